@@ -1,0 +1,4 @@
+//! Kubernetes as a target.
+
+pub mod manifest;
+pub mod preview;

@@ -1,0 +1,1 @@
+//! Predicts `kubectl apply --server-side --force-conflicts`.

@@ -1,0 +1,4 @@
+//! Chary's pure core.
+
+pub mod render;
+pub mod schema;
