@@ -1,0 +1,1 @@
+//! Switches that make a gateway stand-in misbehave.

@@ -1,0 +1,1 @@
+//! A stand-in for Kong's Admin API.

@@ -1,0 +1,1 @@
+//! A real Traefik as the Gateway API implementation.

@@ -1,0 +1,1 @@
+//! A stand-in for WSO2's management API.
