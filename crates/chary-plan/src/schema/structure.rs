@@ -1,0 +1,191 @@
+//! The shape of a schema: types, and which fields survive the API server's pruning.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::Class::{LosesData, RejectsWrites, Safe, Unknown};
+use super::{Place, constraints, keys};
+
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
+const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+
+/// The keywords that this module answers for.
+pub(super) const KEYWORDS: [&str; 6] =
+    ["type", "properties", "additionalProperties", "items", PRESERVE, INT_OR_STRING];
+
+/// What governs a value below `x-kubernetes-preserve-unknown-fields`: anything goes, and all of it is kept.
+static FREE_FORM: LazyLock<Value> = LazyLock::new(|| json!({PRESERVE: true}));
+/// What governs a value below `additionalProperties: true`: anything goes, but objects are emptied.
+static UNTYPED: LazyLock<Value> = LazyLock::new(|| json!({}));
+
+pub(super) fn compare_roots(old: &Value, new: &Value, at: &mut Place) {
+    if old.is_object() && new.is_object() {
+        compare(&with_implicit_fields(old), &with_implicit_fields(new), at);
+    } else if old != new {
+        at.note(Unknown, "one side has no `openAPIV3Schema`, so the two cannot be compared");
+    }
+}
+
+/// A resource has these fields whether or not its schema spells them out.
+fn with_implicit_fields(schema: &Value) -> Value {
+    fn declare<'a>(parent: &'a mut Value, name: &str, kind: &str) -> Option<&'a mut Value> {
+        let properties = parent.as_object_mut()?.entry("properties").or_insert_with(|| json!({}));
+        Some(properties.as_object_mut()?.entry(name).or_insert_with(|| json!({"type": kind})))
+    }
+    let mut schema = schema.clone();
+    declare(&mut schema, "apiVersion", "string");
+    declare(&mut schema, "kind", "string");
+    if let Some(metadata) = declare(&mut schema, "metadata", "object") {
+        declare(metadata, "name", "string");
+        declare(metadata, "generateName", "string");
+    }
+    schema
+}
+
+fn compare(old: &Value, new: &Value, at: &mut Place) {
+    if old == new {
+        return;
+    }
+    let (before, after) = (Type::of(old), Type::of(new));
+    if before != after && !after.includes(before) {
+        changed_type(old, new, at);
+        // Only where anything could be stored may values of the new type exist, for the rest to apply to.
+        if before != Type::Any && !before.includes(after) {
+            return;
+        }
+    } else if before != after {
+        at.note(Safe, format!("the type widens from {before} to {after}"));
+    }
+    constraints::compare(old, new, at);
+
+    if before.includes(Type::OBJECT) && after.includes(Type::OBJECT) {
+        for name in keys(&old["properties"], &new["properties"]) {
+            field(schema_of(old, name), schema_of(new, name), &mut at.field(name));
+        }
+        undeclared_fields(undeclared(old), undeclared(new), &mut at.undeclared_keys());
+    }
+    let declares_items = old["items"].is_object() || new["items"].is_object();
+    if declares_items && before.includes(Type::ARRAY) && after.includes(Type::ARRAY) {
+        compare(&items(old), &items(new), &mut at.items());
+    }
+}
+
+fn changed_type(old: &Value, new: &Value, at: &mut Place) {
+    let (before, after) = (Type::of(old), Type::of(new));
+    let change = format!("the type changes from {before} to {after}");
+    let keeps_fields = new[PRESERVE] == true || (before == Type::Any && after == Type::OBJECT);
+    if holds_fields(old) && !keeps_fields {
+        at.note(LosesData, format!("{change}: the fields of an object stored here are erased"));
+    } else {
+        at.note(RejectsWrites, format!("{change}: values of another type are refused"));
+    }
+}
+
+fn field(old: Option<&Value>, new: Option<&Value>, at: &mut Place) {
+    match (old, new) {
+        (Some(old), Some(new)) => compare(old, new, at),
+        (Some(_), None) => {
+            at.note(
+                LosesData,
+                "the field is removed: its values are hidden at once, and erased at the next write",
+            );
+        }
+        (None, Some(new)) if !new["default"].is_null() => {
+            at.note(Safe, format!("the field is new, with the default {}", new["default"]));
+        }
+        (None, Some(_)) => at.note(Safe, "the field is new"),
+        (None, None) => {}
+    }
+}
+
+fn undeclared_fields(old: Option<&Value>, new: Option<&Value>, at: &mut Place) {
+    match (old, new) {
+        (Some(old), Some(new)) => compare(old, new, at),
+        (Some(_), None) => at.note(
+            LosesData,
+            "undeclared fields are no longer kept: they are hidden at once, and erased at the next write",
+        ),
+        (None, Some(_)) => at.note(Safe, "undeclared fields are now kept"),
+        (None, None) => {}
+    }
+}
+
+/// What governs the value under a key. `None`: the key is pruned.
+fn schema_of<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    object["properties"].get(name).or_else(|| undeclared(object))
+}
+
+fn undeclared(object: &Value) -> Option<&Value> {
+    match &object["additionalProperties"] {
+        schema @ Value::Object(_) => Some(schema),
+        Value::Bool(true) => Some(&UNTYPED),
+        _ => (object[PRESERVE] == true).then(|| &*FREE_FORM),
+    }
+}
+
+/// A list passes `x-kubernetes-preserve-unknown-fields` on to its items.
+fn items(array: &Value) -> Cow<'_, Value> {
+    match (&array["items"], array[PRESERVE] == true) {
+        (Value::Object(items), true) => {
+            let mut items = items.clone();
+            items.insert(PRESERVE.to_owned(), true.into());
+            Cow::Owned(items.into())
+        }
+        (items @ Value::Object(_), false) => Cow::Borrowed(items),
+        (_, true) => Cow::Borrowed(&FREE_FORM),
+        (_, false) => Cow::Borrowed(&UNTYPED),
+    }
+}
+
+/// Whether a stored value can contain fields, which a schema of another type would prune.
+fn holds_fields(schema: &Value) -> bool {
+    match Type::of(schema) {
+        Type::OBJECT | Type::Any => {
+            schema["properties"].is_object() || undeclared(schema).is_some()
+        }
+        Type::ARRAY => holds_fields(&items(schema)),
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Type<'a> {
+    Any,
+    IntOrString,
+    Named(&'a str),
+}
+
+impl<'a> Type<'a> {
+    const OBJECT: Self = Self::Named("object");
+    const ARRAY: Self = Self::Named("array");
+
+    fn of(schema: &'a Value) -> Self {
+        match schema["type"].as_str() {
+            _ if schema[INT_OR_STRING] == true => Self::IntOrString,
+            None | Some("") => Self::Any,
+            Some(name) => Self::Named(name),
+        }
+    }
+
+    fn includes(self, other: Self) -> bool {
+        self == other
+            || matches!(
+                (self, other),
+                (Self::Any, _)
+                    | (Self::IntOrString, Self::Named("integer" | "string"))
+                    | (Self::Named("number"), Self::Named("integer"))
+            )
+    }
+}
+
+impl std::fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Any => "free-form",
+            Self::IntOrString => "integer or string",
+            Self::Named(name) => name,
+        })
+    }
+}
