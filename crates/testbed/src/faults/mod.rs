@@ -1,1 +1,126 @@
-//! Switches that make a gateway stand-in misbehave.
+//! The server under every stand-in: it logs each request, and misbehaves on demand.
+
+mod rule;
+mod tls;
+mod wire;
+
+use std::{
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use axum::{Router, middleware};
+use axum_server::{Handle, tls_rustls::RustlsConfig};
+
+pub use self::{
+    rule::{Fault, Requests, Rule},
+    tls::Identity,
+    wire::Request,
+};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Transport {
+    Plain,
+    /// TLS, under a CA made for this server alone.
+    Tls,
+}
+
+/// A router on a free loopback port. It stops when dropped.
+pub struct Server {
+    url: String,
+    ca_pem: Option<String>,
+    wire: Arc<wire::Wire>,
+    handle: Handle<SocketAddr>,
+}
+
+impl Server {
+    pub async fn start(router: Router, transport: Transport) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+
+        let wire = Arc::<wire::Wire>::default();
+        let service = router
+            .layer(middleware::from_fn_with_state(wire.clone(), wire::intercept))
+            .into_make_service();
+        let handle = Handle::new();
+        let (scheme, ca_pem) = match transport {
+            Transport::Plain => {
+                tokio::spawn(
+                    axum_server::from_tcp(listener)?.handle(handle.clone()).serve(service),
+                );
+                ("http", None)
+            }
+            Transport::Tls => {
+                let identity = Identity::for_loopback()?;
+                let config =
+                    RustlsConfig::from_pem(identity.certificate.into(), identity.key.into())
+                        .await?;
+                tokio::spawn(
+                    axum_server::from_tcp_rustls(listener, config)?
+                        .handle(handle.clone())
+                        .serve(service),
+                );
+                ("https", Some(identity.ca))
+            }
+        };
+        Ok(Self { url: format!("{scheme}://{address}"), ca_pem, wire, handle })
+    }
+
+    /// The server's address, without a trailing slash.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn ca_pem(&self) -> Option<&str> {
+        self.ca_pem.as_deref()
+    }
+
+    /// Adds a fault. Of several that match a request, the first one added applies.
+    pub fn inject(&self, rule: Rule) {
+        self.wire.rules.lock().push(rule);
+    }
+
+    /// Ends every fault, and lets hanging requests through.
+    pub fn heal(&self) {
+        self.wire.rules.lock().clear();
+        self.wire.healed.notify_waiters();
+    }
+
+    /// Every request since the log was last cleared, in order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        self.wire.log.borrow().requests.clone()
+    }
+
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(Request::is_write).collect()
+    }
+
+    pub fn clear_log(&self) {
+        self.wire.log.send_modify(wire::Log::clear);
+    }
+
+    /// The most requests that were in progress at once.
+    pub fn peak_concurrency(&self) -> usize {
+        self.wire.log.borrow().peak
+    }
+
+    pub async fn wait_until(&self, condition: impl Fn(&[Request]) -> bool) -> Result<()> {
+        let mut log = self.wire.log.subscribe();
+        let met = async { log.wait_for(|log| condition(&log.requests)).await.map(drop) };
+        let met = tokio::time::timeout(PATIENCE, met).await;
+        Ok(met.with_context(|| {
+            format!("the awaited requests never came; these did: {:#?}", self.requests())
+        })??)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.handle.shutdown();
+    }
+}

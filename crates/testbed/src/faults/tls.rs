@@ -1,0 +1,23 @@
+use anyhow::Result;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+/// A server certificate with its key and the private CA that signed it, all as PEM.
+pub struct Identity {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Identity {
+    pub fn for_loopback() -> Result<Self> {
+        let mut ca = CertificateParams::default();
+        ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        ca.distinguished_name.push(DnType::CommonName, "testbed CA");
+        let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+
+        let key = KeyPair::generate()?;
+        let names = ["127.0.0.1", "localhost"].map(String::from);
+        let certificate = CertificateParams::new(names)?.signed_by(&key, &ca)?;
+        Ok(Self { ca: ca.pem(), certificate: certificate.pem(), key: key.serialize_pem() })
+    }
+}
