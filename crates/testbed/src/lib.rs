@@ -1,7 +1,45 @@
 //! Installs and starts real servers for Chary's tests, sandbox and benchmarks.
+//!
+//! Everything listens on loopback, and nothing outlives the run that started it.
 
 pub mod faults;
 pub mod keystone;
 pub mod kong;
 pub mod traefik;
 pub mod wso2;
+
+mod api;
+mod chart;
+mod install;
+mod operator;
+mod plane;
+mod port;
+mod probe;
+mod process;
+mod run;
+mod runtime;
+mod scratch;
+mod wait;
+mod watchdog;
+
+use std::path::{Path, PathBuf};
+
+pub use api::{
+    Access, Api, ApiError, Manifest, address, condition, has_condition, items, message, text,
+};
+pub use chart::{OPERATOR_ACCOUNT, OPERATOR_NAMESPACE, OPERATOR_USER};
+pub use install::Tool;
+pub use operator::Operator;
+pub use plane::{ControlPlane, Request};
+pub use port::Port;
+pub use process::{Process, Signal};
+pub use run::{Output, Run};
+pub use runtime::background;
+pub use scratch::Scratch;
+pub use wait::{PATIENCE, poll};
+
+/// A path in this checkout.
+pub fn repo(path: impl AsRef<Path>) -> PathBuf {
+    let crate_dir = Path::new(env!("CARGO_MANIFEST_DIR"));
+    crate_dir.ancestors().nth(2).unwrap_or(crate_dir).join(path)
+}
