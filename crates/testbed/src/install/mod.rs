@@ -46,6 +46,16 @@ impl Tool {
     }
 }
 
+/// Where what is installed stays between runs.
+pub(crate) fn cache() -> Result<PathBuf> {
+    let root = directory("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(root.context("there is no home directory for a cache: set XDG_CACHE_HOME")?.join("chary"))
+}
+
+fn directory(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
 struct Installer<'a> {
     assets: Option<PathBuf>,
     cache: PathBuf,
@@ -56,11 +66,7 @@ struct Installer<'a> {
 
 impl Installer<'_> {
     fn from_env() -> Result<Self> {
-        let directory = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let cache = directory("XDG_CACHE_HOME")
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .context("there is no home directory for a cache: set XDG_CACHE_HOME")?
-            .join("chary");
+        let cache = cache()?;
         let config = ChannelConfig::default_with_root_dir(cache.clone());
         Ok(Self {
             assets: directory(ASSETS).map(std::path::absolute).transpose()?,

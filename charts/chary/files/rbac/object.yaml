@@ -1,0 +1,27 @@
+- apiGroups: [chary.dev]
+  resources: [objects, clusterobjects]
+  verbs: [get, list, watch, patch]
+- apiGroups: [chary.dev]
+  resources: [objects/status, clusterobjects/status]
+  verbs: [patch]
+- apiGroups: [chary.dev]
+  resources: [objects/finalizers, clusterobjects/finalizers]
+  verbs: [update]
+# `dependsOn` may name a resource of any kind.
+- apiGroups: [chary.dev]
+  resources: {{ include "chary.plurals" . }}
+  verbs: [get, list, watch]
+# Kubeconfigs and outputs.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, list, watch]
+{{- /* With no names, the rule would cover every ServiceAccount. */}}
+{{- with .Values.serviceAccountNames }}
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: {{ toJson . }}
+  verbs: [impersonate]
+{{- end }}

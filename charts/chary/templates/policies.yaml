@@ -1,0 +1,78 @@
+{{- if .Values.policies.dryRunOnly }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: chary-dry-run-only
+  labels: {{- include "chary.labels" . | nindent 4 }}
+  annotations:
+    # The observers' `patch` rights outlive the release, so what holds them back must too.
+    helm.sh/resource-policy: keep
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: ["*"]
+      apiVersions: ["*"]
+      operations: ["*"]
+      # With "*" alone, a write to /scale would pass.
+      resources: ["*/*"]
+  matchConditions:
+  - name: is-observer
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:chary-observer$')
+  validations:
+  # No subresource at all: the dry run of a token request returns a working token.
+  - expression: request.?dryRun.orValue(false) && request.?subResource.orValue('') == ''
+    reason: Forbidden
+    message: chary-observer may only make dry runs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: chary-dry-run-only
+  labels: {{- include "chary.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  policyName: chary-dry-run-only
+  validationActions: [Deny]
+{{- end }}
+{{- if .Values.policies.approveVerb }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: chary-approve-verb
+  labels: {{- include "chary.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [chary.dev]
+      apiVersions: ["*"]
+      operations: [CREATE, UPDATE]
+      resources: ["*"]
+  variables:
+  - name: approval
+    expression: object.metadata.?annotations[?'chary.dev/approve'].orValue('')
+  - name: previous
+    expression: "oldObject == null ? '' : oldObject.metadata.?annotations[?'chary.dev/approve'].orValue('')"
+  validations:
+  # Anyone who may edit the resource may keep an approval, or withdraw it.
+  - expression: >-
+      variables.approval in ['', variables.previous] ||
+      authorizer.requestResource.check('approve').allowed()
+    reason: Forbidden
+    messageExpression: >-
+      'setting chary.dev/approve takes the verb "approve" on ' + request.resource.resource +
+      '.chary.dev, which the ClusterRole chary-approver grants'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: chary-approve-verb
+  labels: {{- include "chary.labels" . | nindent 4 }}
+spec:
+  policyName: chary-approve-verb
+  validationActions: [Deny]
+{{- end }}
