@@ -1,0 +1,3 @@
+//! The Helm chart.
+
+mod policies;

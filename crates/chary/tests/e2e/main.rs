@@ -1,0 +1,16 @@
+//! The real binary against real servers. `docs/testing.md` explains the harness.
+
+// A test's helpers fail the way its body does.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod chart;
+mod commands;
+mod exposure;
+mod object;
+mod operate;
+mod plan;
+mod sharing;
+mod soak;
+mod subscription;
+pub mod support;
+mod vault;

@@ -1,0 +1,1 @@
+//! `chary plan`.

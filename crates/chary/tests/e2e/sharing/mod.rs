@@ -1,0 +1,1 @@
+//! Sharing CRDs between clusters.

@@ -1,0 +1,1 @@
+//! Faults, restores and stored resources.

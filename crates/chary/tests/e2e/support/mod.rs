@@ -1,0 +1,43 @@
+//! The harness. A test starts a [`Scenario`], acts through its [`Cluster`], and finishes it.
+
+mod cluster;
+mod invariants;
+mod scenario;
+mod stage;
+
+use std::path::Path;
+
+pub use serde_json::{Value, json};
+pub use testbed::{
+    ApiError, Manifest, OPERATOR_NAMESPACE, OPERATOR_USER, Operator, Output, Request, Run, Signal,
+    address, condition, has_condition, items, message, repo, text,
+};
+
+pub use self::cluster::Cluster;
+pub use self::scenario::Scenario;
+
+/// The binary under test.
+pub fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_chary"))
+}
+
+/// Runs `chary` with no cluster. `arguments` is split at white space.
+pub fn chary(arguments: &str) -> Run {
+    Run::new(binary(), arguments)
+}
+
+/// Repeats `attempt` until it gives a value.
+pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    let found = testbed::poll(testbed::PATIENCE, async || {
+        attempt().await.ok_or_else(|| anyhow::anyhow!("waiting for {what}"))
+    });
+    must(found.await)
+}
+
+#[track_caller]
+fn must<T>(result: Result<T, impl Into<anyhow::Error>>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{:#}", error.into()),
+    }
+}
