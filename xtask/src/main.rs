@@ -1,1 +1,21 @@
-fn main() {}
+//! Chary's development tasks.
+
+mod cargo;
+mod up;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Starts a cluster and the operator, applies the examples, and stays up until Ctrl-C
+    Up(up::Options),
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Up(options) => up::run(options).await,
+    }
+}

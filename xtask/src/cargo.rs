@@ -1,0 +1,29 @@
+//! Calling cargo from a task.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use testbed::repo;
+
+pub fn command() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(repo(""));
+    // `cargo run` set these for xtask. A build script that watches one would run again.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|set| name.to_string_lossy().starts_with(set))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Builds `chary` beside this binary.
+pub fn build_chary() -> Result<PathBuf> {
+    ensure!(command().args(["build", "--bin", "chary"]).status()?.success(), "chary did not build");
+    Ok(env::current_exe()?.with_file_name("chary"))
+}

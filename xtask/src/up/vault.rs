@@ -1,0 +1,9 @@
+//! The tour of Vault.
+
+use anyhow::Result;
+
+use super::Sandbox;
+
+pub async fn tour(_: &mut Sandbox) -> Result<()> {
+    Ok(())
+}
