@@ -1,0 +1,237 @@
+//! The structural diff: per field, with list items matched by their keys.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{Doc, Managers, Path, Segment};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Op {
+    Add,
+    /// A map or list that loses its last entry goes with it; one that stays, empty, is a `Replace`.
+    Remove,
+    Replace,
+}
+
+/// One changed field. Its values are already masked.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub path: Path,
+    pub op: Op,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Value>,
+    /// Where in its list an added item goes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<usize>,
+    /// The field managers that own it now.
+    pub owners: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+    #[serde(skip)]
+    digest: ContentDigest,
+}
+
+impl Change {
+    /// Stands for the path and the real values. It is unkeyed: pass it through a
+    /// [`Fingerprinter`](crate::Fingerprinter) before it leaves the process.
+    pub fn digest(&self) -> &[u8] {
+        &self.digest.0
+    }
+}
+
+#[derive(Clone, PartialEq)]
+struct ContentDigest([u8; 32]);
+
+impl fmt::Debug for ContentDigest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// What turns `before` into `after`, in a stable order.
+///
+/// `owners` are the managers of `before`. They and `next_owners`, those of `after`, also tell which
+/// fields identify a list's items.
+pub fn diff(before: &Doc, after: &Doc, owners: &Managers, next_owners: &Managers) -> Vec<Change> {
+    if before.expose() == after.expose() {
+        return Vec::new();
+    }
+    let (before_shown, after_shown) =
+        (before.masked_with(after.sensitive()), after.masked_with(before.sensitive()));
+    let mut differ = Differ { owners, next_owners, changes: Vec::new() };
+    differ.compare(
+        &Path::default(),
+        Some(Node { real: before.expose(), shown: &before_shown, index: None }),
+        Some(Node { real: after.expose(), shown: &after_shown, index: None }),
+    );
+    differ.changes
+}
+
+/// A value beside its masked twin, which has the same shape.
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    real: &'a Value,
+    shown: &'a Value,
+    /// Its position, if it is a list item.
+    index: Option<usize>,
+}
+
+type Children<'a> = Vec<(Segment, Node<'a>)>;
+
+impl<'a> Node<'a> {
+    fn items(self) -> Option<Vec<Self>> {
+        let pairs = self.real.as_array()?.iter().zip(self.shown.as_array()?);
+        Some(
+            pairs
+                .enumerate()
+                .map(|(index, (real, shown))| Self { real, shown, index: Some(index) })
+                .collect(),
+        )
+    }
+
+    fn fields(self) -> Option<Children<'a>> {
+        let pairs = self.real.as_object()?.iter().zip(self.shown.as_object()?.values());
+        Some(
+            pairs
+                .map(|((name, real), shown)| {
+                    (Segment::Field(name.clone()), Self { real, shown, index: None })
+                })
+                .collect(),
+        )
+    }
+
+    /// The items by key, if every one has its own and none would show a secret in a path.
+    fn keyed_items(self, keys: &[String]) -> Option<Children<'a>> {
+        let mut seen = BTreeSet::new();
+        let keyed = |item: Self| {
+            let key = Segment::key_of(item.real, keys)?;
+            (Segment::key_of(item.shown, keys)? == key && seen.insert(key.clone()))
+                .then_some((key, item))
+        };
+        self.items()?.into_iter().map(keyed).collect()
+    }
+
+    fn is_empty(self) -> bool {
+        self.real.as_object().is_some_and(|map| map.is_empty())
+            || self.real.as_array().is_some_and(Vec::is_empty)
+    }
+}
+
+struct Differ<'a> {
+    owners: &'a Managers,
+    next_owners: &'a Managers,
+    changes: Vec<Change>,
+}
+
+impl Differ<'_> {
+    fn compare(&mut self, path: &Path, before: Option<Node>, after: Option<Node>) {
+        if before.map(|node| node.real) == after.map(|node| node.real) {
+            return;
+        }
+        let is_whole = match (before, after) {
+            (Some(_), Some(after)) => after.is_empty() && !path.segments().is_empty(),
+            (Some(only), None) | (None, Some(only)) => only.index.is_some() || only.is_empty(),
+            (None, None) => true,
+        };
+        if is_whole || self.descend(path, before, after).is_none() {
+            self.record(path, before, after);
+        }
+    }
+
+    /// Compares what two containers hold. `None` if they cannot be compared part by part.
+    fn descend<'a>(
+        &mut self,
+        path: &Path,
+        before: Option<Node<'a>>,
+        after: Option<Node<'a>>,
+    ) -> Option<()> {
+        let both = |children: &dyn Fn(Node<'a>) -> Option<Children<'a>>| {
+            Some((
+                before.map_or(Some(Vec::new()), children)?,
+                after.map_or(Some(Vec::new()), children)?,
+            ))
+        };
+        if let Some((old, new)) = both(&Node::fields) {
+            self.compare_children(path, old, new);
+            return Some(());
+        }
+        before.or(after)?.real.as_array()?;
+        let declared = self.owners.list_keys(path).or_else(|| self.next_owners.list_keys(path));
+        let keys = declared.unwrap_or_else(|| vec!["name".into()]);
+        if let Some((old, new)) = both(&|list| list.keyed_items(&keys)) {
+            return keeps_order(&old, &new).then(|| self.compare_children(path, old, new));
+        }
+        self.compare_by_position(path, &before?.items()?, &after?.items()?);
+        Some(())
+    }
+
+    fn compare_children(&mut self, path: &Path, before: Children, after: Children) {
+        let mut pairs: BTreeMap<Segment, (Option<Node>, Option<Node>)> = BTreeMap::new();
+        for (segment, node) in before {
+            pairs.entry(segment).or_default().0 = Some(node);
+        }
+        for (segment, node) in after {
+            pairs.entry(segment).or_default().1 = Some(node);
+        }
+        let mut pairs: Vec<_> = pairs.into_iter().collect();
+        // Fields by name; list items in their new order, after the removed ones.
+        pairs.sort_by_key(|(_, (_, after))| after.and_then(|node| node.index));
+        for (segment, (before, after)) in pairs {
+            self.compare(&path.child(segment), before, after);
+        }
+    }
+
+    /// Leaves out the common tail, so that one inserted item is one change.
+    fn compare_by_position(&mut self, path: &Path, before: &[Node], after: &[Node]) {
+        let tail = before
+            .iter()
+            .rev()
+            .zip(after.iter().rev())
+            .take_while(|(old, new)| old.real == new.real)
+            .count();
+        let (before, after) = (&before[..before.len() - tail], &after[..after.len() - tail]);
+        for index in 0..before.len().max(after.len()) {
+            self.compare(
+                &path.child(Segment::Index(index)),
+                before.get(index).copied(),
+                after.get(index).copied(),
+            );
+        }
+    }
+
+    fn record(&mut self, path: &Path, before: Option<Node>, after: Option<Node>) {
+        let op = match (before, after) {
+            (None, _) => Op::Add,
+            (_, None) => Op::Remove,
+            _ => Op::Replace,
+        };
+        let real = |node: Option<Node>| node.map(|node| node.real.to_string());
+        let content = serde_json::json!([path, real(before), real(after)]);
+        self.changes.push(Change {
+            path: path.clone(),
+            op,
+            before: before.map(|node| node.shown.clone()),
+            after: after.map(|node| node.shown.clone()),
+            index: after.filter(|_| op == Op::Add).and_then(|node| node.index),
+            owners: if op == Op::Add { Vec::new() } else { self.owners.owners(path) },
+            sensitive: before.into_iter().chain(after).any(|node| node.real != node.shown),
+            digest: ContentDigest(Sha256::digest(content.to_string()).into()),
+        });
+    }
+}
+
+/// Whether the items that both lists have stand in the same order. Order matters, as in `env`.
+fn keeps_order(before: &Children, after: &Children) -> bool {
+    let positions: BTreeMap<_, _> = before.iter().map(|(key, node)| (key, node.index)).collect();
+    after.iter().filter_map(|(key, _)| positions.get(key)).is_sorted()
+}

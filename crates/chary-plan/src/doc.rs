@@ -1,0 +1,105 @@
+//! Content that may hold secrets.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::{Path, Scrubber};
+
+/// What a masked value reads.
+pub const SENSITIVE: &str = "(sensitive)";
+
+/// A document, and the places in it that are secret.
+///
+/// It is neither `Debug` nor `Serialize`, so it cannot reach a log or a status by accident:
+///
+/// ```compile_fail
+/// println!("{:?}", chary_plan::Doc::new(serde_json::Value::Null));
+/// ```
+#[derive(Clone, Default)]
+pub struct Doc {
+    value: Value,
+    sensitive: Vec<Path>,
+}
+
+impl Doc {
+    pub fn new(value: Value) -> Self {
+        Self { value, sensitive: Vec::new() }
+    }
+
+    /// Marks everything at and below `paths` as secret. Map keys stay visible.
+    #[must_use]
+    pub fn masking(mut self, paths: impl IntoIterator<Item = Path>) -> Self {
+        self.sensitive.extend(paths);
+        self.sensitive.sort();
+        self.sensitive.dedup();
+        self
+    }
+
+    pub fn sensitive(&self) -> &[Path] {
+        &self.sensitive
+    }
+
+    /// The real content, to send to a server or to compute with. Never print it.
+    pub fn expose(&self) -> &Value {
+        &self.value
+    }
+
+    pub fn expose_mut(&mut self) -> &mut Value {
+        &mut self.value
+    }
+
+    /// The printable form.
+    pub fn masked(&self) -> Value {
+        self.masked_with(&[]).into_owned()
+    }
+
+    /// Whether there is a secret at, above or below `path`.
+    pub fn is_sensitive(&self, path: &Path) -> bool {
+        path.get(&self.masked_with(&[])) != path.get(&self.value)
+    }
+
+    /// The printable form, also masked where `more` says: what is secret in one revision of a
+    /// document is secret in the other.
+    pub(crate) fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
+        let mut masked = Cow::Borrowed(&self.value);
+        // Masking a list item's key hides that item from other paths, so locate them all first.
+        let places: Vec<_> =
+            self.sensitive.iter().chain(more).filter_map(|path| self.locate(path)).collect();
+        for place in places {
+            if let Some(value) = place.get_mut(masked.to_mut()) {
+                mask(value);
+            }
+        }
+        masked
+    }
+
+    /// `path` by position only.
+    fn locate(&self, path: &Path) -> Option<Path> {
+        let mut current = &self.value;
+        let step = |segment: &crate::Segment| {
+            let position = current.as_array().and_then(|items| segment.position(items));
+            current = segment.get(current)?;
+            Some(position.map_or_else(|| segment.clone(), crate::Segment::Index))
+        };
+        path.segments().iter().map(step).collect()
+    }
+
+    /// Removes this document's secrets from text that may quote them.
+    pub fn scrubber(&self) -> Scrubber {
+        let mut scrubber = Scrubber::default();
+        self.sensitive
+            .iter()
+            .filter_map(|path| path.get(&self.value))
+            .for_each(|value| scrubber.add_value(value));
+        scrubber
+    }
+}
+
+fn mask(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.values_mut().for_each(mask),
+        Value::Array(items) => items.iter_mut().for_each(mask),
+        scalar => *scalar = SENSITIVE.into(),
+    }
+}

@@ -1,0 +1,216 @@
+//! Who owns which field: Kubernetes' `managedFields`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Path, Segment};
+
+/// A set of fields, as a tree whose edges are `FieldsV1` keys: `f:name`, `k:{"port":80}`, `v:"x"` or `i:0`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Wire", into = "Wire")]
+pub struct FieldSet {
+    /// Whether this field itself is in the set, and not just on the way to one that is.
+    member: bool,
+    children: BTreeMap<String, FieldSet>,
+}
+
+type Wire = BTreeMap<String, FieldSet>;
+
+impl From<Wire> for FieldSet {
+    fn from(mut children: Wire) -> Self {
+        Self { member: children.remove(".").is_some() || children.is_empty(), children }
+    }
+}
+
+impl From<FieldSet> for Wire {
+    fn from(FieldSet { member, mut children }: FieldSet) -> Self {
+        if member && !children.is_empty() {
+            children.insert(".".into(), FieldSet::default());
+        }
+        children
+    }
+}
+
+impl FieldSet {
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    /// The members of this set that are not members of `other`.
+    #[must_use]
+    pub fn without(&self, other: &Self) -> Self {
+        let remaining = |(key, ours): (&String, &Self)| {
+            let rest =
+                other.children.get(key).map_or_else(|| ours.clone(), |theirs| ours.without(theirs));
+            (rest.member || !rest.is_empty()).then(|| (key.clone(), rest))
+        };
+        Self {
+            member: self.member && !other.member,
+            children: self.children.iter().filter_map(remaining).collect(),
+        }
+    }
+
+    /// The part of this set under one top-level field.
+    #[must_use]
+    pub fn under(&self, field: &str) -> Self {
+        let child = self.children.get_key_value(&format!("f:{field}"));
+        Self {
+            member: false,
+            children: child.map(|(key, set)| (key.clone(), set.clone())).into_iter().collect(),
+        }
+    }
+
+    /// Every member, parents first. The members of a list of scalars have no path, and are left out.
+    pub fn members(&self) -> Vec<Path> {
+        let below = |(key, child): (&String, &Self)| {
+            let head = Path::from_iter([segment(key)?]);
+            let nested: Vec<_> = child.members().iter().map(|tail| head.join(tail)).collect();
+            Some(child.member.then_some(head).into_iter().chain(nested))
+        };
+        self.children.iter().filter_map(below).flatten().collect()
+    }
+
+    /// Whether the set has `path`, something below it, or an atomic value that holds it.
+    pub fn touches(&self, path: &Path) -> bool {
+        self.at(path).is_some() || self.owns_as_part(path)
+    }
+
+    /// Whether `path` lies inside an atomic value of this set, such as `args` or a Service's `selector`.
+    pub fn owns_as_part(&self, path: &Path) -> bool {
+        let mut ancestors = std::iter::successors(path.parent(), Path::parent)
+            .filter(|it| !it.segments().is_empty());
+        ancestors.find_map(|ancestor| self.at(&ancestor)).is_some_and(Self::is_opaque)
+    }
+
+    fn at(&self, path: &Path) -> Option<&Self> {
+        path.segments().iter().try_fold(self, Self::child)
+    }
+
+    /// Whether what lies below is owned as a whole: an atomic value, or a list of scalars.
+    fn is_opaque(&self) -> bool {
+        self.children.keys().all(|key| key.starts_with("v:"))
+    }
+
+    fn child(&self, step: &Segment) -> Option<&Self> {
+        match step {
+            Segment::Field(name) => self.children.get(&format!("f:{name}")),
+            Segment::Index(index) => self.children.get(&format!("i:{index}")),
+            Segment::Key(wanted) => self.children.iter().find_map(|(key, child)| {
+                matches!(segment(key)?, Segment::Key(pairs) if wanted.iter().all(|pair| pairs.contains(pair)))
+                    .then_some(child)
+            }),
+        }
+    }
+
+    /// The fields that identify the items of the list at `path`, if this set has one of them.
+    fn list_keys(&self, path: &Path) -> Option<Vec<String>> {
+        match segment(self.at(path)?.children.keys().next()?)? {
+            Segment::Key(pairs) => Some(pairs.into_iter().map(|(name, _)| name).collect()),
+            _ => None,
+        }
+    }
+}
+
+fn segment(key: &str) -> Option<Segment> {
+    match key.split_once(':')? {
+        ("f", name) => Some(Segment::Field(name.into())),
+        ("i", index) => index.parse().ok().map(Segment::Index),
+        ("k", json) => {
+            let item: Map<String, Value> = serde_json::from_str(json).ok()?;
+            let names: Vec<_> = item.keys().cloned().collect();
+            Segment::key_of(&item.into(), &names)
+        }
+        _ => None,
+    }
+}
+
+/// One entry of `managedFields`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manager {
+    #[serde(rename = "manager")]
+    pub name: String,
+    /// `Apply` or `Update`.
+    pub operation: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subresource: Option<String>,
+    #[serde(rename = "fieldsV1")]
+    pub fields: FieldSet,
+    /// The rest of the entry, kept so that it can be written back.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// All of an object's `managedFields`. Empty for a target outside Kubernetes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Managers(pub Vec<Manager>);
+
+impl Managers {
+    pub fn of(object: &Value) -> Self {
+        Self::deserialize(&object["metadata"]["managedFields"]).unwrap_or_default()
+    }
+
+    /// The fields that `name` last applied.
+    pub fn applied_by(&self, name: &str) -> Option<&FieldSet> {
+        let applied = |entry: &&Manager| {
+            entry.name == name && entry.operation == "Apply" && entry.subresource.is_none()
+        };
+        self.0.iter().find(applied).map(|entry| &entry.fields)
+    }
+
+    /// Who owns `path` or a part of it, in order of name.
+    pub fn owners(&self, path: &Path) -> Vec<String> {
+        let owners = self
+            .0
+            .iter()
+            .filter(|entry| entry.fields.touches(path))
+            .map(|entry| entry.name.clone());
+        owners.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub(crate) fn list_keys(&self, path: &Path) -> Option<Vec<String>> {
+        self.0.iter().find_map(|entry| entry.fields.list_keys(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn set(value: Value) -> FieldSet {
+        serde_json::from_value(value).unwrap()
+    }
+
+    #[test]
+    fn subtraction_keeps_a_parent_that_is_a_member_itself() {
+        let theirs = set(json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}, "f:type": {}}));
+        let rest = |ours| serde_json::to_value(theirs.without(&set(ours))).unwrap();
+        assert_eq!(
+            rest(json!({"f:data": {"f:a": {}}, "f:type": {}})),
+            json!({"f:data": {".": {}, "f:b": {}}})
+        );
+        assert_eq!(
+            rest(json!({"f:data": {"f:a": {}, "f:b": {}}})),
+            json!({"f:data": {}, "f:type": {}})
+        );
+    }
+
+    #[test]
+    fn ownership_reaches_into_atomic_values_only() {
+        let fields =
+            set(json!({"f:ports": {r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:args": {}}}}));
+        for (path, owned) in [
+            ("ports", true),
+            ("ports[port=80].args[1]", true),
+            ("ports[port=80,protocol=TCP].name", false),
+            ("ports[port=81]", false),
+            ("other", false),
+        ] {
+            assert_eq!(fields.touches(&path.parse().unwrap()), owned, "{path}");
+        }
+    }
+}
