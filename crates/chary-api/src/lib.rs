@@ -1,1 +1,56 @@
+//! Chary's custom resources, `chary.dev/v1alpha1`. The CRDs and the field reference are generated from them.
 
+pub mod common;
+pub mod connection;
+pub mod exposure;
+pub mod object;
+pub mod sharing;
+pub mod status;
+pub mod subscription;
+pub mod vault;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON,
+};
+use serde_json::json;
+
+pub const GROUP: &str = "chary.dev";
+pub const API_VERSION: &str = "chary.dev/v1alpha1";
+
+/// Lets exactly the plan with this id through, once.
+pub const APPROVE_ANNOTATION: &str = "chary.dev/approve";
+/// Any new value asks for an observation now.
+pub const RECONCILE_ANNOTATION: &str = "chary.dev/reconcile";
+pub const FINALIZER: &str = "chary.dev/finalizer";
+
+/// Every CRD.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    let all = [
+        object::crds(),
+        exposure::crds(),
+        connection::crds(),
+        subscription::crds(),
+        vault::crds(),
+        sharing::crds(),
+    ];
+    all.into_iter().flatten().map(with_unseen_status).collect()
+}
+
+/// Without a status, kstatus takes a resource that the operator has not seen yet for a ready one.
+fn with_unseen_status(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let schemas = crd
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    for status in schemas.filter_map(|schema| schema.properties.as_mut()?.get_mut("status")) {
+        if status
+            .properties
+            .as_ref()
+            .is_some_and(|fields| fields.contains_key("observedGeneration"))
+        {
+            status.default = Some(JSON(json!({"observedGeneration": -1})));
+        }
+    }
+    crd
+}

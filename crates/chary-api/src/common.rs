@@ -1,0 +1,97 @@
+//! The `spec` fields that every kind with a target shares.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+// Flattened into each spec.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Common {
+    /// What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+    /// `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+    #[serde(default)]
+    pub mode: Mode,
+    /// With `Required`, every change waits until the annotation `chary.dev/approve` names its plan.
+    #[serde(default)]
+    pub approval: Approval,
+    /// What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+    /// `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// Stops all work on the target until it is false again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+    /// target on a gateway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "duration(self) >= duration('10s')", "message": "must be at least 10s"}
+    ]))]
+    pub interval: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Manage,
+    Observe,
+    CreateOnly,
+    UpdateOnly,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    #[default]
+    Automatic,
+    Required,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    DeleteIfCreated,
+    Delete,
+    Retain,
+}
+
+/// A length of time, such as `90s` or `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = humantime::DurationError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        humantime::parse_duration(&text).map(Self)
+    }
+}
+
+impl From<Span> for String {
+    fn from(Span(span): Span) -> Self {
+        // Not humantime's own format, whose spaces and days Kubernetes does not read.
+        let units = [("h", 3_600_000), ("m", 60_000), ("s", 1000)];
+        let (unit, size) =
+            units.into_iter().find(|(_, size)| span.as_millis() % size == 0).unwrap_or(("ms", 1));
+        format!("{}{unit}", span.as_millis() / size)
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "maxLength": 32, "pattern": r"^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$"})
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NameRef {
+    /// The resource's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}

@@ -1,0 +1,164 @@
+//! The `status` that the engine writes for every kind. A kind with fields of its own flattens it.
+
+use std::collections::BTreeMap;
+
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What Chary last observed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that this status describes; -1 until Chary has seen the resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready` sums up. `UpToDate` says whether an update would change anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The targets that this resource owns. Pruning and deletion work from this list alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<InventoryEntry>,
+    /// The unique keys that this resource holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
+    /// What `Manage` would change. Present while something differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PendingPlan>,
+    /// How many approvals were used. It enters the plan's id, so that each works once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvals_used: Option<i64>,
+    /// The Secrets and ConfigMaps written beside this resource, as `Kind/name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    /// The last value of the annotation `chary.dev/reconcile` that was acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile: Option<String>,
+}
+
+impl Status {
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Whether the resource is Ready at `generation`.
+    pub fn is_ready(&self, generation: Option<i64>) -> bool {
+        self.condition("Ready")
+            .is_some_and(|ready| ready.status == "True" && ready.observed_generation == generation)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetRef {
+    /// The target's API version, or the system that it lives in.
+    pub api_version: String,
+    /// The target's kind.
+    pub kind: String,
+    /// The target's namespace, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The target's name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InventoryEntry {
+    #[serde(flatten)]
+    pub target: TargetRef,
+    /// The target's uid, or its id on a gateway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Whether Chary created or adopted it. `Creating` is written before the first request.
+    pub state: InventoryState,
+    /// The cluster that it is in: `local`, or a fingerprint of another's CA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// What Chary must remember about it. A secret stands here only as an HMAC.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub memo: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum InventoryState {
+    Creating,
+    Created,
+    Adopted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingPlan {
+    /// What the annotation `chary.dev/approve` must name.
+    pub id: String,
+    /// The targets that differ.
+    pub resources: Vec<PendingResource>,
+    /// How many changes and findings were cut for size. An approval covers them too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingResource {
+    #[serde(flatten)]
+    pub target: TargetRef,
+    /// `create`, `update` or `delete`; `unchanged` for an adoption with no diff.
+    pub action: String,
+    /// The fields that would change.
+    #[serde(default)]
+    pub changes: Vec<PendingChange>,
+    /// The target exists, and is not this resource's yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+    /// Why the target refuses the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<Blocked>,
+    /// What else to know before approving.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// For a CRD: what the change does to stored objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<PendingFinding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingChange {
+    /// The field.
+    pub path: String,
+    /// `add`, `remove` or `replace`.
+    pub op: String,
+    /// The value now, shortened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    /// The value afterwards, shortened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The field managers that own it now.
+    #[serde(default)]
+    pub owners: Vec<String>,
+    /// Its values are masked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Blocked {
+    /// The cause, as in a condition.
+    pub reason: String,
+    /// The field, and the way out.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingFinding {
+    /// The CRD's name.
+    pub crd: String,
+    /// The version that changes; empty for the CRD as a whole.
+    pub version: String,
+    /// The field that changes.
+    pub path: String,
+    /// `safe`, `rejectsWrites`, `losesData` or `unknown`.
+    pub class: String,
+    /// What would break.
+    pub message: String,
+}
