@@ -1,4 +1,21 @@
-//! Kubernetes as a target.
+//! Kubernetes as a target: identity, discovery, dry run, apply, shared watches and reading manifests.
+//!
+//! Objects travel as JSON values, so nothing here knows a schema, or Chary's kinds.
 
+mod client;
+mod config;
+mod discovery;
+mod error;
 pub mod manifest;
 pub mod preview;
+mod target;
+mod verbs;
+mod watch;
+
+pub use client::{Cluster, Reply, Request, RequestObserver};
+pub use config::{Access, ExecPlugins};
+pub use discovery::Resource;
+pub use error::{Cause, Error, Missing};
+pub use target::{KubeTarget, field_manager};
+pub use verbs::{Effect, Propagation};
+pub use watch::{Lookout, Waker};

@@ -1,0 +1,155 @@
+//! From a kind to its URL. Groups are asked for one at a time, so a broken one harms only its own kinds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chary_plan::{Failure, Reason, Ref};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{Cluster, Error, Missing, Request};
+
+/// A kind that the server serves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+}
+
+impl Resource {
+    /// The collection's path. A namespaced kind without a namespace means all of them.
+    pub fn collection_path(&self, namespace: Option<&str>) -> Result<String, Failure> {
+        let root = root_path(&self.api_version)?;
+        Ok(match namespace.filter(|_| self.namespaced) {
+            Some(namespace) => {
+                format!("{root}/namespaces/{}/{}", path_segment(namespace)?, self.plural)
+            }
+            None => format!("{root}/{}", self.plural),
+        })
+    }
+
+    pub fn object_path(&self, namespace: Option<&str>, name: &str) -> Result<String, Failure> {
+        if self.namespaced && namespace.is_none() {
+            return Err(Failure::invalid(format!("{} {name} needs a namespace", self.kind)));
+        }
+        Ok(format!("{}/{}", self.collection_path(namespace)?, path_segment(name)?))
+    }
+}
+
+fn root_path(api_version: &str) -> Result<String, Failure> {
+    Ok(match api_version.split_once('/') {
+        Some((group, version)) => {
+            format!("/apis/{}/{}", path_segment(group)?, path_segment(version)?)
+        }
+        None => format!("/api/{}", path_segment(api_version)?),
+    })
+}
+
+/// A name from a manifest must not lead to another URL, such as a subresource's.
+fn path_segment(name: &str) -> Result<String, Failure> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+        return Err(Failure::invalid(format!(
+            "{name:?} is not a valid name: it may not be empty, `.` or `..`, or hold `/` or `%`"
+        )));
+    }
+    Ok(url::form_urlencoded::byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20"))
+}
+
+#[derive(Default)]
+pub(crate) struct Discovery(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Served>>>>);
+
+#[derive(Default)]
+struct Served {
+    resources: Vec<Resource>,
+    asked: Option<(Instant, Option<Error>)>,
+}
+
+impl Discovery {
+    /// After a 404 for the kind itself: its CRD is gone, and may come back with another scope.
+    pub(crate) fn forget(&self, api_version: &str) {
+        self.0.lock().remove(api_version);
+    }
+}
+
+impl Cluster {
+    /// Fails with [`Missing::Kind`] if the server does not serve it. A miss is asked about again.
+    pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resource, Error> {
+        let began = Instant::now();
+        let entry = self.shared.discovery.0.lock().entry(api_version.into()).or_default().clone();
+        let mut served = entry.lock().await;
+        let find = |served: &Served| {
+            served.resources.iter().find(|resource| resource.kind == kind).cloned()
+        };
+        // Those who waited for the lock share the answer that came meanwhile.
+        if find(&served).is_none() && served.asked.as_ref().is_none_or(|(when, _)| *when < began) {
+            let answer =
+                self.resources(api_version).await.map(|resources| served.resources = resources);
+            served.asked = Some((Instant::now(), answer.err()));
+        }
+        find(&served).ok_or_else(|| {
+            served.asked.as_ref().and_then(|(_, error)| error.clone()).unwrap_or_else(|| {
+                let message = format!("the cluster does not serve {kind} in {api_version}; check the spelling, or install its CRD");
+                Error { missing: Some(Missing::Kind), ..Failure::new(Reason::NotFound, message).into() }
+            })
+        })
+    }
+
+    /// `at` in a version that is served now. `None` proves that the kind, and so the object, is gone.
+    pub(crate) async fn in_served_version(&self, at: &Ref) -> Result<Option<Ref>, Error> {
+        let group = self
+            .own()
+            .send::<APIGroup>(Request::get(format!("/apis/{}", path_segment(at.group())?)))
+            .await;
+        let versions = match group {
+            Err(error) if error.code == Some(404) => Vec::new(),
+            group => group?.body.versions,
+        };
+        for version in versions {
+            if self
+                .resources(&version.group_version)
+                .await?
+                .iter()
+                .any(|resource| resource.kind == at.kind)
+            {
+                return Ok(Some(Ref { api_version: version.group_version, ..at.clone() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The kinds of one group and version, asked for anew. None, if it is not served.
+    pub async fn resources(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
+        let listed =
+            match self.own().send::<APIResourceList>(Request::get(root_path(api_version)?)).await {
+                Err(error) if error.code == Some(404) => Vec::new(),
+                list => list?.body.resources,
+            };
+        let kinds = listed.into_iter().filter(|resource| !resource.name.contains('/'));
+        Ok(kinds
+            .map(|it| Resource {
+                api_version: api_version.into(),
+                kind: it.kind,
+                plural: it.name,
+                namespaced: it.namespaced,
+            })
+            .collect())
+    }
+
+    /// `at` with a namespace exactly if its kind has one.
+    pub async fn locate(&self, at: Ref, default_namespace: &str) -> Result<Ref, Error> {
+        let namespaced = self.resolve(&at.api_version, &at.kind).await?.namespaced;
+        let namespace =
+            namespaced.then(|| at.namespace.unwrap_or_else(|| default_namespace.into()));
+        Ok(Ref { namespace, ..at })
+    }
+
+    /// Discovery is shared between identities, so it is asked under the connection's own.
+    fn own(&self) -> Self {
+        Self { shared: self.shared.clone(), user: None }
+    }
+}

@@ -1,0 +1,86 @@
+//! From a manifest to what is applied.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chary_plan::{Doc, Failure, Live, Path, Segment, Want, kubernetes};
+use serde_json::{Value, json};
+
+/// The apply body for `want`, without preconditions.
+pub(super) fn build(want: &Want, live: Option<&Live>, manager: &str) -> Result<Doc, Failure> {
+    let by_name = |path: &Path| path.by_name(want.doc.expose());
+    let sensitive = want.doc.sensitive().iter().flat_map(|path| [path.clone(), by_name(path)]);
+    let mut doc = kubernetes::content(want.doc.expose().clone()).masking(sensitive);
+    let body = doc.expose_mut();
+    if kubernetes::is_secret(body) {
+        fold_string_data(body)?;
+    }
+    // The aggregation controller owns these rules, and even an empty list would wipe them.
+    if want.at.kind == "ClusterRole" && !body["aggregationRule"].is_null() {
+        Path::of(["rules"]).remove(body);
+    }
+    if let Some(live) = live {
+        for path in ignored_paths(want) {
+            leave_alone(body, &path, live, manager)?;
+        }
+    }
+    // A manifest with identity only leaves no manager entry, and so no mark. An empty map does.
+    if is_identity_only(body) {
+        Path::of(["metadata", "annotations"]).set(body, json!({}))?;
+    }
+    Ok(doc)
+}
+
+/// `ignore` as the live object spells it: a Secret has no `stringData`.
+pub(super) fn ignored_paths(want: &Want) -> Vec<Path> {
+    let as_stored = |path: &Path| match path.segments() {
+        [Segment::Field(first), rest @ ..] if first == "stringData" => {
+            Path::of(["data"]).join(&rest.iter().cloned().collect())
+        }
+        _ => path.by_name(want.doc.expose()),
+    };
+    want.ignore.iter().map(as_stored).collect()
+}
+
+/// The server records who owns `stringData.key`, never `data.key`, so a dropped key would stay for good.
+fn fold_string_data(secret: &mut Value) -> Result<(), Failure> {
+    let entries = match Path::of(["stringData"]).remove(secret) {
+        None | Some(Value::Null) => return Ok(()),
+        Some(Value::Object(entries)) => entries,
+        Some(_) => return Err(Failure::invalid("stringData must be a map of strings")),
+    };
+    for (key, value) in entries {
+        let not_text = || {
+            Failure::invalid(format!(
+                "{} must be a string; quote it",
+                Path::of(["stringData", &key])
+            ))
+        };
+        let encoded = BASE64_STANDARD.encode(value.as_str().ok_or_else(not_text)?);
+        Path::of(["data", &key]).set(secret, encoded.into())?;
+    }
+    Ok(())
+}
+
+/// Omitting a field that we own would remove it, and so would omitting a part of an atomic value that
+/// we send: there the live value goes. Any other field is left to its owner.
+fn leave_alone(body: &mut Value, path: &Path, live: &Live, manager: &str) -> Result<(), Failure> {
+    let is_ours = live.managers.applied_by(manager).is_some_and(|fields| fields.touches(path));
+    let is_sent_anyway = path.parent().is_some_and(|parent| parent.get(body).is_some());
+    let is_in_atomic = live.managers.0.iter().any(|entry| entry.fields.owns_as_part(path));
+    match path.get(live.content.expose()) {
+        Some(value) if is_ours || (is_sent_anyway && is_in_atomic) => {
+            path.set(body, value.clone())?
+        }
+        _ => drop(path.remove(body)),
+    }
+    Ok(())
+}
+
+fn is_identity_only(body: &Value) -> bool {
+    let has_only = |value: &Value, keys: &[&str]| {
+        value.as_object().is_some_and(|map| {
+            map.iter().all(|(key, value)| value.is_null() || keys.contains(&key.as_str()))
+        })
+    };
+    has_only(body, &["apiVersion", "kind", "metadata"])
+        && has_only(&body["metadata"], &["name", "namespace"])
+}

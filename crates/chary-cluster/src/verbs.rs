@@ -1,0 +1,181 @@
+//! Reading and writing one object, or one collection.
+
+use chary_plan::Ref;
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Cluster, Error, Missing, Reply, Request, Resource};
+
+const PAGE_SIZE: usize = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    DryRun,
+    Real,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
+}
+
+impl Request {
+    fn writing(self, manager: &str, effect: Effect) -> Self {
+        let request = self.query("fieldManager", manager).query("fieldValidation", "Strict");
+        if effect == Effect::DryRun { request.query("dryRun", "All") } else { request }
+    }
+}
+
+impl Cluster {
+    /// Sends the request that `build` makes from the path of `at`.
+    pub async fn send_to(
+        &self,
+        at: &Ref,
+        build: impl FnOnce(String) -> Request,
+    ) -> Result<Reply, Error> {
+        let path = self
+            .resolve(&at.api_version, &at.kind)
+            .await?
+            .object_path(at.namespace.as_deref(), &at.name)?;
+        self.send(build(path)).await.inspect_err(|error| {
+            if error.missing == Some(Missing::Kind) {
+                self.shared.discovery.forget(&at.api_version);
+            }
+        })
+    }
+
+    /// `None` only if the server says that this very object is absent.
+    pub async fn get(&self, at: &Ref) -> Result<Option<Value>, Error> {
+        match self.send_to(at, Request::get).await {
+            Err(error) if matches!(error.missing, Some(Missing::Object | Missing::Namespace)) => {
+                Ok(None)
+            }
+            reply => Ok(Some(reply?.body)),
+        }
+    }
+
+    /// Every page. Each item has its `apiVersion` and `kind`, which the server leaves out.
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        labels: Option<&str>,
+    ) -> Result<Vec<Value>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+            items: Option<Vec<serde_json::Map<String, Value>>>,
+        }
+        let (mut objects, mut next) = (Vec::new(), Some(String::new()));
+        while let Some(token) = next {
+            let request = Request::get(resource.collection_path(namespace)?)
+                .query("limit", PAGE_SIZE.to_string());
+            let request =
+                request.query("continue", token).query("labelSelector", labels.unwrap_or_default());
+            let page: Page = self.send(request).await?.body;
+            for mut item in page.items.unwrap_or_default() {
+                item.insert("apiVersion".into(), resource.api_version.clone().into());
+                item.insert("kind".into(), resource.kind.clone().into());
+                objects.push(item.into());
+            }
+            next = page.metadata.continue_.filter(|token| !token.is_empty());
+        }
+        Ok(objects)
+    }
+
+    /// A forced server-side apply.
+    pub async fn apply(
+        &self,
+        at: &Ref,
+        body: &Value,
+        manager: &str,
+        effect: Effect,
+    ) -> Result<Reply, Error> {
+        let apply = |path| {
+            Request::new(Method::PATCH, path)
+                .query("force", "true")
+                .body("application/apply-patch+yaml", body)
+        };
+        self.send_to(at, |path| apply(path).writing(manager, effect)).await
+    }
+
+    pub async fn json_patch(
+        &self,
+        at: &Ref,
+        patch: &Value,
+        manager: &str,
+        effect: Effect,
+    ) -> Result<Reply, Error> {
+        let request =
+            |path| Request::new(Method::PATCH, path).body("application/json-patch+json", patch);
+        self.send_to(at, |path| request(path).writing(manager, effect)).await
+    }
+
+    pub async fn merge_patch(
+        &self,
+        at: &Ref,
+        patch: &Value,
+        manager: &str,
+    ) -> Result<Reply, Error> {
+        let request =
+            |path| Request::new(Method::PATCH, path).body("application/merge-patch+json", patch);
+        self.send_to(at, |path| request(path).writing(manager, Effect::Real)).await
+    }
+
+    /// A JSON patch of the status subresource.
+    pub async fn patch_status(
+        &self,
+        at: &Ref,
+        patch: &Value,
+        manager: &str,
+    ) -> Result<Reply, Error> {
+        let request = |path| {
+            Request::new(Method::PATCH, format!("{path}/status"))
+                .body("application/json-patch+json", patch)
+        };
+        self.send_to(at, |path| request(path).query("fieldManager", manager)).await
+    }
+
+    /// A POST, which fails with 409 if the name is taken.
+    pub async fn create(&self, object: &Value, manager: &str) -> Result<Reply, Error> {
+        let at = chary_plan::kubernetes::identity(object);
+        let path = self
+            .resolve(&at.api_version, &at.kind)
+            .await?
+            .collection_path(at.namespace.as_deref())?;
+        self.send(
+            Request::new(Method::POST, path)
+                .body("application/json", object)
+                .writing(manager, Effect::Real),
+        )
+        .await
+    }
+
+    /// A PUT, guarded by the object's resourceVersion.
+    pub async fn replace(&self, object: &Value, manager: &str) -> Result<Reply, Error> {
+        let request = |path| {
+            Request::new(Method::PUT, path)
+                .body("application/json", object)
+                .writing(manager, Effect::Real)
+        };
+        self.send_to(&chary_plan::kubernetes::identity(object), request).await
+    }
+
+    /// Deletes the object with this uid. If it is gone, or another has its name, there is nothing to do.
+    pub async fn delete(&self, at: &Ref, uid: &str, propagation: Propagation) -> Result<(), Error> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": propagation});
+        match self
+            .send_to(at, |path| {
+                Request::new(Method::DELETE, path).body("application/json", &options)
+            })
+            .await
+        {
+            Err(error) if error.missing == Some(Missing::Object) || error.is_stale() => Ok(()),
+            reply => reply.map(drop),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads that also watch what they read.
+
+mod feed;
+
+use std::sync::Arc;
+
+use chary_plan::Ref;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+pub(crate) use self::feed::Feeds;
+use self::feed::{Interest, Revision};
+use crate::{Cluster, Error};
+
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+/// What one reader has read, and is watching for as long as this lives.
+///
+/// The waker is a hint, called for any event on those objects, the reader's own writes included.
+/// [`is_stale`](Self::is_stale) tells whether there really is news.
+pub struct Lookout {
+    waker: Waker,
+    sightings: Mutex<Vec<Sighting>>,
+}
+
+struct Sighting {
+    interest: Interest,
+    seen: Revision,
+}
+
+impl Lookout {
+    pub fn new(waker: Waker) -> Self {
+        Self { waker, sightings: Mutex::default() }
+    }
+
+    /// Reads `at`. Where the identity may not watch it, this is a plain read.
+    pub async fn get(&self, cluster: &Cluster, at: &Ref) -> Result<Option<Value>, Error> {
+        // Watch first: a change between a read and the start of its watch would be lost.
+        let interest = cluster.watch(at, &self.waker).await?;
+        let object = cluster.get(at).await?;
+        self.note(interest, Revision::of(object.as_ref()));
+        Ok(object)
+    }
+
+    /// Whether `at` exists. Readers of one object share one request while it does not change.
+    pub async fn exists(&self, cluster: &Cluster, at: &Ref) -> Result<bool, Error> {
+        let Some(interest) = cluster.watch(at, &self.waker).await? else {
+            return Ok(cluster.get(at).await?.is_some());
+        };
+        let revision = interest
+            .revision_or(async {
+                cluster.get(at).await.map(|object| Revision::of(object.as_ref()))
+            })
+            .await?;
+        self.note(Some(interest), revision);
+        Ok(revision != Revision::Absent)
+    }
+
+    /// Takes the result of our own write as seen, so that its echo is no news.
+    pub(crate) async fn saw(&self, cluster: &Cluster, at: &Ref, object: &Value) {
+        if let Ok(interest) = cluster.watch(at, &self.waker).await {
+            self.note(interest, Revision::of(Some(object)));
+        }
+    }
+
+    fn note(&self, interest: Option<Interest>, seen: Revision) {
+        let Some(interest) = interest else { return };
+        let mut sightings = self.sightings.lock();
+        sightings.retain(|sighting| !sighting.interest.is_same(&interest));
+        sightings.reserve_exact(1);
+        sightings.push(Sighting { interest, seen });
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.sightings.lock().iter().any(|sighting| sighting.interest.has_news_since(sighting.seen))
+    }
+}
