@@ -1,0 +1,1 @@
+//! The logic of the commands that write manifests.

@@ -1,0 +1,65 @@
+//! One module a command.
+
+mod adopt;
+mod approve;
+mod bind;
+mod completions;
+mod convert;
+mod crds;
+mod diff;
+mod plan;
+mod rbac;
+mod run;
+mod schema;
+mod status;
+
+use std::process::ExitCode;
+
+use crate::Global;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what `kubectl apply --server-side --force-conflicts` would change
+    Plan(plan::Args),
+    /// Print observe-only Objects for resources that already run
+    Adopt(adopt::Args),
+    /// Print the ServiceAccount and the narrowest roles that Objects or manifests need
+    Rbac(rbac::Args),
+    /// Turn Crossplane Objects, KongVaults and WSO2 subscriptions into Chary's kinds
+    Convert(convert::Args),
+    /// List all Chary resources: mode, ready, pending changes, conflict
+    Status(status::Args),
+    /// Show a resource's pending plan
+    Diff(diff::Args),
+    /// Approve a resource's pending plan
+    Approve(approve::Args),
+    /// Judge changes to a CRD
+    Schema(schema::Args),
+    /// Print the Secret and APIBinding that a grant's consumer applies
+    Bind(bind::Args),
+    /// Print Chary's CRDs
+    Crds(crds::Args),
+    /// Print shell completions
+    Completions(completions::Args),
+    /// Run the operator
+    Run(run::Args),
+}
+
+impl Command {
+    pub async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Plan(args) => plan::run(args, global).await,
+            Self::Adopt(args) => adopt::run(args, global).await,
+            Self::Rbac(args) => rbac::run(args, global).await,
+            Self::Convert(args) => convert::run(args, global).await,
+            Self::Status(args) => status::run(args, global).await,
+            Self::Diff(args) => diff::run(args, global).await,
+            Self::Approve(args) => approve::run(args, global).await,
+            Self::Schema(args) => schema::run(args, global).await,
+            Self::Bind(args) => bind::run(args, global).await,
+            Self::Crds(args) => crds::run(args, global).await,
+            Self::Completions(args) => completions::run(args, global).await,
+            Self::Run(args) => run::run(args, global).await,
+        }
+    }
+}
