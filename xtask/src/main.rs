@@ -1,6 +1,7 @@
 //! Chary's development tasks.
 
 mod cargo;
+mod generate;
 mod up;
 
 use anyhow::Result;
@@ -11,11 +12,14 @@ use clap::Parser;
 enum Task {
     /// Starts a cluster and the operator, applies the examples, and stays up until Ctrl-C
     Up(up::Options),
+    /// Writes the chart's CRDs and the field reference from the API's types
+    Generate,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     match Task::parse() {
         Task::Up(options) => up::run(options).await,
+        Task::Generate => generate::run(),
     }
 }
