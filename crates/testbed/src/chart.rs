@@ -1,6 +1,7 @@
 //! Chary's chart, installed as a user would install it.
 
 use anyhow::{Result, ensure};
+use http::Method;
 use serde_json::json;
 
 use crate::{Access, ControlPlane, PATIENCE, address, poll, repo};
@@ -26,7 +27,7 @@ impl ControlPlane {
             api.wait(address(&crd), "Established").await?;
         }
         self.restart_controller_manager()?;
-        self.await_dry_run_policy().await
+        self.await_policies().await
     }
 
     /// The chart's ServiceAccount, with a real token.
@@ -34,33 +35,45 @@ impl ControlPlane {
         self.admin().in_namespace(OPERATOR_NAMESPACE).api()?.account(OPERATOR_ACCOUNT).await
     }
 
-    /// An admission policy takes a moment to start working.
-    async fn await_dry_run_policy(&self) -> Result<()> {
-        let api = self.admin().api()?;
-        if api.find("ValidatingAdmissionPolicyBinding/chary-dry-run-only").await?.is_none() {
-            return Ok(());
-        }
-        api.in_namespace("kube-public").apply(PROBE).await?;
-        let observer =
-            self.admin().as_user("system:serviceaccount:kube-public:chary-observer").api()?;
+    /// Admission policies take a moment to start working. This tries each until it refuses.
+    async fn await_policies(&self) -> Result<()> {
+        let access = self.admin().in_namespace("kube-public");
+        access.api()?.apply(PROBE_RIGHTS).await?;
+        let observer = access.as_user("system:serviceaccount:kube-public:chary-observer").api()?;
+        let editor = access.as_user("policy-probe").api()?;
+        let objects = "/apis/chary.dev/v1alpha1/namespaces/kube-public/objects?dryRun=All";
+        let approved = json!({
+            "apiVersion": "chary.dev/v1alpha1", "kind": "Object",
+            "metadata": {"name": "probe", "annotations": {"chary.dev/approve": "probe"}},
+            "spec": {"manifest": {"apiVersion": "v1", "kind": "ConfigMap"}},
+        });
         poll(PATIENCE, async || {
-            let write = observer.patch("ConfigMap/kube-public/policy-probe", json!({})).await;
-            let denied = write.is_err_and(|error| error.message.contains("chary-dry-run-only"));
-            ensure!(denied, "the dry-run-only policy does not stop chary-observer");
+            let write = observer.patch("RoleBinding/policy-probe", json!({})).await;
+            let approval = editor.send(Method::POST, objects, "application/json", &approved).await;
+            for (answer, policy) in
+                [(write, "chary-dry-run-only"), (approval, "chary-approve-verb")]
+            {
+                let refused = answer.as_ref().is_err_and(|error| error.message.contains(policy));
+                ensure!(refused, "{policy} is not in force: {answer:?}");
+            }
             Ok(())
         })
         .await
     }
 }
 
-const PROBE: &str = "
-apiVersion: v1
-kind: ConfigMap
+const PROBE_RIGHTS: &str = "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
 metadata: {name: policy-probe}
+rules:
+- {apiGroups: [rbac.authorization.k8s.io, chary.dev], resources: [rolebindings, objects], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: policy-probe}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
-subjects: [{kind: ServiceAccount, name: chary-observer, namespace: $NS}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: policy-probe}
+subjects:
+- {kind: ServiceAccount, name: chary-observer, namespace: $NS}
+- {kind: User, name: policy-probe}
 ";

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, test_kill_process};
 use testbed::{PATIENCE, Process, Scratch, Signal, poll};
 
 /// Tells a copy of this binary to play the run, and how to end.
@@ -30,9 +31,11 @@ async fn play_the_run(ending: &str) -> Result<()> {
 }
 
 fn is_running(pid: &str) -> bool {
-    let state = Command::new("ps").args(["-o", "state=", "-p", pid]).output().expect("ps runs");
     // An orphan stays a zombie where nothing reaps it, as in many containers.
-    state.status.success() && !state.stdout.trim_ascii().starts_with(b"Z")
+    let zombie = std::fs::read_to_string(format!("/proc/{pid}/stat"))
+        .is_ok_and(|stat| stat.contains(") Z "));
+    let pid = pid.parse().ok().and_then(Pid::from_raw).expect("a process id");
+    !zombie && test_kill_process(pid).is_ok()
 }
 
 #[tokio::test]
