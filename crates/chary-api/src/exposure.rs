@@ -1,5 +1,295 @@
+//! `Exposure`: a Service at a public hostname.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use k8s_openapi::api::networking::v1::{NetworkPolicyIngressRule, NetworkPolicyPeer};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, CustomResourceExt};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::common::{Common, Span};
+use crate::status::Status;
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    Vec::new()
+    vec![Exposure::crd()]
+}
+
+const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+/// The Service, and how it is published.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "chary.dev", version = "v1alpha1", kind = "Exposure", namespaced)]
+#[kube(status = "ExposureStatus", category = "chary", shortname = "chexp")]
+#[kube(doc = "A Service at a public hostname, with its NetworkPolicy, health and URLs.")]
+#[kube(printcolumn = r#"{"name": "Endpoint", "type": "string", "jsonPath": ".status.endpoint"}"#)]
+#[kube(printcolumn = r#"{"name": "Mode", "type": "string", "jsonPath": ".spec.mode"}"#)]
+#[kube(
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "UpToDate", "type": "string", "jsonPath": ".status.conditions[?(@.type=='UpToDate')].status"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].reason"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ExposureSpec {
+    #[serde(flatten)]
+    pub common: Common,
+    /// The Service to publish, in the Exposure's namespace.
+    pub service: ServiceRef,
+    /// Where the Service serves its API, such as `/v3`. It ends the derived URLs.
+    #[serde(default, skip_serializing_if = "UrlPath::is_empty")]
+    pub base_path: UrlPath,
+    /// Makes an HTTPRoute with the Exposure's name. Removing this deletes the route.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<GatewayRoute>,
+    /// The URL to advertise in place of the derived one. It is not checked against the route.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048), extend("x-kubernetes-validations" = [{
+        "rule": "isURL(self) && self.matches('^https?://[^/?#@: ][^/?#@ ]*(/[^ ]*)?$')",
+        "message": "must be an http or https URL with no user or password, such as https://id.example.com/v3",
+    }]))]
+    pub public_endpoint: Option<String>,
+    /// Makes a NetworkPolicy with the Exposure's name, which closes the Service's pods to all
+    /// traffic that it does not admit. Removing this deletes the policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<NetworkAccess>,
+    /// Asks the Service at its cluster address, never through the Gateway. 200 to 399 passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<HealthCheck>,
+    /// A ConfigMap to write beside the Exposure, with `PUBLIC_URL` and `INTERNAL_URL`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
+    pub config_map_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceRef {
+    /// The Service's name.
+    #[schemars(length(min = 1, max = 63), pattern(DNS_LABEL))]
+    pub name: String,
+    /// One of the Service's TCP ports, by number or name.
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 63",
+        "message": "must be a number from 1 to 65535, or the name of a port",
+    }]))]
+    pub port: IntOrString,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GatewayRoute {
+    /// The Gateway to attach to. Chary never creates one.
+    pub parent_ref: ParentRef,
+    /// The public hostname: a DNS name in lower case, not an IP address or a wildcard.
+    #[schemars(length(min = 1, max = 253), extend("x-kubernetes-validations" = [
+        {"rule": "!self.contains('*')", "message": "must not be a wildcard, as it becomes part of a URL"},
+        {"rule": "!self.matches('(^|[.])[0-9]+$|:.*:')", "message": "must be a DNS name, not an IP address"},
+        {"rule": "!self.matches('[^.]{64}')", "message": "must have at most 63 characters between dots"},
+        {
+            "rule": format!("self.contains('*') || self.matches(r'{DNS_SUBDOMAIN}')"),
+            "message": "must be a DNS name in lower case, with no scheme, port or final dot",
+        },
+    ]))]
+    pub hostname: String,
+    /// The prefix that the route matches, in whole segments. A missing leading slash is added.
+    #[serde(default = "UrlPath::root")]
+    pub path: UrlPath,
+    /// Removes `path` from requests, and tells the Service of it in `X-Forwarded-Prefix`.
+    #[serde(default)]
+    pub strip_path: bool,
+    /// The scheme that clients use, where a load balancer hides the listener's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<Scheme>,
+    /// The port that clients use, where a load balancer hides the listener's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 1, max = 65535))]
+    pub port: Option<u16>,
+    /// Annotations for the route. Those that others set on it stay.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// Labels for the route. Those that others set on it stay.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ParentRef {
+    /// The Gateway's name.
+    #[schemars(length(min = 1, max = 253), pattern(DNS_SUBDOMAIN))]
+    pub name: String,
+    /// The Gateway's namespace. The default is the Exposure's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub namespace: Option<String>,
+    /// One listener's name. Without it, every listener that admits the route serves it, plain
+    /// HTTP ones too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
+    pub section_name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Scheme {
+    Http,
+    Https,
+}
+
+impl Scheme {
+    pub fn default_port(self) -> u16 {
+        match self {
+            Self::Http => 80,
+            Self::Https => 443,
+        }
+    }
+}
+
+impl fmt::Display for Scheme {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Http => "http",
+            Self::Https => "https",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkAccess {
+    /// The NetworkPolicy peers that may reach the Service's port.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<NetworkPolicyPeer>,
+    /// Admits the Gateway's namespace while `spec.gateway` is set. If false, `from` alone must
+    /// admit the proxy.
+    #[serde(default = "yes")]
+    pub allow_gateway_namespace: bool,
+    /// Whole NetworkPolicy rules for other ports, such as metrics. Each must name its peers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-validations" = [{
+        "rule": "self.all(rule, has(rule.from) && size(rule.from) > 0)",
+        "message": "every rule needs a `from`, as one without admits everyone",
+    }]))]
+    pub extra_ingress: Vec<NetworkPolicyIngressRule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthCheck {
+    /// The path to ask, with a query if need be. The default is `basePath`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches(\"^([-A-Za-z0-9/._~!$&'()*+,;=:@?]|%[0-9a-fA-F]{2})*$\") && !self.contains('://')",
+        "message": "must be a path such as /healthz, with other characters percent-encoded",
+    }]))]
+    pub path: Option<String>,
+    /// The time between two checks, at least `1s`.
+    #[serde(default = "seconds::<30>")]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}
+    ]))]
+    pub interval: Span,
+    /// How long to wait for an answer, at most `5m`.
+    #[serde(default = "seconds::<5>")]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "duration(self) >= duration('1ms') && duration(self) <= duration('5m')",
+        "message": "must be from 1ms to 5m",
+    }]))]
+    pub timeout: Span,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn seconds<const N: u64>() -> Span {
+    Span(Duration::from_secs(N))
+}
+
+/// A path that the Gateway API allows, but for its leading slash, which may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UrlPath(String);
+
+impl UrlPath {
+    fn root() -> Self {
+        Self("/".into())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// As it follows a host: empty, or with a leading slash.
+    pub fn in_url(&self) -> String {
+        if self.is_empty() || self.0.starts_with('/') {
+            self.0.clone()
+        } else {
+            format!("/{}", self.0)
+        }
+    }
+
+    /// As it precedes another path: with no final slash, so the root is empty.
+    pub fn prefix(&self) -> String {
+        self.in_url().trim_end_matches('/').into()
+    }
+}
+
+impl JsonSchema for UrlPath {
+    fn schema_name() -> Cow<'static, str> {
+        "UrlPath".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "maxLength": 1024,
+            "x-kubernetes-validations": [
+                {
+                    "rule": "self.matches(\"^([-A-Za-z0-9/._~!$&'()*+,;=:@]|%[0-9a-fA-F]{2})*$\")",
+                    "message": "may hold only letters, digits, -/._~!$&'()*+,;=:@ and %XX: no query, fragment or space",
+                },
+                {
+                    "rule": "!self.matches('//|%2[fF]|(^|/)[.][.]?(/|$)')",
+                    "message": "must not hold //, %2F, or a segment that is . or ..",
+                },
+                {
+                    "rule": "self.startsWith('/') || size(self) < 1024",
+                    "message": "must have at most 1024 characters, with its leading slash",
+                },
+            ],
+        })
+    }
+}
+
+/// What Chary last observed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExposureStatus {
+    #[serde(flatten)]
+    pub common: Status,
+    #[serde(flatten)]
+    pub endpoints: Endpoints,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Endpoints {
+    /// The URL that follows from `spec.gateway` and its listener. Without a gateway, the internal URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// `PUBLIC_URL`: `spec.publicEndpoint`, or else `endpoint`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_endpoint: Option<String>,
+    /// `INTERNAL_URL`: the Service's URL inside the cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub internal_endpoint: Option<String>,
 }
