@@ -1,1 +1,148 @@
-//! A real Traefik as the Gateway API implementation.
+//! Traefik as a Gateway API controller, with real traffic on loopback.
+//!
+//! It sends requests to a Service's cluster address, which is a loopback address here.
+
+mod backend;
+mod crds;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use serde_json::{Value, json};
+
+pub use self::backend::Backend;
+pub use self::crds::install_gateway_api;
+use crate::run::isolated;
+use crate::{Access, PATIENCE, Port, Process, Scratch, Tool, has_condition};
+
+/// The hostnames that the HTTPS listener has a certificate for.
+const CERTIFIED: [&str; 2] = ["*.example.com", "*.example.test"];
+
+#[derive(Debug)]
+pub struct Traefik {
+    _process: Process,
+    http: Port,
+    https: Port,
+    certificate: String,
+    key: String,
+    dir: Scratch,
+}
+
+impl Traefik {
+    /// Installs the Gateway API and the GatewayClass `traefik`, and waits until that is accepted.
+    pub async fn start(cluster: &Access) -> Result<Self> {
+        let api = cluster.api()?;
+        install_gateway_api(&api).await?;
+        api.apply(json!({
+            "apiVersion": "gateway.networking.k8s.io/v1",
+            "kind": "GatewayClass",
+            "metadata": {"name": "traefik"},
+            "spec": {"controllerName": "traefik.io/gateway-controller"},
+        }))
+        .await?;
+
+        let (dir, http, https) = (Scratch::new("traefik")?, Port::reserve()?, Port::reserve()?);
+        let signed = rcgen::generate_simple_self_signed(CERTIFIED.map(String::from))?;
+        let (certificate, key) = (signed.cert.pem(), signed.signing_key.serialize_pem());
+        dir.write("tls.crt", &certificate)?;
+
+        let flags = format!(
+            "--global.checknewversion=false --global.sendanonymoususage=false
+             --entrypoints.http.address={} --entrypoints.https.address={}
+             --providers.kubernetesgateway=true --providers.providersthrottleduration=10ms
+             --providers.kubernetesgateway.nativelbbydefault=true
+             --providers.kubernetesgateway.statusaddress.ip=127.0.0.1
+             --log.level=INFO --log.nocolor",
+            http.address(),
+            https.address(),
+        );
+        let mut command = isolated(Tool::Traefik.path()?);
+        command.args(flags.split_whitespace()).current_dir(dir.path());
+        command.env("KUBECONFIG", dir.write("kubeconfig", cluster.kubeconfig())?);
+        let process = Process::spawn(&mut command, dir.path().join("traefik.log"))?;
+        let accepted = process.ready(async || {
+            let class = api.get("GatewayClass/traefik").await?;
+            ensure!(has_condition(&class, "Accepted"), "the GatewayClass is not accepted");
+            Ok(())
+        });
+        accepted.await?;
+        Ok(Self { _process: process, http, https, certificate, key, dir })
+    }
+
+    pub fn http_port(&self) -> u16 {
+        self.http.number()
+    }
+
+    pub fn https_port(&self) -> u16 {
+        self.https.number()
+    }
+
+    /// The certificate that clients must trust, as a PEM file.
+    pub fn certificate_path(&self) -> PathBuf {
+        self.dir.path().join("tls.crt")
+    }
+
+    /// The Secret that the HTTPS listener of [`Traefik::gateway`] refers to.
+    pub fn certificate_secret(&self) -> Value {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "gateway-tls"},
+            "type": "kubernetes.io/tls",
+            "stringData": {"tls.crt": self.certificate, "tls.key": self.key},
+        })
+    }
+
+    /// A Gateway with the listeners `http` and `https`, in that order, open to all namespaces.
+    pub fn gateway(&self, name: &str) -> Value {
+        let everyone = json!({"namespaces": {"from": "All"}});
+        json!({
+            "apiVersion": "gateway.networking.k8s.io/v1",
+            "kind": "Gateway",
+            "metadata": {"name": name},
+            "spec": {
+                "gatewayClassName": "traefik",
+                "listeners": [
+                    {
+                        "name": "http",
+                        "protocol": "HTTP",
+                        "port": self.http_port(),
+                        "allowedRoutes": everyone,
+                    },
+                    {
+                        "name": "https",
+                        "protocol": "HTTPS",
+                        "port": self.https_port(),
+                        "allowedRoutes": everyone,
+                        "tls": {
+                            "mode": "Terminate",
+                            "certificateRefs": [{"group": "", "kind": "Secret", "name": "gateway-tls"}],
+                        },
+                    },
+                ],
+            },
+        })
+    }
+
+    /// A client that finds every hostname on loopback, and trusts this Traefik alone.
+    pub fn client(&self) -> Result<reqwest::Client> {
+        let builder = reqwest::Client::builder()
+            .no_proxy()
+            .dns_resolver(Loopback)
+            .redirect(reqwest::redirect::Policy::none())
+            .tls_certs_only([reqwest::Certificate::from_pem(self.certificate.as_bytes())?])
+            .timeout(PATIENCE);
+        Ok(builder.build()?)
+    }
+}
+
+struct Loopback;
+
+impl Resolve for Loopback {
+    fn resolve(&self, _: Name) -> Resolving {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        Box::pin(std::future::ready(Ok(Box::new(std::iter::once(address)) as Addrs)))
+    }
+}
