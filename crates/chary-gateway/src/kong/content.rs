@@ -1,0 +1,87 @@
+//! A vault in the terms of a Vault's spec: what a plan compares and shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chary_plan::{Doc, Failure, Path, Ref, Want};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Entity, Holder, entity::without_unset};
+
+/// A vault made directly in Kong has no marks to say what is secret, so these names are masked on sight.
+const SECRET_SOUNDING: [&str; 5] = ["token", "secret", "password", "credential", "key"];
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Content {
+    pub prefix: String,
+    pub backend: String,
+    pub description: Option<String>,
+    pub config: Map<String, Value>,
+    pub tags: BTreeSet<String>,
+}
+
+impl Content {
+    /// Wants this vault, with `secrets` added to its config and masked.
+    pub fn want(mut self, secrets: &BTreeMap<String, SecretString>) -> Want {
+        self.config.extend(
+            secrets.iter().map(|(key, secret)| (key.clone(), secret.expose_secret().into())),
+        );
+        let at = Ref::new("kong", "Vault", None, &self.prefix);
+        Want::new(
+            at,
+            Doc::new(self.into_map().into()).masking(secrets.keys().map(|key| config_path(key))),
+        )
+    }
+
+    fn into_map(self) -> Map<String, Value> {
+        let Self { prefix, backend, description, config, tags } = self;
+        let fields = [
+            ("prefix", json!(prefix)),
+            ("backend", json!(backend)),
+            ("description", json!(description)),
+            ("config", config.into()),
+            ("tags", json!(tags)),
+        ];
+        fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+}
+
+/// What `holder` sends to Kong to get what it wants.
+pub(super) fn request(want: &Want, holder: &Holder, id: String) -> Result<Entity, Failure> {
+    let Content { prefix, backend, description, config, mut tags } =
+        Content::deserialize(want.doc.expose())
+            .map_err(|_| Failure::invalid(format!("{} is not a vault", want.at)))?;
+    tags.extend(
+        holder.marks(config.keys().filter(|key| want.doc.sensitive().contains(&config_path(key)))),
+    );
+    Ok(Entity { id, prefix, backend, description, config, tags, created_at: None })
+}
+
+/// The vault without Kong's nulls and bookkeeping, and without Chary's marks.
+pub(super) fn shown(vault: &Entity) -> Doc {
+    let content = Content {
+        prefix: vault.prefix.clone(),
+        backend: vault.backend.clone(),
+        description: vault.description.clone(),
+        config: vault.config.clone(),
+        tags: vault.tags_without_marks(),
+    };
+    masked(without_unset(&content.into_map()).into(), vault)
+}
+
+/// The vault as Kong has it.
+pub(super) fn whole(vault: &Entity) -> Doc {
+    masked(json!(vault), vault)
+}
+
+fn masked(value: Value, vault: &Entity) -> Doc {
+    let suspect = |key: &&str| SECRET_SOUNDING.iter().any(|word| key.contains(word));
+    let secret_keys =
+        vault.config.keys().map(String::as_str).filter(suspect).chain(vault.secret_keys());
+    Doc::new(value).masking(secret_keys.map(config_path))
+}
+
+fn config_path(key: &str) -> Path {
+    Path::of(["config", key])
+}

@@ -1,0 +1,1 @@
+//! WSO2's subscriptions and plans.

@@ -1,0 +1,294 @@
+//! Kong's vaults as a target, against the stand-in: these need its switches.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use chary_gateway::{
+    Owner,
+    http::{Access, Credentials, Http, Limits, unobserved},
+    kong::{Content, Gateway, Holder, Vaults},
+};
+use chary_plan::{Failure, Live, Mark, Memo, Reason, Record, Step, Target, Tenure, Want, Written};
+use serde_json::{Value, json};
+use testbed::{
+    faults::{Fault, Requests},
+    kong::{Database, Edition, Kong, Options},
+};
+
+use crate::http::assert_fails;
+
+const CANARY: &str = "canary 7f3a";
+
+fn http(url: &str) -> Http {
+    Http::new(url.parse().unwrap(), Access::default(), Limits::default(), unobserved()).unwrap()
+}
+
+fn vaults(kong: &Kong) -> Vaults {
+    Vaults {
+        gateway: Arc::new(Gateway::new(http(kong.url()), None)),
+        place: kong.url().into(),
+        holder: Holder { owner: Owner::new("prod"), name: "a".into() },
+        adoption_hold: Some("it is a stranger's".into()),
+        max_age: Duration::from_secs(3600),
+    }
+}
+
+async fn enterprise() -> Kong {
+    let edition = Edition::Enterprise { workspaces: vec!["blue".into()] };
+    Kong::start_with(Options { edition, ..Options::default() }).await.unwrap()
+}
+
+fn content(backend: &str, config: Value) -> Content {
+    let config = serde_json::from_value(config).unwrap();
+    Content { prefix: "team-a".into(), backend: backend.into(), config, ..Content::default() }
+}
+
+fn want(config: Value) -> Want {
+    content("env", config).want(&BTreeMap::new())
+}
+
+fn record_of(live: &Live) -> Option<Record> {
+    Some(Record {
+        at: want(json!({})).at,
+        id: Some(live.id.clone()),
+        tenure: Tenure::Created,
+        place: None,
+        memo: Memo::new(),
+    })
+}
+
+async fn plan(target: &Vaults, want: Want, record: Option<Record>) -> Step {
+    let live = target.observe(&want.at, Some(&want), record.as_ref()).await.unwrap();
+    let prediction = target.predict(&want, live.as_ref(), record.as_ref()).await.unwrap();
+    Step { want, live, record, prediction }
+}
+
+async fn apply(target: &Vaults, want: Want) -> Live {
+    let Written::Done(receipt) = target.write(&plan(target, want, None).await).await.unwrap()
+    else {
+        panic!("it moved")
+    };
+    receipt.live
+}
+
+fn changes(step: &Step) -> Vec<Value> {
+    step.plan()
+        .changes
+        .iter()
+        .map(|change| json!([change.path, change.before, change.after]))
+        .collect()
+}
+
+fn refusal(step: Step) -> Result<(), Failure> {
+    step.prediction.refusal.map_or(Ok(()), Err)
+}
+
+#[tokio::test]
+async fn defaults_and_nulls_are_no_diff_but_a_dropped_key_is() {
+    let kong = enterprise().await;
+    let target = vaults(&kong);
+    let hcv = |config| content("hcv", config).want(&BTreeMap::new());
+    apply(&target, hcv(json!({"host": "vault", "mount": "kv"}))).await;
+    assert_eq!(kong.vault("team-a").unwrap()["config"]["protocol"], "http");
+
+    kong.clear_log();
+    let same = plan(&target, hcv(json!({"host": "vault", "mount": "kv"})), None).await;
+    assert!(changes(&same).is_empty() && !same.prediction.rewrite);
+    assert_eq!(kong.requests().len(), 0, "an unchanged vault costs no request");
+
+    let dropped = plan(&target, hcv(json!({})), None).await;
+    assert_eq!(
+        changes(&dropped),
+        [json!(["config.host", "vault", null]), json!(["config.mount", "kv", "secret"])]
+    );
+}
+
+#[tokio::test]
+async fn adoption_is_held_and_keeps_the_id_and_age() {
+    let kong = Kong::start().await.unwrap();
+    let theirs = kong.put(json!({"name": "env", "prefix": "team-a", "created_at": 1000})).unwrap();
+    let target = vaults(&kong);
+    let step = plan(&target, want(json!({})), None).await;
+    assert!(changes(&step).is_empty() && step.prediction.hold.is_some());
+    assert_eq!(step.live.unwrap().mark, Mark::Missing);
+
+    assert_eq!(apply(&target, want(json!({}))).await.mark, Mark::Ours);
+    let ours = kong.vault("team-a").unwrap();
+    assert_eq!((&ours["id"], &ours["created_at"]), (&theirs["id"], &json!(1000)));
+    assert_eq!(ours["tags"], json!(["chary:owner=prod", "chary:vault=a"]));
+}
+
+#[tokio::test]
+async fn a_vault_that_another_has_tagged_is_neither_written_nor_deleted() {
+    for (tags, holder) in [
+        (["chary:owner=test", "chary:vault=a"], "ownerId test"),
+        (["chary:owner=prod", "chary:vault=b"], "Vault b"),
+    ] {
+        let kong = Kong::start().await.unwrap();
+        let record = record_of(&apply(&vaults(&kong), want(json!({}))).await);
+        kong.put(json!({"name": "env", "prefix": "team-a", "tags": tags})).unwrap();
+
+        let target = vaults(&kong);
+        assert!(
+            target.observe(&want(json!({})).at, None, record.as_ref()).await.unwrap().is_none()
+        );
+        assert_fails(
+            refusal(plan(&target, want(json!({})), record).await),
+            Reason::Conflict,
+            holder,
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_moved_since_the_plan_is_planned_again() {
+    let kong = Kong::start().await.unwrap();
+    let target = vaults(&kong);
+    for description in ["created meanwhile", "changed meanwhile"] {
+        let step = plan(&target, want(json!({})), None).await;
+        let theirs = kong
+            .put(json!({"name": "env", "prefix": "team-a", "description": description}))
+            .unwrap();
+        assert!(matches!(target.write(&step).await, Ok(Written::Moved)));
+        assert_eq!(kong.vaults(), [theirs]);
+        assert_eq!(
+            changes(&plan(&target, want(json!({})), None).await),
+            [json!(["description", description, null])]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_create_whose_reply_was_lost_is_found_as_ours() {
+    let kong = Kong::start().await.unwrap();
+    let target = vaults(&kong);
+    kong.inject(Fault::LoseReply.on(Requests::writes()).times(1));
+    assert_fails(
+        target.write(&plan(&target, want(json!({})), None).await).await,
+        Reason::Unreachable,
+        "cannot reach",
+    );
+    assert_eq!(plan(&target, want(json!({})), None).await.live.unwrap().mark, Mark::Ours);
+}
+
+#[tokio::test]
+async fn lost_marks_are_written_again() {
+    let kong = Kong::start().await.unwrap();
+    apply(&vaults(&kong), want(json!({}))).await;
+    kong.put(json!({"name": "env", "prefix": "team-a"})).unwrap();
+    let step = plan(&vaults(&kong), want(json!({})), None).await;
+    assert!(step.prediction.rewrite && step.prediction.hold.is_none());
+}
+
+#[tokio::test]
+async fn a_new_vault_of_the_same_name_leaves_a_retained_one_alone() {
+    let kong = Kong::start().await.unwrap();
+    let target = vaults(&kong);
+    apply(&target, want(json!({}))).await;
+    apply(
+        &target,
+        Content { prefix: "team-b".into(), ..content("env", json!({})) }.want(&BTreeMap::new()),
+    )
+    .await;
+    assert!(kong.vault("team-a").is_some() && kong.vault("team-b").is_some());
+}
+
+#[tokio::test]
+async fn secrets_stay_masked_when_refused_dropped_or_a_strangers() {
+    let kong = enterprise().await;
+    let target = vaults(&kong);
+    let with_secret =
+        |key: &str| content("hcv", json!({})).want(&[(key.to_owned(), CANARY.into())].into());
+    let refused = plan(&target, with_secret("protocol"), None).await;
+    assert_fails(
+        target.write(&refused).await,
+        Reason::Invalid,
+        "config.protocol: invalid value: (sensitive))",
+    );
+    assert_fails(refusal(refused), Reason::Invalid, "config.protocol: invalid value: (sensitive))");
+
+    let bare = || content("hcv", json!({})).want(&BTreeMap::new());
+    apply(&target, with_secret("host")).await;
+    assert_eq!(
+        changes(&plan(&target, bare(), None).await),
+        [json!(["config.host", "(sensitive)", null])]
+    );
+
+    kong.put(json!({"name": "hcv", "prefix": "team-a", "config": {"token": CANARY}})).unwrap();
+    assert_eq!(
+        changes(&plan(&vaults(&kong), bare(), None).await),
+        [json!(["config.token", "(sensitive)", null])]
+    );
+}
+
+#[tokio::test]
+async fn db_less_kong_validates_but_gets_no_write() {
+    let kong =
+        Kong::start_with(Options { database: Database::Off, ..Options::default() }).await.unwrap();
+    let target = vaults(&kong);
+    assert_eq!(target.gateway.probe().await.unwrap().limitations.len(), 1);
+    assert_fails(
+        refusal(plan(&target, want(json!({"typo": 1})), None).await),
+        Reason::Invalid,
+        "unknown field",
+    );
+
+    let step = plan(&target, want(json!({})), None).await;
+    assert_fails(target.write(&step).await, Reason::Unsupported, "without a database");
+    assert_fails(refusal(step), Reason::Unsupported, "without a database");
+    assert_eq!(kong.writes().len(), 0);
+}
+
+#[tokio::test]
+async fn a_prefix_held_in_another_workspace_is_a_conflict() {
+    let kong = enterprise().await;
+    let theirs = kong.put(json!({"name": "env", "prefix": "team-a"})).unwrap();
+    let target = Vaults {
+        gateway: Arc::new(Gateway::new(http(kong.url()), Some("blue".into()))),
+        ..vaults(&kong)
+    };
+    assert_fails(
+        target.write(&plan(&target, want(json!({})), None).await).await,
+        Reason::Conflict,
+        "another workspace",
+    );
+    assert_eq!(kong.vaults(), [theirs]);
+    assert!(kong.requests().iter().all(|request| request.path.starts_with("/blue/")));
+}
+
+#[tokio::test]
+async fn a_wrong_url_or_a_failing_kong_is_no_absence() {
+    let kong = Kong::start().await.unwrap();
+    let want = want(json!({}));
+    let astray = Vaults {
+        gateway: Arc::new(Gateway::new(http(&format!("{}/typo", kong.url())), None)),
+        ..vaults(&kong)
+    };
+    for purpose in [Some(&want), None] {
+        assert_fails(
+            astray.observe(&want.at, purpose, None).await,
+            Reason::NotFound,
+            "not Kong's Admin API",
+        );
+        kong.inject(Fault::Status(500).on(Requests::all()).times(1));
+        assert_fails(
+            vaults(&kong).observe(&want.at, purpose, None).await,
+            Reason::Unreachable,
+            "500",
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_token_rotates_in_place() {
+    let kong = Kong::start().await.unwrap();
+    let http = http(kong.url());
+    let gateway = Gateway::new(http.clone(), None);
+    let use_token = |token: &str| {
+        http.set_access(Access { credentials: Credentials::Token(token.into()), ca: None }).unwrap()
+    };
+    kong.require_token("new");
+    use_token("old");
+    assert_fails(gateway.probe().await, Reason::Forbidden, "refuses the credentials");
+    use_token("new");
+    assert_eq!(gateway.probe().await.unwrap().version.unwrap(), "3.10.0");
+}
