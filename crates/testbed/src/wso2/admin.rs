@@ -98,9 +98,12 @@ impl Admin {
         self.delete(&format!("/subscription-plans/{id}")).await
     }
 
+    pub async fn plans(&self) -> Result<Vec<Value>> {
+        self.list("/subscription-plans", "subscriptionPlans").await
+    }
+
     pub async fn plan_named(&self, name: &str) -> Result<Option<Value>> {
-        let plans = self.list("/subscription-plans", "subscriptionPlans").await?;
-        Ok(plans.into_iter().find(|plan| plan["planName"] == name))
+        Ok(self.plans().await?.into_iter().find(|plan| plan["planName"] == name))
     }
 
     pub async fn subscribe(&self, fields: Value) -> Result<String> {
