@@ -5,3 +5,4 @@
 mod http;
 mod kong_admin;
 mod kong_target;
+mod wso2;

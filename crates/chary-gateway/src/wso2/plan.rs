@@ -1,0 +1,257 @@
+//! Subscription plans as a target. The gateway picks their ids, so one is found by its name until the id is recorded.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chary_plan::{
+    Claim, Doc, Failure, Live, Mark, Memo, Prediction, Reason, Receipt, Record, Ref, Step, Target,
+    Tenure, Want, Written,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Generation, SYSTEM, View, after_write, appeared_meanwhile, client::Refusal};
+use crate::{http::StatusCode, listing::Rows};
+
+const COLLECTION: &str = "subscription-plans";
+/// In the memo: the name that was free just before the create.
+const CREATED_AS: &str = "createdAs";
+
+/// All of a plan that can be set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanTerms {
+    pub plan_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billing_plan: Option<String>,
+    pub stop_on_quota_reach: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttle_limit_count: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttle_limit_unit: Option<String>,
+    /// An instant, as the gateway may spell it with any offset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expiry_time: Option<Timestamp>,
+    pub status: String,
+}
+
+impl PlanTerms {
+    /// `name` must outlast a change of `plan_name`, which is made in place.
+    pub fn want(&self, name: &str) -> Want {
+        Want::new(Ref::new(SYSTEM, "SubscriptionPlan", None, name), Doc::new(json!(self)))
+    }
+
+    fn of(doc: &Doc) -> Result<Self, Failure> {
+        Self::deserialize(doc.expose())
+            .map_err(|error| Failure::invalid(format!("not a plan: {error}")))
+    }
+
+    /// An update is partial, so it must spell out what is to go. Only `""` clears the billing plan everywhere.
+    fn update(&self) -> Value {
+        let mut body = json!(self);
+        body["billingPlan"] = self.billing_plan.clone().unwrap_or_default().into();
+        body["throttleLimitCount"] = json!(self.throttle_limit_count);
+        body["throttleLimitUnit"] = json!(self.throttle_limit_unit);
+        body["expiryTime"] = json!(self.expiry_time);
+        body
+    }
+
+    /// What a v1.2 gateway makes of an update from `current` to these terms.
+    fn on_v1_2(&self, current: &Self) -> Self {
+        Self {
+            throttle_limit_count: self.throttle_limit_count.or(current.throttle_limit_count),
+            throttle_limit_unit: self
+                .throttle_limit_unit
+                .clone()
+                .or_else(|| current.throttle_limit_unit.clone()),
+            expiry_time: self.expiry_time.or(current.expiry_time),
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Row {
+    id: String,
+    #[serde(flatten)]
+    terms: PlanTerms,
+}
+
+impl Row {
+    fn live(&self, mark: Mark) -> Live {
+        let (content, whole) = (Doc::new(json!(self.terms)), Doc::new(json!(self)));
+        Live { id: self.id.clone(), content, whole, mark, ..Live::default() }
+    }
+}
+
+/// The gateway's plans, as one SubscriptionPlan resource sees them.
+pub struct Plans(pub View);
+
+impl Plans {
+    /// The key of the claim on a plan's name.
+    pub fn name_key(plan_name: &str) -> String {
+        format!("subscription plan name {plan_name}")
+    }
+
+    async fn read<T>(
+        &self,
+        max_age: Duration,
+        look: impl FnOnce(&Rows<Row>) -> T,
+    ) -> Result<T, Failure> {
+        let gateway = &self.0.gateway;
+        let list = || async {
+            let rows: Vec<Row> =
+                gateway.client.list(COLLECTION, &[]).await?.map_err(Refusal::into_failure)?;
+            Ok(rows.into_iter().map(|row| (row.id.clone(), row)).collect())
+        };
+        gateway.plans.read(max_age, list, look).await
+    }
+
+    async fn create(&self, terms: &PlanTerms) -> Result<Written, Failure> {
+        let gateway = &self.0.gateway;
+        match after_write(&gateway.plans, gateway.client.post(COLLECTION, &json!(terms)).await)? {
+            Ok(row) => Ok(self.receipt(row, None)),
+            Err(refusal) if refusal.status == StatusCode::CONFLICT => {
+                gateway.plans.invalidate();
+                Err(name_is_taken(terms))
+            }
+            Err(refusal) => Err(refusal.into_failure()),
+        }
+    }
+
+    async fn update(&self, live: &Live, terms: &PlanTerms) -> Result<Written, Failure> {
+        let gateway = &self.0.gateway;
+        // The plan came from a list that may be old, and the gateway has no conditional write.
+        let planned = Row { id: live.id.clone(), terms: PlanTerms::of(&live.content)? };
+        if gateway.client.get(COLLECTION, &live.id).await?.as_ref() != Some(&planned) {
+            gateway.plans.invalidate();
+            return Ok(Written::Moved);
+        }
+        if planned.terms == *terms {
+            return Ok(self.receipt(planned, None));
+        }
+        match after_write::<_, Row>(
+            &gateway.plans,
+            gateway.client.put(COLLECTION, &live.id, &terms.update()).await,
+        )? {
+            Ok(row) if terms.on_v1_2(&row.terms) != *terms => {
+                gateway.note(Generation::V1_2);
+                Ok(self.receipt(row, Some(cannot_clear())))
+            }
+            Ok(row) => Ok(self.receipt(row, None)),
+            Err(refusal) if refusal.status == StatusCode::CONFLICT => Err(name_is_taken(terms)),
+            Err(refusal) => Err(refusal.into_failure()),
+        }
+    }
+
+    fn receipt(&self, row: Row, refusal: Option<Failure>) -> Written {
+        let live = row.live(Mark::Ours);
+        self.0.gateway.plans.put(row.id.clone(), row);
+        Receipt { live, memo: Memo::new(), refusal }.into()
+    }
+}
+
+#[async_trait]
+impl Target for Plans {
+    async fn observe(
+        &self,
+        _: &Ref,
+        want: Option<&Want>,
+        record: Option<&Record>,
+    ) -> Result<Option<Live>, Failure> {
+        let terms = want.map(|want| PlanTerms::of(&want.doc)).transpose()?;
+        let max_age = if want.is_some() { self.0.max_age } else { Duration::ZERO };
+        self.read(max_age, |rows| match own(rows, record) {
+            Some(row) => Some(row.live(Mark::Ours)),
+            None => Some(named(rows, &terms?.plan_name)?.live(Mark::Missing)),
+        })
+        .await
+    }
+
+    async fn predict(
+        &self,
+        want: &Want,
+        live: Option<&Live>,
+        _: Option<&Record>,
+    ) -> Result<Prediction, Failure> {
+        let mut prediction = Prediction::of(want.doc.clone());
+        let Some(live) = live else { return Ok(prediction) };
+        let (terms, current) = (PlanTerms::of(&want.doc)?, PlanTerms::of(&live.content)?);
+        if live.mark == Mark::Missing {
+            prediction.hold.clone_from(&self.0.adoption_hold);
+        }
+        // v1.2 would answer a clash of names with a bare 500.
+        let is_taken = |rows: &Rows<Row>| named(rows, &terms.plan_name).is_some();
+        if terms.plan_name != current.plan_name && self.read(self.0.max_age, is_taken).await? {
+            prediction.refusal = Some(name_is_taken(&terms));
+        } else if terms != current && terms.on_v1_2(&current) == current && self.0.remembers_v1_2()
+        {
+            prediction.refusal = Some(cannot_clear());
+        }
+        Ok(prediction)
+    }
+
+    async fn before_create(&self, want: &Want) -> Result<Memo, Failure> {
+        let name = PlanTerms::of(&want.doc)?.plan_name;
+        if self.read(Duration::ZERO, |rows| named(rows, &name).is_some()).await? {
+            return Err(appeared_meanwhile());
+        }
+        Ok(Memo::from([(CREATED_AS.into(), name)]))
+    }
+
+    async fn write(&self, step: &Step) -> Result<Written, Failure> {
+        let terms = PlanTerms::of(&step.want.doc)?;
+        match &step.live {
+            Some(live) => self.update(live, &terms).await,
+            None => self.create(&terms).await,
+        }
+    }
+
+    async fn delete(&self, _: &Ref, live: &Live) -> Result<(), Failure> {
+        let gateway = &self.0.gateway;
+        // Asked first, because v1.2 would refuse with a bare 500.
+        if gateway.is_plan_in_use(&live.id).await? {
+            let message = "subscriptions on the gateway still use this plan; delete or move them, or set deletionPolicy: Retain";
+            return Err(Failure::new(Reason::DependencyNotReady, message));
+        }
+        after_write(&gateway.plans, gateway.client.delete(COLLECTION, &live.id).await)?
+            .map_err(Refusal::into_failure)?;
+        gateway.plans.remove(&live.id);
+        Ok(())
+    }
+
+    /// The id, which guards the plan through a change of name. The name is the resource's own claim.
+    fn claims(&self, _: &Ref, id: Option<&str>) -> Vec<Claim> {
+        id.map(|id| Claim::new(&self.0.place, format!("subscription plan {id}")))
+            .into_iter()
+            .collect()
+    }
+}
+
+/// The recorded plan, or the one that has appeared under its name since a create whose reply was lost.
+fn own<'a>(rows: &'a Rows<Row>, record: Option<&Record>) -> Option<&'a Row> {
+    let record = record?;
+    match record.tenure {
+        Tenure::Creating => named(rows, record.memo.get(CREATED_AS)?),
+        Tenure::Created | Tenure::Adopted => rows.get(record.id.as_ref()?),
+    }
+}
+
+fn named<'a>(rows: &'a Rows<Row>, name: &str) -> Option<&'a Row> {
+    rows.values().find(|row| row.terms.plan_name == name)
+}
+
+fn name_is_taken(terms: &PlanTerms) -> Failure {
+    let message = format!(
+        "another plan on the gateway is named {}; choose another planName",
+        terms.plan_name
+    );
+    Failure::new(Reason::Conflict, message)
+}
+
+fn cannot_clear() -> Failure {
+    let message = "this gateway (v1.2 or earlier) cannot remove a plan's throttle limit or expiry time; \
+                   set one that is out of reach instead, or upgrade the gateway";
+    Failure::new(Reason::Unsupported, message)
+}

@@ -1,0 +1,178 @@
+//! What can be known of a token that cannot be read back: what was last sent, and whether the row has moved since.
+
+use chary_plan::{Fingerprinter, Memo};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Row;
+
+const TOKEN: &str = "token";
+/// Stands for the key behind the fingerprints. Under another key they say nothing.
+const KEY: &str = "key";
+/// The row's time after our last write. Until there is one after the create, that is its `createdAt`.
+const UPDATED_AT: &str = "updatedAt";
+const APPLIED_AT: &str = "appliedAt";
+/// Set if the token was never sent, because the row was adopted where it cannot be changed.
+const ASSUMED: &str = "assumed";
+const REQUEST: &str = "request";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TokenState {
+    /// We sent this token, and nobody can have replaced it.
+    Applied,
+    /// We never sent one, or have none to compare.
+    Unverified,
+    /// The row has another token than the one now wanted.
+    Outdated,
+    /// Somebody else wrote to the row, and may have replaced it.
+    Doubtful,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token {
+    pub state: TokenState,
+    /// When we last sent one, by the gateway's clock.
+    pub applied_at: Option<Timestamp>,
+}
+
+/// Reads and writes a memo's account of the token.
+pub(super) struct Ledger<'a> {
+    pub fingerprinter: &'a Fingerprinter,
+    /// Any new value asks for the token to be sent again.
+    pub request: Option<&'a str>,
+}
+
+impl Ledger<'_> {
+    pub fn judge(&self, memo: &Memo, row: &Row, token: Option<&str>) -> Token {
+        let was_sent = memo.contains_key(TOKEN) && !memo.contains_key(ASSUMED);
+        let state = match token.filter(|_| self.can_read(memo)) {
+            Some(token) if memo.get(TOKEN) != Some(&self.fingerprint(token)) => {
+                TokenState::Outdated
+            }
+            Some(_) if was_sent && (row.is_v1_2() || is_untouched(memo, row)) => {
+                TokenState::Applied
+            }
+            Some(_) if was_sent => TokenState::Doubtful,
+            _ => TokenState::Unverified,
+        };
+        Token {
+            state,
+            applied_at: was_sent.then(|| time(memo, APPLIED_AT).unwrap_or(row.created_at)),
+        }
+    }
+
+    /// Whether a write is due although nothing is known to differ.
+    pub fn is_behind(&self, memo: &Memo, row: &Row) -> bool {
+        let is_requested = self
+            .request
+            .is_some_and(|request| memo.get(REQUEST) != Some(&self.fingerprint(request)));
+        !self.can_read(memo) || (!row.is_v1_2() && (is_requested || memo.contains_key(ASSUMED)))
+    }
+
+    /// The memo of a create, which must be stored before there is a row.
+    pub fn sending(&self, token: &str) -> Memo {
+        let request = self.request.map(|request| (REQUEST, request));
+        let entries = [(TOKEN, token), (KEY, "")].into_iter().chain(request);
+        entries.map(|(name, value)| (name.to_owned(), self.fingerprint(value))).collect()
+    }
+
+    /// The memo after a write that carried `token` and left `row`.
+    pub fn sent(&self, token: &str, row: &Row) -> Memo {
+        let mut memo = self.sending(token);
+        memo.extend(
+            [UPDATED_AT, APPLIED_AT].map(|name| (name.to_owned(), row.updated_at.to_string())),
+        );
+        memo
+    }
+
+    /// The memo after a write, if any, that left the token as it was.
+    pub fn passed_over(&self, memo: &Memo, token: Option<&str>, before: &Row, after: &Row) -> Memo {
+        let mut memo = memo.clone();
+        if let Some(token) = token.filter(|_| after.is_v1_2() && !self.can_read(&memo)) {
+            // It cannot be sent, but a later rotation must still be noticed.
+            memo = self.sending(token);
+            memo.insert(ASSUMED.into(), true.to_string());
+        } else if is_untouched(&memo, before) {
+            memo.insert(UPDATED_AT.into(), after.updated_at.to_string());
+        }
+        memo
+    }
+
+    fn can_read(&self, memo: &Memo) -> bool {
+        memo.get(KEY) == Some(&self.fingerprint(""))
+    }
+
+    fn fingerprint(&self, value: &str) -> String {
+        self.fingerprinter.of(["subscription", value])
+    }
+}
+
+fn is_untouched(memo: &Memo, row: &Row) -> bool {
+    time(memo, UPDATED_AT).unwrap_or(row.created_at) == row.updated_at
+}
+
+fn time(memo: &Memo, name: &str) -> Option<Timestamp> {
+    memo.get(name)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{TokenState::*, *};
+
+    fn v1_2(updated: i64) -> Row {
+        Row { updated_at: Timestamp::from_second(updated).unwrap(), ..Row::default() }
+    }
+
+    fn newer(updated: i64) -> Row {
+        Row { external_ref_id: Some("id".into()), ..v1_2(updated) }
+    }
+
+    #[test]
+    fn a_token_counts_as_applied_only_while_nothing_speaks_against_it() {
+        let ledger = Ledger { fingerprinter: &Fingerprinter::new(b"key"), request: None };
+        let other_key = Ledger { fingerprinter: &Fingerprinter::new(b"other"), request: None };
+        let sent = ledger.sent("a", &newer(1));
+        let revoked = |before| ledger.passed_over(&sent, None, &newer(before), &newer(3));
+        let adopted = ledger.passed_over(&Memo::new(), Some("a"), &v1_2(1), &v1_2(1));
+        for (case, memo, row, token, expected) in [
+            ("sent", sent.clone(), newer(1), Some("a"), Applied),
+            ("rotated", sent.clone(), newer(1), Some("b"), Outdated),
+            ("written by another", sent.clone(), newer(2), Some("a"), Doubtful),
+            ("written by another, who cannot change it", sent.clone(), v1_2(2), Some("a"), Applied),
+            ("nothing to compare", sent.clone(), newer(1), None, Unverified),
+            ("never sent", Memo::new(), newer(1), Some("a"), Unverified),
+            (
+                "another operator's key",
+                other_key.sent("b", &v1_2(1)),
+                v1_2(1),
+                Some("a"),
+                Unverified,
+            ),
+            ("a lost reply", ledger.sending("a"), newer(0), Some("a"), Applied),
+            (
+                "a lost reply, then another's write",
+                ledger.sending("a"),
+                newer(2),
+                Some("a"),
+                Doubtful,
+            ),
+            ("our own revocation", revoked(1), newer(3), Some("a"), Applied),
+            ("our revocation hides no earlier write", revoked(2), newer(3), Some("a"), Doubtful),
+            ("adopted on v1.2", adopted.clone(), v1_2(1), Some("a"), Unverified),
+            ("adopted on v1.2, then rotated", adopted, v1_2(1), Some("b"), Outdated),
+        ] {
+            assert_eq!(ledger.judge(&memo, &row, token).state, expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_request_stands_until_the_token_was_sent() {
+        let fingerprinter = &Fingerprinter::new(b"key");
+        let [first, second] =
+            ["1", "2"].map(|request| Ledger { fingerprinter, request: Some(request) });
+        let memo = first.sent("a", &newer(1));
+        assert!(!first.is_behind(&memo, &newer(1)));
+        assert!(second.is_behind(&memo, &newer(1)));
+        assert!(!second.is_behind(&memo, &v1_2(1)), "v1.2 would ignore it");
+    }
+}
