@@ -8,7 +8,34 @@ pub mod listing;
 mod owner;
 pub mod wso2;
 
+use std::{sync::Arc, time::Duration};
+
 pub use owner::Owner;
+
+/// A gateway, as one resource sees it during one pass.
+pub struct View<G> {
+    pub gateway: Arc<G>,
+    /// Names the gateway in claims, whichever connection or workspace leads there.
+    pub place: String,
+    pub owner: Owner,
+    /// Why taking something over needs approval even with no diff, unless the connection allows it.
+    pub adoption_hold: Option<String>,
+    /// How old the shared lists may be. Zero trusts nothing that is remembered.
+    pub max_age: Duration,
+}
+
+// A derive would ask for `G: Clone`.
+impl<G> Clone for View<G> {
+    fn clone(&self) -> Self {
+        Self {
+            gateway: self.gateway.clone(),
+            place: self.place.clone(),
+            owner: self.owner.clone(),
+            adoption_hold: self.adoption_hold.clone(),
+            max_age: self.max_age,
+        }
+    }
+}
 
 /// What a probe learns about a gateway.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -16,10 +16,9 @@ pub use self::{
     admin::Admin,
     content::Content,
     entity::Entity,
-    marks::Holder,
     target::{Vaults, prefix_claim},
 };
-use self::{admin::Node, backend::Schema};
+use self::{admin::Node, backend::Schema, marks::Holder};
 use crate::{Profile, http::Http, listing::Listing};
 
 /// One Kong, or one of its workspaces, and what is known of it.

@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_plan::{
@@ -7,18 +7,12 @@ use chary_plan::{
 };
 
 use super::{Entity, Gateway, Holder, content};
-use crate::listing::Rows;
+use crate::{View, listing::Rows};
 
 /// Kong's vaults, as one Vault resource sees them.
 pub struct Vaults {
-    pub gateway: Arc<Gateway>,
-    /// Names the gateway in claims, whichever connection or workspace leads there.
-    pub place: String,
-    pub holder: Holder,
-    /// Why taking over a vault needs approval even with no diff, unless the connection allows it.
-    pub adoption_hold: Option<String>,
-    /// How old the shared list may be.
-    pub max_age: Duration,
+    view: View<Gateway>,
+    holder: Holder,
 }
 
 pub fn prefix_claim(place: &str, prefix: &str) -> Claim {
@@ -42,7 +36,7 @@ impl Target for Vaults {
         record: Option<&Record>,
     ) -> Result<Option<Live>, Failure> {
         let vault = match want {
-            Some(_) => self.find(at, record, self.max_age).await?,
+            Some(_) => self.find(at, record, self.view.max_age).await?,
             None => self.find_own(at, record).await?,
         };
         Ok(vault.map(|vault| self.live(&vault)))
@@ -57,12 +51,12 @@ impl Target for Vaults {
         let current = live.map(entity_of).transpose()?;
         let request = self.request(want, current.as_ref())?;
         let mut prediction =
-            Prediction::of(content::shown(&self.gateway.with_defaults(&request).await?));
+            Prediction::of(content::shown(&self.view.gateway.with_defaults(&request).await?));
 
         if let Some(current) = &current {
             match self.ownership(current, record) {
                 Ownership::Ours => prediction.rewrite = current.tags != request.tags,
-                Ownership::Adoptable => prediction.hold.clone_from(&self.adoption_hold),
+                Ownership::Adoptable => prediction.hold.clone_from(&self.view.adoption_hold),
                 Ownership::Taken(conflict) => {
                     return Ok(Prediction { refusal: Some(conflict), ..prediction });
                 }
@@ -72,8 +66,8 @@ impl Target for Vaults {
         if prediction.rewrite
             || live.is_none_or(|live| live.content.expose() != prediction.after.expose())
         {
-            prediction.refusal = match self.gateway.admin.validate(&request).await {
-                Ok(()) => self.gateway.write_refusal().await?,
+            prediction.refusal = match self.view.gateway.admin.validate(&request).await {
+                Ok(()) => self.view.gateway.write_refusal().await?,
                 Err(refusal) if refusal.reason == Reason::Invalid => Some(refusal),
                 Err(failure) => return Err(failure),
             };
@@ -82,7 +76,7 @@ impl Target for Vaults {
     }
 
     async fn write(&self, step: &Step) -> Result<Written, Failure> {
-        if let Some(refusal) = self.gateway.write_refusal().await? {
+        if let Some(refusal) = self.view.gateway.write_refusal().await? {
             return Err(refusal);
         }
         let planned = step.live.as_ref().map(entity_of).transpose()?;
@@ -91,11 +85,11 @@ impl Target for Vaults {
         if self.read(&request.id).await? != planned {
             return Ok(Written::Moved);
         }
-        match self.gateway.admin.put(&request).await {
+        match self.view.gateway.admin.put(&request).await {
             Ok(stored) => {
                 let receipt =
                     Receipt { live: self.live(&stored), memo: Memo::new(), refusal: None };
-                self.gateway.vaults.put(stored.id.clone(), stored);
+                self.view.gateway.vaults.put(stored.id.clone(), stored);
                 Ok(receipt.into())
             }
             Err(failure) if failure.reason == Reason::Conflict => {
@@ -107,21 +101,27 @@ impl Target for Vaults {
     }
 
     async fn delete(&self, _: &Ref, live: &Live) -> Result<(), Failure> {
-        self.gateway
+        self.view
+            .gateway
             .admin
             .delete(&live.id)
             .await
             .map_err(|failure| self.after_failed_write(failure))?;
-        self.gateway.vaults.remove(&live.id);
+        self.view.gateway.vaults.remove(&live.id);
         Ok(())
     }
 
     fn claims(&self, at: &Ref, _: Option<&str>) -> Vec<Claim> {
-        vec![prefix_claim(&self.place, &at.name)]
+        vec![prefix_claim(&self.view.place, &at.name)]
     }
 }
 
 impl Vaults {
+    /// For the Vault resource called `name`.
+    pub fn new(view: View<Gateway>, name: &str) -> Self {
+        Self { holder: Holder { owner: view.owner.clone(), name: name.to_owned() }, view }
+    }
+
     /// The ids that our vault can have: the recorded one, as an adopted vault keeps its own, and the derived one.
     fn own_ids(&self, at: &Ref, record: Option<&Record>) -> Vec<String> {
         let mut ids: Vec<_> = record.and_then(|record| record.id.clone()).into_iter().collect();
@@ -142,7 +142,7 @@ impl Vaults {
             let by_prefix = || rows.values().find(|vault| vault.prefix == at.name);
             ids.iter().find_map(|id| rows.get(id)).or_else(by_prefix).cloned()
         };
-        self.gateway.vaults.read(max_age, || self.gateway.admin.list(), look).await
+        self.view.gateway.vaults.read(max_age, || self.view.gateway.admin.list(), look).await
     }
 
     /// Our vault as it is now, unless another has taken it over.
@@ -155,15 +155,15 @@ impl Vaults {
             }
         }
         // Kong answers a wrong path with the same 404 as a missing vault.
-        self.gateway.ask_node().await.map(|_| None)
+        self.view.gateway.ask_node().await.map(|_| None)
     }
 
     /// Reads one vault afresh, and lets the shared list know.
     async fn read(&self, id: &str) -> Result<Option<Entity>, Failure> {
-        let vault = self.gateway.admin.get(id).await?;
+        let vault = self.view.gateway.admin.get(id).await?;
         match &vault {
-            Some(vault) => self.gateway.vaults.put(id, vault.clone()),
-            None => self.gateway.vaults.remove(id),
+            Some(vault) => self.view.gateway.vaults.put(id, vault.clone()),
+            None => self.view.gateway.vaults.remove(id),
         }
         Ok(vault)
     }
@@ -209,7 +209,7 @@ impl Vaults {
     fn after_failed_write(&self, failure: Failure) -> Failure {
         // The write may have landed all the same.
         if failure.reason == Reason::Unreachable {
-            self.gateway.vaults.invalidate();
+            self.view.gateway.vaults.invalidate();
         }
         failure
     }

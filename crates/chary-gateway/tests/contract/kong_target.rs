@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chary_gateway::{
-    Owner,
+    Owner, View,
     http::{Access, Credentials, Http, Limits, unobserved},
-    kong::{Content, Gateway, Holder, Vaults},
+    kong::{Content, Gateway, Vaults},
 };
 use chary_plan::{Failure, Live, Mark, Memo, Reason, Record, Step, Target, Tenure, Want, Written};
 use serde_json::{Value, json};
@@ -23,13 +23,18 @@ fn http(url: &str) -> Http {
 }
 
 fn vaults(kong: &Kong) -> Vaults {
-    Vaults {
-        gateway: Arc::new(Gateway::new(http(kong.url()), None)),
-        place: kong.url().into(),
-        holder: Holder { owner: Owner::new("prod"), name: "a".into() },
+    vaults_of(Gateway::new(http(kong.url()), None))
+}
+
+fn vaults_of(gateway: Gateway) -> Vaults {
+    let view = View {
+        gateway: Arc::new(gateway),
+        place: "kong".into(),
+        owner: Owner::new("prod"),
         adoption_hold: Some("it is a stranger's".into()),
         max_age: Duration::from_secs(3600),
-    }
+    };
+    Vaults::new(view, "a")
 }
 
 async fn enterprise() -> Kong {
@@ -225,7 +230,7 @@ async fn db_less_kong_validates_but_gets_no_write() {
     let kong =
         Kong::start_with(Options { database: Database::Off, ..Options::default() }).await.unwrap();
     let target = vaults(&kong);
-    assert_eq!(target.gateway.probe().await.unwrap().limitations.len(), 1);
+    assert_eq!(Gateway::new(http(kong.url()), None).probe().await.unwrap().limitations.len(), 1);
     assert_fails(
         refusal(plan(&target, want(json!({"typo": 1})), None).await),
         Reason::Invalid,
@@ -242,10 +247,7 @@ async fn db_less_kong_validates_but_gets_no_write() {
 async fn a_prefix_held_in_another_workspace_is_a_conflict() {
     let kong = enterprise().await;
     let theirs = kong.put(json!({"name": "env", "prefix": "team-a"})).unwrap();
-    let target = Vaults {
-        gateway: Arc::new(Gateway::new(http(kong.url()), Some("blue".into()))),
-        ..vaults(&kong)
-    };
+    let target = vaults_of(Gateway::new(http(kong.url()), Some("blue".into())));
     assert_fails(
         target.write(&plan(&target, want(json!({})), None).await).await,
         Reason::Conflict,
@@ -259,10 +261,7 @@ async fn a_prefix_held_in_another_workspace_is_a_conflict() {
 async fn a_wrong_url_or_a_failing_kong_is_no_absence() {
     let kong = Kong::start().await.unwrap();
     let want = want(json!({}));
-    let astray = Vaults {
-        gateway: Arc::new(Gateway::new(http(&format!("{}/typo", kong.url())), None)),
-        ..vaults(&kong)
-    };
+    let astray = vaults_of(Gateway::new(http(&format!("{}/typo", kong.url())), None));
     for purpose in [Some(&want), None] {
         assert_fails(
             astray.observe(&want.at, purpose, None).await,
