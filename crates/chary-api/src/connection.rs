@@ -1,5 +1,147 @@
+//! `GatewayConnection`: a gateway's management API.
+
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::status::Status;
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    Vec::new()
+    vec![GatewayConnection::crd()]
+}
+
+/// Where the gateway is, how to log in, and who may use it.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "chary.dev", version = "v1alpha1", kind = "GatewayConnection")]
+#[kube(status = "GatewayConnectionStatus", category = "chary", shortname = "chconn")]
+#[kube(doc = "The management API of a Kong or WSO2 gateway.")]
+#[kube(printcolumn = r#"{"name": "Type", "type": "string", "jsonPath": ".spec.type"}"#)]
+#[kube(printcolumn = r#"{"name": "URL", "type": "string", "jsonPath": ".spec.url"}"#)]
+#[kube(printcolumn = r#"{"name": "Version", "type": "string", "jsonPath": ".status.version"}"#)]
+#[kube(
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].reason"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "self.type == 'Kong' || !has(self.workspace)",
+        "fieldPath": ".workspace",
+        "message": "only Kong has workspaces"
+    },
+    {
+        "rule": "has(self.workspace) ? has(oldSelf.workspace) && self.workspace == oldSelf.workspace : !has(oldSelf.workspace)",
+        "fieldPath": ".workspace",
+        "message": "is immutable: make another GatewayConnection for another workspace"
+    }
+]))]
+pub struct GatewayConnectionSpec {
+    /// The gateway's product. Immutable.
+    #[serde(rename = "type")]
+    #[schemars(extend("maxLength" = 16, "x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "is immutable"}
+    ]))]
+    pub type_: GatewayType,
+    /// The root of Kong's Admin API, or of WSO2's gateway controller.
+    #[schemars(length(max = 512), extend("x-kubernetes-validations" = [{
+        "rule": "isURL(self) && self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$')",
+        "message": "must be an http:// or https:// URL without credentials, query or fragment"
+    }]))]
+    pub url: String,
+    /// Tells this cluster's work on the gateway from another's. Give each cluster its own, and keep it
+    /// when you restore one. Immutable.
+    #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self == oldSelf", "message": "is immutable: what is on the gateway is marked with it"}
+    ]))]
+    pub owner_id: String,
+    /// A Secret with `username` and `password`, or with `token`; and with `ca.crt` for a private CA.
+    /// A change to it takes effect at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials_secret_ref: Option<SecretRef>,
+    /// The namespaces whose Subscriptions and SubscriptionPlans may use this connection. The default
+    /// is none.
+    #[serde(default)]
+    pub allowed_namespaces: AllowedNamespaces,
+    /// With `RequireApproval`, taking over what already exists on the gateway needs approval even if
+    /// it changes nothing. With `Automatic`, only if it changes something.
+    #[serde(default)]
+    pub adoption: Adoption,
+    /// A workspace of Kong Enterprise, which must exist. Immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9_~-][A-Za-z0-9._~-]*$"))]
+    pub workspace: Option<String>,
+    /// How many requests Chary has in progress on this connection at most. The default is 8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 1, max = 64))]
+    pub max_concurrent_requests: Option<std::num::NonZeroU8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum GatewayType {
+    Kong,
+    WSO2,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    /// The Secret's namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: String,
+    /// The Secret's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(self.from == 'Selector') == has(self.selector)",
+    "message": "`from: Selector` and `selector` go together"
+}]))]
+pub struct AllowedNamespaces {
+    /// `None`, `All`, or `Selector` for those that `selector` matches.
+    #[serde(default)]
+    pub from: FromNamespaces,
+    /// Matches a namespace's labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FromNamespaces {
+    #[default]
+    None,
+    All,
+    Selector,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Adoption {
+    #[default]
+    RequireApproval,
+    Automatic,
+}
+
+/// Whether the gateway can be used, and what it was when it last answered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GatewayConnectionStatus {
+    #[serde(flatten)]
+    pub common: Status,
+    /// The gateway's version, as far as it shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Where the API lies under `url`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_path: Option<String>,
+    /// What the gateway cannot do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limitations: Vec<String>,
 }

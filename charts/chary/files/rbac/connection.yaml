@@ -1,0 +1,10 @@
+- apiGroups: [chary.dev]
+  resources: [gatewayconnections]
+  verbs: [get, list, watch, patch]
+- apiGroups: [chary.dev]
+  resources: [gatewayconnections/status]
+  verbs: [patch]
+# Credentials, and the values that a gateway's resources take from Secrets.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]

@@ -1,0 +1,6 @@
+- apiGroups: [chary.dev]
+  resources: [vaults]
+  verbs: [get, list, watch, patch]
+- apiGroups: [chary.dev]
+  resources: [vaults/status]
+  verbs: [patch]
