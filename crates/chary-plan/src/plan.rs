@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::schema::Finding;
@@ -93,6 +94,12 @@ pub struct ResourcePlan {
     /// For a CRD: what its update does to stored objects.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// Fields that somebody else set, and that the manifest leaves alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unmanaged: Vec<Path>,
+    /// The Object that would do this, if the resource is its target and not in the input itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
 }
 
 impl ResourcePlan {
@@ -109,7 +116,14 @@ impl ResourcePlan {
             validated: true,
             warnings: Vec::new(),
             findings: Vec::new(),
+            unmanaged: Vec::new(),
+            via: None,
         }
+    }
+
+    /// A plan that got no further than `failure`.
+    pub fn blocked(at: Ref, action: Action, failure: &Failure) -> Self {
+        Self { blocked: Some(failure.into()), ..Self::new(at, action) }
     }
 
     /// Compares two revisions, each with its field managers. `None` is absence.
@@ -171,6 +185,20 @@ pub struct Summary {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     pub resources: Vec<ResourcePlan>,
+    /// In a quick plan: how many resources were taken to be unchanged without a dry run.
+    pub skipped: Option<usize>,
+}
+
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut plan = serializer.serialize_map(None)?;
+        plan.serialize_entry("summary", &self.summary())?;
+        if let Some(skipped) = &self.skipped {
+            plan.serialize_entry("skipped", skipped)?;
+        }
+        plan.serialize_entry("resources", &self.resources)?;
+        plan.end()
+    }
 }
 
 impl Plan {

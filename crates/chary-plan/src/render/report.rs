@@ -1,0 +1,163 @@
+//! A plan laid out as lines, before it has a format.
+
+use std::fmt;
+
+use super::{change, printable};
+use crate::{Action, Op, Path, Plan, ResourcePlan, Summary};
+
+/// A new resource shows this many lines. The file, and the JSON form, have the rest.
+const NEW_RESOURCE_LINES: usize = 20;
+
+/// Fields that others set are worth a mention, but must not bury the plan.
+const UNMANAGED_SHOWN: usize = 5;
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub summary: Summary,
+    pub sections: Vec<Section>,
+    /// Remarks on the whole, which follow the summary.
+    pub notes: Vec<String>,
+}
+
+/// One resource.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub(super) sign: Sign,
+    pub(super) title: String,
+    pub(super) verdict: String,
+    pub(super) lines: Vec<Line>,
+}
+
+/// One line, which is safe to print.
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub(super) sign: Sign,
+    pub(super) depth: usize,
+    pub(super) text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    Add,
+    Remove,
+    Replace,
+    Blocked,
+    Warning,
+    /// Text that stays as it is.
+    Context,
+    Remark,
+}
+
+impl From<Op> for Sign {
+    fn from(op: Op) -> Self {
+        match op {
+            Op::Add => Self::Add,
+            Op::Remove => Self::Remove,
+            Op::Replace => Self::Replace,
+        }
+    }
+}
+
+impl Line {
+    pub fn new(sign: Sign, text: &str) -> Self {
+        Self::nested(sign, 0, text)
+    }
+
+    pub(super) fn nested(sign: Sign, depth: usize, text: &str) -> Self {
+        Self { sign, depth, text: printable(text).into_owned() }
+    }
+}
+
+impl Section {
+    /// `resource`'s heading, obstacles and warnings, around `changes`. `None` if it has nothing to say.
+    pub fn new(resource: &ResourcePlan, changes: Vec<Line>) -> Option<Self> {
+        let (sign, verb) = match resource.action {
+            _ if resource.blocked.is_some() => (Sign::Blocked, "blocked"),
+            Action::Create => (Sign::Add, "create"),
+            Action::Update => (Sign::Replace, "update"),
+            Action::Delete => (Sign::Remove, "delete"),
+            Action::Unchanged if resource.warnings.is_empty() && !resource.adopt => return None,
+            Action::Unchanged => (Sign::Context, "unchanged"),
+        };
+        let verdict = [
+            Some(verb.to_owned()),
+            resource.blocked.as_ref().map(|blocked| blocked.reason.clone()),
+            resource.adopt.then(|| "adopt".to_owned()),
+            (!resource.validated).then(|| "not validated yet".to_owned()),
+            resource.via.as_ref().map(|via| format!("by {via}")),
+        ];
+        let verdict = verdict.into_iter().flatten().collect::<Vec<_>>().join(", ");
+
+        // What needs attention comes first, where no cut can take it.
+        let obstacle = resource.blocked.iter().flat_map(|blocked| blocked.message.lines());
+        let mut lines: Vec<_> = obstacle.map(|line| Line::new(Sign::Blocked, line)).collect();
+        let warning = |text: String| Line::new(Sign::Warning, &text);
+        lines.extend(resource.warnings.iter().map(|text| warning(format!("warning: {text}"))));
+        lines.extend(resource.findings.iter().map(|finding| warning(format!("schema: {finding}"))));
+        lines.extend(changes);
+        let title = printable(&resource.at.to_string()).into_owned();
+        Some(Self { sign, title, verdict: printable(&verdict).into_owned(), lines })
+    }
+
+    fn of(resource: &ResourcePlan) -> Option<Self> {
+        if resource.action != Action::Create {
+            return Self::new(
+                resource,
+                resource.changes.iter().flat_map(change::in_full).collect(),
+            );
+        }
+        let mut lines: Vec<_> = resource.changes.iter().flat_map(change::in_short).collect();
+        if lines.len() > NEW_RESOURCE_LINES + 1 {
+            let rest = lines.split_off(NEW_RESOURCE_LINES).len();
+            lines.push(Line::new(Sign::Remark, &format!("and {rest} more lines")));
+        }
+        Self::new(resource, lines)
+    }
+}
+
+impl From<&Plan> for Report {
+    fn from(plan: &Plan) -> Self {
+        let sections = plan.resources.iter().filter_map(Section::of).collect();
+        let skipped = plan.skipped.map(|skipped| {
+            format!("--quick skipped {skipped} dry runs, and cannot see what admission would do to those.")
+        });
+        let notes = skipped.into_iter().chain(unmanaged(plan)).collect();
+        Self { summary: plan.summary(), sections, notes }
+    }
+}
+
+fn unmanaged(plan: &Plan) -> Vec<String> {
+    let note = |resource: &ResourcePlan| {
+        let paths =
+            at_most(UNMANAGED_SHOWN, resource.unmanaged.iter().map(Path::to_string), "more");
+        format!("Unmanaged, and left alone, in {}: {}", resource.at, paths.join(", "))
+    };
+    let notes = plan.resources.iter().filter(|resource| !resource.unmanaged.is_empty()).map(note);
+    at_most(UNMANAGED_SHOWN, notes, "more resources have unmanaged fields: -o json lists them all.")
+}
+
+fn at_most(limit: usize, mut items: impl Iterator<Item = String>, more: &str) -> Vec<String> {
+    let mut shown: Vec<_> = items.by_ref().take(limit).collect();
+    shown.extend(Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("{rest} {more}")));
+    shown
+}
+
+impl Summary {
+    pub fn has_changes(&self) -> bool {
+        self.create + self.update + self.delete > 0
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { create, update, delete, unchanged, blocked } = self;
+        if !self.has_changes() && *blocked == 0 {
+            return write!(f, "No changes: {unchanged} unchanged.");
+        }
+        write!(
+            f,
+            "Plan: {create} to create, {update} to update, {delete} to delete, {unchanged} unchanged"
+        )?;
+        if *blocked > 0 { write!(f, ", {blocked} blocked.") } else { f.write_str(".") }
+    }
+}
