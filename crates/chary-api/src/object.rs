@@ -96,6 +96,9 @@ pub struct ObjectSpec {
 #[kube(
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.homeNamespace) == has(oldSelf.homeNamespace)", "message": "homeNamespace is immutable"}
+]))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterObjectSpec {
     #[serde(flatten)]
@@ -130,10 +133,21 @@ impl JsonSchema for Manifest {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let text = |description| json_schema!({"type": "string", "minLength": 1, "maxLength": 317, "description": description});
-        let unchanged = |what: &str, of: &dyn Fn(&str) -> String| {
+        let immutable = |what: &str, rule: String| {
             let message =
                 format!("the target's {what} is immutable: make another Object for another target");
-            json_schema!({"rule": format!("{} == {}", of("self"), of("oldSelf")), "message": message})
+            json_schema!({"rule": rule, "message": message})
+        };
+        let group =
+            |it| format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')");
+        // `orValue` would be shorter, but hides `maxLength` from the API server's cost estimate.
+        let same_metadata = |field| {
+            let has = |it| format!("(has({it}.metadata) && has({it}.metadata.{field}))");
+            format!(
+                "{0} ? {1} && self.metadata.{field} == oldSelf.metadata.{field} : !{1}",
+                has("self"),
+                has("oldSelf")
+            )
         };
         json_schema!({
             "type": "object",
@@ -150,10 +164,10 @@ impl JsonSchema for Manifest {
                 },
             },
             "x-kubernetes-validations": [
-                unchanged("group", &|it| format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')")),
-                unchanged("kind", &|it| format!("{it}.kind")),
-                unchanged("namespace", &|it| format!("{it}.?metadata.?__namespace__.orValue('')")),
-                unchanged("name", &|it| format!("{it}.?metadata.?name.orValue('')")),
+                immutable("group", format!("{} == {}", group("self"), group("oldSelf"))),
+                immutable("kind", "self.kind == oldSelf.kind".into()),
+                immutable("namespace", same_metadata("__namespace__")),
+                immutable("name", same_metadata("name")),
             ],
         })
     }

@@ -29,7 +29,7 @@ pub struct Status {
     /// How many approvals were used. It enters the plan's id, so that each works once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvals_used: Option<i64>,
-    /// The Secrets and ConfigMaps written beside this resource, as `Kind/name`.
+    /// The Secrets and ConfigMaps written beside this resource, as `Kind/namespace/name`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<String>,
     /// The last value of the annotation `chary.dev/reconcile` that was acted on.

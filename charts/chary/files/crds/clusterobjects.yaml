@@ -167,11 +167,9 @@ spec:
                 - message: "the target's kind is immutable: make another Object for another target"
                   rule: self.kind == oldSelf.kind
                 - message: "the target's namespace is immutable: make another Object for another target"
-                  rule: >-
-                    self.?metadata.?__namespace__.orValue('') ==
-                    oldSelf.?metadata.?__namespace__.orValue('')
+                  rule: "(has(self.metadata) && has(self.metadata.__namespace__)) ? (has(oldSelf.metadata) && has(oldSelf.metadata.__namespace__)) && self.metadata.__namespace__ == oldSelf.metadata.__namespace__ : !(has(oldSelf.metadata) && has(oldSelf.metadata.__namespace__))"
                 - message: "the target's name is immutable: make another Object for another target"
-                  rule: self.?metadata.?name.orValue('') == oldSelf.?metadata.?name.orValue('')
+                  rule: "(has(self.metadata) && has(self.metadata.name)) ? (has(oldSelf.metadata) && has(oldSelf.metadata.name)) && self.metadata.name == oldSelf.metadata.name : !(has(oldSelf.metadata) && has(oldSelf.metadata.name))"
               mode:
                 default: Manage
                 description: |-
@@ -282,6 +280,9 @@ spec:
             required:
             - manifest
             type: object
+            x-kubernetes-validations:
+            - message: homeNamespace is immutable
+              rule: has(self.homeNamespace) == has(oldSelf.homeNamespace)
           status:
             default:
               observedGeneration: -1
@@ -407,7 +408,9 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: The Secrets and ConfigMaps written beside this resource, as `Kind/name`.
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
                 items:
                   type: string
                 type: array
