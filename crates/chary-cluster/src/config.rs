@@ -17,7 +17,7 @@ pub struct Access {
 
 impl Access {
     /// As kubectl: the given file, else `KUBECONFIG` merged or `~/.kube/config`, else the pod's own account.
-    pub(crate) async fn load(&self) -> Result<Config, Failure> {
+    pub async fn load(&self) -> Result<Config, Failure> {
         let problem = |error: &dyn std::fmt::Display| {
             Failure::invalid(format!(
                 "cannot use the kubeconfig: {error}; check --kubeconfig, --context and KUBECONFIG"

@@ -44,8 +44,12 @@ struct Details {
 }
 
 /// Server-side apply reports unknown fields, wrong types and duplicate keys as a 500.
-const MANIFEST_ERRORS: [&str; 3] =
-    ["failed to create typed patch object", "failed to convert new object", "error decoding"];
+const MANIFEST_ERRORS: [&str; 4] = [
+    "failed to create typed patch object",
+    "failed to convert new object",
+    "error decoding",
+    "not declared in schema",
+];
 
 impl Error {
     /// Classes the answer to a request for `path`.

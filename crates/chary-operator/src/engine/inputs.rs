@@ -84,8 +84,9 @@ impl Inputs {
         self.scrubber.lock().clone()
     }
 
-    pub(super) fn conceal_all(&self, secrets: Scrubber) {
-        self.scrubber.lock().merge(secrets);
+    /// For a pass that ended early, and never got to ask.
+    pub(super) fn keep_everything(&self) {
+        self.kept.lock().extend(self.kept_before.lock().drain());
     }
 
     pub fn id(&self) -> &ResourceId {
@@ -160,20 +161,40 @@ impl Inputs {
     }
 
     /// A Secret's data, read as the operator. A missing Secret fails as `NotFound`.
-    pub async fn secret(&self, namespace: &str, name: &str) -> Result<BTreeMap<String, SecretSlice<u8>>, Failure> {
+    pub async fn secret(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<BTreeMap<String, SecretSlice<u8>>, Failure> {
         let at = Ref::new("v1", "Secret", Some(namespace), name);
         let missing = || Failure::new(Reason::NotFound, format!("{at} does not exist; create it"));
         let secret = self.get(&at).await?.ok_or_else(missing)?;
-        let decode = |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()));
+        let decode = |(key, value): (&String, &Value)| {
+            Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()))
+        };
         Ok(secret["data"].as_object().into_iter().flatten().filter_map(decode).collect())
     }
 
     /// One key of a Secret, as text, which is [concealed](Self::conceal) from now on.
-    pub async fn secret_key(&self, namespace: &str, name: &str, key: &str) -> Result<SecretString, Failure> {
+    pub async fn secret_key(
+        &self,
+        namespace: &str,
+        name: &str,
+        key: &str,
+    ) -> Result<SecretString, Failure> {
         let data = self.secret(namespace, name).await?;
-        let missing = || Failure::new(Reason::NotFound, format!("Secret {namespace}/{name} has no key {key:?}; add it"));
-        let text = str::from_utf8(data.get(key).ok_or_else(missing)?.expose_secret())
-            .map_err(|_| Failure::invalid(format!("key {key:?} of Secret {namespace}/{name} is not UTF-8 text")))?;
+        let missing = || {
+            Failure::new(
+                Reason::NotFound,
+                format!("Secret {namespace}/{name} has no key {key:?}; add it"),
+            )
+        };
+        let text =
+            str::from_utf8(data.get(key).ok_or_else(missing)?.expose_secret()).map_err(|_| {
+                Failure::invalid(format!(
+                    "key {key:?} of Secret {namespace}/{name} is not UTF-8 text"
+                ))
+            })?;
         self.conceal(text);
         Ok(text.into())
     }
@@ -184,7 +205,11 @@ impl Inputs {
     }
 
     /// The cluster that a kubeconfig from a Secret leads to. A resource keeps one at a time alive.
-    pub async fn remote(&self, kubeconfig: &SecretString, exec: ExecPlugins) -> Result<Cluster, Failure> {
+    pub async fn remote(
+        &self,
+        kubeconfig: &SecretString,
+        exec: ExecPlugins,
+    ) -> Result<Cluster, Failure> {
         let key = self.fingerprinter.of([kubeconfig.expose_secret(), &format!("{exec:?}")]);
         let remotes = self.shared::<Remotes>();
         let known = remotes.0.lock().await.get(&key).and_then(std::sync::Weak::upgrade);
@@ -195,7 +220,11 @@ impl Inputs {
         let mut all = remotes.0.lock().await;
         all.retain(|_, cluster| cluster.strong_count() > 0);
         // Of two that connected at once, both go on with the first.
-        let cluster = all.entry(key.clone()).or_insert_with(|| Arc::downgrade(&cluster)).upgrade().unwrap_or(cluster);
+        let cluster = all
+            .entry(key.clone())
+            .or_insert_with(|| Arc::downgrade(&cluster))
+            .upgrade()
+            .unwrap_or(cluster);
         *self.keep(RemotesInUse::default).0.lock() = HashMap::from([(key, cluster.clone())]);
         Ok(Cluster::clone(&cluster))
     }
@@ -230,8 +259,10 @@ impl Inputs {
     /// not, as when the resource is suspended, drops it.
     pub fn keep<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Arc<T> {
         let id = TypeId::of::<T>();
-        let known = self.kept.lock().get(&id).cloned().or_else(|| self.kept_before.lock().remove(&id));
-        let value = known.and_then(|known| known.downcast().ok()).unwrap_or_else(|| Arc::new(make()));
+        let known =
+            self.kept.lock().get(&id).cloned().or_else(|| self.kept_before.lock().remove(&id));
+        let value =
+            known.and_then(|known| known.downcast().ok()).unwrap_or_else(|| Arc::new(make()));
         self.kept.lock().insert(id, value.clone());
         value
     }

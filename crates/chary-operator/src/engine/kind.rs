@@ -179,7 +179,14 @@ pub struct Report {
 
 impl Default for Report {
     fn default() -> Self {
-        Self { health: Ok(()), remark: None, conditions: Vec::new(), status: None, outputs: None, recheck: None }
+        Self {
+            health: Ok(()),
+            remark: None,
+            conditions: Vec::new(),
+            status: None,
+            outputs: None,
+            recheck: None,
+        }
     }
 }
 
@@ -218,7 +225,12 @@ impl Truth {
 }
 
 impl Verdict {
-    pub fn new(type_: &str, truth: Truth, reason: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(
+        type_: &str,
+        truth: Truth,
+        reason: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
         Self { type_: type_.into(), truth, reason: reason.into(), message: message.into() }
     }
 

@@ -1,10 +1,128 @@
+//! `chary run`: the operator.
+
+use std::io::IsTerminal;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use chary_cluster::ExecPlugins;
+use chary_operator::{Controller, Options, Settings};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 use crate::Global;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The namespace of the operator's own Secret and Lease
+    #[arg(long, value_name = "NAME", default_value = "chary-system")]
+    operator_namespace: String,
+    /// Serve /metrics, /healthz and /readyz here
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    metrics_address: Option<SocketAddr>,
+    /// Serve the admission webhook here
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    webhook_address: Option<SocketAddr>,
+    /// A folder with the webhook's tls.crt and tls.key [default: it makes its own]
+    #[arg(long, value_name = "DIR", requires = "webhook_address")]
+    webhook_cert_dir: Option<PathBuf>,
+    /// Reconcile only while holding the Lease; needed with more than one replica
+    #[arg(long)]
+    leader_elect: bool,
+    /// Run only these of object, exposure, vault, subscription, provider and binding [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    controllers: Option<Vec<Controller>>,
+    /// Treat every resource as if its mode were Observe
+    #[arg(long)]
+    observe_only: bool,
+    /// The safety net behind the watches of exported CRDs; at least 10s. A short one loads the API server:
+    /// every grant reads its CRDs and dry-runs its targets at this pace
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = sync_interval)]
+    schema_sync_interval: Duration,
+    /// The cluster's DNS domain, for internal URLs
+    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
+    cluster_domain: String,
+    /// Let a ClusterObject's kubeconfig name an exec plugin, which then runs with the operator's rights
+    #[arg(long)]
+    allow_kubeconfig_exec: bool,
+    /// How to write logs, which go to standard error. RUST_LOG sets their level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let with_host = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.into() };
+    with_host
+        .to_socket_addrs()
+        .ok()
+        .and_then(|mut all| all.next())
+        .ok_or_else(|| "write it like 127.0.0.1:8080".into())
+}
+
+fn sync_interval(text: &str) -> Result<Duration, String> {
+    let interval =
+        humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 5m"))?;
+    if interval < Duration::from_secs(10) {
+        Err("it must be at least 10s".into())
+    } else {
+        Ok(interval)
+    }
+}
+
+fn start_logging(format: LogFormat) {
+    let layer =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let layer = match format {
+        LogFormat::Text => layer
+            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    // Libraries log whole bodies, which may hold secrets, so no level switches them on.
+    let ours = filter_fn(|metadata| metadata.target().starts_with("chary"));
+    let level = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
+    tracing_subscriber::registry().with(level).with(layer.with_filter(ours)).init();
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    start_logging(args.log_format);
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let settings = Settings {
+        namespace: args.operator_namespace,
+        cluster_domain: args.cluster_domain,
+        schema_sync_interval: args.schema_sync_interval,
+        kubeconfig_exec: if args.allow_kubeconfig_exec {
+            ExecPlugins::Allowed
+        } else {
+            ExecPlugins::Refused
+        },
+        observe_only: args.observe_only,
+    };
+    let options = Options {
+        access: global.access(),
+        settings,
+        controllers: args.controllers.unwrap_or_else(|| Controller::ALL.into()),
+        metrics_address: args.metrics_address,
+        webhook_address: args.webhook_address,
+        webhook_cert_dir: args.webhook_cert_dir,
+        leader_elect: args.leader_elect,
+    };
+    chary_operator::run(options, stop).await?;
+    Ok(ExitCode::SUCCESS)
 }

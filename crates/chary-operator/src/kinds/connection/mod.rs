@@ -1,0 +1,5 @@
+use crate::engine::Registration;
+
+pub(crate) fn registrations() -> Vec<Registration> {
+    Vec::new()
+}

@@ -1,0 +1,30 @@
+//! The kinds, a folder each, and the controllers that group them.
+
+pub mod connection;
+pub mod exposure;
+pub mod object;
+pub mod sharing;
+pub mod subscription;
+pub mod vault;
+
+use crate::Controller;
+use crate::engine::Registration;
+
+/// The kinds that `controllers` run.
+pub(crate) fn registrations(controllers: &[Controller]) -> Vec<Registration> {
+    let runs = |controller| controllers.contains(&controller);
+    let groups: [(bool, fn() -> _); _] = [
+        (runs(Controller::Object), object::registrations),
+        (runs(Controller::Exposure), exposure::registrations),
+        (runs(Controller::Vault) || runs(Controller::Subscription), connection::registrations),
+        (runs(Controller::Vault), vault::registrations),
+        (runs(Controller::Subscription), subscription::registrations),
+        (runs(Controller::Provider), sharing::provider_registrations),
+        (runs(Controller::Binding), sharing::binding_registrations),
+    ];
+    groups
+        .into_iter()
+        .filter(|(is_on, _)| *is_on)
+        .flat_map(|(_, kinds)| -> Vec<_> { kinds() })
+        .collect()
+}

@@ -1,0 +1,49 @@
+//! `dependsOn`.
+
+use std::collections::HashSet;
+
+use chary_plan::{Failure, Reason};
+
+use crate::engine::{Inputs, ResourceId};
+
+/// Fails unless every dependency is Ready at its current generation.
+pub(super) fn check(needs: &[ResourceId], inputs: &Inputs) -> Result<(), Failure> {
+    let stored = needs
+        .iter()
+        .map(|need| inputs.stored(need).map_err(|failure| failure.context("spec.dependsOn")));
+    let mut waiting_for = Vec::new();
+    for (need, stored) in needs.iter().zip(stored.collect::<Result<Vec<_>, _>>()?) {
+        match stored {
+            None => waiting_for.push(format!("{} {}, which does not exist", need.kind, need.name)),
+            Some(stored) if stored.status().common.is_ready(Some(stored.generation)) => {}
+            Some(stored) => waiting_for.push(format!("{}, which is not Ready", stored.id)),
+        }
+    }
+    if let Some(cycle) = cycle(inputs) {
+        let names: Vec<_> = cycle.iter().map(|id| format!("{}/{}", id.kind, id.name)).collect();
+        return Err(Failure::invalid(format!(
+            "spec.dependsOn has a cycle: {}; remove one of its links",
+            names.join(" -> ")
+        )));
+    }
+    if waiting_for.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::new(Reason::DependencyNotReady, format!("waiting for {}", waiting_for.join("; "))))
+}
+
+/// A way from this resource back to itself.
+fn cycle(inputs: &Inputs) -> Option<Vec<ResourceId>> {
+    let (mut visited, mut open) = (HashSet::new(), vec![vec![inputs.id().clone()]]);
+    while let Some(way) = open.pop() {
+        let Some(last) = inputs.stored(way.last()?).ok().flatten() else { continue };
+        for need in last.outline.needs.iter().filter(|need| visited.insert((*need).clone())) {
+            let longer = [&way[..], std::slice::from_ref(need)].concat();
+            if need == inputs.id() {
+                return Some(longer);
+            }
+            open.push(longer);
+        }
+    }
+    None
+}

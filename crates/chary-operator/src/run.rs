@@ -1,0 +1,124 @@
+//! The operator's life: start, lead, drain.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chary_cluster::{Access, Cluster};
+use chary_plan::Failure;
+use futures::future::OptionFuture;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::{Engine, INSTANCE};
+use crate::leader::Elector;
+use crate::metrics::Metrics;
+use crate::{Controller, Settings, health, kinds, webhook};
+
+/// Inside the 30 s that Kubernetes gives a pod by default.
+const DRAIN_LIMIT: Duration = Duration::from_secs(20);
+
+pub struct Options {
+    pub access: Access,
+    pub settings: Settings,
+    pub controllers: Vec<Controller>,
+    pub metrics_address: Option<SocketAddr>,
+    pub webhook_address: Option<SocketAddr>,
+    pub webhook_cert_dir: Option<PathBuf>,
+    pub leader_elect: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Cluster(#[from] Failure),
+    #[error("cannot serve metrics on {0}: {1}; choose another --metrics-address")]
+    Metrics(SocketAddr, std::io::Error),
+    #[error(transparent)]
+    Webhook(#[from] webhook::Error),
+    #[error(
+        "the Lease could not be renewed in time, so this replica stopped before another can start"
+    )]
+    LostLease,
+}
+
+/// Runs until `stop` resolves, and then finishes what is in flight. After an error, the process must exit.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(), Error> {
+    let metrics = Metrics::default();
+    let cluster = Cluster::connect(&options.access, Some(metrics.requests("kubernetes"))).await?;
+    let engine = Engine::start(
+        cluster,
+        options.settings,
+        metrics,
+        kinds::registrations(&options.controllers),
+    );
+    let namespace = engine.settings().namespace.clone();
+
+    let stopped = CancellationToken::new();
+    let _stop_servers = stopped.drop_guard_ref();
+    let metrics = OptionFuture::from(
+        options.metrics_address.map(|address| serve_metrics(address, engine.clone())),
+    );
+    let webhook = OptionFuture::from(options.webhook_address.map(|address| {
+        let options = webhook::Options {
+            address,
+            cert_dir: options.webhook_cert_dir,
+            namespace: namespace.clone(),
+        };
+        webhook::serve(options, engine.cluster().client().clone(), engine.clone(), stopped.clone())
+    }));
+    let elector = options
+        .leader_elect
+        .then(|| Elector::new(engine.cluster().clone(), &namespace, INSTANCE.clone()));
+    tokio::select! {
+        Some(Err(error)) = metrics => Err(error),
+        Some(Err(error)) = webhook => Err(error.into()),
+        result = reconcile(&engine, elector, stop) => result,
+    }
+}
+
+async fn serve_metrics(address: SocketAddr, engine: Arc<Engine>) -> Result<(), Error> {
+    let serve =
+        async { axum::serve(TcpListener::bind(address).await?, health::router(engine)).await };
+    serve.await.map_err(|error| Error::Metrics(address, error))
+}
+
+async fn reconcile(
+    engine: &Engine,
+    mut elector: Option<Elector>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    tokio::pin!(stop);
+    let start = async {
+        let key = engine.prepare().await?;
+        Ok::<_, Failure>((key, OptionFuture::from(elector.as_mut().map(Elector::acquire)).await))
+    };
+    let (key, term) = tokio::select! {
+        started = start => started?,
+        () = &mut stop => return Ok(()),
+    };
+    let work = async {
+        tracing::info!("reconciling");
+        engine.begin(key);
+        stop.await;
+        tracing::info!("finishing what is in flight");
+        if tokio::time::timeout(DRAIN_LIMIT, engine.drain()).await.is_err() {
+            tracing::warn!("some passes did not finish; the next leader repeats them");
+        }
+    };
+    let Some((elector, term)) = elector.as_mut().zip(term) else {
+        work.await;
+        return Ok(());
+    };
+    let outcome = tokio::select! {
+        biased;
+        () = elector.hold(term, |until| engine.permit_writes_until(until)) => Err(Error::LostLease),
+        () = work => Ok(()),
+    };
+    engine.permit_writes_until(tokio::time::Instant::now());
+    if outcome.is_ok() {
+        elector.release().await;
+    }
+    outcome
+}

@@ -1,0 +1,1 @@
+//! The two-way sync of bound objects.
