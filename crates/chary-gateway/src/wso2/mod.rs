@@ -7,7 +7,7 @@ mod client;
 mod plan;
 mod subscription;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use chary_plan::{Failure, Reason};
 use parking_lot::Mutex;
@@ -79,13 +79,13 @@ impl Gateway {
         })
     }
 
-    /// The time until the shared list of subscriptions reaches `max_age`.
-    pub fn subscriptions_expire_in(&self, max_age: Duration) -> Duration {
-        self.subscriptions.expires_in(max_age)
+    /// The time until the shared list of subscriptions reaches `max_age`, if it is still good.
+    pub fn subscriptions_expire_in(&self, max_age: Duration) -> Option<Duration> {
+        Some(self.subscriptions.expires_in(max_age)).filter(|left| !left.is_zero())
     }
 
-    pub fn plans_expire_in(&self, max_age: Duration) -> Duration {
-        self.plans.expires_in(max_age)
+    pub fn plans_expire_in(&self, max_age: Duration) -> Option<Duration> {
+        Some(self.plans.expires_in(max_age)).filter(|left| !left.is_zero())
     }
 
     fn note(&self, generation: Generation) {
@@ -93,17 +93,7 @@ impl Gateway {
     }
 }
 
-/// A gateway, as one resource sees it during one pass.
-#[derive(Clone)]
-pub struct View {
-    pub gateway: Arc<Gateway>,
-    /// Names the gateway in claims, whichever connection leads there.
-    pub place: String,
-    /// Why taking something over needs approval even with no diff, unless the connection allows it.
-    pub adoption_hold: Option<String>,
-    /// How old the shared lists may be. Zero trusts nothing that is remembered.
-    pub max_age: Duration,
-}
+pub type View = crate::View<Gateway>;
 
 impl View {
     /// Whether the gateway has lately shown itself to be v1.2, so that trying again is pointless.

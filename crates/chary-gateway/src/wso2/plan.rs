@@ -42,6 +42,11 @@ impl PlanTerms {
         Want::new(Ref::new(SYSTEM, "SubscriptionPlan", None, name), Doc::new(json!(self)))
     }
 
+    /// The key of the claim on the plan's name.
+    pub fn name_key(&self) -> String {
+        format!("subscription plan name {}", self.plan_name)
+    }
+
     fn of(doc: &Doc) -> Result<Self, Failure> {
         Self::deserialize(doc.expose())
             .map_err(|error| Failure::invalid(format!("not a plan: {error}")))
@@ -89,11 +94,6 @@ impl Row {
 pub struct Plans(pub View);
 
 impl Plans {
-    /// The key of the claim on a plan's name.
-    pub fn name_key(plan_name: &str) -> String {
-        format!("subscription plan name {plan_name}")
-    }
-
     async fn read<T>(
         &self,
         max_age: Duration,

@@ -172,8 +172,12 @@ impl Subscriptions {
         }
     }
 
-    fn live(&self, row: Row, terms: Terms<'_>, memo: &Memo, mark: Mark) -> Live {
-        let token = self.ledger().judge(memo, &row, terms.token());
+    /// Only a row of ours has a `memo`.
+    fn live(&self, row: Row, terms: Terms<'_>, memo: Option<&Memo>) -> Live {
+        let (mark, token) = match memo {
+            Some(memo) => (Mark::Ours, self.ledger().judge(memo, &row, terms.token())),
+            None => (Mark::Missing, Token::default()),
+        };
         let content =
             Update { subscriber: &self.subscriber, terms, row: &row, token: token.state }.before();
         Live {
@@ -209,9 +213,9 @@ impl Target for Subscriptions {
                     self.view.gateway.creations.forget(&self.subscriber);
                 }
                 let memo = memo_of(record, &row.id);
-                Ok(Some(self.live(row, terms, &memo, Mark::Ours)))
+                Ok(Some(self.live(row, terms, Some(&memo))))
             }
-            Found::Foreign(row) => Ok(Some(self.live(row, terms, &Memo::new(), Mark::Missing))),
+            Found::Foreign(row) => Ok(Some(self.live(row, terms, None))),
             Found::Stray(row) => {
                 *self.absence.lock() =
                     Absence::Stray { memo: memo_of(record, &row.id), id: row.id };
@@ -327,9 +331,7 @@ fn picks_its_own_ids() -> Failure {
     Failure::new(Reason::Unsupported, message)
 }
 
+/// The mildest of reasons, so that the report of what is missing outranks it.
 fn incomplete() -> Failure {
-    Failure::new(
-        Reason::DependencyNotReady,
-        "it cannot be created until its plan and its token are there",
-    )
+    Failure::new(Reason::Progressing, "it cannot be created until its plan and its token are there")
 }

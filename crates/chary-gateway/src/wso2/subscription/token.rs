@@ -16,19 +16,20 @@ const APPLIED_AT: &str = "appliedAt";
 const ASSUMED: &str = "assumed";
 const REQUEST: &str = "request";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TokenState {
     /// We sent this token, and nobody can have replaced it.
     Applied,
-    /// We never sent one, or have none to compare.
+    /// Nothing is known, and that is no reason to write: the row is not ours, or takes no token.
+    #[default]
     Unverified,
     /// The row has another token than the one now wanted.
     Outdated,
-    /// Somebody else wrote to the row, and may have replaced it.
+    /// It must be sent again: somebody else wrote to the row, or we have no record of sending it.
     Doubtful,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Token {
     pub state: TokenState,
     /// When we last sent one, by the gateway's clock.
@@ -43,17 +44,20 @@ pub(super) struct Ledger<'a> {
 }
 
 impl Ledger<'_> {
+    /// Judges the token of a row that is ours.
     pub fn judge(&self, memo: &Memo, row: &Row, token: Option<&str>) -> Token {
         let was_sent = memo.contains_key(TOKEN) && !memo.contains_key(ASSUMED);
-        let state = match token.filter(|_| self.can_read(memo)) {
-            Some(token) if memo.get(TOKEN) != Some(&self.fingerprint(token)) => {
+        let is_known = self.can_read(memo);
+        let state = match token {
+            None => TokenState::Unverified,
+            Some(token) if is_known && memo.get(TOKEN) != Some(&self.fingerprint(token)) => {
                 TokenState::Outdated
             }
-            Some(_) if was_sent && (row.is_v1_2() || is_untouched(memo, row)) => {
+            Some(_) if is_known && was_sent && (row.is_v1_2() || is_untouched(memo, row)) => {
                 TokenState::Applied
             }
-            Some(_) if was_sent => TokenState::Doubtful,
-            _ => TokenState::Unverified,
+            Some(_) if row.is_v1_2() => TokenState::Unverified,
+            Some(_) => TokenState::Doubtful,
         };
         Token {
             state,
@@ -61,12 +65,12 @@ impl Ledger<'_> {
         }
     }
 
-    /// Whether a write is due although nothing is known to differ.
+    /// Whether a write is due although nothing differs: to start the memo, or to answer a request.
     pub fn is_behind(&self, memo: &Memo, row: &Row) -> bool {
         let is_requested = self
             .request
             .is_some_and(|request| memo.get(REQUEST) != Some(&self.fingerprint(request)));
-        !self.can_read(memo) || (!row.is_v1_2() && (is_requested || memo.contains_key(ASSUMED)))
+        !self.can_read(memo) || (is_requested && !row.is_v1_2())
     }
 
     /// The memo of a create, which must be stored before there is a row.
@@ -140,7 +144,7 @@ mod tests {
             ("written by another", sent.clone(), newer(2), Some("a"), Doubtful),
             ("written by another, who cannot change it", sent.clone(), v1_2(2), Some("a"), Applied),
             ("nothing to compare", sent.clone(), newer(1), None, Unverified),
-            ("never sent", Memo::new(), newer(1), Some("a"), Unverified),
+            ("the memo was lost", Memo::new(), newer(1), Some("a"), Doubtful),
             (
                 "another operator's key",
                 other_key.sent("b", &v1_2(1)),
@@ -159,6 +163,7 @@ mod tests {
             ("our own revocation", revoked(1), newer(3), Some("a"), Applied),
             ("our revocation hides no earlier write", revoked(2), newer(3), Some("a"), Doubtful),
             ("adopted on v1.2", adopted.clone(), v1_2(1), Some("a"), Unverified),
+            ("adopted on v1.2, then upgraded", adopted.clone(), newer(1), Some("a"), Doubtful),
             ("adopted on v1.2, then rotated", adopted, v1_2(1), Some("b"), Outdated),
         ] {
             assert_eq!(ledger.judge(&memo, &row, token).state, expected, "{case}");

@@ -1,6 +1,6 @@
 //! The requests that change a subscription.
 
-use chary_plan::{Failure, Mark, Memo, Reason, Receipt, Written};
+use chary_plan::{Failure, Memo, Reason, Receipt, Written};
 use serde_json::{Value, json};
 
 use super::{
@@ -145,7 +145,7 @@ impl Subscriptions {
     }
 
     fn receipt(&self, terms: Terms<'_>, memo: Memo, row: Row, refusal: Option<Failure>) -> Written {
-        Receipt { live: self.live(row, terms, &memo, Mark::Ours), memo, refusal }.into()
+        Receipt { live: self.live(row, terms, Some(&memo)), memo, refusal }.into()
     }
 
     pub(super) fn no_such_api(&self) -> Failure {

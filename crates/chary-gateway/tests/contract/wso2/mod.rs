@@ -8,6 +8,7 @@ mod wire;
 use std::{sync::Arc, time::Duration};
 
 use chary_gateway::{
+    Owner,
     http::{Access, Credentials, Http, Limits, unobserved},
     wso2::{self, View},
 };
@@ -35,6 +36,7 @@ fn view(gateway: &testbed::wso2::Gateway) -> View {
     View {
         gateway: Arc::new(client(gateway.url(), &gateway.login)),
         place: gateway.url().into(),
+        owner: Owner::new("prod"),
         adoption_hold: Some("it is a stranger's".into()),
         max_age: Duration::from_secs(3600),
     }
