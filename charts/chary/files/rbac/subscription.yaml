@@ -1,0 +1,10 @@
+- apiGroups: [chary.dev]
+  resources: [subscriptions, subscriptionplans]
+  verbs: [get, list, watch, patch]
+- apiGroups: [chary.dev]
+  resources: [subscriptions/status, subscriptionplans/status]
+  verbs: [patch]
+# Tokens.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
