@@ -57,3 +57,40 @@ async fn the_observer_makes_dry_runs_and_cannot_write() {
     assert_eq!(seen, [(true, 200), (false, 403), (false, 403), (false, 403)]);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn approving_takes_the_approve_verb() {
+    let t = Scenario::shared().await;
+    for role in ["editor", "approver"] {
+        t.apply(json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": role},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": format!("chary-{role}")},
+            "subjects": [{"kind": "User", "name": role}],
+        }))
+        .await;
+        t.wait_allowed(role, "patch", "objects.chary.dev").await;
+    }
+    let (editor, approver) = (t.as_user("editor"), t.as_user("approver"));
+    let approval = |id: Value| json!({"metadata": {"annotations": {"chary.dev/approve": id}}});
+    let mut object = json!({
+        "apiVersion": "chary.dev/v1alpha1", "kind": "Object", "metadata": {"name": "web"},
+        "spec": {"suspend": true, "manifest": {"apiVersion": "v1", "kind": "ConfigMap"}},
+    });
+    editor.create(&object).await;
+
+    let refusal = editor.try_patch("Object/web", approval(json!("one"))).await.unwrap_err();
+    assert_eq!(refusal.code, 403);
+    assert!(
+        refusal.message.contains(r#"takes the verb "approve" on objects.chary.dev"#),
+        "{refusal}"
+    );
+    object["metadata"] = json!({"name": "approved", "annotations": {"chary.dev/approve": "one"}});
+    assert_eq!(editor.try_create(object).await.unwrap_err().code, 403);
+
+    approver.patch("Object/web", approval(json!("one"))).await;
+    editor.patch("Object/web", json!({"spec": {"interval": "1h"}})).await;
+    assert_eq!(editor.try_patch("Object/web", approval(json!("two"))).await.unwrap_err().code, 403);
+    editor.patch("Object/web", approval(Value::Null)).await;
+    assert!(!t.allowed("editor", "patch", "objects.chary.dev/status").await);
+    t.finish().await;
+}
