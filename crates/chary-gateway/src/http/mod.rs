@@ -31,7 +31,7 @@ pub fn unobserved() -> Observer {
     Arc::new(|_, _| ())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
     pub concurrent_requests: usize,
     /// From connecting to the last byte of the reply.

@@ -43,7 +43,11 @@ impl Gateway {
     pub async fn probe(&self) -> Result<Profile, Failure> {
         let node = self.ask_node().await?;
         Ok(Profile {
-            limitations: node.is_db_less().then(|| admin::DB_LESS.to_owned()).into_iter().collect(),
+            limitations: node
+                .is_db_less()
+                .then(|| format!("{}.", admin::DB_LESS))
+                .into_iter()
+                .collect(),
             base_path: self.admin.workspace.as_ref().map(|name| format!("/{name}")),
             version: Some(node.version),
         })

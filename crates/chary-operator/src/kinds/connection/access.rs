@@ -1,0 +1,79 @@
+//! A connection's credentials, from its Secret.
+
+use std::collections::BTreeMap;
+
+use chary_api::connection::SecretRef;
+use chary_gateway::http::{Access, Credentials};
+use chary_plan::Failure;
+use secrecy::{ExposeSecret, SecretSlice};
+
+use crate::engine::Inputs;
+
+pub(super) async fn read(inputs: &Inputs, secret: Option<&SecretRef>) -> Result<Access, Failure> {
+    let Some(SecretRef { namespace, name }) = secret else { return Ok(Access::default()) };
+    let data = inputs.secret(namespace, name).await?;
+    let access = parse(&data)
+        .map_err(|problem| Failure::invalid(format!("Secret {namespace}/{name} {problem}")))?;
+    if let Credentials::Basic { password: secret, .. } | Credentials::Token(secret) =
+        &access.credentials
+    {
+        inputs.conceal(secret.expose_secret());
+    }
+    Ok(access)
+}
+
+fn parse(data: &BTreeMap<String, SecretSlice<u8>>) -> Result<Access, String> {
+    let bytes = |key| data.get(key).map(ExposeSecret::expose_secret);
+    // `echo` and editors end a file with a line break, which no gateway expects.
+    let text = |key| match bytes(key).map(str::from_utf8) {
+        Some(Ok(text)) => Ok(Some(text.trim_end_matches(['\r', '\n']))),
+        Some(Err(_)) => Err(format!("has a {key} that is not UTF-8 text")),
+        None => Ok(None),
+    };
+    let ca = bytes("ca.crt").map(<[u8]>::to_vec);
+    let credentials = match (text("username")?, text("password")?, text("token")?) {
+        (Some(username), Some(password), None) => {
+            Credentials::Basic { username: username.into(), password: password.into() }
+        }
+        (None, None, Some(token)) => Credentials::Token(token.into()),
+        (None, None, None) if ca.is_some() => Credentials::None,
+        _ => {
+            return Err(
+                "must have the keys username and password, or the key token, or only ca.crt".into(),
+            );
+        }
+    };
+    Ok(Access { credentials, ca })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn credentials(data: &[(&str, &[u8])]) -> Result<Credentials, String> {
+        let data =
+            data.iter().map(|(key, value)| (key.to_string(), value.to_vec().into())).collect();
+        parse(&data).map(|access| access.credentials)
+    }
+
+    #[test]
+    fn reads_one_kind_of_credentials() {
+        let basic = Credentials::Basic { username: "ops".into(), password: " pw ".into() };
+        assert_eq!(credentials(&[("username", b"ops\n"), ("password", b" pw \r\n")]), Ok(basic));
+        assert_eq!(
+            credentials(&[("token", b"t\n"), ("note", b"\xff")]),
+            Ok(Credentials::Token("t".into()))
+        );
+        assert_eq!(credentials(&[("ca.crt", b"pem")]), Ok(Credentials::None));
+    }
+
+    #[test]
+    fn refuses_to_guess() {
+        assert!(credentials(&[("Token", b"t")]).unwrap_err().contains("the key token"));
+        assert!(credentials(&[("username", b"ops"), ("ca.crt", b"pem")]).is_err());
+        assert!(
+            credentials(&[("username", b"ops"), ("password", b"pw"), ("token", b"t")]).is_err()
+        );
+        assert!(credentials(&[("token", b"\xff")]).unwrap_err().contains("UTF-8"));
+    }
+}
