@@ -1,5 +1,41 @@
-use crate::engine::Registration;
+//! `Subscription` and `SubscriptionPlan`: access to an API on a WSO2 gateway.
+
+mod access;
+mod plan;
+
+use chary_api::subscription::{Subscription, SubscriptionPlan};
+use chary_plan::{Live, Reason};
+
+use self::access::SubscriptionKind;
+use self::plan::PlanKind;
+use crate::engine::{Registration, Seen, TargetState};
 
 pub(crate) fn registrations() -> Vec<Registration> {
-    Vec::new()
+    vec![
+        Registration::of::<Subscription, _>(|subscription, _| SubscriptionKind::new(subscription)),
+        Registration::of::<SubscriptionPlan, _>(|plan, _| PlanKind::new(plan)),
+    ]
+}
+
+/// What a pass learnt of the resource's one row on the gateway.
+enum Row<'a> {
+    Present(&'a Live),
+    Absent,
+    /// The gateway was not asked, or did not say.
+    Unknown,
+}
+
+impl<'a> Row<'a> {
+    fn of(seen: &'a Seen) -> Self {
+        let Some(sighting) = seen.targets.first() else { return Self::Unknown };
+        match (&sighting.live, &sighting.state) {
+            (Some(live), _) => Self::Present(live),
+            (None, TargetState::Failed(failure))
+                if matches!(failure.reason, Reason::Unreachable | Reason::Forbidden) =>
+            {
+                Self::Unknown
+            }
+            (None, _) => Self::Absent,
+        }
+    }
 }
