@@ -1,7 +1,15 @@
 //! The engine, through `Object` and `ClusterObject`.
 
+mod adoption;
+mod claims;
+mod crashes;
+mod deletion;
+mod failures;
+mod health;
+mod inputs;
 mod modes;
 mod observe;
+mod remote;
 
 use crate::support::*;
 
