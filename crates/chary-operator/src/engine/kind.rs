@@ -111,8 +111,16 @@ pub struct Wanted {
     pub kept: Vec<Ref>,
     /// Keys to hold besides the targets' own. Losing any key stops every write.
     pub claims: Vec<Claim>,
+    /// The one target that stands under `claims`, wanted or not. `None` if all do.
+    pub claims_are_for: Option<Ref>,
     /// Why `targets` is less than the spec asks for. They are written, and then this is reported.
     pub shortfall: Option<Failure>,
+}
+
+impl Wanted {
+    pub(super) fn claims_cover(&self, at: &Ref) -> bool {
+        self.claims_are_for.as_ref().is_none_or(|it| it.same_target(at))
+    }
 }
 
 impl From<Want> for Wanted {

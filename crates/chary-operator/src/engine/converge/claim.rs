@@ -32,10 +32,12 @@ impl Pass {
             Answer::Lost(claim, holder) => {
                 // Its other claims stay: what it wrote under them still stands.
                 self.ledger.status.common.claims.retain(|held| *held != claim.id());
-                let message = format!(
-                    "{}; this resource writes nothing, and goes on by itself once that is free",
-                    self.taken(&claim, &holder)
-                );
+                let mut message = self.taken(&claim, &holder);
+                // An anonymous one must read exactly like the target's own refusal.
+                if claim.anonymous.is_none() {
+                    message +=
+                        "; this resource writes nothing, and goes on by itself once that is free";
+                }
                 Ok(Some(Outcome::Lost(Failure::new(Reason::Conflict, message))))
             }
         }
@@ -77,11 +79,9 @@ impl Pass {
         }
         let records = inventory::records(&self.ledger.status.common);
         let contending: Vec<_> = outcomes.iter().filter(|outcome| could_act(outcome)).collect();
-        let mut claims = if records.is_empty() && contending.is_empty() {
-            Vec::new()
-        } else {
-            wanted.claims.clone()
-        };
+        let is_standing = records.iter().any(|record| wanted.claims_cover(&record.at));
+        let is_pending = contending.iter().any(|it| wanted.claims_cover(&it.plan.at));
+        let mut claims = if is_standing || is_pending { wanted.claims.clone() } else { Vec::new() };
         claims.extend(
             records.iter().flat_map(|record| target.claims(&record.at, record.id.as_deref())),
         );
@@ -92,9 +92,9 @@ impl Pass {
             self.engine.holder(claim).is_none_or(|holder| holder == *self.inputs.id())
         });
         // While something of ours is not as wanted, it may still stand under a key that the spec has left.
-        let is_settled = wanted.kept.is_empty()
-            && outcomes.iter().all(|outcome| outcome.state == State::Matches);
-        if is_settled || records.is_empty() {
+        let differing = outcomes.iter().filter(|it| it.state != State::Matches);
+        let mut unsettled = differing.map(|it| &it.plan.at).chain(&wanted.kept);
+        if !is_standing || !unsettled.any(|at| wanted.claims_cover(at)) {
             self.ledger.status.common.claims.clear();
         }
         self.add_claims(&claims);

@@ -1,8 +1,6 @@
 //! Looking: what it would take for each target to be as wanted. No target is written here.
 
-use chary_plan::{
-    Action, Failure, Live, Reason, Record, Ref, ResourcePlan, Step, Target, Tenure, Want,
-};
+use chary_plan::{Action, Failure, Live, Reason, Record, Ref, ResourcePlan, Step, Target, Want};
 
 use crate::engine::decide::{self, Need};
 use crate::engine::outcome::{State, TargetOutcome};
@@ -26,6 +24,11 @@ pub(super) enum Work {
 }
 
 impl Planned {
+    fn waiting(at: &Ref, earlier: &Ref) -> Self {
+        let waiting = Failure::new(Reason::DependencyNotReady, format!("{at} waits for {earlier}"));
+        Self::unread(at, None, waiting, Work::Later)
+    }
+
     fn unread(at: &Ref, live: Option<Live>, failure: Failure, work: Work) -> Self {
         let plan = ResourcePlan::new(at.clone(), Action::Unchanged);
         Self {
@@ -45,7 +48,11 @@ impl Pass {
     pub(super) async fn plan(&mut self, target: &dyn Target, wanted: &Wanted) -> Vec<Planned> {
         let mut planned = Vec::new();
         for want in &wanted.targets {
-            planned.push(self.plan_want(target, want).await);
+            let next = match want.after.as_ref().filter(|it| !self.stands_as_ours(it, &planned)) {
+                Some(earlier) => Planned::waiting(&want.at, earlier),
+                None => self.plan_want(target, want).await,
+            };
+            planned.push(next);
         }
         let is_wanted = |at: &Ref| {
             wanted
@@ -64,18 +71,16 @@ impl Pass {
         planned
     }
 
+    /// The record alone is not enough: ours may be gone, and a stranger's have its name.
+    fn stands_as_ours(&self, at: &Ref, planned: &[Planned]) -> bool {
+        let record = inventory::find(&self.ledger.status.common, at);
+        let seen = planned.iter().find(|it| it.outcome.plan.at.same_target(at));
+        let live = seen.and_then(|it| it.outcome.live.as_ref());
+        record.zip(live).is_some_and(|(record, live)| record.id.as_ref() == Some(&live.id))
+    }
+
     async fn plan_want(&mut self, target: &dyn Target, want: &Want) -> Planned {
         let status = &self.ledger.status.common;
-        let is_ours = |at| {
-            inventory::find(status, at).is_some_and(|record| record.tenure != Tenure::Creating)
-        };
-        if let Some(earlier) = want.after.as_ref().filter(|earlier| !is_ours(earlier)) {
-            let waiting = Failure::new(
-                Reason::DependencyNotReady,
-                format!("{} waits for {earlier}", want.at),
-            );
-            return Planned::unread(&want.at, None, waiting, Work::Later);
-        }
         let (record, mut looks) = (inventory::find(status, &want.at), 1..LOOKS);
         loop {
             let live = match target.observe(&want.at, Some(want), record.as_ref()).await {
