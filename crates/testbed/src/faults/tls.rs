@@ -10,14 +10,17 @@ pub struct Identity {
 
 impl Identity {
     pub fn for_loopback() -> Result<Self> {
+        Self::for_names(["127.0.0.1", "localhost"])
+    }
+
+    pub fn for_names<const N: usize>(names: [&str; N]) -> Result<Self> {
         let mut ca = CertificateParams::default();
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         ca.distinguished_name.push(DnType::CommonName, "testbed CA");
         let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
 
         let key = KeyPair::generate()?;
-        let names = ["127.0.0.1", "localhost"].map(String::from);
-        let certificate = CertificateParams::new(names)?.signed_by(&key, &ca)?;
+        let certificate = CertificateParams::new(names.map(String::from))?.signed_by(&key, &ca)?;
         Ok(Self { ca: ca.pem(), certificate: certificate.pem(), key: key.serialize_pem() })
     }
 }

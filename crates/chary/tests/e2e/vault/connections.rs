@@ -1,0 +1,125 @@
+//! GatewayConnection.
+
+use futures::future::join_all;
+use testbed::Port;
+use testbed::faults::{Fault, Requests, Transport};
+use testbed::kong::Edition;
+
+use super::*;
+
+#[tokio::test]
+async fn status_tells_an_outage_from_bad_credentials_and_a_wrong_url() {
+    let t = Scenario::shared().await;
+    let site = Site::new(&t).await;
+    assert_eq!(t.wait(site.at(), "Ready=True").await["status"]["version"], "3.10.0");
+
+    let closed = Port::reserve().unwrap();
+    site.kong.require_token("right");
+    let open = Kong::start().await.unwrap();
+    for (url, state, why) in [
+        (format!("http://{}", closed.address()), "Reconciling=True/Unreachable", "cannot reach"),
+        (site.kong.url().to_owned(), "Stalled=True/Forbidden", "needs credentials"),
+        (format!("{}/admin", open.url()), "Reconciling=True/NotFound", "is not Kong's Admin API"),
+    ] {
+        t.patch(site.at(), json!({"spec": {"url": url}})).await;
+        assert_says(message(&t.wait(site.at(), state).await, "Ready"), why);
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_private_ca_and_a_rotated_token_are_followed() {
+    let t = Scenario::shared().await;
+    let (old, new) = (t.canary(), t.canary());
+    let spec = json!({"credentialsSecretRef": {"namespace": t.ns, "name": "admin"}});
+    let site =
+        Site::with(&t, "kong", Options { transport: Transport::Tls, ..Options::default() }, spec)
+            .await;
+    site.kong.require_token(&old);
+    let vault = site.add(&t, "team-a", json!({})).await;
+    assert_says(
+        message(&t.wait(site.at(), "Reconciling=True/NotFound").await, "Ready"),
+        "/admin does not exist",
+    );
+
+    t.apply(secret("admin", json!({"token": old}))).await;
+    assert_says(
+        message(&t.wait(site.at(), "Reconciling=True/Unreachable").await, "Ready"),
+        "ca.crt",
+    );
+    t.apply(secret("admin", json!({"token": old, "ca.crt": site.kong.ca_pem()}))).await;
+    t.wait(site.at(), "Ready=True").await;
+    t.wait(&vault, "Ready=True").await;
+
+    site.kong.require_token(&new);
+    assert_says(message(&t.settle(site.at()).await, "Stalled"), "refuses the credentials");
+    assert!(has_condition(&t.settle(&vault).await, "UpToDate=Unknown/ObserveFailed"));
+    t.apply(secret("admin", json!({"token": new, "ca.crt": site.kong.ca_pem()}))).await;
+    t.wait(site.at(), "Ready=True").await;
+    t.wait(&vault, "Ready=True").await;
+    assert_eq!(site.kong.writes().len(), 1);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_connection_may_come_late_and_outlives_its_vaults() {
+    let t = Scenario::shared().await;
+    let vault = address(&t.apply(vault(&t.ns, &format!("{}-kong", t.ns), json!({}))).await);
+    t.wait(&vault, "Reconciling=True/DependencyNotReady").await;
+    let site = Site::new(&t).await;
+    t.wait(&vault, "Ready=True").await;
+    t.wait(site.at(), "Ready=True").await;
+
+    t.delete(site.at()).await;
+    t.wait_until(site.at(), |it| message(it, "Ready").contains(&format!("Vault {}", t.ns))).await;
+    t.delete(&vault).await;
+    t.gone(site.at()).await;
+    assert_eq!(site.kong.vaults().len(), 0);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_hanging_gateway_gets_few_requests_and_delays_no_other() {
+    let t = Scenario::shared().await;
+    let slow =
+        Site::with(&t, "slow", Options::default(), json!({"maxConcurrentRequests": 2})).await;
+    t.wait(slow.at(), "Ready=True").await;
+    slow.kong.inject(Fault::Hang.on(Requests::writes()));
+    let held =
+        join_all((0..18).map(async |n| slow.add(&t, &format!("v{n}"), json!({})).await)).await;
+    slow.kong
+        .wait_until(|log| log.iter().filter(|request| request.is_write()).count() >= 2)
+        .await
+        .unwrap();
+    assert_eq!(slow.kong.peak_concurrency(), 2);
+
+    let healthy = Site::new(&t).await;
+    t.wait(healthy.add(&t, "team-a", json!({})).await, "Ready=True").await;
+    assert_eq!(slow.kong.vaults().len(), 0);
+
+    slow.kong.heal();
+    for vault in &held {
+        t.wait(vault, "Ready=True").await;
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_workspace_holds_its_connections_vaults() {
+    let t = Scenario::shared().await;
+    let options = Options {
+        edition: Edition::Enterprise { workspaces: vec!["blue".into()] },
+        ..Options::default()
+    };
+    let site = Site::with(&t, "kong", options, json!({"workspace": "blue"})).await;
+    let holder = site.add(&t, "team-a", json!({})).await;
+    t.wait(&holder, "Ready=True").await;
+    assert_eq!(t.wait(site.at(), "Ready=True").await["status"]["basePath"], "/blue");
+    assert!(site.kong.writes()[0].path.starts_with("/blue/vaults/"));
+
+    // The prefix is taken on the gateway, whichever connection or workspace leads there.
+    t.apply(connection(&t.ns, &format!("{}/", site.kong.url()), json!({}))).await;
+    let rival = address(&t.apply(vault(&t.ns, &t.ns, json!({"prefix": "team-a"}))).await);
+    assert_says(message(&t.wait(rival, "Conflict=True").await, "Conflict"), &held_by(&holder));
+    t.finish().await;
+}
