@@ -23,6 +23,9 @@ use crate::{Profile, http::Http, listing::Listing};
 /// Names the system in a target's [`Ref`](chary_plan::Ref).
 const SYSTEM: &str = "wso2";
 
+/// For a look that is no reason to list again.
+const ANY_AGE: Duration = Duration::MAX;
+
 /// How long a sign of the generation is believed. An empty gateway gives no sign of an upgrade.
 const GENERATION_MEMORY: Duration = Duration::from_secs(600);
 
@@ -59,7 +62,7 @@ impl Gateway {
     pub async fn probe(&self) -> Result<Profile, Failure> {
         let base_path = format!("/{}", self.client.probe().await?.join("/"));
         // Only a subscription shows the generation, and any list of them will do.
-        self.read_subscriptions(Duration::MAX, |_| ()).await?;
+        self.read_subscriptions(ANY_AGE, |_| ()).await?;
         let (version, limitations): (_, &[&str]) = match *self.generation.lock() {
             Some((Generation::V1_2, _)) => (
                 Some("v1.2 or earlier"),

@@ -2,14 +2,20 @@
 //!
 //! Rows carry only their API's UUID, and nothing maps a handle to it but a list filtered by that handle.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use chary_plan::Failure;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Row;
-use crate::wso2::Gateway;
+use crate::{
+    listing::Rows,
+    wso2::{ANY_AGE, Gateway},
+};
 
 #[derive(Default)]
 pub(in crate::wso2) struct Handles(Mutex<HashMap<String, Arc<Slot>>>);
@@ -19,10 +25,25 @@ type Slot = tokio::sync::Mutex<Option<Resolution>>;
 
 enum Resolution {
     Uuid(String),
-    /// The API has no subscriptions or does not exist, so no row up to this time is under it.
-    NoRows {
-        up_to: Timestamp,
-    },
+    /// The API had no subscriptions or did not exist, so none of the rows listed then is under it.
+    NoRows(Extent),
+}
+
+/// The rows of a list, in brief.
+struct Extent {
+    apis: HashSet<String>,
+    newest: Option<Timestamp>,
+}
+
+impl Extent {
+    fn of(rows: &Rows<Row>) -> Self {
+        let apis = rows.values().map(|row| row.api_id.clone()).collect();
+        Self { apis, newest: rows.values().map(|row| row.created_at).max() }
+    }
+
+    fn covers(&self, row: &Row) -> bool {
+        self.apis.contains(&row.api_id) && Some(row.created_at) <= self.newest
+    }
 }
 
 impl Handles {
@@ -51,17 +72,23 @@ impl Gateway {
         api: &str,
         mut rows: Vec<Row>,
     ) -> Result<Vec<Row>, Failure> {
-        let Some(newest) = rows.iter().map(|row| row.created_at).max() else { return Ok(rows) };
+        if rows.is_empty() {
+            return Ok(rows);
+        }
         let slot = self.handles.slot(api);
         let mut resolution = slot.lock().await;
         let is_settled = match &*resolution {
             // An API that is deleted takes its rows along, and comes back under another UUID.
-            Some(Resolution::Uuid(uuid)) => self.has_rows_under(uuid).await?,
-            Some(Resolution::NoRows { up_to }) => newest <= *up_to,
+            Some(Resolution::Uuid(uuid)) => {
+                let is_in_use = |all: &Rows<Row>| all.values().any(|row| row.api_id == *uuid);
+                rows.iter().any(|row| row.api_id == *uuid)
+                    || self.read_subscriptions(ANY_AGE, is_in_use).await?
+            }
+            Some(Resolution::NoRows(ruled_out)) => rows.iter().all(|row| ruled_out.covers(row)),
             None => false,
         };
         if !is_settled {
-            *resolution = Some(self.resolve(api, newest).await?);
+            *resolution = Some(self.resolve(api).await?);
         }
         rows.retain(
             |row| matches!(&*resolution, Some(Resolution::Uuid(uuid)) if *uuid == row.api_id),
@@ -69,20 +96,12 @@ impl Gateway {
         Ok(rows)
     }
 
-    async fn resolve(&self, api: &str, newest: Timestamp) -> Result<Resolution, Failure> {
-        if self.has_rows_under(api).await? {
+    async fn resolve(&self, api: &str) -> Result<Resolution, Failure> {
+        let listed = self.read_subscriptions(ANY_AGE, Extent::of).await?;
+        if listed.apis.contains(api) {
             return Ok(Resolution::Uuid(api.to_owned()));
         }
-        Ok(match self.list_api(api, None).await?.and_then(|mut rows| rows.pop()) {
-            Some(row) => Resolution::Uuid(row.api_id),
-            None => Resolution::NoRows { up_to: newest },
-        })
-    }
-
-    async fn has_rows_under(&self, uuid: &str) -> Result<bool, Failure> {
-        self.read_subscriptions(std::time::Duration::MAX, |rows| {
-            rows.values().any(|row| row.api_id == uuid)
-        })
-        .await
+        let row = self.list_api(api, None).await?.and_then(|mut rows| rows.pop());
+        Ok(row.map_or(Resolution::NoRows(listed), |row| Resolution::Uuid(row.api_id)))
     }
 }

@@ -327,7 +327,7 @@ fn collision() -> Failure {
 
 fn picks_its_own_ids() -> Failure {
     let message = "this gateway (v1.2 or earlier) picks each subscription's id itself, so it cannot create one \
-                   with externalRefId; remove that field, or upgrade the gateway";
+                   with externalRefId; make this Subscription without that field, or upgrade the gateway";
     Failure::new(Reason::Unsupported, message)
 }
 

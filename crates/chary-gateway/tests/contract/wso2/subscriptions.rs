@@ -132,6 +132,19 @@ async fn an_api_without_rows_is_asked_for_only_when_a_new_row_could_be_its() {
 }
 
 #[tokio::test]
+async fn an_api_that_is_named_by_its_uuid_needs_no_list_of_its_own() {
+    let gateway = Gateway::v1_2().await.unwrap();
+    let mut scene = Scene::on(&gateway).await;
+    let id = scene.stranger("shop", "t").await;
+    scene.api = scene.rows().await[0]["apiId"].as_str().unwrap().into();
+    assert_eq!(
+        observe(&scene.derived(), &want("ACTIVE", "t"), None).await.unwrap().unwrap().id,
+        id
+    );
+    assert!(gateway.requests().iter().all(|request| request.query.is_empty()));
+}
+
+#[tokio::test]
 async fn a_row_that_came_after_the_shared_list_is_neither_doubled_nor_taken_for_ours() {
     let gateway = Gateway::v1_2().await.unwrap();
     let (scene, mut record) = (Scene::on(&gateway).await, None);

@@ -57,10 +57,10 @@ impl SubscriptionKind {
                 (token.into(), "spec.subscriptionToken.value".into())
             }
         };
-        if token.expose_secret().trim().is_empty() {
-            return Err(Failure::invalid(format!("{source} is blank; put the token there")));
+        match flaw(token.expose_secret()) {
+            Some(flaw) => Err(Failure::invalid(format!("{source} {flaw}"))),
+            None => Ok(token),
         }
-        Ok(token)
     }
 
     fn plan_id(&self, inputs: &Inputs) -> Result<Option<String>, Failure> {
@@ -180,6 +180,20 @@ impl Kind for SubscriptionKind {
     }
 }
 
+/// The gateway takes any token, even one that no client could put in a header. That would lock the application out.
+fn flaw(token: &str) -> Option<&'static str> {
+    match token.trim() {
+        "" => Some("is blank; put the token there"),
+        token if token.starts_with('\u{feff}') => {
+            Some("starts with a byte order mark; save the token without one")
+        }
+        token if token.contains(char::is_control) => {
+            Some("has a line break or another control character inside; put only the token there")
+        }
+        _ => None,
+    }
+}
+
 fn token_applied(state: TokenState) -> Verdict {
     match state {
         TokenState::Applied => {
@@ -205,4 +219,24 @@ fn token_applied(state: TokenState) -> Verdict {
 
 fn verdict(truth: Truth, reason: &str, message: &str) -> Verdict {
     Verdict::new("TokenApplied", truth, reason, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::flaw;
+
+    #[test]
+    fn a_token_may_end_a_line_but_not_span_two() {
+        for token in ["abc", "abc\n", " abc\r\n", "a b+/="] {
+            assert_eq!(flaw(token), None, "{token:?}");
+        }
+        for (token, words) in [
+            (" \n", "blank"),
+            ("\u{feff}abc", "byte order mark"),
+            ("abc\ndef", "line break"),
+            ("a\0b\0", "control"),
+        ] {
+            assert!(flaw(token).unwrap().contains(words), "{token:?}");
+        }
+    }
 }
