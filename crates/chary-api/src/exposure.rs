@@ -63,9 +63,11 @@ pub struct ExposureSpec {
     /// Makes a NetworkPolicy with the Exposure's name, which closes the Service's pods to all
     /// traffic that it does not admit. Removing this deletes the policy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = atomic)]
     pub network_policy: Option<NetworkAccess>,
     /// Asks the Service at its cluster address, never through the Gateway. 200 to 399 passes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = atomic)]
     pub health_check: Option<HealthCheck>,
     /// A ConfigMap to write beside the Exposure, with `PUBLIC_URL` and `INTERNAL_URL`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -117,9 +119,11 @@ pub struct GatewayRoute {
     pub port: Option<u16>,
     /// Annotations for the route. Those that others set on it stay.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(transform = atomic)]
     pub annotations: BTreeMap<String, String>,
     /// Labels for the route. Those that others set on it stay.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(transform = atomic)]
     pub labels: BTreeMap<String, String>,
 }
 
@@ -206,6 +210,12 @@ pub struct HealthCheck {
         "message": "must be from 1ms to 5m",
     }]))]
     pub timeout: Span,
+}
+
+/// When server-side apply empties a map field by field it leaves null, not `{}`. That would turn
+/// `networkPolicy: {}` into no policy at all. An atomic map is replaced whole.
+fn atomic(schema: &mut Schema) {
+    schema.insert("x-kubernetes-map-type".into(), "atomic".into());
 }
 
 fn yes() -> bool {

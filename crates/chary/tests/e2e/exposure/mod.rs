@@ -1,1 +1,13 @@
-//! Exposure.
+//! Exposures, behind a real Traefik.
+
+mod admission;
+mod claims;
+mod endpoints;
+mod health;
+mod installation;
+mod keystone;
+mod modes;
+mod policy;
+mod readiness;
+mod route;
+mod site;

@@ -1,0 +1,235 @@
+//! Whether a Gateway serves the route.
+//!
+//! A route's status is not enough. Controllers leave their entries behind when the route moves to
+//! another parent or the Gateway is deleted, and blame the route for a listener that is broken.
+
+use chary_plan::{Failure, Reason};
+
+use super::gateway_api::{
+    Condition, ConditionStatus, Gateway, HttpRoute, Listener, ParentStatus, current,
+};
+use super::parent::Parent;
+
+/// A Gateway that exists, with what was read along with it.
+#[derive(Clone, Copy)]
+pub struct Attachment<'a> {
+    pub parent: Parent<'a>,
+    pub gateway: &'a Gateway,
+    /// The one that the public URL names.
+    pub listener: Option<&'a Listener>,
+    /// The name of the controller of the Gateway's class.
+    pub controller: &'a str,
+}
+
+impl Attachment<'_> {
+    /// Waiting for the controller is [`Reason::Progressing`]. Its refusals keep their own reasons.
+    pub fn serves(self, route: &HttpRoute) -> Result<(), Failure> {
+        let of_route = self.judge_route(route);
+        match (self.listener_fault(), of_route) {
+            (Some(mut fault), Err(refusal)) if refusal.reason != Reason::Progressing => {
+                fault.message = format!("{fault}; so {refusal}");
+                Err(fault)
+            }
+            (Some(fault), _) => Err(fault),
+            (None, of_route) => of_route.and_then(|()| self.gateway_fault().map_or(Ok(()), Err)),
+        }
+    }
+
+    fn judge_route(self, route: &HttpRoute) -> Result<(), Failure> {
+        let Self { parent, controller, .. } = self;
+        let ours = |entry: &&ParentStatus| {
+            entry.controller_name == controller && parent.is(&entry.parent_ref)
+        };
+        let entry = route.status.parents.iter().find(ours);
+        let conditions = entry.map_or(&[][..], |entry| &entry.conditions);
+        let says = |r#type, status| {
+            current(conditions, r#type, &route.metadata).filter(|found| found.status == status)
+        };
+
+        if let Some(found) = says("Accepted", ConditionStatus::False) {
+            return Err(quote(Reason::Invalid, format!("{parent} refuses the route"), found));
+        }
+        if let Some(found) = says("ResolvedRefs", ConditionStatus::False) {
+            let context = format!("{parent} cannot resolve the route's Service");
+            return Err(quote(Reason::DependencyNotReady, context, found));
+        }
+        if let Some(found) = says("PartiallyInvalid", ConditionStatus::True) {
+            let context = format!("{parent} does not serve the route as it is written");
+            return Err(quote(Reason::Invalid, context, found));
+        }
+        if let Some(found) = says("Accepted", ConditionStatus::Unknown) {
+            return Err(quote(Reason::Progressing, format!("{parent} has not decided"), found));
+        }
+        let both = says("Accepted", ConditionStatus::True)
+            .and(says("ResolvedRefs", ConditionStatus::True));
+        both.map(drop).ok_or_else(|| {
+            let message = format!(
+                "{parent} has not reported on this generation of the route: \
+                 if that lasts, see that its controller, {controller}, is running"
+            );
+            Failure::new(Reason::Progressing, message).labelled("Pending")
+        })
+    }
+
+    /// Counts even if the route is accepted: by another listener than the one in the URL.
+    fn listener_fault(self) -> Option<Failure> {
+        let (gateway, name) = (self.gateway, &self.listener?.name);
+        let status = gateway.status.listeners.iter().find(|status| status.name == *name)?;
+        let says = |r#type, wanted| {
+            let found = current(&status.conditions, r#type, &gateway.metadata);
+            found.filter(|found| found.status == wanted)
+        };
+        // A listener may work although some of its references do not resolve.
+        if says("Programmed", ConditionStatus::True).is_some() {
+            return None;
+        }
+        // `Programmed` comes last because its reason tends to be the vaguest.
+        let fault = says("Conflicted", ConditionStatus::True).or_else(|| {
+            let types = ["Accepted", "ResolvedRefs", "Programmed"];
+            types.into_iter().find_map(|r#type| says(r#type, ConditionStatus::False))
+        })?;
+        let context = format!("listener {name} of {} does not work", self.parent);
+        Some(quote(Reason::DependencyNotReady, context, fault))
+    }
+
+    fn gateway_fault(self) -> Option<Failure> {
+        let Gateway { metadata, status, .. } = self.gateway;
+        let programmed = current(&status.conditions, "Programmed", metadata)?;
+        let context = format!("{} is not programmed", self.parent);
+        (programmed.status == ConditionStatus::False)
+            .then(|| quote(Reason::DependencyNotReady, context, programmed))
+    }
+}
+
+fn quote(reason: Reason, context: String, said: &Condition) -> Failure {
+    let detail = Some(said.message.as_str()).filter(|message| !message.is_empty());
+    let detail = detail.or(advice(&said.reason)).map(|detail| format!(": {detail}"));
+    let message = format!("{context} ({}){}", said.reason, detail.unwrap_or_default());
+    let failure = Failure::new(reason, message);
+    if said.reason.is_empty() { failure } else { failure.labelled(&said.reason) }
+}
+
+/// For controllers that give a reason and no message.
+fn advice(reason: &str) -> Option<&'static str> {
+    Some(match reason {
+        "NoMatchingListenerHostname" => "no listener's hostname covers spec.gateway.hostname",
+        "NotAllowedByListeners" => "no working listener's allowedRoutes admit this namespace",
+        "NoMatchingParent" => "no working listener matches spec.gateway.parentRef",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::kinds::exposure::fixtures::{parsed, with};
+
+    const CONTROLLER: &str = "example.com/gateway";
+    const GOOD: &str = "Accepted=True/Accepted@2 ResolvedRefs=True/ResolvedRefs@2";
+
+    /// Reads `Type=Status/Reason@generation`, separated by spaces.
+    fn conditions(text: &str) -> Value {
+        let condition = |text: &str| {
+            let parts: Vec<_> = text.split(['=', '/', '@']).collect();
+            let generation: i64 = parts[3].parse().unwrap();
+            json!({"type": parts[0], "status": parts[1], "reason": parts[2], "observedGeneration": generation})
+        };
+        text.split_whitespace().map(condition).collect()
+    }
+
+    fn entry(said: &str) -> Value {
+        json!({"parentRef": {"name": "edge"}, "controllerName": CONTROLLER, "conditions": conditions(said)})
+    }
+
+    /// The route and the Gateway are both at generation 2.
+    fn verdict(entries: Value, listener: &str, gateway: &str) -> Result<(), Failure> {
+        let spec = parsed(json!({"parentRef": {"name": "edge"}, "hostname": "id.test"}));
+        let gateway: Gateway = parsed(json!({
+            "metadata": {"generation": 2},
+            "spec": {"listeners": [{"name": "https"}]},
+            "status": {
+                "conditions": conditions(gateway),
+                "listeners": [
+                    {"name": "other", "conditions": conditions("Accepted=False/Elsewhere@2")},
+                    {"name": "https", "conditions": conditions(listener)},
+                ],
+            },
+        }));
+        let attachment = Attachment {
+            parent: Parent { spec: &spec, route_namespace: "shop" },
+            gateway: &gateway,
+            listener: gateway.spec.listeners.first(),
+            controller: CONTROLLER,
+        };
+        let route = json!({"metadata": {"generation": 2}, "status": {"parents": entries}});
+        attachment.serves(&parsed(route))
+    }
+
+    fn label(verdict: Result<(), Failure>) -> String {
+        verdict.map_or_else(|failure| failure.label().to_owned(), |()| "served".into())
+    }
+
+    #[test]
+    fn both_conditions_must_hold_at_the_current_generation() {
+        for (said, expected) in [
+            (GOOD, "served"),
+            ("", "Pending"),
+            ("Accepted=True/Accepted@2", "Pending"),
+            ("Accepted=True/Accepted@1 ResolvedRefs=True/ResolvedRefs@1", "Pending"),
+            ("Accepted=True/Accepted@2 ResolvedRefs=True/ResolvedRefs@1", "Pending"),
+            ("Accepted=False/NoMatchingParent@1 ResolvedRefs=True/ResolvedRefs@1", "Pending"),
+            ("Accepted=Unknown/Queued@2", "Queued"),
+            ("Accepted=False/VendorReason@2 ResolvedRefs=True/ResolvedRefs@2", "VendorReason"),
+            ("Accepted=True/Accepted@2 ResolvedRefs=False/BackendNotFound@2", "BackendNotFound"),
+            (
+                "Accepted=True/Accepted@1 PartiallyInvalid=True/UnsupportedValue@2",
+                "UnsupportedValue",
+            ),
+        ] {
+            assert_eq!(label(verdict(json!([entry(said)]), "", "")), expected, "{said}");
+        }
+    }
+
+    #[test]
+    fn only_our_parents_entry_from_its_own_controller_counts() {
+        let refused = entry("Accepted=False/NotAllowedByListeners@2");
+        for stranger in [json!({"parentRef": {"name": "old"}}), json!({"controllerName": "old"})] {
+            let stale = with(entry(GOOD), stranger.clone());
+            assert_eq!(label(verdict(json!([stale]), "", "")), "Pending");
+            assert_eq!(label(verdict(json!([stale, refused]), "", "")), "NotAllowedByListeners");
+            let both = json!([with(refused.clone(), stranger), entry(GOOD)]);
+            assert_eq!(label(verdict(both, "", "")), "served");
+        }
+    }
+
+    #[test]
+    fn an_accepted_route_needs_a_working_gateway_and_listener() {
+        for (listener, gateway, expected) in [
+            ("", "Programmed=False/AddressNotAssigned@2", "AddressNotAssigned"),
+            ("", "Programmed=False/AddressNotAssigned@1", "served"),
+            ("Programmed=True/Programmed@2", "Accepted=False/ListenersNotValid@2", "served"),
+            ("Programmed=True/Programmed@2 ResolvedRefs=False/InvalidRouteKinds@2", "", "served"),
+            ("Programmed=False/Invalid@2 Accepted=False/PortUnavailable@2", "", "PortUnavailable"),
+            ("Conflicted=True/HostnameConflict@2", "", "HostnameConflict"),
+        ] {
+            let found = verdict(json!([entry(GOOD)]), listener, gateway);
+            assert_eq!(label(found), expected, "{listener} {gateway}");
+        }
+    }
+
+    #[test]
+    fn a_broken_listener_is_named_before_the_refusal_that_it_causes() {
+        let refused = json!([entry("Accepted=False/NoMatchingParent@2")]);
+        let failure =
+            verdict(refused, "ResolvedRefs=False/InvalidCertificateRef@2", "").unwrap_err();
+        assert_eq!(failure.label(), "InvalidCertificateRef");
+        assert_eq!(
+            failure.message,
+            "listener https of Gateway shop/edge does not work (InvalidCertificateRef); so Gateway \
+             shop/edge refuses the route (NoMatchingParent): no working listener matches \
+             spec.gateway.parentRef"
+        );
+    }
+}

@@ -1,0 +1,162 @@
+//! `HTTPRouteReady`, held against what a request really gets.
+
+use testbed::Port;
+
+use super::site::{EXPOSURE, GATEWAY, ROUTE, Site, with};
+use crate::support::*;
+
+/// Waits for `HTTPRouteReady=<state>`, which `Ready` must echo, and returns its message.
+async fn route_is(cluster: &Cluster, state: &str) -> String {
+    let exposure = cluster.wait(EXPOSURE, &format!("HTTPRouteReady={state}")).await;
+    let (route, ready) = (condition(&exposure, "HTTPRouteReady"), condition(&exposure, "Ready"));
+    assert_eq!(ready["status"] == "True", route["status"] == "True", "{exposure:#}");
+    assert!(ready["status"] == "True" || ready["reason"] == route["reason"], "{exposure:#}");
+    text(&route["message"]).into()
+}
+
+fn set_on_https_listener(field: &str, value: Value) -> Value {
+    json!([{"op": "add", "path": format!("/spec/listeners/1/{field}"), "value": value}])
+}
+
+fn parent(parent: Value) -> Value {
+    json!({"gateway": {"parentRef": parent}})
+}
+
+/// Whether the route's own status still calls it accepted.
+async fn claims_to_be_accepted(t: &Site) -> bool {
+    let route = t.get(ROUTE).await;
+    let conditions = items(&route["status"]["parents"][0]["conditions"]);
+    conditions.iter().any(|found| found["type"] == "Accepted" && found["status"] == "True")
+}
+
+#[tokio::test]
+async fn a_refusal_keeps_the_gateways_reason() {
+    let t = Site::serving().await;
+    t.expose(parent(json!({"sectionName": "https"}))).await;
+    route_is(&t, "True/Accepted").await;
+    t.answers(t.https("/"), 200).await;
+
+    t.patch(GATEWAY, set_on_https_listener("hostname", json!("other.example.test"))).await;
+    route_is(&t, "False/NoMatchingListenerHostname").await;
+    t.answers(t.https("/"), 404).await;
+
+    t.expose(parent(json!({"sectionName": "unknown"}))).await;
+    route_is(&t, "False/NoMatchingParent").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_namespace_is_served_once_the_listener_allows_it() {
+    let t = Site::new().await;
+    let only_public = json!({"from": "Selector", "selector": {"matchLabels": {"public": t.ns}}});
+    t.patch(GATEWAY, set_on_https_listener("allowedRoutes/namespaces", only_public)).await;
+    let shop = t.new_namespace("shop").await;
+    t.serve(&shop).await;
+    shop.apply(t.exposure(parent(json!({"namespace": t.ns, "sectionName": "https"})))).await;
+    route_is(&shop, "False/NotAllowedByListeners").await;
+
+    shop.apply(t.exposure(parent(json!({"namespace": t.ns})))).await;
+    assert_eq!(shop.wait(EXPOSURE, "Ready").await["status"]["endpoint"], t.http(""));
+
+    let label = json!({"metadata": {"labels": {"public": t.ns}}});
+    t.patch(format!("Namespace/{}", shop.ns), label).await;
+    shop.wait_until(EXPOSURE, |exposure| exposure["status"]["endpoint"] == t.https("")).await;
+    t.answers(t.https(""), 200).await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn an_accepted_route_without_a_backend_is_not_ready() {
+    let t = Site::new().await;
+    t.expose(json!({})).await;
+    t.wait(EXPOSURE, "HTTPRouteReady=False/BackendNotFound").await;
+    assert!(claims_to_be_accepted(&t).await);
+    t.answers(t.https("/"), 500).await;
+
+    // Traefik now looks for endpoints, of which there are none.
+    let by_endpoints = json!({"annotations": {"traefik.io/service.nativelb": "false"}});
+    t.service(&t, json!({"metadata": by_endpoints})).await;
+    t.wait_until(EXPOSURE, |o| message(o, "HTTPRouteReady").contains("endpointslices")).await;
+    route_is(&t, "False/BackendNotFound").await;
+    t.answers(t.https("/"), 500).await;
+
+    // The Gateway has no complaint about endpoints that are not ready. A health check has.
+    t.apply(json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"name": "web", "labels": {"kubernetes.io/service-name": "web"}},
+        "addressType": "FQDN",
+        "ports": [{"name": "api", "port": t.port.number()}],
+        "endpoints": [{"addresses": ["127.0.0.1"], "conditions": {"ready": false}}],
+    }))
+    .await;
+    route_is(&t, "True/Accepted").await;
+    t.answers(t.https("/"), 503).await;
+    t.expose(json!({"healthCheck": {}})).await;
+    t.wait(EXPOSURE, "Ready=False/Unreachable").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_broken_listener_is_reported_with_its_true_cause() {
+    let t = Site::serving().await;
+    t.expose(parent(json!({"sectionName": "https"}))).await;
+    let blames = async |reason: &str| {
+        t.wait_until(EXPOSURE, |o| message(o, "HTTPRouteReady").contains(reason)).await;
+    };
+
+    let no_entrypoint = Port::reserve().unwrap();
+    t.patch(GATEWAY, set_on_https_listener("port", json!(no_entrypoint.number()))).await;
+    blames("NotAllowedByListeners").await;
+    route_is(&t, "False/PortUnavailable").await;
+
+    t.delete("Secret/gateway-tls").await;
+    t.apply(t.traefik.gateway("edge")).await;
+    blames("NoMatchingParent").await;
+    route_is(&t, "False/InvalidCertificateRef").await;
+
+    // The plain listener now accepts the route, but the advertised URL still does not work.
+    t.expose(json!({})).await;
+    t.answers(t.http("/"), 200).await;
+    route_is(&t, "False/InvalidCertificateRef").await;
+
+    t.apply(t.traefik.certificate_secret()).await;
+    route_is(&t, "True/Accepted").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_status_that_outlives_its_gateway_is_not_believed() {
+    let t = Site::serving().await;
+    t.expose(parent(json!({"name": "never"}))).await;
+    assert!(route_is(&t, "False/GatewayNotFound").await.contains("never"));
+    assert_eq!(t.get(ROUTE).await["status"], Value::Null);
+    assert_eq!(t.list("Gateway").await.len(), 1);
+
+    t.expose(json!({})).await;
+    route_is(&t, "True/Accepted").await;
+    t.expose(parent(json!({"name": "missing"}))).await;
+    route_is(&t, "False/GatewayNotFound").await;
+    t.answers(t.https("/"), 404).await;
+    assert!(claims_to_be_accepted(&t).await);
+
+    t.expose(json!({})).await;
+    route_is(&t, "True/Accepted").await;
+    t.answers(t.https("/"), 200).await;
+    t.delete(GATEWAY).await;
+    route_is(&t, "False/GatewayNotFound").await;
+    t.answers(t.https("/"), 404).await;
+    assert!(claims_to_be_accepted(&t).await);
+
+    // A Gateway of that name is back, but the controller that wrote the status is not its own.
+    t.apply(with(t.traefik.gateway("edge"), json!({"spec": {"gatewayClassName": t.ns}}))).await;
+    route_is(&t, "False/GatewayClassNotFound").await;
+    t.apply(
+        "{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: $NS},
+          spec: {controllerName: example.test/absent}}",
+    )
+    .await;
+    assert!(route_is(&t, "Unknown/Pending").await.contains("example.test/absent"));
+    assert!(claims_to_be_accepted(&t).await);
+    t.finish().await;
+}
