@@ -1,1 +1,73 @@
-//! Terminal output.
+//! Terminal output: results on standard output, everything else on standard error.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use chary_cluster::manifest;
+use chary_operator::tools::Draft;
+use chary_plan::Summary;
+use chary_plan::render::{self, Report, printable};
+use serde::Serialize;
+
+/// What `-o` takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// For a pull request, cut to fit one comment
+    Markdown,
+    Json,
+}
+
+/// Writes a result. Colours are removed unless they are wanted, and a closed pipe is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    finished(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// Writes a result that is meant for a program, byte for byte.
+pub fn print_raw(bytes: &[u8]) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    finished(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+fn finished(written: io::Result<()>) -> anyhow::Result<()> {
+    match written {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// Writes lines to standard error. They may quote names from a file or a cluster.
+pub fn remark(text: &str) {
+    let mut stderr = io::stderr().lock();
+    // With standard error closed there is nobody left to tell.
+    let _ = text.lines().try_for_each(|line| writeln!(stderr, "{}", printable(line)));
+}
+
+/// Prints a plan, and gives the exit code of `kubectl diff` for it.
+pub fn print_plan(
+    format: Format,
+    report: &Report,
+    json: &impl Serialize,
+) -> anyhow::Result<ExitCode> {
+    match format {
+        Format::Text => print(&report.text())?,
+        Format::Markdown => print_raw(report.markdown().as_bytes())?,
+        Format::Json => print_raw(render::json(json)?.as_bytes())?,
+    }
+    Ok(exit_code(&report.summary))
+}
+
+fn exit_code(summary: &Summary) -> ExitCode {
+    if summary.blocked > 0 { crate::ERROR.into() } else { u8::from(summary.has_changes()).into() }
+}
+
+/// Prints resources to commit, and on standard error what to know about them.
+pub fn print_draft(draft: &Draft) -> anyhow::Result<ExitCode> {
+    print_raw(manifest::to_yaml(&draft.resources)?.as_bytes())?;
+    remark(&format!("{}{}", draft.notes, draft.retirements));
+    anyhow::ensure!(!draft.resources.is_empty(), "nothing is left to print");
+    Ok(ExitCode::SUCCESS)
+}

@@ -12,7 +12,7 @@ mod tests;
 mod write;
 mod yaml;
 
-use std::{fmt, io, sync::Arc};
+use std::{fmt, io, path::Path, sync::Arc};
 
 use serde_json::Value;
 
@@ -151,6 +151,13 @@ fn documents(text: &str, file: &str) -> Result<Vec<Document>, Flaw> {
 /// Adds a resource to `manifests`, or the items of a list.
 fn flatten(mut manifest: Manifest, manifests: &mut Vec<Manifest>) -> Result<(), Error> {
     let malformed = |origin, cause: &str| Error::Malformed { origin, cause: cause.to_owned() };
+    // Flux has a resource of this kind too, in a group of its own. The file need not name either.
+    let is_named_so =
+        Path::new(&*manifest.origin.file).file_stem() == Some("kustomization".as_ref());
+    if manifest.group() == "kustomize.config.k8s.io" || (is_named_so && manifest.group().is_empty())
+    {
+        return Err(malformed(manifest.origin, "this is a kustomization; give its folder to -k"));
+    }
     if let Err(cause) = check_identity(&manifest.value) {
         return Err(malformed(manifest.origin, cause));
     }

@@ -35,13 +35,8 @@ fn lines(change: &Change, detail: Detail) -> Vec<Line> {
     let (before, after) = (change.before.as_ref(), change.after.as_ref());
     let inlined: Option<Vec<_>> =
         before.into_iter().chain(after).map(|v| inline(v, detail)).collect();
-    let values = inlined.as_ref().map(|values| format!(" {}", values.join(" -> ")));
-    let owners = match change.owners.as_slice() {
-        [] => String::new(),
-        owners => format!(" (owned by {})", owners.join(", ")),
-    };
-    let heading = format!("{}:{}{owners}", change.path, values.unwrap_or_default());
-    let mut lines = vec![Line::new(change.op.into(), &heading)];
+    let values = inlined.as_deref().unwrap_or_default();
+    let mut lines = vec![Line::field(change.op.into(), &change.path, values, &change.owners)];
     if inlined.is_none() {
         let text = |value: Option<&Value>| value.map(|value| as_text(value, detail));
         lines

@@ -63,6 +63,23 @@ impl Line {
         Self::nested(sign, 0, text)
     }
 
+    /// `path: before -> after (owned by helm)`, with whichever of these there are.
+    pub fn field(
+        sign: Sign,
+        path: impl fmt::Display,
+        values: &[String],
+        owners: &[String],
+    ) -> Self {
+        let mut text = format!("{path}:");
+        if !values.is_empty() {
+            text += &format!(" {}", values.join(" -> "));
+        }
+        if !owners.is_empty() {
+            text += &format!(" (owned by {})", owners.join(", "));
+        }
+        Self::new(sign, &text)
+    }
+
     pub(super) fn nested(sign: Sign, depth: usize, text: &str) -> Self {
         Self { sign, depth, text: printable(text).into_owned() }
     }

@@ -1,10 +1,61 @@
+//! `chary approve`: letting a pending plan through.
+
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::Global;
+use anyhow::{Context, ensure};
+use chary_operator::tools::pending::Pending;
+
+use crate::{Global, terminal};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A Chary resource, such as object/web
+    #[arg(value_name = "KIND/NAME")]
+    resource: String,
+    /// Approve without asking, if this is the pending plan's id
+    #[arg(long)]
+    id: Option<String>,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let cluster = global.connect().await?;
+    let pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
+    let (at, omitted) = (&pending.at, pending.omitted());
+    let id =
+        &pending.plan.as_ref().with_context(|| format!("{at} has no pending plan to approve"))?.id;
+
+    match &args.id {
+        Some(given) => ensure!(
+            given == id,
+            "the pending plan of {at} is {id}, not {given}; review it with `chary diff {}`",
+            args.resource
+        ),
+        None => terminal::print(&pending.report().text())?,
+    }
+    if omitted > 0 {
+        terminal::remark(&format!(
+            "warning: {omitted} changes were cut from this plan for size, and an approval covers them too"
+        ));
+    }
+    if let Some(mode) = &pending.restricting_mode {
+        terminal::remark(&format!(
+            "warning: in mode {mode} this plan is not applied; it will be once the mode allows it"
+        ));
+    }
+    if args.id.is_none() && !confirmed(&format!("Approve plan {id} of {at}?"))? {
+        terminal::remark(&format!("Not approved. To approve without being asked, add --id {id}"));
+        return Ok(ExitCode::FAILURE);
+    }
+    pending.approve(&cluster, id).await?;
+    terminal::print(&format!("Approved plan {id} of {at}.\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The end of the input means no.
+fn confirmed(question: &str) -> anyhow::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ").context("cannot ask")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -1,10 +1,21 @@
+//! `chary convert`: other operators' resources as Chary's. It needs no cluster.
+
 use std::process::ExitCode;
 
-use crate::Global;
+use chary_operator::tools::convert;
+
+use super::plan::Input;
+use crate::{Global, terminal};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// The GatewayConnection of Vaults, Subscriptions and plans [default: a KongVault's ingress class, or wso2]
+    #[arg(long, value_name = "NAME")]
+    connection: Option<String>,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, _: &Global) -> anyhow::Result<ExitCode> {
+    terminal::print_draft(&convert(&args.input.read()?, args.connection.as_deref()))
 }

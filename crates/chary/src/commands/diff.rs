@@ -1,10 +1,27 @@
+//! `chary diff`: a resource's pending plan.
+
 use std::process::ExitCode;
 
+use chary_operator::tools::pending::Pending;
+
 use crate::Global;
+use crate::terminal::{self, Format};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Exits with 0 for no change, 1 for changes, and 2 for an error or a blocked change."
+)]
+pub struct Args {
+    /// A Chary resource, such as object/web
+    #[arg(value_name = "KIND/NAME")]
+    resource: String,
+    /// The output format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let cluster = global.connect().await?;
+    let pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
+    terminal::print_plan(args.output, &pending.report(), &pending.json())
 }

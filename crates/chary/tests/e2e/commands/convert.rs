@@ -1,0 +1,45 @@
+//! What `convert` prints is accepted, and works.
+
+use super::*;
+
+/// The examples of docs/migrating.md.
+fn old_resources() -> String {
+    let manual = std::fs::read_to_string(repo("docs/migrating.md")).unwrap();
+    let blocks = manual.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+    blocks.filter(|block| !block.contains("chary.dev/")).collect::<Vec<_>>().join("---\n")
+}
+
+#[tokio::test]
+async fn the_manuals_examples_convert_and_observe() {
+    let t = Scenario::shared().await;
+    let old = old_resources().replace("namespace: shop", &format!("namespace: {}", t.ns));
+    let output = chary(&format!("convert -f - --connection {}", t.ns)).stdin(old).await.expect(0);
+    let converted = documents(&output.stdout);
+    let kinds: Vec<_> = converted.iter().map(|it| text(&it["kind"])).collect();
+    assert_eq!(kinds, ["Object", "Vault", "SubscriptionPlan", "Subscription"]);
+    assert!(converted.iter().all(|it| it["spec"]["mode"] == "Observe"));
+    assert_mentions(
+        &output.stderr,
+        &["managementPolicies", "Kong Ingress Controller", "finalizers"],
+    );
+    t.kubectl("apply --server-side --dry-run=server -f -").stdin(&output.stdout).await.expect(0);
+
+    t.accounts().await;
+    t.apply(config_map("database", json!({"host": "db"}))).await;
+    t.apply_as(
+        "provider-kubernetes/settings",
+        config_map("settings", json!({"theme": "dark", "host": "db"})),
+    )
+    .await;
+    t.apply(converted[0].clone()).await;
+    let observed = t.wait("Object/settings", "UpToDate=True/ObserveMatched").await;
+    assert_eq!(condition(&observed, "PreviousOwner")["reason"], "Crossplane");
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn input_with_nothing_to_convert_is_an_error() {
+    let output = chary("convert -f -").stdin(config_map("c", json!({}))).await.expect(2);
+    assert_mentions(&output.stderr, &["ConfigMap/c: not converted"]);
+    assert_eq!(output.stdout, "");
+}

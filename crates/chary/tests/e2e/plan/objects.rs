@@ -1,0 +1,59 @@
+//! A file with an Object in it also shows what the Object would do.
+
+use super::*;
+
+fn object(spec: Value) -> Value {
+    json!({"apiVersion": "chary.dev/v1alpha1", "kind": "Object", "metadata": {"name": "o"}, "spec": spec})
+}
+
+#[tokio::test]
+async fn the_target_is_planned_as_the_operator_then_plans_it() {
+    let t = Scenario::shared().await;
+    t.accounts().await;
+    t.apply_as("helm", config_map("c", json!({"a": "1", "b": "1", "c": "1"}))).await;
+    t.apply(config_map("source", json!({"key": "filled in"}))).await;
+    let source =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "source", "path": "data.key"});
+    let object = object(json!({
+        "mode": "Observe",
+        "manifest": config_map("c", json!({"a": "2", "b": "2"})),
+        "ignore": ["data.b"],
+        "valuesFrom": [{"source": source, "to": "data.c"}],
+    }));
+
+    let planned = plan(&t, "", &object, 1).await;
+    assert_eq!(named(&planned, "o")["action"], "create");
+    let target = named(&planned, "c");
+    assert_eq!(changes(target), ["replace data.a", "replace data.c"]);
+    assert_eq!(
+        (&target["via"], &target["adopt"]),
+        (&json!(format!("Object {}/o", t.ns)), &json!(true))
+    );
+    assert_mentions(&target["warnings"], &["Observe"]);
+
+    t.apply(object).await;
+    let observed = t.wait("Object/o", "UpToDate=False/UpdateRestricted").await;
+    assert_eq!(changes(&observed["status"]["plan"]["resources"][0]), changes(target));
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_managed_target_loses_a_dropped_field_and_goes_with_its_object() {
+    let t = Scenario::shared().await;
+    t.accounts().await;
+    let with = |data| object(json!({"manifest": config_map("c", data)}));
+    t.apply_as("kubectl", with(json!({"a": "1", "b": "2"}))).await;
+    t.wait("Object/o", "Ready=True").await;
+
+    assert_eq!(plan(&t, "", with(json!({"a": "1", "b": "2"})), 0).await["summary"]["unchanged"], 2);
+    let planned = plan(&t, "", with(json!({"a": "1"})), 1).await;
+    assert_eq!(changes(named(&planned, "c")), ["remove data.b"]);
+
+    t.file("old.json", with(json!({})).to_string());
+    let planned = plan(&t, "--base old.json", "", 1).await;
+    assert_eq!(
+        (&named(&planned, "o")["action"], &named(&planned, "c")["action"]),
+        (&json!("delete"), &json!("delete"))
+    );
+    t.finish().await;
+}
