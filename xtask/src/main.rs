@@ -2,6 +2,7 @@
 
 mod cargo;
 mod generate;
+mod soak;
 mod up;
 
 use anyhow::Result;
@@ -14,6 +15,8 @@ enum Task {
     Up(up::Options),
     /// Writes the chart's CRDs and the field reference from the API's types
     Generate,
+    /// Runs every kind under faults and kills, for much longer than the tests do
+    Soak(soak::Options),
 }
 
 #[tokio::main]
@@ -21,5 +24,6 @@ async fn main() -> Result<()> {
     match Task::parse() {
         Task::Up(options) => up::run(options).await,
         Task::Generate => generate::run(),
+        Task::Soak(options) => soak::run(options),
     }
 }

@@ -59,6 +59,20 @@ async fn the_observer_makes_dry_runs_and_cannot_write() {
 }
 
 #[tokio::test]
+async fn the_observer_can_plan() {
+    let t = Scenario::shared().await;
+    t.accounts().await;
+    t.apply(WEB).await;
+    let kubeconfig = t.file("observer", t.account_kubeconfig("chary-observer").await);
+    let changed = WEB.replace("replicas: 0", "replicas: 2");
+
+    let plan = t.chary("plan -f - -o json").env("KUBECONFIG", kubeconfig).stdin(changed).await;
+    let change = &plan.expect(1).json()["resources"][0]["changes"][0];
+    assert_eq!((text(&change["path"]), &change["after"]), ("spec.replicas", &json!(2)));
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn approving_takes_the_approve_verb() {
     let t = Scenario::shared().await;
     for role in ["editor", "approver"] {

@@ -1,0 +1,102 @@
+//! The cluster under test, with its resources in the namespace `estate`.
+
+use std::ops::Deref;
+
+use testbed::traefik::install_gateway_api;
+
+use super::members::{Family, Member};
+use super::world::{World, crd};
+use crate::support::*;
+
+pub struct Estate<'a> {
+    pub t: Scenario,
+    pub world: &'a World,
+    cluster: Cluster,
+}
+
+impl<'a> Estate<'a> {
+    /// A new cluster that has all but Chary.
+    pub async fn start(world: &'a World) -> Self {
+        let t = Scenario::fresh().await;
+        t.watch_for(&world.secret);
+        t.watch_for(&world.wso2[0].login.password);
+
+        let cluster = t.in_namespace("estate");
+        cluster.apply("{apiVersion: v1, kind: Namespace, metadata: {name: estate}}").await;
+        cluster.accounts().await;
+        install_gateway_api(cluster.api()).await.unwrap();
+        cluster.apply(crd("Pallet")).await;
+        cluster.apply(include_str!("furniture.yaml")).await;
+        cluster.apply(world.secrets()).await;
+        Self { t, world, cluster }
+    }
+
+    /// A new cluster with the chart and the standing resources, and its operator.
+    pub async fn with_chary(world: &'a World) -> (Self, Operator) {
+        let estate = Self::start(world).await;
+        estate.t.install_chart("").await;
+        for mut resource in include_str!("standing.yaml").documents(&estate.ns).unwrap() {
+            world.locate(&mut resource);
+            estate.apply(resource).await;
+        }
+        let operator = estate.t.operator("").await;
+        estate.wait("APIBinding/parcels", "Ready").await;
+        (estate, operator)
+    }
+
+    pub async fn add(&self, members: impl IntoIterator<Item = Member>) {
+        self.apply(members.into_iter().map(|member| member.manifest(0)).collect::<Vec<_>>()).await;
+    }
+
+    /// Chary's resources, and the objects of the bound CRD.
+    pub async fn resources(&self) -> Vec<Value> {
+        let mut resources = self.api().in_namespace("").chary_resources().await.unwrap();
+        if self.find("CustomResourceDefinition/parcels.example.com").await.is_some() {
+            resources.extend(self.list("Parcel.example.com").await);
+        }
+        resources
+    }
+
+    /// What a backup tool would keep: Chary's resources, and the namespaces that they are in.
+    pub async fn backup(&self) -> Vec<Value> {
+        let mut resources = self.api().in_namespace("").chary_resources().await.unwrap();
+        let mut backup = self.list("Namespace").await;
+        backup.retain(|namespace| {
+            resources
+                .iter()
+                .any(|found| found["metadata"]["namespace"] == namespace["metadata"]["name"])
+        });
+        backup.append(&mut resources);
+        for resource in &mut backup {
+            let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
+            resource["metadata"]
+                .as_object_mut()
+                .unwrap()
+                .retain(|field, _| kept.contains(&field.as_str()));
+        }
+        backup
+    }
+
+    /// One random change by a user: to a resource, or to a target behind Chary's back.
+    pub async fn edit(&self, member: &Member, rng: &mut fastrand::Rng) {
+        let target = format!("ConfigMap/{}", member.key);
+        let has_config = matches!(member.family, Family::Config | Family::ClusterConfig);
+        let edited = match rng.u8(..10) {
+            0..=2 => self.try_delete(member.address()).await,
+            3 if has_config => self.try_delete(target).await,
+            4 if has_config => self.try_patch(target, json!({"data": {"mark": "drifted"}})).await,
+            _ => self.try_apply(member.manifest(rng.u32(..1000))).await,
+        };
+        if let Err(error) = edited {
+            assert_eq!(error.code, 404, "{error}");
+        }
+    }
+}
+
+impl Deref for Estate<'_> {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}

@@ -1,0 +1,180 @@
+//! Edits, kills and faults at random. `cargo xtask soak` runs this for longer.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use testbed::Proxy;
+
+use super::estate::Estate;
+use super::members::{self, Member};
+use super::world::World;
+use crate::support::*;
+
+const FAULT_RATE: f64 = 0.08;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+#[tokio::test]
+async fn every_kind_comes_through_kills_and_faults() {
+    let (seed, kills) = (setting("SOAK_SEED", 1), setting("SOAK_KILLS", 10));
+    println!("seed {seed}, {kills} kills");
+    let world = World::start(seed).await;
+    let (estate, operator) = Estate::with_chary(&world).await;
+    let foreign = estate.foreign().await;
+    operator.kill();
+
+    let access = estate.t.operator_access().await;
+    let mut soak = Soak {
+        front: Proxy::start(&access.server, Some(&access.ca), seed).unwrap(),
+        estate: &estate,
+        members: members::all(),
+        rng: fastrand::Rng::with_seed(seed),
+    };
+    let access = access.at_server(&soak.front.url());
+    let start = || estate.t.spawn_operator_with(&access, "");
+
+    // Mistakes that a later edit would paper over show only if the estate is checked now and then.
+    estate.add(members::all()).await;
+    for kill in 1..=kills {
+        soak.set_fault_rate(FAULT_RATE);
+        let operator = start();
+        soak.edit().await;
+        operator.kill();
+        if kill % 25 == 0 {
+            let _operator = soak.calm_start(start).await;
+            estate.settled().await;
+            println!("in order after {kill} kills");
+        }
+    }
+
+    // Leaks, and lost wake-ups, show only in an operator that lives on.
+    let operator = soak.calm_start(start).await;
+    let mut footprints = Vec::new();
+    for storm in 0..(kills / 20).max(2) {
+        soak.storm(storm % 2 == 0).await;
+        footprints.push(soak.footprint(&operator).await);
+        println!("after storm {storm}: {:?}", footprints.last().unwrap());
+    }
+    footprints.last().unwrap().assert_level_with(&footprints[0]);
+
+    assert_eq!(estate.foreign().await, foreign);
+    for at in ["ConfigMap/foreign", "ConfigMap/observed"] {
+        let writes = estate.writes(at).await;
+        assert!(writes.is_empty(), "{writes:?}");
+    }
+    assert!(!estate.operator_log().contains("panicked"));
+    assert!(!operator.metrics().await.unwrap().contains(&world.secret));
+
+    for member in &soak.members {
+        estate.try_delete(member.address()).await.ok();
+    }
+    estate.settled().await;
+
+    soak.proxies().for_each(|proxy| println!("{:?}", proxy.tally()));
+    let tally = soak.front.tally();
+    assert!(tally.refusals > 0 && tally.lost_replies > 0 && tally.expired_watches > 0, "{tally:?}");
+    operator.kill();
+    estate.t.finish().await;
+    world.provider.finish().await;
+}
+
+struct Soak<'a> {
+    estate: &'a Estate<'a>,
+    /// Between the operator and its API server.
+    front: Proxy,
+    members: Vec<Member>,
+    rng: fastrand::Rng,
+}
+
+impl Soak<'_> {
+    fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        [&self.front].into_iter().chain(self.estate.world.proxies.iter().map(|(_, proxy)| proxy))
+    }
+
+    fn set_fault_rate(&self, rate: f64) {
+        self.proxies().for_each(|proxy| proxy.set_fault_rate(rate));
+    }
+
+    async fn calm_start(&self, start: impl Fn() -> Operator) -> Operator {
+        self.set_fault_rate(0.0);
+        let operator = start();
+        operator.ready().await.unwrap();
+        operator
+    }
+
+    /// Makes some edits, and returns in the middle of the operator's work on them: just as a
+    /// gateway or the provider has taken a write, or the API server several.
+    async fn edit(&mut self) {
+        for _ in 0..6 {
+            let member = self.rng.choice(&self.members).unwrap();
+            self.estate.edit(member, &mut self.rng).await;
+        }
+        let counts = [self.rng.u64(1..=20), self.rng.u64(1..=3)];
+        let writes = self
+            .proxies()
+            .enumerate()
+            .map(|(at, proxy)| Box::pin(proxy.further_writes(counts[at.min(1)])));
+        // The edits may need fewer writes than that. Nothing is concluded from this limit.
+        tokio::time::timeout(Duration::from_secs(3), futures::future::select_all(writes))
+            .await
+            .ok();
+    }
+
+    async fn storm(&mut self, restart_api_server: bool) {
+        self.set_fault_rate(FAULT_RATE);
+        for round in 0..4 {
+            self.edit().await;
+            if round % 2 == 0 {
+                self.proxies().for_each(Proxy::expire_watches);
+            } else if round == 1 && restart_api_server {
+                self.estate.t.restart_api_server().await;
+            }
+        }
+        self.set_fault_rate(0.0);
+        self.estate.settled().await;
+    }
+
+    /// Taken with every member present, so that two of them can be compared.
+    async fn footprint(&self, operator: &Operator) -> Footprint {
+        self.estate.add(members::all()).await;
+        self.estate.settled().await;
+        Footprint::of(operator, self.proxies().map(Proxy::open_watches).sum())
+    }
+}
+
+#[derive(Debug)]
+struct Footprint {
+    memory_kib: usize,
+    watches: usize,
+    connections: usize,
+}
+
+impl Footprint {
+    fn of(operator: &Operator, watches: usize) -> Self {
+        if !cfg!(target_os = "linux") {
+            println!("memory and connections are measured on Linux only");
+            return Self { memory_kib: 0, watches, connections: 0 };
+        }
+        let process = Path::new("/proc").join(operator.pid().to_string());
+        let status = fs::read_to_string(process.join("status")).unwrap();
+        // Not the pages of the binary itself, which come in as its code is first used.
+        let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        let files = fs::read_dir(process.join("fd")).unwrap();
+        let files = files.filter_map(|file| fs::read_link(file.ok()?.path()).ok());
+        Self {
+            memory_kib: memory.trim_end_matches("kB").trim().parse().unwrap(),
+            watches,
+            connections: files.filter(|file| file.to_string_lossy().starts_with("socket:")).count(),
+        }
+    }
+
+    fn assert_level_with(&self, first: &Self) {
+        let level = self.memory_kib <= first.memory_kib * 5 / 4
+            && self.watches <= first.watches * 5 / 4
+            && self.connections <= first.connections * 2;
+        assert!(level, "the operator grew from {first:?} to {self:?}");
+    }
+}
