@@ -88,6 +88,7 @@ spec:
                       type: string
                     description: Annotations for the route. Those that others set on it stay.
                     type: object
+                    x-kubernetes-map-type: atomic
                   hostname:
                     description: "The public hostname: a DNS name in lower case, not an IP address or a wildcard."
                     maxLength: 253
@@ -109,6 +110,7 @@ spec:
                       type: string
                     description: Labels for the route. Those that others set on it stay.
                     type: object
+                    x-kubernetes-map-type: atomic
                   parentRef:
                     description: The Gateway to attach to. Chary never creates one.
                     properties:
@@ -209,6 +211,7 @@ spec:
                     - message: must be from 1ms to 5m
                       rule: duration(self) >= duration('1ms') && duration(self) <= duration('5m')
                 type: object
+                x-kubernetes-map-type: atomic
               interval:
                 description: |-
                   The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
@@ -542,6 +545,7 @@ spec:
                       type: object
                     type: array
                 type: object
+                x-kubernetes-map-type: atomic
               publicEndpoint:
                 description: >-
                   The URL to advertise in place of the derived one. It is not checked against the
@@ -714,7 +718,9 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: The Secrets and ConfigMaps written beside this resource, as `Kind/name`.
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
                 items:
                   type: string
                 type: array

@@ -320,7 +320,9 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: The Secrets and ConfigMaps written beside this resource, as `Kind/name`.
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
                 items:
                   type: string
                 type: array

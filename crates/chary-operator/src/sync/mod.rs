@@ -1,1 +1,184 @@
-//! The two-way sync of bound objects.
+//! The two-way sync of bound objects, which an APIBinding supervises.
+//!
+//! ```text
+//!   consumer                                         provider
+//!   object ──── all but metadata and status ───────► copy, stamped with its origin
+//!   object ◄─── status ───────────────────────────── copy
+//!   Secret, ConfigMap ◄─── if related and accepted ─ Secret, ConfigMap
+//! ```
+//!
+//! Each kind has a [`Worker`], whose watches queue a pass for one object at a time. What a pass does is
+//! decided in the pure `step`, `stamp` and `status`. Workers reach the provider only while this cluster
+//! holds the grant's Lease.
+
+mod heartbeat;
+mod ledger;
+mod pass;
+mod related;
+mod stamp;
+mod status;
+mod step;
+mod watch;
+mod worker;
+
+use std::collections::BTreeMap;
+
+use chary_api::sharing::{ObjectCounts, RelatedKind};
+use chary_cluster::{Cluster, Resource, Waker};
+use chary_plan::{Failure, Path, Ref};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub(crate) use self::heartbeat::HEARTBEAT;
+use self::heartbeat::Heartbeat;
+pub(crate) use self::pass::release_all;
+use self::worker::{Assignment, Worker};
+
+/// The field manager of every write, in both clusters.
+const MANAGER: &str = "chary/sync";
+
+/// The consumer's side of one binding.
+#[derive(Clone)]
+pub(crate) struct Home {
+    pub cluster: Cluster,
+    /// The binding's name, short enough for a label. It marks the binding's finalizers and related copies.
+    pub binding: String,
+}
+
+/// The way to a provider.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub provider: Cluster,
+    pub terms: Terms,
+}
+
+impl PartialEq for Link {
+    fn eq(&self, other: &Self) -> bool {
+        self.terms == other.terms
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Terms {
+    /// Stands for the kubeconfig, so that a new one makes a new link.
+    pub credential: String,
+    pub lease: Ref,
+    /// The provider's namespace for each of ours.
+    pub namespaces: BTreeMap<String, String>,
+    /// This cluster's identity.
+    pub cluster: String,
+    /// The binding's `takeOver`.
+    pub take_over: Option<String>,
+}
+
+/// Who writes the copies.
+struct Identity {
+    cluster: String,
+    /// The cluster whose copies this one may take over.
+    succeeds: Option<String>,
+}
+
+/// One namespaced kind, in the one version that is synced.
+#[derive(Clone, PartialEq)]
+pub(crate) struct BoundApi {
+    pub crd: String,
+    pub resource: Resource,
+    pub status_writes: StatusWrites,
+    /// `Null` if its objects can have no status.
+    pub status_schema: Value,
+    /// A new schema changes how stored objects read, so they must be listed again.
+    pub schema_digest: String,
+    pub related: Vec<(RelatedKind, Path)>,
+    /// If not, its objects can only be orphaned.
+    pub is_offered: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StatusWrites {
+    Subresource,
+    WithObject,
+}
+
+/// How the sync stands.
+pub(crate) struct Progress {
+    pub lease: Result<(), Failure>,
+    /// The first watch that fails, or has not listed yet.
+    pub watches: Result<(), Failure>,
+    pub objects: ObjectCounts,
+}
+
+/// The tasks of one binding. Dropping it ends them.
+#[derive(Default)]
+pub(crate) struct Supervisor {
+    heartbeat: Option<Heartbeat>,
+    workers: BTreeMap<String, Worker>,
+}
+
+impl Supervisor {
+    /// Starts, restarts and stops what differs from the last call. `waker` is called when the result
+    /// would be another. Without a `link`, objects can only be orphaned.
+    pub async fn update(
+        &mut self,
+        home: &Home,
+        link: Option<Link>,
+        apis: Vec<BoundApi>,
+        waker: &Waker,
+    ) -> Progress {
+        self.heartbeat =
+            link.clone().map(|link| Heartbeat::follow(self.heartbeat.take(), link, waker.clone()));
+        let pulse = self.heartbeat.as_ref().map(Heartbeat::pulse);
+        let link = link.filter(|_| pulse.as_ref().is_some_and(|pulse| pulse.is_holder));
+
+        let assign = |api: BoundApi| {
+            (api.crd.clone(), Assignment { link: link.clone().filter(|_| api.is_offered), api })
+        };
+        let wanted: BTreeMap<_, _> = apis.into_iter().map(assign).collect();
+        let outdated =
+            self.workers.extract_if(.., |crd, worker| wanted.get(crd) != Some(worker.assignment()));
+        // Before their successors start, so that two never write one object.
+        futures::future::join_all(outdated.map(|(_, worker)| worker.stop())).await;
+        for (crd, assignment) in wanted {
+            self.workers
+                .entry(crd)
+                .or_insert_with(|| Worker::start(home.clone(), assignment, waker.clone()));
+        }
+
+        let mut objects = ObjectCounts::default();
+        self.workers.values().for_each(|worker| worker.tally(&mut objects));
+        let watches = self.workers.values().try_for_each(Worker::watches);
+        Progress { lease: pulse.map_or(Ok(()), |pulse| pulse.health), watches, objects }
+    }
+
+    /// Returns when nothing more will be written.
+    pub async fn stop(&mut self) {
+        self.heartbeat = None;
+        futures::future::join_all(
+            std::mem::take(&mut self.workers).into_values().map(Worker::stop),
+        )
+        .await;
+    }
+}
+
+/// SHA-256 over compact JSON with sorted keys.
+pub(crate) fn digest(value: &Value) -> String {
+    let mut canonical = value.clone();
+    canonical.sort_all_objects();
+    hex::encode(Sha256::digest(canonical.to_string()))
+}
+
+#[cfg(test)]
+impl BoundApi {
+    fn example(status_schema: Value) -> Self {
+        let (api_version, kind, plural) =
+            ("example.com/v1".into(), "Database".into(), "databases".into());
+        Self {
+            crd: "databases.example.com".into(),
+            resource: Resource { api_version, kind, plural, namespaced: true },
+            status_writes: StatusWrites::Subresource,
+            status_schema,
+            schema_digest: String::new(),
+            related: Vec::new(),
+            is_offered: true,
+        }
+    }
+}

@@ -44,8 +44,7 @@ impl Stamp {
     /// GitOps label would invite the provider's tools to delete the copy.
     pub fn copy_of(&self, object: &Value, namespace: &str) -> Value {
         let mut copy = content(object);
-        let annotations =
-            json!({CLUSTER: self.cluster, UID: self.uid, GENERATION: self.generation.to_string(), CONTENT: self.content});
+        let annotations = json!({CLUSTER: self.cluster, UID: self.uid, GENERATION: self.generation.to_string(), CONTENT: self.content});
         let metadata = json!({"name": object["metadata"]["name"], "namespace": namespace, "annotations": annotations});
         copy.insert("metadata".to_owned(), metadata);
         copy.into()
@@ -54,7 +53,10 @@ impl Stamp {
 
 fn content(object: &Value) -> Map<String, Value> {
     let fields = object.as_object().into_iter().flatten();
-    fields.filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status")).map(|(k, v)| (k.clone(), v.clone())).collect()
+    fields
+        .filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"))
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -81,7 +83,8 @@ mod tests {
     #[test]
     fn everything_but_status_and_metadata_goes_up() {
         let stamp = Stamp::of_object("c1", &object());
-        let annotations = json!({CLUSTER: "c1", UID: "u1", GENERATION: "3", CONTENT: stamp.content});
+        let annotations =
+            json!({CLUSTER: "c1", UID: "u1", GENERATION: "3", CONTENT: stamp.content});
         let copy = stamp.copy_of(&object(), "theirs");
         assert_eq!(
             copy,

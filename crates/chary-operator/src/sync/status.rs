@@ -9,10 +9,17 @@ const OBSERVED: &str = "observedGeneration";
 
 /// The status to write to `object`, or `None` if it has it already. `Null` removes the status.
 pub(super) fn change(api: &BoundApi, object: &Value, copy: &Value, stamp: &Stamp) -> Option<Value> {
+    if api.status_schema.is_null() {
+        return None;
+    }
     let current = Stamp::of_object(&stamp.cluster, object);
     let is_latest = current.content == stamp.content;
     let status_at = |generation| {
-        let mut status = translate(copy, &object["status"], if is_latest { generation } else { stamp.generation });
+        let mut status = translate(
+            copy,
+            &object["status"],
+            if is_latest { generation } else { stamp.generation },
+        );
         conform(&mut status, &api.status_schema);
         status
     };
@@ -30,13 +37,16 @@ fn translate(copy: &Value, known: &Value, sent: i64) -> Value {
     let generation = copy["metadata"]["generation"].as_i64().unwrap_or_default();
     let rewrite = |holder: &mut Value, known: &Value| {
         if let Some(observed) = holder.get_mut(OBSERVED) {
-            let behind = known[OBSERVED].as_i64().filter(|&known| known <= sent).unwrap_or(sent - 1);
+            let behind =
+                known[OBSERVED].as_i64().filter(|&known| known <= sent).unwrap_or(sent - 1);
             *observed = if observed.as_i64() >= Some(generation) { sent } else { behind }.into();
         }
     };
     let mut status = copy["status"].clone();
     rewrite(&mut status, known);
-    for condition in status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten() {
+    for condition in
+        status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten()
+    {
         let mut conditions = known["conditions"].as_array().into_iter().flatten();
         let known = conditions.find(|known| known["type"] == condition["type"]);
         rewrite(condition, known.unwrap_or(&Value::Null));
@@ -51,7 +61,9 @@ fn conform(value: &mut Value, schema: &Value) {
     }
     let free_form = schema["x-kubernetes-preserve-unknown-fields"] == true;
     match value {
-        Value::Array(items) if !free_form => items.iter_mut().for_each(|item| conform(item, &schema["items"])),
+        Value::Array(items) if !free_form => {
+            items.iter_mut().for_each(|item| conform(item, &schema["items"]))
+        }
         Value::Object(fields) => {
             for (name, property) in schema["properties"].as_object().into_iter().flatten() {
                 if let Some(default) = property.get("default") {
@@ -59,13 +71,19 @@ fn conform(value: &mut Value, schema: &Value) {
                 }
             }
             let embedded = schema["x-kubernetes-embedded-resource"] == true;
-            fields.retain(|name, field| match schema["properties"].get(name).or(schema.get("additionalProperties")) {
-                _ if embedded && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") => true,
-                Some(schema) => {
-                    conform(field, schema);
-                    !field.is_null() || schema["nullable"] == true
+            fields.retain(|name, field| {
+                match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                    _ if embedded
+                        && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") =>
+                    {
+                        true
+                    }
+                    Some(schema) => {
+                        conform(field, schema);
+                        !field.is_null() || schema["nullable"] == true
+                    }
+                    None => free_form,
                 }
-                None => free_form,
             });
         }
         _ => {}
@@ -98,7 +116,11 @@ mod tests {
     fn the_observed_generation_is_current_only_when_the_providers_is() {
         let api = free_form();
         assert_eq!(settled(&api, &at(7, observed(4)), &at(2, observed(2))), Some(observed(7)));
-        assert_eq!(settled(&api, &at(7, observed(4)), &at(8, observed(7))), None, "equal numbers mean nothing");
+        assert_eq!(
+            settled(&api, &at(7, observed(4)), &at(8, observed(7))),
+            None,
+            "equal numbers mean nothing"
+        );
         assert_eq!(settled(&api, &at(1, Value::Null), &at(9, observed(8))), Some(observed(0)));
     }
 
@@ -121,8 +143,13 @@ mod tests {
     #[test]
     fn status_is_compared_as_the_consumer_would_store_it() {
         let node = json!({"type": "object", "properties": {"name": {}, "port": {"default": 5432}}});
-        let api = BoundApi::example(json!({"properties": {"phase": {}, "nodes": {"items": node}, "zones": {"additionalProperties": {}}}}));
-        let copy = at(1, json!({"phase": null, "newer": 1, "nodes": [{"name": "a", "newer": 1}], "zones": {"eu": 2}}));
+        let api = BoundApi::example(
+            json!({"properties": {"phase": {}, "nodes": {"items": node}, "zones": {"additionalProperties": {}}}}),
+        );
+        let copy = at(
+            1,
+            json!({"phase": null, "newer": 1, "nodes": [{"name": "a", "newer": 1}], "zones": {"eu": 2}}),
+        );
         let stored = json!({"nodes": [{"name": "a", "port": 5432}], "zones": {"eu": 2}});
         assert_eq!(settled(&api, &at(1, Value::Null), &copy), Some(stored.clone()));
         assert_eq!(settled(&api, &at(1, stored), &copy), None);
@@ -130,6 +157,9 @@ mod tests {
 
     #[test]
     fn a_new_copy_takes_the_old_status_away() {
-        assert_eq!(settled(&free_form(), &at(1, observed(1)), &at(1, Value::Null)), Some(Value::Null));
+        assert_eq!(
+            settled(&free_form(), &at(1, observed(1)), &at(1, Value::Null)),
+            Some(Value::Null)
+        );
     }
 }

@@ -5,6 +5,7 @@
 
 mod constraints;
 mod definition;
+mod review;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use self::review::Review;
 
 /// The worst that a change can do, from harmless to destructive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -66,15 +69,19 @@ impl Finding {
     pub fn location(&self) -> String {
         format!("{} {}", self.version, self.path).trim().to_owned()
     }
+
+    fn sentence(&self) -> String {
+        match self.location().as_str() {
+            "" => self.message.clone(),
+            location => format!("{location}: {}", self.message),
+        }
+    }
 }
 
 /// `losesData: v1 spec.size: the field is removed: …`
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.location().as_str() {
-            "" => write!(f, "{}: {}", self.class, self.message),
-            location => write!(f, "{}: {location}: {}", self.class, self.message),
-        }
+        write!(f, "{}: {}", self.class, self.sentence())
     }
 }
 

@@ -1,10 +1,109 @@
-use std::process::ExitCode;
+//! `chary bind`: the Secret and APIBinding that a grant's consumer applies.
 
-use crate::Global;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chary_cluster::{Cluster, manifest};
+use chary_operator::kinds::sharing::{Handout, Route};
+use chary_plan::{Failure, Reason};
+
+use crate::{Global, terminal};
+
+/// A grant that was applied just before is still being set up.
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(250);
+/// The API server's own limit.
+const SHORTEST_TOKEN: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Run it against the provider. The output holds a credential. \
+    -n names the Secret's namespace on the consumer [default: chary-system].")]
+pub struct Args {
+    /// The APIGrant's name
+    grant: String,
+    /// The provider's API server, as the consumer reaches it [default: the kubeconfig's]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// The PEM file of the CA that signed that server's certificate [default: the kubeconfig's]
+    #[arg(long, value_name = "FILE")]
+    certificate_authority: Option<PathBuf>,
+    /// Set acceptRelated, so that the export's Secrets and ConfigMaps are copied to the consumer
+    #[arg(long)]
+    accept_related: bool,
+    /// How long the consumer has to apply the output. From then on it renews the token itself
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    valid_for: Duration,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    ensure!(args.valid_for >= SHORTEST_TOKEN, "--valid-for must be at least 10m");
+    let route = route(&args, global).await?;
+    let handout = await_handout(&global.connect().await?, &args).await?;
+    let namespace = global.namespace.as_deref().unwrap_or("chary-system");
+    terminal::print_raw(
+        manifest::to_yaml(&handout.manifests(&route, namespace, args.accept_related))?.as_bytes(),
+    )?;
+
+    terminal::remark(&format!(
+        "This holds a credential. Apply it to the consumer before {:.0}.",
+        handout.expires()
+    ));
+    if handout.has_related && !args.accept_related {
+        terminal::remark(
+            "The export has related Secrets or ConfigMaps, which come down only with --accept-related.",
+        );
+    }
+    if route.certificate_authority.is_none() {
+        terminal::remark(
+            "It names no CA, so the consumer will trust its system's; --certificate-authority adds one.",
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn await_handout(provider: &Cluster, args: &Args) -> Result<Handout, Failure> {
+    let began = Instant::now();
+    loop {
+        match Handout::request(provider, &args.grant, args.valid_for).await {
+            Err(failure) if failure.reason == Reason::Progressing && began.elapsed() < PATIENCE => {
+                tokio::time::sleep(POLL).await;
+            }
+            handout => return handout,
+        }
+    }
+}
+
+async fn route(args: &Args, global: &Global) -> anyhow::Result<Route> {
+    let config = global.access().load().await?;
+    let server = args.server.clone().unwrap_or_else(|| config.cluster_url.to_string());
+    ensure!(
+        server.starts_with("https://"),
+        "{server} is no https:// URL, and the token would travel to it; give one with --server"
+    );
+    let certificate_authority = match &args.certificate_authority {
+        Some(file) => {
+            let pem = std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            let is_certificate =
+                pem.contains("-----BEGIN CERTIFICATE-----") && !pem.contains("PRIVATE KEY-----");
+            ensure!(is_certificate, "{} must hold PEM certificates, and no key", file.display());
+            Some(pem)
+        }
+        None => {
+            config.root_cert.map(|certificates| certificates.iter().map(|der| pem(der)).collect())
+        }
+    };
+    Ok(Route {
+        server,
+        certificate_authority,
+        tls_server_name: config.tls_server_name.filter(|_| args.server.is_none()),
+    })
+}
+
+fn pem(der: &[u8]) -> String {
+    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }

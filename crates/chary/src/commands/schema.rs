@@ -1,10 +1,119 @@
+//! `chary schema check`: what a change to CRDs would break.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context, ensure};
+use chary_cluster::manifest::{self, Folders};
+use chary_plan::schema::Review;
+use chary_plan::{Ref, render};
+use serde_json::Value;
+
 use crate::Global;
+use crate::terminal::{self, Format};
+
+const API_VERSION: &str = "apiextensions.k8s.io/v1";
+const KIND: &str = "CustomResourceDefinition";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub async fn run(_: Args, _: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Class each change between two CRDs, or against the cluster's: safe, rejectsWrites, losesData or unknown
+    #[command(
+        override_usage = "chary schema check [OPTIONS] OLD NEW\n       chary schema check [OPTIONS] -f NEW",
+        after_help = "Exits with 0 if every change is safe, 1 if one is not, and 2 for an error."
+    )]
+    Check(Check),
+}
+
+#[derive(clap::Args)]
+struct Check {
+    /// The earlier CRDs: a file, a folder, or - for standard input. Other resources in it are ignored
+    #[arg(required_unless_present = "files", conflicts_with = "files")]
+    old: Option<PathBuf>,
+    /// The later CRDs
+    #[arg(required_unless_present = "files")]
+    new: Option<PathBuf>,
+    /// The later CRDs, to compare with those in the cluster
+    #[arg(short, long = "filename", value_name = "NEW")]
+    files: Vec<PathBuf>,
+    /// Read subfolders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The output format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
+
+type Crds = BTreeMap<String, Value>;
+
+pub async fn run(
+    Args { command: Command::Check(args) }: Args,
+    global: &Global,
+) -> anyhow::Result<ExitCode> {
+    let folders = if args.recursive { Folders::Recursive } else { Folders::TopLevel };
+    let review = match args.old.zip(args.new) {
+        Some((old, new)) => {
+            ensure!(
+                [&old, &new] != [Path::new("-"); 2],
+                "only one of OLD and NEW can be standard input"
+            );
+            Review::between(&read(&[old], folders)?, &read(&[new], folders)?)
+        }
+        None => {
+            let new = read(&args.files, folders)?;
+            Review::between(&installed(global, &new).await?, &new)
+        }
+    };
+    match args.output {
+        Format::Text => terminal::print(&review.text())?,
+        Format::Markdown => terminal::print_raw(review.markdown().as_bytes())?,
+        Format::Json => terminal::print_raw(render::json(&review)?.as_bytes())?,
+    }
+    Ok(u8::from(!review.is_safe()).into())
+}
+
+fn read(paths: &[PathBuf], folders: Folders) -> anyhow::Result<Crds> {
+    let mut crds = Crds::new();
+    for crd in manifest::read(paths, folders)?.into_iter().filter(|found| found.kind() == KIND) {
+        let origin = &crd.origin;
+        crd.warnings
+            .iter()
+            .for_each(|warning| terminal::remark(&format!("warning: {origin}: {warning}")));
+        ensure!(
+            crd.api_version() == API_VERSION,
+            "{origin}: only CRDs of {API_VERSION} can be checked"
+        );
+        let name = crd
+            .name()
+            .with_context(|| format!("{origin}: the CRD has no metadata.name"))?
+            .to_owned();
+        ensure!(
+            crd.value["spec"]["versions"][0].is_object(),
+            "{origin}: the CRD {name} has no spec.versions"
+        );
+        let differs = crds.get(&name).is_some_and(|first| *first != crd.value);
+        ensure!(!differs, "{origin}: the CRD {name} is there twice, and the two differ; keep one");
+        crds.insert(name, crd.value);
+    }
+    // An empty side would make every change look like a new CRD, and pass.
+    let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    ensure!(!crds.is_empty(), "there is no {KIND} in {}", names.join(", "));
+    Ok(crds)
+}
+
+async fn installed(global: &Global, wanted: &Crds) -> anyhow::Result<Crds> {
+    let cluster = global.connect().await?;
+    let mut crds = Crds::new();
+    for name in wanted.keys() {
+        let crd = cluster.get(&Ref::new(API_VERSION, KIND, None, name)).await?;
+        crds.extend(crd.map(|crd| (name.clone(), crd)));
+    }
+    Ok(crds)
 }

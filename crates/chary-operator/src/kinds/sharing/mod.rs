@@ -1,9 +1,77 @@
-use crate::engine::Registration;
+//! CRDs for other clusters. A schema travels in two steps, each a plan of its own:
+//!
+//! ```text
+//! source CRD ── APIGrant ──► BoundSchema ── APIBinding ──► the consumer's CRD
+//! ```
+
+mod binding;
+mod credential;
+mod export;
+mod grant;
+mod handout;
+mod install;
+mod layout;
+mod offer;
+mod source;
+
+use chary_api::sharing::{APIBinding, APIExport, APIGrant};
+use chary_plan::{Doc, Failure, Reason, Ref, Want, kubernetes};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::handout::{Handout, Route};
+use crate::Settings;
+use crate::engine::{Inputs, Registration, Seen, TargetState, Truth, Verdict};
 
 pub(crate) fn provider_registrations() -> Vec<Registration> {
-    Vec::new()
+    vec![
+        Registration::of::<APIExport, _>(|export, settings: &Settings| {
+            export::ExportKind::new(export, settings)
+        }),
+        Registration::of::<APIGrant, _>(|grant, settings: &Settings| {
+            grant::GrantKind::new(grant, settings)
+        }),
+    ]
 }
 
 pub(crate) fn binding_registrations() -> Vec<Registration> {
-    Vec::new()
+    vec![Registration::of::<APIBinding, _>(|binding, _: &Settings| {
+        binding::BindingKind::new(binding)
+    })]
+}
+
+const CRD: &str = "CustomResourceDefinition";
+const BOUND_SCHEMA: &str = "BoundSchema";
+
+fn crd_ref(name: &str) -> Ref {
+    Ref::new("apiextensions.k8s.io/v1", CRD, None, name)
+}
+
+fn want(manifest: Value) -> Want {
+    Want::new(kubernetes::identity(&manifest), Doc::new(manifest))
+}
+
+fn parse<T: DeserializeOwned>(what: impl std::fmt::Display, value: &Value) -> Result<T, Failure> {
+    T::deserialize(value).map_err(|error| Failure::invalid(format!("cannot read {what}: {error}")))
+}
+
+/// The uid of `kube-system`, which lasts as long as the cluster does.
+async fn cluster_identity(inputs: &Inputs) -> Result<String, Failure> {
+    let namespace = inputs.get(&Ref::new("v1", "Namespace", None, "kube-system")).await?;
+    let uid = namespace.as_ref().and_then(|namespace| namespace["metadata"]["uid"].as_str());
+    uid.map(Into::into)
+        .ok_or_else(|| Failure::new(Reason::NotFound, "the namespace kube-system does not exist"))
+}
+
+/// The API server's refusal names a right. This names the chart's value that gives it.
+fn missing_rights(seen: &Seen) -> Option<Verdict> {
+    let is_forbidden = |state: &TargetState| matches!(state, TargetState::Failed(failure) if failure.reason == Reason::Forbidden);
+    let message = "the operator lacks a right; the chart's sharedGroups must name the group of every shared CRD";
+    (seen.targets.iter().any(|target| is_forbidden(&target.state)))
+        .then(|| Verdict::new("Permitted", Truth::False, "Forbidden", message))
+}
+
+/// The gravest, and of those the first.
+fn worst(failures: impl IntoIterator<Item = Failure>) -> Option<Failure> {
+    failures.into_iter().min_by_key(|failure| std::cmp::Reverse(failure.reason))
 }

@@ -1,1 +1,10 @@
 //! Sharing CRDs between clusters.
+
+mod binding;
+mod check;
+mod deletion;
+mod fixture;
+mod grant;
+mod related;
+mod sync;
+mod walkthrough;

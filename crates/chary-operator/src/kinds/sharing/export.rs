@@ -1,0 +1,55 @@
+//! An APIExport has no target. It only says whether what it offers is there.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chary_api::common::Mode;
+use chary_api::sharing::{APIExport, APIExportSpec, Related, RelatedKind};
+use chary_plan::{Failure, Path};
+
+use super::source;
+use crate::Settings;
+use crate::engine::{Inputs, Kind, Policy, Report, Seen};
+
+pub(super) struct ExportKind {
+    spec: APIExportSpec,
+    interval: Duration,
+}
+
+impl ExportKind {
+    pub fn new(export: APIExport, settings: &Settings) -> Self {
+        Self { spec: export.spec, interval: settings.schema_sync_interval }
+    }
+
+    async fn check(&self, inputs: &Inputs) -> Result<(), Failure> {
+        related_paths(&self.spec.related)?;
+        for name in &self.spec.crds {
+            source::read(inputs, name).await?.ok_or_else(|| source::missing(name))?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Kind for ExportKind {
+    fn policy(&self) -> Policy {
+        Policy::fixed(Mode::Observe, self.interval)
+    }
+
+    async fn report(&mut self, _: &Seen, inputs: &Inputs) -> Report {
+        Report { health: self.check(inputs).await, ..Report::default() }
+    }
+}
+
+pub(super) fn related_paths(related: &[Related]) -> Result<Vec<(RelatedKind, Path)>, Failure> {
+    let parse = |(index, related): (usize, &Related)| {
+        let path = related.name_path.parse::<Path>().map_err(Failure::from);
+        Ok((
+            related.kind,
+            path.map_err(|failure| {
+                failure.context(format_args!("spec.related[{index}].namePath"))
+            })?,
+        ))
+    };
+    related.iter().enumerate().map(parse).collect()
+}

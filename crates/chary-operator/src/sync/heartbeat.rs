@@ -1,0 +1,178 @@
+//! The grant's Lease: it shows the provider that we are alive, and keeps a second cluster out.
+//!
+//! It never expires. A cluster that is silent may only be down, so only a person can move it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chary_cluster::{Resource, Waker};
+use chary_plan::{Failure, Reason};
+use futures::{StreamExt, future};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{self, Event};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::watch::{backoff, watch};
+use super::{Identity, Link, MANAGER, Terms};
+
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(60);
+
+pub(super) struct Heartbeat {
+    terms: Terms,
+    pulse: Arc<Mutex<Pulse>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Pulse {
+    /// As last known: an outage does not change it.
+    pub is_holder: bool,
+    pub health: Result<(), Failure>,
+}
+
+impl Heartbeat {
+    /// `previous` if it runs on the same terms, or else its successor.
+    pub fn follow(previous: Option<Self>, link: Link, waker: Waker) -> Self {
+        let pulse = match previous {
+            Some(previous) if previous.terms == link.terms => return previous,
+            Some(previous) => previous.pulse(),
+            None => Pulse {
+                is_holder: false,
+                health: Err(Failure::new(Reason::Progressing, "the sync is starting")),
+            },
+        };
+        let (terms, pulse) = (link.terms.clone(), Arc::new(Mutex::new(pulse)));
+        Self {
+            terms,
+            _task: AbortOnDropHandle::new(tokio::spawn(run(link, pulse.clone(), waker))),
+            pulse,
+        }
+    }
+
+    pub fn pulse(&self) -> Pulse {
+        self.pulse.lock().clone()
+    }
+}
+
+async fn run(link: Link, pulse: Arc<Mutex<Pulse>>, waker: Waker) {
+    let Terms { lease, cluster, .. } = &link.terms;
+    let (api_version, kind) = (lease.api_version.clone(), lease.kind.clone());
+    let leases = Resource { api_version, kind, plural: "leases".into(), namespaced: true };
+    let only_ours = watcher::Config::default().fields(&format!("metadata.name={}", lease.name));
+    let events =
+        watch::<DynamicObject>(&link.provider, &leases, lease.namespace.as_deref(), only_ours);
+    let mut news = events.filter(|event| {
+        future::ready(match event {
+            Ok(Event::Apply(lease) | Event::InitApply(lease)) => {
+                lease.data["spec"]["holderIdentity"] != *cluster
+            }
+            Ok(Event::Init | Event::InitDone) => false,
+            Ok(Event::Delete(_)) | Err(_) => true,
+        })
+    });
+    let mut failures = 0;
+    loop {
+        let outcome = beat(&link).await;
+        failures = if outcome.is_ok() { 0 } else { failures + 1 };
+        let before = pulse.lock().clone();
+        let now = match outcome {
+            Ok(Holder::We) => Pulse { is_holder: true, health: Ok(()) },
+            Ok(Holder::Another(conflict)) => Pulse { is_holder: false, health: Err(conflict) },
+            Err(failure) => {
+                Pulse { health: Err(failure.context("cannot renew the grant's Lease")), ..before }
+            }
+        };
+        if now != before {
+            *pulse.lock() = now;
+            waker();
+        }
+        let pause = if failures == 0 { HEARTBEAT } else { backoff(failures) };
+        // News or the end of the pause: either is a reason to beat.
+        let _ = tokio::time::timeout(pause, news.next()).await;
+    }
+}
+
+enum Holder {
+    We,
+    Another(Failure),
+}
+
+async fn beat(link: &Link) -> Result<Holder, Failure> {
+    let at = &link.terms.lease;
+    loop {
+        let missing = || Failure::new(Reason::NotFound, format!("the provider has no {at}"));
+        let lease = link.provider.get(at).await?.ok_or_else(missing)?;
+        let transitions = match transitions_once_ours(&link.terms, &lease["spec"]) {
+            Ok(transitions) => transitions,
+            Err(conflict) => return Ok(Holder::Another(conflict)),
+        };
+        let patch = json!({
+            "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
+            "spec": {
+                "holderIdentity": link.terms.cluster,
+                "renewTime": MicroTime(jiff::Timestamp::now()),
+                "leaseTransitions": transitions,
+            },
+        });
+        match link.provider.merge_patch(at, &patch, MANAGER).await {
+            Err(error) if error.is_stale() => tokio::time::sleep(backoff(0)).await,
+            reply => return Ok(reply.map(|_| Holder::We)?),
+        }
+    }
+}
+
+/// The count of handovers is part of `takeOver`, so two clusters cannot take the Lease back and forth.
+fn transitions_once_ours(terms: &Terms, lease: &Value) -> Result<i64, Failure> {
+    let transitions = lease["leaseTransitions"].as_i64().unwrap_or_default();
+    let holder = lease["holderIdentity"].as_str().unwrap_or_default();
+    let token = format!("{holder}/{transitions}");
+    if holder.is_empty() || holder == terms.cluster {
+        Ok(transitions)
+    } else if terms.take_over.as_ref() == Some(&token) {
+        Ok(transitions + 1)
+    } else {
+        let message = format!(
+            "another cluster, {holder}, uses this grant, so no object is synced; ask the provider for a grant of \
+             your own or, if this cluster replaces that one, set spec.takeOver to {token}"
+        );
+        Err(Failure::new(Reason::Conflict, message).labelled("GrantInUse"))
+    }
+}
+
+impl Terms {
+    pub(super) fn identity(&self) -> Identity {
+        let predecessor = self.take_over.as_deref().and_then(|token| token.split_once('/'));
+        Identity {
+            cluster: self.cluster.clone(),
+            succeeds: predecessor.map(|(cluster, _)| cluster.to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lease_moves_only_on_a_request_that_names_this_tenure() {
+        let after = |take_over: Option<&str>, lease: Value| {
+            let terms = Terms {
+                credential: String::new(),
+                lease: Default::default(),
+                namespaces: Default::default(),
+                cluster: "me".into(),
+                take_over: take_over.map(Into::into),
+            };
+            transitions_once_ours(&terms, &lease).ok()
+        };
+        let held = |holder: &str| json!({"holderIdentity": holder, "leaseTransitions": 2, "renewTime": "2001-01-01T00:00:00Z"});
+        assert_eq!(after(None, Value::Null), Some(0));
+        assert_eq!(after(None, held("me")), Some(2));
+        assert_eq!(after(None, held("other")), None, "however long it has been silent");
+        assert_eq!(after(Some("other/2"), held("other")), Some(3));
+        assert_eq!(after(Some("other/0"), held("other")), None);
+    }
+}
