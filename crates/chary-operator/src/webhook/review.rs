@@ -11,7 +11,7 @@ use chary_api::vault::Vault;
 use chary_gateway::kong;
 use http::StatusCode;
 use kube::core::DynamicObject;
-use kube::core::admission::{AdmissionResponse, AdmissionReview};
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 
 use crate::engine::{Engine, ResourceId};
 use crate::kinds::connection;
@@ -24,7 +24,8 @@ async fn review(
     State(engine): State<Arc<Engine>>,
     Json(review): Json<AdmissionReview<Vault>>,
 ) -> Result<Json<AdmissionReview<DynamicObject>>, (StatusCode, &'static str)> {
-    let request = review.request.ok_or((StatusCode::BAD_REQUEST, "the review holds no request"))?;
+    let request: AdmissionRequest<Vault> =
+        review.try_into().map_err(|_| (StatusCode::BAD_REQUEST, "the review holds no request"))?;
     // An error rather than a guess, so that the failure policy decides.
     if !engine.is_synced() {
         return Err((StatusCode::SERVICE_UNAVAILABLE, "the operator has not read every Vault yet"));
