@@ -1,5 +1,6 @@
 //! `readiness.cel`. The interpreter has no cost limit, so an expression's cost is bounded before it runs.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr, IdedExpr};
@@ -56,9 +57,7 @@ impl Compiled {
             ));
         }
         let mut context = Context::default();
-        context
-            .add_variable("object", object)
-            .map_err(|_| Failure::invalid("the target cannot be given to CEL"))?;
+        context.add_variable_from_value("object", to_cel(object));
         // An error may quote any value of the object.
         let cause = |error: &ExecutionError| {
             if target.sensitive().is_empty() {
@@ -76,6 +75,22 @@ impl Compiled {
                 Err(Failure::new(Reason::Progressing, cause(&error)))
             }
             Err(error) => Err(Failure::invalid(cause(&error))),
+        }
+    }
+}
+
+/// The crate's own conversion makes a positive number a `uint`, which equals no literal such as `2`.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => cel::Value::Bool(*truth),
+        Value::Number(number) => (number.as_i64().map(cel::Value::Int))
+            .unwrap_or_else(|| cel::Value::Float(number.as_f64().unwrap_or_default())),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(map) => {
+            let fields = map.iter().map(|(name, field)| (name.as_str(), to_cel(field)));
+            fields.collect::<HashMap<_, _>>().into()
         }
     }
 }
