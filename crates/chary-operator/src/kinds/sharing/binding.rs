@@ -132,10 +132,9 @@ impl Kind for BindingKind {
         let (mut report, mut troubles) = (Report::default(), Vec::new());
         if let (Some(credential), Some(_)) = (&mut self.credential, &self.agreement) {
             match credential.renew().await {
-                Ok(next) => report.recheck = next,
+                Ok(outputs) => (report.outputs, report.recheck) = (outputs, credential.due_in()),
                 Err(failure) => troubles.push(failure.context("cannot renew the grant's token")),
             }
-            report.outputs = Some(credential.output().into_iter().collect());
         }
 
         // The sync rides out an outage by itself, and is the first to notice its end.

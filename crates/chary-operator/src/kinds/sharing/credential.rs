@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chary_api::sharing::KubeconfigSecretRef;
 use chary_cluster::{Cluster, ExecPlugins, Request};
 use chary_plan::{Failure, Ref};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::config::Kubeconfig;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -97,28 +97,29 @@ impl Credential {
         Ok(Self { provider, digest: digest(&text.expose_secret().into()), at, source, renewed })
     }
 
-    /// If it is due. Returns how long it is until the next time.
-    pub async fn renew(&mut self) -> Result<Option<Duration>, Failure> {
-        let now = Timestamp::now();
-        if self.source.is_some()
-            && self.renewed.as_ref().is_none_or(|renewed| renewed.renew_after <= now)
-        {
-            let token =
-                request_token(&self.provider, self.provider.default_namespace(), LIFETIME).await?;
-            let a_third =
-                (token.expires.duration_since(now) / 3).max(jiff::SignedDuration::from_mins(1));
-            self.renewed = Some(Renewed {
-                token: token.value,
-                renew_after: now.checked_add(a_third).unwrap_or(token.expires),
-            });
+    /// If it is due. Returns the binding's outputs, or `None` to leave them as they are.
+    pub async fn renew(&mut self) -> Result<Option<Vec<Output>>, Failure> {
+        if self.source.is_none() {
+            return Ok(Some(Vec::new()));
         }
-        Ok(self
-            .renewed
-            .as_ref()
-            .map(|renewed| renewed.renew_after.duration_since(now).unsigned_abs()))
+        if self.due_in().is_some_and(|left| !left.is_zero()) {
+            return Ok(None);
+        }
+        let (now, namespace) = (Timestamp::now(), self.provider.default_namespace());
+        let token = request_token(&self.provider, namespace, LIFETIME).await?;
+        let a_third = (token.expires.duration_since(now) / 3).max(SignedDuration::from_mins(1));
+        let renew_after = now.checked_add(a_third).unwrap_or(token.expires);
+        self.renewed = Some(Renewed { token: token.value, renew_after });
+        Ok(Some(self.output().into_iter().collect()))
     }
 
-    pub fn output(&self) -> Option<Output> {
+    /// How long it is until the next renewal.
+    pub fn due_in(&self) -> Option<Duration> {
+        let left = self.renewed.as_ref()?.renew_after.duration_since(Timestamp::now());
+        Some(left.try_into().unwrap_or_default())
+    }
+
+    fn output(&self) -> Option<Output> {
         let (source, renewed) = self.source.as_ref().zip(self.renewed.as_ref())?;
         let renew_after = format!("{:.0}", renewed.renew_after);
         let data = [

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chary_api::API_VERSION;
 use chary_api::sharing::{BoundSchemaSpec, RelatedKind, SOURCE_HASH_ANNOTATION};
-use chary_plan::{Ref, Want};
+use chary_plan::{Path, Ref, Want};
 use serde_json::{Value, json};
 
 use super::offer::{CONSUMER, GrantNamespace, Offer};
@@ -60,8 +60,10 @@ impl Layout {
             named("coordination.k8s.io", "leases", &["get", "list", "watch", "patch"]),
             named("", "serviceaccounts/token", &["create"]),
         ]);
+        // Changing an owner, as after a restore, can take the right to delete, which the operator lacks.
+        let ignore = vec![Path::of(["metadata", "ownerReferences"])];
         let mut targets = vec![
-            self.owned(namespace(&self.home), json!({})),
+            Want { ignore, ..self.owned(namespace(&self.home), json!({})) },
             self.owned(self.inside().account(), json!({"automountServiceAccountToken": false})),
             // Its `spec` is the consumer's to write.
             self.owned(self.inside().lease(), json!({})),

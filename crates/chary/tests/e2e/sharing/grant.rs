@@ -284,7 +284,7 @@ async fn mistakes_on_the_provider_name_their_cause() {
         ))
         .await;
     let grant = t.wait(address(&grant), "Ready=False/Forbidden").await;
-    assert!(message(&grant, "Ready").contains("sharedGroups"), "{grant:#}");
+    assert!(message(&grant, "Permitted").contains("sharedGroups"), "{grant:#}");
 
     for (arguments, cause) in [
         ("bind nobody", "APIGrant nobody does not exist"),

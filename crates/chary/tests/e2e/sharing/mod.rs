@@ -3,7 +3,7 @@
 mod binding;
 mod check;
 mod deletion;
-mod fixture;
+pub mod fixture;
 mod grant;
 mod related;
 mod sync;

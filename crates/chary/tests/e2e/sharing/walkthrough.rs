@@ -112,7 +112,7 @@ async fn survive_restarts_and_an_outage(pair: &mut Pair, demo: &Cluster, theirs:
     assert_eq!(theirs.get(&orders).await["spec"]["size"], 11);
 
     pair.provider.stop_api_server();
-    pair.consumer.wait(&pair.binding, "Ready=False/Unreachable").await;
+    pair.consumer.wait(&pair.binding, "Ready=Unknown/Unreachable").await;
     // Two edits arrive as one, so from here on the clusters count generations differently.
     demo.patch(&orders, json!({"spec": {"size": 12}})).await;
     demo.patch(&orders, json!({"spec": {"size": 13}})).await;
