@@ -114,8 +114,8 @@ fn of_kind(group: &str, kind: &str) -> Table {
             (
                 "webhooks/*",
                 json!({
-                    "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {},
-                    "reinvocationPolicy": "Never", "timeoutSeconds": 10,
+                    "failurePolicy": "Fail", "matchPolicy": "Equivalent", "namespaceSelector": {},
+                    "objectSelector": {}, "reinvocationPolicy": "Never", "timeoutSeconds": 10,
                 }),
             ),
         ],
