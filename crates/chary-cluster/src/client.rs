@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::discovery::Discovery;
-use crate::watch::Feeds;
+use crate::watch::{Expected, Feeds};
 use crate::{Access, Error, ExecPlugins, config};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
@@ -42,6 +42,7 @@ pub(crate) struct Shared {
     observer: Option<RequestObserver>,
     pub(crate) discovery: Discovery,
     pub(crate) feeds: Feeds,
+    pub(crate) expected: Expected,
 }
 
 pub struct Request {
@@ -127,20 +128,17 @@ impl Cluster {
         let client = kube::Client::try_from(config).map_err(|error| {
             Failure::invalid(format!("cannot set up a client for {server}: {}", root_cause(&error)))
         })?;
-        let (discovery, feeds, place) =
-            (Discovery::default(), Feeds::default(), place(&fingerprint));
-        Ok(Self {
-            shared: Arc::new(Shared {
-                client,
-                server,
-                fingerprint,
-                place,
-                observer,
-                discovery,
-                feeds,
-            }),
-            user: None,
-        })
+        let shared = Shared {
+            client,
+            server,
+            place: place(&fingerprint),
+            fingerprint,
+            observer,
+            discovery: Discovery::default(),
+            feeds: Feeds::default(),
+            expected: Expected::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), user: None })
     }
 
     #[must_use]

@@ -18,6 +18,7 @@ use tokio::sync::OnceCell;
 use tokio::task::AbortHandle;
 
 use super::Waker;
+use super::stock::Stock;
 use crate::{Cluster, Error, Request};
 
 const AS_METADATA: &str =
@@ -28,6 +29,8 @@ const AS_METADATA_LIST: &str =
 const WATCH_SECONDS: u64 = 290;
 const RECONNECT_PAUSES_MS: [u64; 3] = [100, 1000, 3000];
 const MAX_EVENT_BYTES: usize = 8 << 20;
+/// What has not been read by then, such as a suspended resource's target, never will be.
+const STOCK_KEPT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Revision {
@@ -115,7 +118,7 @@ impl Cluster {
         };
         for scope in scopes {
             let feed = self.shared.feeds.running_or_new(&scope);
-            match feed.task.get_or_init(|| feed.start(self, scope)).await {
+            match feed.task.get_or_init(|| feed.start(self, scope, at)).await {
                 Ok(_) => return Ok(Some(feed.interest(&at.name, waker))),
                 Err(error) => {
                     feed.end();
@@ -133,6 +136,7 @@ impl Cluster {
 struct Feed {
     task: OnceCell<Result<AbortHandle, Error>>,
     objects: Mutex<HashMap<Arc<str>, Watched>>,
+    stock: Mutex<Stock>,
     /// Events may have been missed. Every reader then reads again, and starts a new feed.
     ended: AtomicBool,
 }
@@ -152,15 +156,25 @@ struct LastEvent {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    name: String,
+pub(super) struct Metadata {
+    pub(super) name: String,
     resource_version: String,
+    /// Of a list, like the next.
+    r#continue: String,
+    remaining_item_count: Option<usize>,
+}
+
+impl Metadata {
+    /// The size of a collection, from a list that was cut after one item.
+    fn size(&self) -> Option<usize> {
+        if self.r#continue.is_empty() { Some(1) } else { Some(self.remaining_item_count? + 1) }
+    }
 }
 
 #[derive(Deserialize)]
-struct Object {
+pub(super) struct Object {
     #[serde(default)]
-    metadata: Metadata,
+    pub(super) metadata: Metadata,
 }
 
 #[derive(Deserialize)]
@@ -177,13 +191,31 @@ impl Feed {
         self: &Arc<Self>,
         cluster: &Cluster,
         scope: Scope,
+        first: &Ref,
     ) -> Result<AbortHandle, Error> {
         let now: Object =
             cluster.send(scope.request().accept(AS_METADATA_LIST).query("limit", "1")).await?.body;
-        let body = scope.watch_from(cluster, &now.metadata.resource_version).await?;
-        let follower =
-            Follower { feed: Arc::downgrade(self), version: now.metadata.resource_version };
+        let size = now.metadata.size().filter(|_| scope.name.is_none());
+        let mut version = now.metadata.resource_version;
+        // Where the list fails, the single reads will say why, if they fail too.
+        if let Some(names) = size.and_then(|size| cluster.shared.expected.take(first, size))
+            && let Ok((stock, listed_at)) = Stock::list(cluster, &scope.collection, names).await
+        {
+            self.lay_in(stock);
+            version = listed_at;
+        }
+        let body = scope.watch_from(cluster, &version).await?;
+        let follower = Follower { feed: Arc::downgrade(self), version };
         Ok(tokio::spawn(follower.run(cluster.clone(), scope, body)).abort_handle())
+    }
+
+    fn lay_in(self: &Arc<Self>, stock: Stock) {
+        *self.stock.lock() = stock;
+        let feed = Arc::downgrade(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(STOCK_KEPT).await;
+            feed.upgrade().inspect(|feed| *feed.stock.lock() = Stock::default());
+        });
     }
 
     fn interest(self: &Arc<Self>, name: &str, waker: &Waker) -> Interest {
@@ -204,6 +236,8 @@ impl Feed {
     }
 
     fn publish(&self, name: &str, event: LastEvent) {
+        // First: a reader that comes in between then either misses the stock, or is woken.
+        self.stock.lock().discard(name);
         if let Some(watched) = self.objects.lock().get_mut(name) {
             watched.last_event = Some(event);
             watched.wakers.iter().for_each(|wake| wake());
@@ -277,7 +311,7 @@ impl Follower {
             .ok()
             .filter(|event| event.r#type != "ERROR")
             .ok_or(Expired)?;
-        let Metadata { name, resource_version } = event.object.metadata;
+        let Metadata { name, resource_version, .. } = event.object.metadata;
         let last = LastEvent {
             revision: Revision::parse(&resource_version),
             deleted: event.r#type == "DELETED",
@@ -299,6 +333,11 @@ pub(super) struct Interest {
 impl Interest {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.feed, &other.feed) && self.name == other.name
+    }
+
+    /// The object as the feed's first list showed it, once, if no event has come since.
+    pub(super) fn take_listed(&self, at: &Ref) -> Option<Value> {
+        self.feed.stock.lock().take(at)
     }
 
     fn last_event(&self) -> Option<LastEvent> {

@@ -1,6 +1,7 @@
 //! Reads that also watch what they read.
 
 mod feed;
+mod stock;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 pub(crate) use self::feed::Feeds;
 use self::feed::{Interest, Revision};
+pub(crate) use self::stock::Expected;
 use crate::{Cluster, Error};
 
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
@@ -37,7 +39,10 @@ impl Lookout {
     pub async fn get(&self, cluster: &Cluster, at: &Ref) -> Result<Option<Value>, Error> {
         // Watch first: a change between a read and the start of its watch would be lost.
         let interest = cluster.watch(at, &self.waker).await?;
-        let object = cluster.get(at).await?;
+        let object = match interest.as_ref().and_then(|interest| interest.take_listed(at)) {
+            Some(listed) => Some(listed),
+            None => cluster.get(at).await?,
+        };
         self.note(interest, Revision::of(object.as_ref()));
         Ok(object)
     }

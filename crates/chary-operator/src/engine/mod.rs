@@ -119,6 +119,9 @@ impl Engine {
     }
 
     pub(crate) fn begin(&self, key: Fingerprinter) {
+        let records = self.store.all().into_iter().flat_map(|it| records(&it.status().common));
+        let here = records.filter(|record| record.place.as_deref() == Some(self.cluster.place()));
+        self.cluster.expect_reads(here.map(|record| record.at));
         self.metrics.leader.set(1);
         self.duty.send_replace(Some(key));
     }

@@ -1,5 +1,6 @@
 //! Running the operator: failover, readiness, the brake, metrics and logs.
 
+mod cost;
 mod failover;
 mod signals;
 

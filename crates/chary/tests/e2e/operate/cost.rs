@@ -1,0 +1,72 @@
+//! How many requests the operator's work takes. Times belong to `cargo xtask bench`.
+
+use super::*;
+
+const COUNT: usize = 12;
+
+/// The operator's requests for ConfigMaps, Objects and Events since the `from`th of all, as `verb resource`.
+async fn work(t: &Scenario, from: usize) -> Vec<String> {
+    let is_work = |request: &Request| {
+        request.by_operator()
+            && request.namespace == t.ns
+            && request.verb != "watch"
+            && request.resource != "serviceaccounts"
+    };
+    let line = |request: Request| {
+        let verb = if request.dry_run { "dry-run" } else { &request.verb };
+        format!("{verb} {}", request.resource)
+    };
+    t.audit().await.into_iter().skip(from).filter(is_work).map(line).collect()
+}
+
+fn count(requests: &[String], line: &str) -> usize {
+    requests.iter().filter(|request| *request == line).count()
+}
+
+async fn passes(operator: &Operator, count: usize) {
+    let line = format!(r#"chary_reconciles_total{{kind="Object",result="ready"}} {count}"#);
+    wait_for_metric(operator, &line).await;
+}
+
+#[tokio::test]
+async fn creating_repairing_and_restarting_stay_within_their_requests() {
+    let t = scenario().await;
+    for index in 0..COUNT {
+        t.apply(managed(&format!("item-{index}"), "1")).await;
+    }
+    let operator = t.operator(OBJECTS_ONLY).await;
+    passes(&operator, COUNT).await;
+    let created = work(&t, 0).await;
+    assert!(created.len() <= 8 * COUNT, "{created:?}");
+
+    let from = t.audit().await.len();
+    t.patch("ConfigMap/item-0", json!({"data": {"k": "drift"}})).await;
+    passes(&operator, COUNT + 1).await;
+    let repair = ["get configmaps", "dry-run configmaps", "patch configmaps", "create events"];
+    assert_eq!(work(&t, from).await, repair);
+
+    // What changed or went while the operator was down is not hidden by the list.
+    operator.terminate().await;
+    t.patch("ConfigMap/item-1", json!({"data": {"k": "drift"}})).await;
+    t.delete("ConfigMap/item-2").await;
+    let from = t.audit().await.len();
+    let operator = t.operator(OBJECTS_ONLY).await;
+    passes(&operator, COUNT).await;
+    let restart = work(&t, from).await;
+    let counts = ["get", "list", "dry-run", "patch"]
+        .map(|verb| count(&restart, &format!("{verb} configmaps")));
+    assert_eq!(counts, [1, 2, COUNT, 2], "{restart:?}");
+    for name in ["item-1", "item-2"] {
+        assert_eq!(t.get(format!("ConfigMap/{name}")).await["data"]["k"], "1");
+    }
+
+    // Among many others, the list would not pay.
+    operator.terminate().await;
+    for index in 0..2 * COUNT {
+        t.apply(config_map(&format!("other-{index}"), json!({}))).await;
+    }
+    let from = t.audit().await.len();
+    passes(&t.operator(OBJECTS_ONLY).await, COUNT).await;
+    assert_eq!(count(&work(&t, from).await, "get configmaps"), COUNT);
+    t.finish().await;
+}
