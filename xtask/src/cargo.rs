@@ -22,8 +22,10 @@ pub fn command() -> Command {
     cargo
 }
 
-/// Builds `chary` beside this binary.
+/// Builds `chary` beside this binary, in the same profile.
 pub fn build_chary() -> Result<PathBuf> {
-    ensure!(command().args(["build", "--bin", "chary"]).status()?.success(), "chary did not build");
+    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+    let status = command().args(["build", "--bin", "chary", "--profile", profile]).status()?;
+    ensure!(status.success(), "chary did not build");
     Ok(env::current_exe()?.with_file_name("chary"))
 }

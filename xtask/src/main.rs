@@ -1,5 +1,6 @@
 //! Chary's development tasks.
 
+mod bench;
 mod cargo;
 mod generate;
 mod soak;
@@ -17,6 +18,8 @@ enum Task {
     Generate,
     /// Runs every kind under faults and kills, for much longer than the tests do
     Soak(soak::Options),
+    /// Measures a release build against a real API server, in turn with its peers
+    Bench(bench::Options),
 }
 
 #[tokio::main]
@@ -25,5 +28,6 @@ async fn main() -> Result<()> {
         Task::Up(options) => up::run(options).await,
         Task::Generate => generate::run(),
         Task::Soak(options) => soak::run(options),
+        Task::Bench(options) => bench::run(options).await,
     }
 }

@@ -20,6 +20,7 @@ mod proxy;
 mod run;
 mod runtime;
 mod scratch;
+mod usage;
 mod wait;
 mod watchdog;
 
@@ -38,6 +39,7 @@ pub use proxy::{Proxy, Tally};
 pub use run::{Output, Run};
 pub use runtime::background;
 pub use scratch::Scratch;
+pub use usage::Usage;
 pub use wait::{PATIENCE, poll};
 
 /// A path in this checkout.

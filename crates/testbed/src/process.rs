@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
+use crate::Usage;
 use crate::wait::{PATIENCE, poll};
 use crate::watchdog::Watchdog;
 
@@ -36,6 +37,10 @@ impl Process {
 
     pub fn pid(&self) -> u32 {
         self.child.lock().id()
+    }
+
+    pub fn usage(&self) -> Result<Usage> {
+        Usage::of(self.pid())
     }
 
     /// All that it has printed.
@@ -90,7 +95,8 @@ impl Process {
         }
     }
 
-    fn last_words(&self) -> String {
+    /// Its name, and the end of its log.
+    pub fn last_words(&self) -> String {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         format!("{}\n{}", self.name, lines[lines.len().saturating_sub(30)..].join("\n"))

@@ -78,6 +78,11 @@ impl Run {
         Self { stdin: bytes.into(), ..self }
     }
 
+    /// For a caller that waits by itself, such as a benchmark.
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
     /// Fails if the command cannot start or does not end, but not for its exit code.
     pub async fn output(mut self) -> Result<Output> {
         let line = self.line();

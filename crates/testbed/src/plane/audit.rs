@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::chart::OPERATOR_USER;
@@ -39,6 +40,9 @@ pub struct Request {
     pub code: u16,
     /// False for a watch that is still open.
     pub finished: bool,
+    pub received: Timestamp,
+    /// When it was answered, or else last heard of.
+    pub answered: Timestamp,
 }
 
 impl Request {
@@ -114,6 +118,8 @@ impl Log {
             uri: request_uri,
             code: event.response_status.code,
             finished: matches!(stage.as_str(), "ResponseComplete" | "Panic"),
+            received: event.request_received_timestamp,
+            answered: event.stage_timestamp,
         };
         let position = *self.positions.entry(audit_id).or_insert(self.requests.len());
         match self.requests.get_mut(position) {
@@ -136,6 +142,8 @@ struct Event {
     impersonated_user: Option<User>,
     object_ref: ObjectRef,
     response_status: Status,
+    request_received_timestamp: Timestamp,
+    stage_timestamp: Timestamp,
 }
 
 #[derive(Default, Deserialize)]

@@ -5,12 +5,12 @@ mod servers;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
 pub use self::audit::Request;
 use self::servers::Servers;
-use crate::{Access, PATIENCE, Process, Run, Tool, items, poll, probe};
+use crate::{Access, PATIENCE, Process, Run, Tool, Usage, items, poll, probe};
 
 /// It holds no client, so tests with runtimes of their own can share it.
 #[derive(Debug)]
@@ -103,12 +103,26 @@ impl ControlPlane {
         self.api_server.lock().is_some()
     }
 
+    pub fn api_server_usage(&self) -> Result<Usage> {
+        self.api_server.lock().as_ref().context("the API server is stopped")?.usage()
+    }
+
+    /// For a benchmark, in which it would only add noise.
+    pub fn stop_controller_manager(&self) {
+        self.controller_manager.lock().kill();
+    }
+
     /// Makes the garbage collector see new CRDs now, rather than within 30 seconds.
     pub fn restart_controller_manager(&self) -> Result<()> {
         let mut process = self.controller_manager.lock();
         process.kill();
         *process = self.servers.controller_manager()?;
         Ok(())
+    }
+
+    /// It grows with every request, and is cheap to ask for.
+    pub fn audit_bytes(&self) -> Result<u64> {
+        Ok(self.dir().join("audit.log").metadata()?.len())
     }
 
     /// How many requests have arrived so far: a place in the audit log.

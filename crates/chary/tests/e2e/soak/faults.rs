@@ -147,7 +147,7 @@ impl Soak<'_> {
 
 #[derive(Debug)]
 struct Footprint {
-    memory_kib: usize,
+    memory_kib: u64,
     watches: usize,
     connections: usize,
 }
@@ -159,13 +159,10 @@ impl Footprint {
             return Self { memory_kib: 0, watches, connections: 0 };
         }
         let process = Path::new("/proc").join(operator.pid().to_string());
-        let status = fs::read_to_string(process.join("status")).unwrap();
-        // Not the pages of the binary itself, which come in as its code is first used.
-        let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
         let files = fs::read_dir(process.join("fd")).unwrap();
         let files = files.filter_map(|file| fs::read_link(file.ok()?.path()).ok());
         Self {
-            memory_kib: memory.trim_end_matches("kB").trim().parse().unwrap(),
+            memory_kib: operator.usage().unwrap().anonymous_kib,
             watches,
             connections: files.filter(|file| file.to_string_lossy().starts_with("socket:")).count(),
         }

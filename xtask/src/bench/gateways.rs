@@ -1,0 +1,149 @@
+//! Many Subscriptions and many Vaults, on the stand-in gateways.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::faults::Identity;
+use testbed::kong::Kong;
+use testbed::wso2::{Release, StandIn};
+use testbed::{PATIENCE, Port, Scratch, has_condition, poll};
+
+use super::Bench;
+use super::meter::Meter;
+use super::subject::{Stage, Subject};
+use super::table::{Goal, Row, Runs, Table, Unit};
+use super::work::{self, chary_resource};
+
+const INTERVALS: u32 = 3;
+
+fn connection(type_: &str, url: &str) -> Value {
+    let spec = json!({"type": type_, "url": url, "ownerId": "bench", "allowedNamespaces": {"from": "All"}});
+    chary_resource("GatewayConnection", "main", spec)
+}
+
+pub async fn subscriptions(bench: &Bench, table: &mut Table) -> Result<()> {
+    let (size, interval) = (5 * bench.size, bench.patience.max(Duration::from_secs(10)));
+    let gateway = StandIn::start(Release::Newer).await?;
+    gateway.admin.create_api("orders", &[]).await?;
+    let stage = Stage::new(Subject::Chary(&bench.chary)).await?;
+
+    let login = json!({"username": gateway.login.username, "password": gateway.login.password});
+    let mut main = connection("WSO2", gateway.url());
+    main["spec"]["credentialsSecretRef"] = json!({"namespace": work::NAMESPACE, "name": "login"});
+    let shared = json!({"connectionRef": {"name": "main"}, "interval": format!("{interval:?}")});
+    let mut gold = chary_resource("SubscriptionPlan", "gold", shared.clone());
+    gold["spec"]["planName"] = "Gold".into();
+    let subscription = |index| {
+        let (name, mut spec) = (format!("app-{index}"), shared.clone());
+        spec["apiId"] = "orders".into();
+        spec["applicationId"] = name.as_str().into();
+        spec["planRef"] = json!({"name": "gold"});
+        spec["subscriptionToken"] = json!({"valueFrom": {"name": name, "key": "token"}});
+        let token = json!({"token": format!("token-of-{name}")});
+        [work::secret(&name, token), chary_resource("Subscription", &name, spec)]
+    };
+    work::store(&stage.api, [work::secret("login", login), main, gold]).await?;
+    work::store(&stage.api, (0..size).flat_map(subscription)).await?;
+
+    let _operator = stage.start("").await?;
+    await_ready(&stage, "Subscription").await?;
+    // Half an interval after a list, so that none falls on an end of the window.
+    gateway.clear_log();
+    gateway.wait_until(|requests| requests.iter().any(is_list("subscriptions"))).await?;
+    tokio::time::sleep(interval / 2).await;
+    gateway.clear_log();
+    let meter = Meter::start(&stage.plane)?;
+    tokio::time::sleep(interval * INTERVALS).await;
+    let (requests, cost) = (gateway.requests(), meter.cost(stage.user()).await?);
+
+    table.section(format!("{size} Subscriptions, idle, in each interval"), "");
+    let lists = |collection| requests.iter().filter(|it| is_list(collection)(it)).count() as f64;
+    let (subscriptions, plans) = (lists("subscriptions"), lists("subscription-plans"));
+    for (what, count, goal) in [
+        ("lists of subscriptions", subscriptions, Goal::AtMost(1.0)),
+        ("lists of plans", plans, Goal::AtMost(1.0)),
+        (
+            "other requests to the gateway",
+            requests.len() as f64 - subscriptions - plans,
+            Goal::None,
+        ),
+        ("requests to the API server", cost.requests, Goal::None),
+    ] {
+        let chary = count / f64::from(INTERVALS);
+        table.row(Row { what, unit: Unit::Count, chary, other: None, goal });
+    }
+    Ok(())
+}
+
+fn is_list(collection: &str) -> impl Fn(&testbed::faults::Request) -> bool {
+    move |request| !request.is_write() && request.path.ends_with(&format!("/{collection}"))
+}
+
+pub async fn webhook(bench: &Bench, table: &mut Table) -> Result<()> {
+    let (kong, stage) = (Kong::start().await?, Stage::new(Subject::Chary(&bench.chary)).await?);
+    let (identity, mount, port) =
+        (Identity::for_loopback()?, Scratch::new("webhook")?, Port::reserve()?);
+    mount.write("tls.crt", &identity.certificate)?;
+    mount.write("tls.key", &identity.key)?;
+    let flags = format!(
+        "--webhook-address {} --webhook-cert-dir {}",
+        port.address(),
+        mount.path().display()
+    );
+    stage.api.apply(connection("Kong", kong.url())).await?;
+    let _operator = stage.start(&flags).await?;
+
+    let roots = reqwest::Certificate::from_pem_bundle(identity.ca.as_bytes())?;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only(roots).build()?;
+    let url = format!("https://{}/vaults", port.address());
+    let answers_after_adding = async |vaults: Range<usize>| {
+        work::store(
+            &stage.api,
+            vaults.clone().map(|index| vault(&format!("store-{index}"), index)),
+        )
+        .await?;
+        await_ready(&stage, "Vault").await?;
+        let mut milliseconds = Vec::new();
+        for taken in (0..vaults.end).rev().cycle().take(5 * bench.size) {
+            let (request, began) =
+                (client.post(&url).json(&review(vault("rival", taken))), Instant::now());
+            let answer: Value = request.send().await?.json().await?;
+            milliseconds.push(began.elapsed().as_secs_f64() * 1000.0);
+            ensure!(answer["response"]["allowed"] == false, "a duplicate was admitted: {answer}");
+        }
+        Ok(milliseconds)
+    };
+    let (few, many) = (bench.size / 20, 5 * bench.size);
+    let (among_few, among_many) =
+        (answers_after_adding(0..few).await?, answers_after_adding(few..many).await?);
+    table.section(format!("A webhook answer among {many} Vaults"), &format!("Chary among {few}"));
+    let goal = Goal::TimesAtMost(1.2);
+    table.row(Runs(&among_many, &among_few).row("median", Unit::Milliseconds, goal, |took| *took));
+    Ok(())
+}
+
+fn vault(name: &str, prefix: usize) -> Value {
+    let spec = json!({"connectionRef": {"name": "main"}, "prefix": format!("store-{prefix}"), "backend": "env", "interval": "1h"});
+    chary_resource("Vault", name, spec)
+}
+
+fn review(vault: Value) -> Value {
+    let request = json!({
+        "uid": "bench", "operation": "CREATE", "name": "rival", "userInfo": {}, "object": vault,
+        "kind": {"group": "chary.dev", "version": "v1alpha1", "kind": "Vault"},
+        "resource": {"group": "chary.dev", "version": "v1alpha1", "resource": "vaults"},
+    });
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+}
+
+async fn await_ready(stage: &Stage<'_>, kind: &str) -> Result<()> {
+    let all_ready = poll(15 * PATIENCE, async || {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        let resources = stage.api.list(kind).await?;
+        let late = resources.iter().find(|resource| !has_condition(resource, "Ready"));
+        late.map_or(Ok(()), |late| Err(anyhow::anyhow!("{:#}", late["status"])))
+    });
+    all_ready.await.with_context(|| format!("not every {kind} got Ready"))
+}

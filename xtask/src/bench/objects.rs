@@ -1,0 +1,183 @@
+//! Objects against provider-kubernetes: to Ready, under drift, through a restart, and idle.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use testbed::{PATIENCE, address, poll};
+
+use super::meter::{Cost, Meter, megabytes};
+use super::subject::{Running, Stage, Subject};
+use super::table::{Goal, Runs, Table, Unit, percentile};
+use super::{Bench, work};
+
+const PEER: &str = "provider-kubernetes";
+/// Longer than any pause within one repair.
+const REPAIRED: Duration = Duration::from_millis(120);
+
+/// From an operator's start until it has nothing left to do.
+#[derive(Clone, Copy)]
+pub struct Start {
+    cost: Cost,
+    requests_each: f64,
+    cpu_seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+struct Drift {
+    milliseconds: Vec<f64>,
+    requests_each: f64,
+}
+
+struct Life {
+    first: Start,
+    drift: Drift,
+    restart: Start,
+    idle_requests: Option<f64>,
+}
+
+/// Returns Chary's first starts.
+pub async fn measure(bench: &Bench, table: &mut Table) -> Result<Vec<Start>> {
+    let (mut chary, mut peer) = (Vec::new(), Vec::new());
+    for _ in 0..bench.runs {
+        chary.push(live(bench, Subject::Chary(&bench.chary)).await?);
+        for subject in bench.peer.iter().map(Subject::Peer) {
+            peer.push(live(bench, subject).await?);
+        }
+    }
+    let (runs, size) = (Runs(&chary, &peer), bench.size);
+    let (seconds, count, better) = (Unit::Seconds, Unit::Count, Goal::TimesBetter);
+
+    table.section(format!("{size} Objects to Ready"), PEER);
+    table.row(runs.row("time", seconds, better(2.5), |it| it.first.cost.seconds));
+    table.row(runs.row("own CPU", seconds, better(5.0), |it| it.first.cpu_seconds));
+    table.row(
+        runs.row("API server's CPU", seconds, Goal::None, |it| it.first.cost.server_cpu_seconds),
+    );
+    table
+        .row(runs.row("requests an Object", count, Goal::AtMost(8.0), |it| it.first.requests_each));
+    table.row(runs.row("peak memory", Unit::Megabytes, better(4.0), |it| it.first.peak_megabytes));
+
+    table.section("Drift to repaired among them", PEER);
+    table.row(runs.row("median", Unit::Milliseconds, Goal::None, |it| it.drift.percentile(0.5)));
+    table.row(
+        runs.row("99th percentile", Unit::Milliseconds, better(1.0), |it| {
+            it.drift.percentile(0.99)
+        }),
+    );
+    table.row(runs.row("requests a repair", count, Goal::AtMost(5.0), |it| it.drift.requests_each));
+
+    table.section("Restart with them settled", PEER);
+    table.row(runs.row("time", seconds, better(3.0), |it| it.restart.cost.seconds));
+    table.row(runs.row("requests", count, better(5.0), |it| it.restart.cost.requests));
+    table.row(runs.row("writes", count, Goal::AtMost(0.0), |it| it.restart.cost.writes));
+    table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.restart.peak_megabytes));
+
+    table.section(format!("Idle for {:?}", bench.patience), "");
+    let idle = |life: &Life| life.idle_requests.unwrap_or(f64::NAN);
+    let what = "requests but watches and the Lease";
+    table.row(Runs(&chary, &[]).row(what, count, Goal::AtMost(0.0), idle));
+    Ok(chary.iter().map(|life| life.first).collect())
+}
+
+/// One run each, as the peer takes many minutes.
+pub async fn measure_tenfold(bench: &Bench, usual: &[Start], table: &mut Table) -> Result<()> {
+    let size = 10 * bench.size;
+    let once = async |subject| anyhow::Ok(start(&stage(subject, size).await?, size).await?.1);
+    let (chary, mut peer) = ([once(Subject::Chary(&bench.chary)).await?], Vec::new());
+    for subject in bench.peer.iter().map(Subject::Peer) {
+        peer.push(once(subject).await?);
+    }
+    let (time, memory) = (|it: &Start| it.cost.seconds, |it: &Start| it.peak_megabytes);
+    let (runs, linear) = (Runs(&chary, &peer), Goal::TimesAtMost(11.0));
+    table.section(format!("{size} Objects to Ready"), PEER);
+    table.row(runs.row("time", Unit::Seconds, Goal::None, time));
+    table.row(runs.row("peak memory", Unit::Megabytes, Goal::TimesBetter(5.0), memory));
+    table.section("The same", &format!("Chary at {}", bench.size));
+    table.row(Runs(&chary, usual).row("time", Unit::Seconds, linear, time));
+    table.row(Runs(&chary, usual).row("peak memory", Unit::Megabytes, linear, memory));
+    Ok(())
+}
+
+async fn stage(subject: Subject<'_>, size: usize) -> Result<Stage<'_>> {
+    let stage = Stage::new(subject).await?;
+    work::store(&stage.api, (0..size).map(|index| stage.object(work::target(index, 0)))).await?;
+    Ok(stage)
+}
+
+async fn live(bench: &Bench, subject: Subject<'_>) -> Result<Life> {
+    let stage = stage(subject, bench.size).await?;
+    let (operator, first) = start(&stage, bench.size).await?;
+    let drift = drift(&stage, bench.size).await?;
+    operator.terminate().await;
+    let (operator, restart) = start(&stage, bench.size).await?;
+    operator.terminate().await;
+    let idle_requests = match subject {
+        Subject::Chary(_) => Some(idle(&stage, bench.patience).await?),
+        Subject::Peer(_) => None,
+    };
+    Ok(Life { first, drift, restart, idle_requests })
+}
+
+pub async fn start(stage: &Stage<'_>, size: usize) -> Result<(Running, Start)> {
+    let mut meter = Meter::start(&stage.plane)?;
+    let operator = stage.start("").await?;
+    let ready = meter.until_ready(&stage.api, &stage.object_kind()).await;
+    let usage = ready.and_then(|()| operator.usage()).with_context(|| operator.last_words())?;
+    let cost = meter.cost(stage.user()).await?;
+    ensure!(cost.requests >= size as f64, "it looked at only some Objects");
+    let (cpu_seconds, peak_megabytes) =
+        (usage.cpu.as_secs_f64(), megabytes(usage.peak_resident_kib));
+    Ok((
+        operator,
+        Start { cost, requests_each: cost.requests / size as f64, cpu_seconds, peak_megabytes },
+    ))
+}
+
+/// A tenth of the targets are edited, one at a time.
+async fn drift(stage: &Stage<'_>, size: usize) -> Result<Drift> {
+    let (mut meter, mut paths) = (Meter::start(&stage.plane)?, Vec::new());
+    for index in (0..size / 10).map(|edit| edit * 9) {
+        let target = work::target(index, 0);
+        let field = if target["kind"] == "Deployment" { "/spec/replicas" } else { "/data/mode" };
+        let value = if target["kind"] == "Deployment" { json!(5) } else { json!("drifted") };
+        let at = address(&target);
+        stage.api.patch(&at, json!([{"op": "replace", "path": field, "value": value}])).await?;
+        poll(PATIENCE, async || {
+            meter.until_quiet(REPAIRED).await?;
+            let live = stage.api.get(&at).await?;
+            ensure!(live.pointer(field) == target.pointer(field), "{at} is not repaired");
+            Ok(())
+        })
+        .await?;
+        paths.push(stage.api.path(at).await?);
+    }
+    meter.until_ready(&stage.api, &stage.object_kind()).await?;
+
+    let requests = meter.requests().await?;
+    let milliseconds = |path: &String| {
+        let mut writes = requests.iter().filter(|it| it.is_write() && it.is_for(path));
+        let (edit, repair) = writes.next().zip(writes.find(|it| it.code == 200))?;
+        Some(repair.answered.duration_since(edit.received).as_millis_f64())
+    };
+    let milliseconds: Option<_> = paths.iter().map(milliseconds).collect();
+    Ok(Drift {
+        milliseconds: milliseconds.context("a repair is missing from the audit log")?,
+        requests_each: meter.cost(stage.user()).await?.requests / paths.len() as f64,
+    })
+}
+
+async fn idle(stage: &Stage<'_>, duration: Duration) -> Result<f64> {
+    let _operator = stage.start("--leader-elect").await?;
+    // Shorter than the pause between two renewals of the Lease.
+    Meter::start(&stage.plane)?.until_quiet(Duration::from_millis(1500)).await?;
+    let meter = Meter::start(&stage.plane)?;
+    tokio::time::sleep(duration).await;
+    Ok(meter.requests().await?.iter().filter(|it| it.resource != "leases").count() as f64)
+}
+
+impl Drift {
+    fn percentile(&self, share: f64) -> f64 {
+        percentile(self.milliseconds.iter().copied(), share)
+    }
+}

@@ -1,0 +1,37 @@
+//! What unrelated Secrets cost an operator whose targets are Secrets in the same namespace.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::subject::{Stage, Subject};
+use super::table::{Goal, Runs, Table, Unit};
+use super::{Bench, objects, work};
+
+pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
+    let (mut with, mut without) = (Vec::new(), Vec::new());
+    for _ in 0..bench.runs {
+        without.push(peak_megabytes(bench, 0).await?);
+        with.push(peak_megabytes(bench, 5 * bench.size).await?);
+    }
+    let work = format!("{} unrelated Secrets of 50 kB", 5 * bench.size);
+    table.section(work, "Chary without them");
+    let goal = Goal::AboveByUnder(10.0);
+    table.row(Runs(&with, &without).row("peak memory", Unit::Megabytes, goal, |peak| *peak));
+    Ok(())
+}
+
+/// Half of the Secrets are there when the operator starts, half arrive under its watch, and then it restarts.
+async fn peak_megabytes(bench: &Bench, unrelated: usize) -> Result<f64> {
+    let (stage, size) = (Stage::new(Subject::Chary(&bench.chary)).await?, bench.size / 2);
+    let target = |index| work::secret(&format!("target-{index}"), json!({"password": "hunter2"}));
+    let other =
+        |index| work::secret(&format!("other-{index}"), json!({"blob": "x".repeat(50_000)}));
+    work::store(&stage.api, (0..size).map(|index| stage.object(target(index)))).await?;
+
+    work::store(&stage.api, (0..unrelated / 2).map(other)).await?;
+    let (operator, _) = objects::start(&stage, size).await?;
+    work::store(&stage.api, (unrelated / 2..unrelated).map(other)).await?;
+    let first = super::meter::megabytes(operator.usage()?.peak_resident_kib);
+    operator.terminate().await;
+    Ok(objects::start(&stage, size).await?.1.peak_megabytes.max(first))
+}

@@ -1,0 +1,157 @@
+//! The two operators, each installed on a cluster of its own.
+
+use std::fs;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::faults::Identity;
+use testbed::{Api, ControlPlane, OPERATOR_USER, Operator, Port, Process, address, text};
+
+use super::work;
+
+const PEER_GROUP: &str = "kubernetes.m.crossplane.io";
+
+/// Crossplane's provider-kubernetes.
+pub struct Peer {
+    binary: PathBuf,
+    crds: Vec<PathBuf>,
+}
+
+impl Peer {
+    pub fn new(binary: &Path, folder: &Path) -> Result<Self> {
+        // Below the heading, each line is a way out of this machine.
+        ensure!(
+            fs::read_to_string("/proc/net/route")?.lines().count() <= 1,
+            "provider-kubernetes listens on every interface, so run this with loopback alone: \
+             unshare --map-root-user --net sh -c 'ip link set lo up && cargo xtask bench …'"
+        );
+        let unreadable = |path: &Path| format!("cannot read {}", path.display());
+        let mut crds = Vec::new();
+        for entry in fs::read_dir(folder).with_context(|| unreadable(folder))? {
+            let entry = entry?;
+            // Those of its cluster-scoped Object need a conversion webhook.
+            if entry.file_name().to_string_lossy().starts_with(PEER_GROUP) {
+                crds.push(entry.path());
+            }
+        }
+        ensure!(!crds.is_empty(), "{} has no file named {PEER_GROUP}*", folder.display());
+        Ok(Self { binary: binary.canonicalize().with_context(|| unreadable(binary))?, crds })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Chary(&'a Path),
+    Peer(&'a Peer),
+}
+
+/// A cluster on which a subject is installed, but does not run yet.
+pub struct Stage<'a> {
+    subject: Subject<'a>,
+    pub api: Api,
+    pub plane: ControlPlane,
+}
+
+pub type Running = Box<dyn Deref<Target = Process>>;
+
+impl<'a> Stage<'a> {
+    pub async fn new(subject: Subject<'a>) -> Result<Self> {
+        let (plane, api) = work::cluster().await?;
+        api.apply(ACCOUNT).await?;
+        match subject {
+            Subject::Chary(_) => plane.install_chart("").await?,
+            Subject::Peer(peer) => install(peer, &plane, &api).await?,
+        }
+        plane.stop_controller_manager();
+        Ok(Self { subject, api, plane })
+    }
+
+    /// Whose requests are the subject's.
+    pub fn user(&self) -> &'static str {
+        match self.subject {
+            Subject::Chary(_) => OPERATOR_USER,
+            Subject::Peer(_) => "system:serviceaccount:bench:chary-manager",
+        }
+    }
+
+    pub fn object_kind(&self) -> String {
+        match self.subject {
+            Subject::Chary(_) => "Object".into(),
+            Subject::Peer(_) => format!("Object.{PEER_GROUP}"),
+        }
+    }
+
+    /// With no kubelet, a Deployment must count as ready once it exists. That is the peer's default.
+    pub fn object(&self, target: Value) -> Value {
+        let name = text(&target["metadata"]["name"]);
+        match self.subject {
+            Subject::Chary(_) => {
+                let readiness = (target["kind"] == "Deployment").then(|| json!({"cel": "true"}));
+                let mut spec = json!({"manifest": target});
+                readiness.into_iter().for_each(|readiness| spec["readiness"] = readiness);
+                work::chary_resource("Object", name, spec)
+            }
+            Subject::Peer(_) => json!({
+                "apiVersion": format!("{PEER_GROUP}/v1alpha1"), "kind": "Object", "metadata": {"name": name},
+                "spec": {"forProvider": {"manifest": target}, "watch": true},
+            }),
+        }
+    }
+
+    pub async fn start(&self, flags: &str) -> Result<Running> {
+        let (dir, log) = (self.plane.dir(), self.plane.dir().join("subject.log"));
+        match self.subject {
+            Subject::Chary(binary) => {
+                let access = self.plane.operator_access().await?;
+                Ok(Box::new(Operator::spawn(binary, &access, flags, &log)?))
+            }
+            Subject::Peer(peer) => {
+                let flags = format!(
+                    "--enable-watches --metrics-bind-address=0 --health-probe-bind-addr=0
+                     --webhook-port={} {flags}",
+                    Port::reserve()?.number()
+                );
+                let run = self.plane.run(&peer.binary, &flags).env("TLS_SERVER_CERTS_DIR", dir);
+                let mut command = run.env("KUBECONFIG", dir.join("peer.kubeconfig")).into_command();
+                Ok(Box::new(Box::new(Process::spawn(&mut command, log)?)))
+            }
+        }
+    }
+}
+
+async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<()> {
+    for file in &peer.crds {
+        let crd = api.apply(fs::read_to_string(file)?).await?;
+        api.wait(address(&crd), "Established").await?;
+    }
+    let (kubeconfig, identity) =
+        (api.account("chary-manager").await?.kubeconfig(), Identity::for_loopback()?);
+    fs::write(plane.dir().join("peer.kubeconfig"), &kubeconfig)?;
+    fs::write(plane.dir().join("tls.crt"), identity.certificate)?;
+    fs::write(plane.dir().join("tls.key"), identity.key)?;
+
+    // Its injected identity works only in a pod.
+    api.apply(work::secret("peer", json!({"kubeconfig": kubeconfig}))).await?;
+    let secret = json!({"namespace": work::NAMESPACE, "name": "peer", "key": "kubeconfig"});
+    api.apply(json!({
+        "apiVersion": format!("{PEER_GROUP}/v1alpha1"), "kind": "ClusterProviderConfig", "metadata": {"name": "default"},
+        "spec": {"credentials": {"source": "Secret", "secretRef": secret}},
+    }))
+    .await?;
+    Ok(())
+}
+
+/// Both write their targets as this account.
+const ACCOUNT: &str = "
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: chary-manager}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: bench}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: chary-manager, namespace: $NS}]
+";
