@@ -152,7 +152,7 @@ fn pruning_is_followed_through_free_form_objects_maps_and_lists() {
     let free = || json!({"type": "object", PRESERVE: true});
     let map = |values: Value| json!({"type": "object", "additionalProperties": values});
     let array = |items: Value| json!({"type": "array", "items": items});
-    let cases: [(Value, Value, &[(&str, Class)]); 9] = [
+    let cases: [(_, _, &[(&str, Class)]); 9] = [
         (free(), object(json!({})), &[("v1 spec.*", LosesData)]),
         (object(json!({})), free(), &[("v1 spec.*", Safe)]),
         (map(json!({"type": "string"})), object(json!({})), &[("v1 spec.*", LosesData)]),

@@ -4,9 +4,7 @@ use super::*;
 
 /// The examples of docs/migrating.md.
 fn old_resources() -> String {
-    let manual = std::fs::read_to_string(repo("docs/migrating.md")).unwrap();
-    let blocks = manual.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-    blocks.filter(|block| !block.contains("chary.dev/")).collect::<Vec<_>>().join("---\n")
+    code_blocks(&repo("docs/migrating.md"), "yaml").join("---\n")
 }
 
 #[tokio::test]

@@ -32,12 +32,13 @@ async fn ingress_nginx_moves_under_chary_unchanged() {
 
 /// Returns how many resources were adopted.
 async fn follow_the_manual(t: &Scenario, release: &str, deployment: &str) -> usize {
-    let manual = std::fs::read_to_string(repo("docs/adopt.md")).unwrap();
-    let manual = manual.replace("deployment-shop", &format!("deployment-{deployment}"));
-    let manual = manual.replace("release shop", &format!("release {release}"));
-    let blocks: Vec<_> =
-        manual.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    let [print, observe, manage, drop_a_label, retire] = blocks[..] else {
+    let for_this_release = |block: String| {
+        let block = block.replace("deployment-shop", &format!("deployment-{deployment}"));
+        block.replace("release shop", &format!("release {release}"))
+    };
+    let blocks = code_blocks(&repo("docs/adopt.md"), "sh").into_iter().map(for_this_release);
+    let blocks: Vec<_> = blocks.collect();
+    let [print, observe, manage, drop_a_label, retire] = &blocks[..] else {
         panic!("the manual has {} steps", blocks.len());
     };
 

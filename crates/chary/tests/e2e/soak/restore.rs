@@ -39,6 +39,9 @@ async fn a_restore_adds_deletes_and_renumbers_no_gateway_row() {
     assert_eq!(world.rows().await, rows);
 
     let operator = estate.t.operator("").await;
+    let in_use = estate.wait("APIBinding/parcels", "Ready=False/GrantInUse").await;
+    let tenure = message(&in_use, "Ready").rsplit(' ').next();
+    estate.patch("APIBinding/parcels", json!({"spec": {"takeOver": tenure}})).await;
     estate.wait("APIBinding/parcels", "Ready").await;
     estate.add(unrivalled().filter(|member| member.family == Family::Parcel)).await;
     // A row on the older gateway cannot carry a mark, so a person must say that it is ours.

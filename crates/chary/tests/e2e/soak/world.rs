@@ -1,11 +1,11 @@
 //! What lies outside the cluster under test: three gateways and a provider, each behind a proxy.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use testbed::Proxy;
 use testbed::kong::Kong;
 use testbed::wso2::{Release, StandIn};
 
 use super::members;
+use crate::sharing::fixture::{decoded, handout};
 use crate::support::*;
 
 pub struct World {
@@ -18,6 +18,8 @@ pub struct World {
     /// By the name of the GatewayConnection or APIBinding that leads there.
     pub proxies: [(&'static str, Proxy); 4],
     kubeconfig: String,
+    /// As a binding records it.
+    provider_id: String,
     pub secret: String,
 }
 
@@ -40,7 +42,9 @@ impl World {
             ("parcels", proxy(&provider.access().server, Some(&provider.access().ca))),
         ];
         let (synced, kubeconfig) = grant_parcels(&provider, &proxies[3].1.url()).await;
-        Self { kong, wso2, provider, synced, proxies, kubeconfig, secret }
+        let cluster = provider.get("Namespace/kube-system").await;
+        let provider_id = format!("{}/{}", text(&cluster["metadata"]["uid"]), provider.ns);
+        Self { kong, wso2, provider, synced, proxies, kubeconfig, provider_id, secret }
     }
 
     /// The credentials that lead here.
@@ -59,11 +63,14 @@ impl World {
         secrets.map(secret).into()
     }
 
-    /// Gives a GatewayConnection the address of its gateway in this run.
+    /// Points a resource at this run's gateway or provider.
     pub fn locate(&self, resource: &mut Value) {
         if resource["kind"] == "GatewayConnection" {
             let proxy = self.proxies.iter().find(|(name, _)| resource["metadata"]["name"] == *name);
             resource["spec"]["url"] = proxy.unwrap().1.url().into();
+        }
+        if let Some(provider) = resource.pointer_mut("/status/provider") {
+            *provider = self.provider_id.as_str().into();
         }
     }
 
@@ -99,17 +106,8 @@ async fn grant_parcels(provider: &Cluster, server: &str) -> (Cluster, String) {
     provider.apply(crd("Parcel")).await;
     provider.apply(GRANT).await;
     let grant = provider.wait(format!("APIGrant/{}", provider.ns), "Ready").await;
-    let printed =
-        provider.chary(&format!("bind {} --server {server}", provider.ns)).await.expect(0);
-    let documents = printed.stdout.documents("").unwrap();
-    let secret = documents.iter().find(|document| document["kind"] == "Secret").unwrap();
-    let kubeconfig = match secret["stringData"]["kubeconfig"].as_str() {
-        Some(plain) => plain.into(),
-        None => {
-            String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"]["kubeconfig"])).unwrap())
-                .unwrap()
-        }
-    };
+    let [secret, _] = handout(provider, &provider.ns).await;
+    let kubeconfig = decoded(&secret, "kubeconfig").replace(&provider.access().server, server);
     (provider.in_namespace(text(&grant["status"]["namespaces"]["estate"])), kubeconfig)
 }
 

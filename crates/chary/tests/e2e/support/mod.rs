@@ -26,6 +26,13 @@ pub fn chary(arguments: &str) -> Run {
     Run::new(binary(), arguments)
 }
 
+/// The code blocks of one language in a page of the manual.
+pub fn code_blocks(page: &Path, language: &str) -> Vec<String> {
+    let page = must(std::fs::read_to_string(page));
+    let fence = format!("```{language}\n");
+    page.split(&fence).skip(1).filter_map(|rest| rest.split("```").next()).map(Into::into).collect()
+}
+
 /// Repeats `attempt` until it gives a value.
 pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
     let found = testbed::poll(testbed::PATIENCE, async || {
