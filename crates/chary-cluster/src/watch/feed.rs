@@ -331,6 +331,11 @@ pub(super) struct Interest {
 }
 
 impl Interest {
+    /// Another reader's interest in the same object.
+    pub(super) fn for_reader(&self, waker: &Waker) -> Self {
+        self.feed.interest(&self.name, waker)
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.feed, &other.feed) && self.name == other.name
     }

@@ -61,6 +61,19 @@ impl Lookout {
         Ok(revision != Revision::Absent)
     }
 
+    /// Takes what `other` has read as read, and watches it too. False if that cannot be relied on: it has
+    /// changed since, or is not watched.
+    pub fn share(&self, other: &Self) -> bool {
+        let theirs = other.sightings.lock();
+        // Watch first, as in a read.
+        let ours: Vec<_> =
+            theirs.iter().map(|it| (it.interest.for_reader(&self.waker), it.seen)).collect();
+        let is_current =
+            !ours.is_empty() && !ours.iter().any(|(it, seen)| it.has_news_since(*seen));
+        ours.into_iter().for_each(|(interest, seen)| self.note(Some(interest), seen));
+        is_current
+    }
+
     /// Takes the result of our own write as seen, so that its echo is no news.
     pub(crate) async fn saw(&self, cluster: &Cluster, at: &Ref, object: &Value) {
         if let Ok(interest) = cluster.watch(at, &self.waker).await {

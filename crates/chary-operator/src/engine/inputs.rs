@@ -14,6 +14,7 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde_json::Value;
 
 use super::bell::Bell;
+use super::readings::{Reading, Readings};
 use super::{Engine, Policy, ResourceId, Stored, inventory};
 use crate::Settings;
 use crate::metrics::Metrics;
@@ -29,6 +30,7 @@ pub struct Inputs {
     /// The last pass's, for `keep` to take from.
     kept_before: Mutex<Kept>,
     kept: Mutex<Kept>,
+    readings: Mutex<Vec<Arc<Reading>>>,
     scrubber: Mutex<Scrubber>,
 }
 
@@ -39,6 +41,7 @@ pub(super) type Kept = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(super) struct Vigil {
     pub(super) lookout: Option<Arc<Lookout>>,
     pub(super) kept: Kept,
+    _readings: Vec<Arc<Reading>>,
 }
 
 /// The clusters of the kubeconfigs that one resource uses. Resources with equal kubeconfigs share one.
@@ -62,6 +65,7 @@ impl Inputs {
             lookout: Arc::new(Lookout::new(bell.hinter())),
             kept_before: Mutex::new(kept_before),
             kept: Mutex::default(),
+            readings: Mutex::default(),
             scrubber: Mutex::default(),
             engine,
             stored,
@@ -72,7 +76,8 @@ impl Inputs {
     }
 
     pub(super) fn into_vigil(self) -> Vigil {
-        Vigil { lookout: Some(self.lookout), kept: self.kept.into_inner() }
+        let (kept, _readings) = (self.kept.into_inner(), self.readings.into_inner());
+        Vigil { lookout: Some(self.lookout), kept, _readings }
     }
 
     /// Lets go of what the last pass kept and this one has not asked for.
@@ -155,6 +160,21 @@ impl Inputs {
         Ok(self.lookout.get(cluster, at).await?)
     }
 
+    /// As [`get`](Self::get), without annotations, and with no request while the object does not change. After
+    /// an edit of the resource it is read anew: the two may have been changed together, and its watch may lag.
+    pub async fn get_steady(&self, at: &Ref) -> Result<Option<Value>, Failure> {
+        let is_routine =
+            self.status.observed_generation == Some(self.stored.generation) && !self.is_requested();
+        let readings = self.shared::<Readings>();
+        let reading = match is_routine.then(|| readings.current(at, &self.lookout)).flatten() {
+            Some(reading) => reading,
+            None => readings.read(self.cluster(), at, &self.lookout).await?,
+        };
+        let object = reading.object();
+        self.readings.lock().push(reading);
+        Ok(object)
+    }
+
     /// Cheaper than [`get`](Self::get): no request while the object does not change.
     pub async fn exists(&self, at: &Ref) -> Result<bool, Failure> {
         Ok(self.lookout.exists(self.cluster(), at).await?)
@@ -168,7 +188,7 @@ impl Inputs {
     ) -> Result<BTreeMap<String, SecretSlice<u8>>, Failure> {
         let at = Ref::new("v1", "Secret", Some(namespace), name);
         let missing = || Failure::new(Reason::NotFound, format!("{at} does not exist; create it"));
-        let secret = self.get(&at).await?.ok_or_else(missing)?;
+        let secret = self.get_steady(&at).await?.ok_or_else(missing)?;
         let decode = |(key, value): (&String, &Value)| {
             Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()))
         };

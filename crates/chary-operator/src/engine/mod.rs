@@ -27,6 +27,7 @@ mod outputs;
 mod pace;
 mod pass;
 mod pending;
+mod readings;
 mod reflect;
 mod registration;
 mod resource;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::bell::Bell;
 use super::events::Event;
 use super::fight::Fight;
+use super::inputs::Vigil;
 use super::ledger::{Interrupt, Ledger};
 use super::outcome::{Outcome, State, TargetOutcome};
 use super::pace::Ending;
@@ -28,7 +29,7 @@ pub(super) struct Pass {
     /// Look again after this long at the latest.
     pub(super) longest_pause: Duration,
     /// Held until the end, so that no watch stops between two passes.
-    _last_lookout: Option<Arc<chary_cluster::Lookout>>,
+    _last_vigil: Vigil,
 }
 
 pub(super) struct End {
@@ -48,7 +49,7 @@ impl Pass {
         stored: Arc<Stored>,
         key: Fingerprinter,
         bell: Arc<Bell>,
-        Memory { vigil, fight }: Memory,
+        Memory { mut vigil, fight }: Memory,
     ) -> Self {
         let kind = registration.open(&stored, &engine.settings);
         let policy = if engine.settings.observe_only {
@@ -56,12 +57,13 @@ impl Pass {
         } else {
             kind.policy()
         };
+        let kept = std::mem::take(&mut vigil.kept);
         Self {
-            inputs: Inputs::new(engine.clone(), stored.clone(), policy, key, bell, vigil.kept),
+            inputs: Inputs::new(engine.clone(), stored.clone(), policy, key, bell, kept),
             ledger: Ledger::new(engine.clone(), registration, stored),
             events: Vec::new(),
             longest_pause: policy.interval,
-            _last_lookout: vigil.lookout,
+            _last_vigil: vigil,
             engine,
             kind,
             fight,

@@ -26,7 +26,7 @@ pub(super) async fn admit(
                 ))
             })?;
             let found = inputs
-                .get(&Ref::new("v1", "Namespace", None, namespace))
+                .get_steady(&Ref::new("v1", "Namespace", None, namespace))
                 .await?
                 .unwrap_or_default();
             selector

@@ -34,6 +34,12 @@ async fn drift_is_repaired_from_one_list_an_interval() {
     t.settle(GOLD).await;
     t.settle("Subscription/idle-1").await;
     gateway.clear_log();
+    let secret_reads = async || {
+        let requests = t.audit().await;
+        let here = requests.iter().filter(|it| it.by_operator() && it.namespace == t.ns);
+        here.filter(|it| it.verb == "get" && it.resource == "secrets").count()
+    };
+    let reads_before = secret_reads().await;
     let changes = [
         json!({"status": "REVOKED"}),
         json!({"subscriptionPlanId": plans[1]}),
@@ -63,6 +69,7 @@ async fn drift_is_repaired_from_one_list_an_interval() {
     };
     let so_far = lists(&gateway.requests(), "/subscriptions");
     gateway.wait_until(|log| lists(log, "/subscriptions") > so_far).await.unwrap();
+    assert_eq!(secret_reads().await, reads_before, "a Secret that did not change was read again");
     edit(&t, "Subscription/token", json!({"deletionPolicy": "Retain"}), "TokenApplied=True").await;
     assert_eq!(gateway.writes().len(), 4);
 
