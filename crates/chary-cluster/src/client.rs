@@ -14,9 +14,8 @@ use serde_json::Value;
 
 use crate::discovery::Discovery;
 use crate::watch::{Expected, Feeds};
-use crate::{Access, Error, ExecPlugins, config};
+use crate::{Access, Error, ExecPlugins, config, transport};
 
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// As long as an admission webhook may take.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -117,15 +116,12 @@ impl Cluster {
     }
 
     fn new(
-        mut config: kube::Config,
+        config: kube::Config,
         observer: Option<RequestObserver>,
         place: impl Fn(&str) -> String,
     ) -> Result<Self, Failure> {
-        config.connect_timeout = Some(CONNECT_DEADLINE);
-        // kube's own retries take minutes.
-        config.default_retry = false;
         let (server, fingerprint) = (config.cluster_url.to_string(), config::fingerprint(&config));
-        let client = kube::Client::try_from(config).map_err(|error| {
+        let client = transport::client(config).map_err(|error| {
             Failure::invalid(format!("cannot set up a client for {server}: {}", root_cause(&error)))
         })?;
         let shared = Shared {

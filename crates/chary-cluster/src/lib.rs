@@ -9,6 +9,7 @@ mod error;
 pub mod manifest;
 pub mod preview;
 mod target;
+mod transport;
 mod verbs;
 mod watch;
 
@@ -17,5 +18,6 @@ pub use config::{Access, ExecPlugins};
 pub use discovery::Resource;
 pub use error::{Cause, Error, Missing};
 pub use target::{KubeTarget, field_manager};
+pub use transport::warm_up;
 pub use verbs::{Effect, Propagation};
 pub use watch::{Lookout, Waker};

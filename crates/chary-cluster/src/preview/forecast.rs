@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::entry::{Entry, Standing};
 use super::estimate::{self, Prerequisites};
 use super::listing::{self, Listing};
-use super::{Options, Rigour, advice, greet, is_crd, migration, proof, side_effects};
+use super::{Options, Rigour, advice, greet, is_crd, migration, proof, side_effects, wire};
 use crate::{Cluster, Effect, Error};
 
 /// How often to start again when the object is edited between the read and the dry run.
@@ -38,7 +38,6 @@ enum Basis {
     DryRun,
     /// kubectl's first apply passes, and its second is refused.
     HalfADryRun(Failure),
-    Proof,
     Estimate,
 }
 
@@ -46,6 +45,10 @@ impl Forecaster<'_> {
     /// Fails only if the server has gone away, when there is no point in going on.
     pub async fn plan(&self, entry: &Entry) -> Result<Planned, Failure> {
         let (live, forecast) = match self.read(entry).await {
+            Ok(Some(live)) if self.is_proven(entry, &live) => {
+                let (remark, plan) = (entry.objection(Some(&live)), self.unchanged(entry, &live));
+                return Ok(Planned { plan, is_proven: true, remark });
+            }
             Ok(mut live) => {
                 let forecast = self.forecast_current(entry, &mut live).await;
                 (Some(live), forecast)
@@ -53,8 +56,12 @@ impl Forecaster<'_> {
             Err(error) => (None, Err(error)),
         };
         let remark = live.as_ref().and_then(|live| entry.objection(live.as_ref()));
-        let is_proven = matches!(forecast, Ok(Forecast { basis: Basis::Proof, .. }));
         let plan = match forecast {
+            Ok(Forecast { after, basis: Basis::DryRun, warnings })
+                if warnings.is_empty() && live.iter().flatten().eq([&after]) =>
+            {
+                self.unchanged(entry, &after)
+            }
             Ok(forecast) => self.describe(entry, live.flatten(), forecast),
             Err(error) => {
                 if error.code.is_none() && error.failure.reason == Reason::Unreachable {
@@ -66,7 +73,31 @@ impl Forecaster<'_> {
                 ResourcePlan::blocked(entry.at.clone(), action, &failure)
             }
         };
-        Ok(Planned { plan, is_proven, remark })
+        Ok(Planned { plan, is_proven: false, remark })
+    }
+
+    fn is_proven(&self, entry: &Entry, live: &Value) -> bool {
+        self.options.rigour == Rigour::Quick
+            && matches!(entry.standing, Standing::Served(_))
+            && proof::changes_nothing(entry.body.expose(), live, &self.options.field_manager)
+    }
+
+    /// What [`describe`](Self::describe) would say, without its copies. Most resources of a plan end here.
+    fn unchanged(&self, entry: &Entry, live: &Value) -> ResourcePlan {
+        let (manifest, ours) = (entry.body.expose(), &self.options.field_manager);
+        let is_only_ours = wire::entries(live)
+            .iter()
+            .all(|it| it["manager"] == *ours || it["subresource"] == "status");
+        let managers = if is_only_ours && !kubernetes::is_secret(manifest) {
+            Managers::default()
+        } else {
+            Managers::of(live)
+        };
+        ResourcePlan {
+            warnings: side_effects::of_applying(manifest, live, live, &managers),
+            unmanaged: side_effects::unmanaged(live, &managers, ours),
+            ..ResourcePlan::new(entry.at.clone(), Action::Unchanged)
+        }
     }
 
     async fn read(&self, entry: &Entry) -> Result<Option<Value>, Error> {
@@ -118,12 +149,6 @@ impl Forecaster<'_> {
         };
         if matches!(entry.standing, Standing::Announced) {
             return estimate(Vec::new());
-        }
-        if let Some(live) = live
-            && self.options.rigour == Rigour::Quick
-            && proof::changes_nothing(manifest, live, manager)
-        {
-            return Ok(Forecast { after: live.clone(), basis: Basis::Proof, warnings: Vec::new() });
         }
 
         let reply = match self.cluster.apply(at, manifest, manager, Effect::DryRun).await {
@@ -227,7 +252,7 @@ impl Forecaster<'_> {
         match basis {
             Basis::HalfADryRun(failure) => plan.blocked = Some((&failure).into()),
             Basis::Estimate => plan.validated = false,
-            Basis::DryRun | Basis::Proof => {}
+            Basis::DryRun => {}
         }
         ResourcePlan { warnings, ..plan }
     }

@@ -6,6 +6,7 @@ use chary_plan::Ref;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::CONCURRENCY;
 use super::entry::{Entry, Standing};
@@ -55,7 +56,11 @@ async fn list(
     let namespace = wanted.first().and_then(|at| at.namespace.as_deref());
     let limit = (wanted.len() * ITEMS_PER_WANTED).to_string();
     let request = Request::get(resource.collection_path(namespace)?).query("limit", limit);
-    let mut page: Value = cluster.send(request).await?.body;
+    // A task of its own, so that lists are parsed side by side.
+    let cluster = cluster.clone();
+    let reply = AbortOnDropHandle::new(tokio::spawn(async move { cluster.send(request).await }));
+    let Ok(reply) = reply.await else { return Ok(Vec::new()) };
+    let mut page: Value = reply?.body;
     let is_whole = page["metadata"]["continue"].as_str().is_none_or(str::is_empty);
     let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else {
         return Ok(Vec::new());

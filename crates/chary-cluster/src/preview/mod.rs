@@ -19,7 +19,7 @@ mod wire;
 use std::time::Duration;
 
 use chary_plan::{Action, Failure, Managers, Path, Plan, Reason, Ref, ResourcePlan, kubernetes};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use self::entry::{Entry, Standing};
@@ -77,8 +77,10 @@ pub async fn preview(
 ) -> Result<Preview, Failure> {
     let mut remarks: Vec<_> = input.iter().flat_map(|it| it.warnings.iter().cloned()).collect();
     entry::check(&input, &options.namespace)?;
-    remarks.extend(outdated(&greet(cluster).await?));
-    let scopes = Scopes::discover(cluster, input.iter().chain(&base).map(|it| &it.value)).await;
+    let resources = input.iter().chain(&base).map(|it| &it.value);
+    let discovery = Scopes::discover(cluster, resources).map(Ok);
+    let (version, scopes) = futures::try_join!(greet(cluster), discovery)?;
+    remarks.extend(outdated(&version));
     let locate = |manifest| Entry::new(manifest, &scopes, &options.namespace);
     let entries: Vec<_> = input.into_iter().map(locate).collect();
     let dropped = entry::dropped(&entries, base.into_iter().map(locate))?;

@@ -79,6 +79,7 @@ pub(super) fn unmanaged(after: &Value, managers: &Managers, ours: &str) -> Vec<P
     paths.retain(|path| {
         path.get(after).is_some_and(|value| !value.is_object() || is_item(path))
             && !our_fields.touches(path)
+            && !path.starts_with(&Path::of(["status"]))
     });
     paths.sort();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));

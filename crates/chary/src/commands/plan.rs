@@ -93,6 +93,7 @@ impl Input {
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    chary_cluster::warm_up();
     let mut base = Vec::new();
     for path in &args.base {
         base.extend(args.input.read_like(path)?);
