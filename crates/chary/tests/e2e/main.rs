@@ -8,6 +8,7 @@ mod commands;
 mod exposure;
 mod object;
 mod operate;
+mod package;
 mod plan;
 mod sharing;
 mod soak;

@@ -57,7 +57,7 @@ impl<'a> Estate<'a> {
         resources
     }
 
-    /// What a backup tool would keep: Chary's resources, and the namespaces that they are in.
+    /// What a backup tool would keep of Chary's resources, and of the namespaces that they are in.
     pub async fn backup(&self) -> Vec<Value> {
         let mut resources = self.api().in_namespace("").chary_resources().await.unwrap();
         let mut backup = self.list("Namespace").await;
@@ -67,14 +67,16 @@ impl<'a> Estate<'a> {
                 .any(|found| found["metadata"]["namespace"] == namespace["metadata"]["name"])
         });
         backup.append(&mut resources);
-        for resource in &mut backup {
-            let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
-            resource["metadata"]
-                .as_object_mut()
-                .unwrap()
-                .retain(|field, _| kept.contains(&field.as_str()));
+        backup.into_iter().map(portable).collect()
+    }
+
+    /// As Velero does it: a write would make its own record of ownership, so the saved one follows in a patch.
+    pub async fn restore(&self, mut resource: Value) {
+        let managers = resource["metadata"]["managedFields"].take();
+        let at = address(&self.apply(resource).await);
+        if !managers.is_null() {
+            self.patch(at, json!({"metadata": {"managedFields": managers}})).await;
         }
-        backup
     }
 
     /// One random change by a user: to a resource, or to a target behind Chary's back.
@@ -91,6 +93,15 @@ impl<'a> Estate<'a> {
             assert_eq!(error.code, 404, "{error}");
         }
     }
+}
+
+/// Without what ties it to one cluster. Only a target needs its managedFields, which hold Chary's mark.
+pub fn portable(mut resource: Value) -> Value {
+    let is_target = resource["apiVersion"] == "v1" || resource["kind"] == "BoundSchema";
+    let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
+    let metadata = resource["metadata"].as_object_mut().unwrap();
+    metadata.retain(|field, _| kept.contains(&&**field) || (is_target && field == "managedFields"));
+    resource
 }
 
 impl Deref for Estate<'_> {

@@ -28,8 +28,8 @@ async fn a_restore_adds_deletes_and_renumbers_no_gateway_row() {
     estate.t.install_chart("").await;
     for resource in &mut backup {
         resource.as_object_mut().unwrap().remove("status");
+        estate.restore(resource.clone()).await;
     }
-    estate.apply(&backup).await;
 
     let drill = estate.t.operator("--observe-only").await;
     for resource in backup.iter().filter(|resource| resource["spec"]["connectionRef"].is_object()) {

@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::estate::Estate;
+use super::estate::{Estate, portable};
 use super::members::{self, Family};
 use super::world::World;
 use crate::support::*;
 
 /// Set this to write the current version's fixtures first.
 const RECORD: &str = "RECORD_RELEASE";
+
+/// One target is stored too, with the name of the field manager that wrote it.
+const TARGET: &str = "ConfigMap/m-config-a";
 
 const CURRENT_CRDS: &str = "charts/chary/files/crds";
 
@@ -53,7 +56,7 @@ async fn upgrade_from(release: &Path) {
     }
     for resource in &mut resources {
         world.locate(resource);
-        estate.apply(&*resource).await;
+        estate.restore(resource.clone()).await;
         if let Some(status) = resource.get("status") {
             estate.patch_status(address(resource), json!({"status": status})).await;
         }
@@ -68,6 +71,7 @@ async fn upgrade_from(release: &Path) {
         estate.settle(address(resource)).await;
     }
     estate.settled().await;
+    assert!(estate.writes(TARGET).await.is_empty(), "its field manager was not recognised");
     operator.kill();
     estate.t.finish().await;
     world.provider.finish().await;
@@ -86,7 +90,9 @@ async fn record(release: &Path) {
     for crd in files(&repo(CURRENT_CRDS)) {
         fs::copy(&crd, release.join("crds").join(crd.file_name().unwrap())).unwrap();
     }
-    let resources = serde_saphyr::to_string_multiple(&estate.backup().await).unwrap();
+    let mut resources = estate.backup().await;
+    resources.push(portable(estate.get(TARGET).await));
+    let resources = serde_saphyr::to_string_multiple(&resources).unwrap();
     fs::write(release.join("resources.yaml"), resources).unwrap();
     estate.t.finish().await;
     world.provider.finish().await;
