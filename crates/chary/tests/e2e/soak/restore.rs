@@ -44,9 +44,9 @@ async fn a_restore_adds_deletes_and_renumbers_no_gateway_row() {
     estate.patch("APIBinding/parcels", json!({"spec": {"takeOver": tenure}})).await;
     estate.wait("APIBinding/parcels", "Ready").await;
     estate.add(unrivalled().filter(|member| member.family == Family::Parcel)).await;
-    // A row on the older gateway cannot carry a mark, so a person must say that it is ours.
+    // Where the gateway picks the id, a row bears no mark, so a person must say that it is ours.
     let unmarked = |resource: &&Value| {
-        resource["spec"]["connectionRef"]["name"] == "older"
+        (resource["spec"]["connectionRef"]["name"] == "older" || resource["kind"] == "SubscriptionPlan")
             && resource["metadata"]["name"] != "foreign"
     };
     let settled = poll(3 * PATIENCE, async || {
