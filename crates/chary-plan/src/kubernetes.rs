@@ -60,10 +60,17 @@ pub fn content(mut object: Value) -> Doc {
 fn sensitive_paths(object: &Value) -> Vec<Path> {
     let mut paths = Vec::new();
     if is_secret(object) {
-        paths.extend([Path::of(["data"]), Path::of(["stringData"])]);
+        let public = ["apiVersion", "immutable", "kind", "metadata", "type"];
+        paths.extend(
+            all_but(object, &public).chain(["data", "stringData"].map(|it| Path::of([it]))),
+        );
     }
-    if object["kind"] == "Subscription" && object["spec"].get("subscriptionToken").is_some() {
-        paths.push(Path::of(["spec", "subscriptionToken", "value"]));
+    if object["kind"] == "Subscription"
+        && let Some(token) = object["spec"].get("subscriptionToken")
+    {
+        let at = Path::of(["spec", "subscriptionToken"]);
+        paths.extend(all_but(token, &["valueFrom"]).map(|field| at.join(&field)));
+        paths.push(if token.is_object() { at.join(&Path::of(["value"])) } else { at });
     }
     // Chary's Objects, and Crossplane's.
     for at in [Path::of(["spec", "manifest"]), Path::of(["spec", "forProvider", "manifest"])] {
@@ -83,6 +90,12 @@ fn sensitive_paths(object: &Value) -> Vec<Path> {
         paths.extend(copies.map(|(key, _)| Path::of(["metadata", "annotations", key])));
     }
     paths
+}
+
+/// The fields of `map` that are not known to be public, so that a mistyped name gives nothing away.
+fn all_but(map: &Value, public: &[&str]) -> impl Iterator<Item = Path> {
+    let names = map.as_object().into_iter().flat_map(|map| map.keys());
+    names.filter(|name| !public.contains(&name.as_str())).map(|name| Path::of([name.as_str()]))
 }
 
 /// Replaces the values that a dry run made up, which a real apply would pick differently.

@@ -23,7 +23,8 @@ impl Scrubber {
         for text in [Some(secret), decoded.as_deref()].into_iter().flatten() {
             let quoted = Value::from(text).to_string();
             let escaped = quoted.get(1..quoted.len() - 1).unwrap_or_default();
-            for spelling in [text, text.trim(), escaped, &BASE64_STANDARD.encode(text)] {
+            let (by_go, encoded) = (escaped_by_go(escaped), BASE64_STANDARD.encode(text));
+            for spelling in [text, text.trim(), escaped, &by_go, &encoded] {
                 if !spelling.trim().is_empty() {
                     self.spellings.insert(spelling.to_owned());
                 }
@@ -68,6 +69,15 @@ impl Scrubber {
     }
 }
 
+/// An API server quotes a refused value with Go's JSON encoder, which also escapes what is special in HTML.
+fn escaped_by_go(json: &str) -> String {
+    let escape = |c| match c {
+        '&' | '<' | '>' | '\u{2028}' | '\u{2029}' => format!("\\u{:04x}", u32::from(c)),
+        c => c.into(),
+    };
+    json.chars().map(escape).collect()
+}
+
 fn is_whole_word(text: &str, start: usize, end: usize) -> bool {
     !text[..start].ends_with(char::is_alphanumeric)
         && !text[end..].starts_with(char::is_alphanumeric)
@@ -84,6 +94,7 @@ mod tests {
             ("hunter22", "data: aHVudGVyMjI=", "data: (sensitive)"),
             ("aHVudGVyMjI=", "got hunter22", "got (sensitive)"),
             ("two\n\"lines\"", r#"got "two\n\"lines\"""#, r#"got "(sensitive)""#),
+            ("db?a=1&b=<2>", r"got db?a=1\u0026b=\u003c2\u003e", "got (sensitive)"),
             ("123", "value 123 at line 1234", "value (sensitive) at line 1234"),
             ("", "untouched", "untouched"),
         ] {

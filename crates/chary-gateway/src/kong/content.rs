@@ -76,12 +76,29 @@ pub(super) fn whole(vault: &Entity) -> Doc {
 }
 
 fn masked(value: Value, vault: &Entity) -> Doc {
-    let suspect = |key: &&str| SECRET_SOUNDING.iter().any(|word| key.contains(word));
-    let secret_keys =
-        vault.config.keys().map(String::as_str).filter(suspect).chain(vault.secret_keys());
+    let suspects = vault.config.iter().filter(|(key, value)| sounds_secret(key, value));
+    let secret_keys = suspects.map(|(key, _)| key.as_str()).chain(vault.secret_keys());
     Doc::new(value).masking(secret_keys.map(config_path))
+}
+
+fn sounds_secret(key: &str, value: &Value) -> bool {
+    let mut nested = value.as_object().into_iter().flatten();
+    SECRET_SOUNDING.iter().any(|word| key.to_lowercase().contains(word))
+        || nested.any(|(key, value)| sounds_secret(key, value))
 }
 
 fn config_path(key: &str) -> Path {
     Path::of(["config", key])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_suspected_in_any_case_and_at_any_depth() {
+        assert!(sounds_secret("apiToken", &json!("x")));
+        assert!(sounds_secret("auth", &json!({"login": {"password": "x"}})));
+        assert!(!sounds_secret("host", &json!({"port": "token"})));
+    }
 }

@@ -122,3 +122,30 @@ async fn sources_are_read_with_the_objects_own_rights() {
     assert!(t.find("ConfigMap/a").await.is_none());
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_secret_stays_masked_in_a_shifted_list_and_in_gos_spelling() {
+    let t = scenario().await;
+    let password = format!("{}&<{}>", t.canary(), t.canary());
+    t.apply(secret("db", json!({"password": password}))).await;
+    let job = |image: &str, args: Value| {
+        let container = json!({"name": "run", "image": image, "args": args});
+        let pod = json!({"restartPolicy": "Never", "containers": [container]});
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}, "spec": {"template": {"spec": pod}}})
+    };
+    let to = "spec.template.spec.containers[0].args[1]";
+    let values = json!({"valuesFrom": [from("Secret", "db", "data.password", to)]});
+    t.apply(object("a", job("run:1", json!(["--password", ""])), values.clone())).await;
+    t.wait("Object/a", "UpToDate=True").await;
+    t.apply(object("a", job("run:2", json!(["--password", ""])), values.clone())).await;
+    let refused = t.wait("Object/a", "Stalled=True/Invalid").await;
+    assert!(message(&refused, "Ready").contains("immutable"), "{refused:#}");
+
+    let with =
+        |args: Value| deployment("b", 1, json!({"name": "web", "image": "web:1", "args": args}));
+    t.apply(with(json!(["--verbose", "--password", password, "--port=1"]))).await;
+    t.apply(object("b", with(json!(["--password", ""])), values)).await;
+    let held = t.wait("Object/b", "Stalled=True/ApprovalRequired").await;
+    assert!(message(&held, "UpToDate").contains("(sensitive)"), "{held:#}");
+    t.finish().await;
+}

@@ -90,5 +90,10 @@ async fn charys_own_resources_are_masked() {
     assert_eq!(changes(named(&plan, "o")), ["replace spec.manifest.stringData.a"]);
     assert_eq!(changes(named(&plan, "sub")), ["replace spec.subscriptionToken.value"]);
     assert_eq!(named(&plan, "s")["after"]["data"]["a"], "(sensitive)");
+
+    let (mut object, mut subscription) = (object(""), subscription(""));
+    object["spec"]["manifest"] = secret("s", "stringdata", json!({"a": "new-canary"}));
+    subscription["spec"]["subscriptionToken"] = "new-canary".into();
+    plan_discreetly(&t, "", list(&[object, subscription]), 2).await;
     t.finish().await;
 }
