@@ -154,20 +154,22 @@ impl Entry {
     }
 }
 
-/// What is wrong with the input whatever the cluster.
-pub(super) fn check(input: &[Manifest], namespace: &Namespace) -> Result<(), Failure> {
-    input.iter().try_for_each(|manifest| {
-        let kind = manifest.kind();
-        let problem = match (manifest.name(), manifest.namespace(), namespace) {
-            (None, ..) => format!("this {kind} has no metadata.name, which an apply needs"),
-            (Some(name), Some(own), Namespace::Required(given)) if own != given => {
+/// Fails on a resource that kubectl would not even send.
+pub(super) fn check(entries: &[Entry], namespace: &Namespace) -> Result<(), Failure> {
+    entries.iter().try_for_each(|Entry { at, origin, .. }| {
+        let Ref { kind, name, .. } = at;
+        let problem = match (&at.namespace, namespace) {
+            _ if name.is_empty() => {
+                format!("this {kind} has no metadata.name, which an apply needs")
+            }
+            (Some(own), Namespace::Required(given)) if own != given => {
                 format!(
                     "{kind} {name} is in the namespace {own}, but -n says {given}; leave -n out"
                 )
             }
             _ => return Ok(()),
         };
-        Err(Failure::invalid(problem).context(&manifest.origin))
+        Err(Failure::invalid(problem).context(origin))
     })
 }
 

@@ -6,7 +6,7 @@ use chary_plan::{Action, Reason, Ref, ResourcePlan};
 use serde_json::Value;
 
 use super::entry::Entry;
-use super::is_crd;
+use super::{is_crd, migration, wire};
 use crate::Error;
 
 /// The kinds that admission looks up while it checks another resource.
@@ -57,6 +57,30 @@ impl<'a> Prerequisites<'a> {
     pub fn will_redefine(&self, at: &Ref, error: &Error) -> bool {
         error.failure.reason == Reason::Invalid
             && self.changing_schemas.contains(&(at.group().into(), at.kind.clone()))
+    }
+}
+
+/// Removes the fields that only earlier applies have set, and that `manifest` no longer has.
+pub(super) fn drop_unlisted(live: &mut Value, manifest: &Value, manager: &str) {
+    let owned = live.clone();
+    let client_side = migration::client_side_managers(&owned);
+    let is_ours =
+        |entry: &&Value| entry["manager"] == manager || client_side.contains(&&entry["manager"]);
+    let (ours, others): (Vec<_>, Vec<_>) = wire::entries(&owned).iter().partition(is_ours);
+    let held: Vec<_> = others.iter().map(|entry| &entry["fieldsV1"]).collect();
+    ours.iter().for_each(|entry| drop_fields(live, manifest, &entry["fieldsV1"], &held));
+}
+
+fn drop_fields(live: &mut Value, manifest: &Value, owned: &Value, held: &[&Value]) {
+    let Value::Object(fields) = live else { return };
+    for (edge, owned) in wire::children(owned) {
+        let Some(name) = edge.strip_prefix("f:") else { continue };
+        let held: Vec<_> = held.iter().filter_map(|set| set.get(edge)).collect();
+        if manifest.get(name).is_none() && held.is_empty() {
+            fields.remove(name);
+        } else if let Some(field) = fields.get_mut(name) {
+            drop_fields(field, &manifest[name], owned, &held);
+        }
     }
 }
 

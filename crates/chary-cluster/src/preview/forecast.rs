@@ -144,6 +144,7 @@ impl Forecaster<'_> {
         advice::check_secret(manifest)?;
         let estimate = |warnings| {
             let mut after = live.cloned().unwrap_or_default();
+            estimate::drop_unlisted(&mut after, manifest, manager);
             estimate::overlay(&mut after, manifest);
             Ok(Forecast { after, basis: Basis::Estimate, warnings })
         };
@@ -246,7 +247,7 @@ impl Forecaster<'_> {
                 );
                 let unmanaged =
                     side_effects::unmanaged(after.expose(), &managers, &self.options.field_manager);
-                ResourcePlan { findings, unmanaged, ..self.without_ignored(plan) }
+                ResourcePlan { findings, unmanaged, ..self.options.without_ignored(plan) }
             }
         };
         match basis {
@@ -255,13 +256,6 @@ impl Forecaster<'_> {
             Basis::DryRun => {}
         }
         ResourcePlan { warnings, ..plan }
-    }
-
-    fn without_ignored(&self, mut plan: ResourcePlan) -> ResourcePlan {
-        let ignore = &self.options.ignore;
-        plan.changes
-            .retain(|change| !ignore.iter().any(|ignored| change.path.starts_with(ignored)));
-        if plan.changes.is_empty() { ResourcePlan::new(plan.at, Action::Unchanged) } else { plan }
     }
 }
 

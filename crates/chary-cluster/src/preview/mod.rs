@@ -49,6 +49,19 @@ pub struct Options {
     pub rigour: Rigour,
 }
 
+impl Options {
+    /// An update without its ignored changes. Any other plan stays as it is.
+    pub fn without_ignored(&self, mut plan: ResourcePlan) -> ResourcePlan {
+        if plan.action == Action::Update && !plan.changes.is_empty() {
+            plan.changes.retain(|change| !self.ignore.iter().any(|it| change.path.starts_with(it)));
+            if plan.changes.is_empty() {
+                (plan.action, plan.before, plan.after) = (Action::Unchanged, None, None);
+            }
+        }
+        plan
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rigour {
     /// A dry run for every resource.
@@ -76,13 +89,13 @@ pub async fn preview(
     progress: &(dyn Fn() + Sync),
 ) -> Result<Preview, Failure> {
     let mut remarks: Vec<_> = input.iter().flat_map(|it| it.warnings.iter().cloned()).collect();
-    entry::check(&input, &options.namespace)?;
     let resources = input.iter().chain(&base).map(|it| &it.value);
     let discovery = Scopes::discover(cluster, resources).map(Ok);
     let (version, scopes) = futures::try_join!(greet(cluster), discovery)?;
     remarks.extend(outdated(&version));
     let locate = |manifest| Entry::new(manifest, &scopes, &options.namespace);
     let entries: Vec<_> = input.into_iter().map(locate).collect();
+    entry::check(&entries, &options.namespace)?;
     let dropped = entry::dropped(&entries, base.into_iter().map(locate))?;
 
     let listing = Listing::read(cluster, entries.iter().chain(&dropped)).await;

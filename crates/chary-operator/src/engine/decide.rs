@@ -81,7 +81,7 @@ impl Policy {
     }
 
     /// Whether the resource can go without a look at anything else.
-    pub(super) fn leaves_everything(&self) -> bool {
+    pub(crate) fn leaves_everything(&self) -> bool {
         self.mode == Mode::Observe || self.deletion == DeletionPolicy::Retain
     }
 }

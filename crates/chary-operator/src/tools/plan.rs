@@ -10,9 +10,7 @@ use chary_api::status::Status;
 use chary_cluster::manifest::Manifest;
 use chary_cluster::preview::{CONCURRENCY, Options, Preview, defined_by, preview};
 use chary_cluster::{Cluster, ExecPlugins, KubeTarget, Resource, field_manager};
-use chary_plan::{
-    Action, Failure, Reason, Record, Ref, ResourcePlan, Step, Target, kubernetes, schema,
-};
+use chary_plan::{Action, Failure, Reason, Record, Ref, ResourcePlan, Step, Target, schema};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
@@ -38,15 +36,19 @@ pub async fn plan(
         input.iter().filter_map(|it| ObjectFile::read(&it.value, &homes)?.ok()).collect();
     let manifests =
         input.iter().map(|it| &it.value).chain(objects.iter().map(|it| &it.spec.manifest.0));
-    let coming = manifests.clone().map(kubernetes::identity).collect();
     let announced = manifests.flat_map(defined_by).collect();
 
     let mut preview = preview(cluster, input, base, options, progress).await?;
-    let targets = Targets { cluster, homes, coming, announced };
     let by_ref: HashMap<_, _> = objects.iter().map(|it| (&it.at, it)).collect();
+    let resources = preview.plan.resources.iter();
+    let written = resources.filter(|it| matches!(it.action, Action::Create | Action::Update));
+    let made = |plan: &ResourcePlan| by_ref.get(&plan.at).map_or(plan.at.clone(), |it| it.target());
+    let targets = Targets { cluster, homes, coming: written.map(made).collect(), announced };
     let with_targets = stream::iter(preview.plan.resources).map(async |mut plan| {
         let target = match by_ref.get(&plan.at) {
-            Some(object) => targets.of_applied(object, &mut plan).await,
+            Some(object) => {
+                targets.of_applied(object, &mut plan).await.map(|it| options.without_ignored(it))
+            }
             None if plan.action == Action::Delete => targets.of_deleted(&plan).await,
             None => None,
         };
@@ -60,7 +62,7 @@ pub async fn plan(
 struct Targets<'a> {
     cluster: &'a Cluster,
     homes: Homes<'a>,
-    /// All that the input would make, by itself or through Objects.
+    /// All that the input would make or change, by itself or through Objects.
     coming: Vec<Ref>,
     /// The kinds that the CRDs among that define.
     announced: Vec<Resource>,
@@ -120,6 +122,9 @@ impl Targets<'_> {
             DeletionPolicy::DeleteIfCreated,
             Policy::CLUSTER_INTERVAL,
         );
+        if policy.leaves_everything() {
+            return None;
+        }
         let deletion = async {
             let stored = self.stored(&object.at).await?;
             let Some(record) =

@@ -1,6 +1,9 @@
 //! The ways to give `plan` its input, and to take its output.
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use chary_cluster::preview;
 
 use super::*;
 
@@ -129,4 +132,34 @@ async fn a_closed_pipe_is_no_panic() {
         (output.status.code(), String::from_utf8_lossy(&output.stderr)),
         (Some(1), "".into())
     );
+}
+
+#[tokio::test]
+async fn a_cluster_scoped_resource_may_name_any_namespace() {
+    let t = Scenario::bare().await;
+    let metadata = json!({"name": t.ns, "namespace": "stray"});
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata});
+    assert_eq!(plan(&t, &format!("-n {}", t.ns), &role, 1).await["summary"]["create"], 1);
+    t.kubectl(&format!("apply --server-side -n {} -f -", t.ns)).stdin(role).await.expect(0);
+}
+
+/// The bar itself is drawn on a terminal only.
+#[tokio::test]
+async fn progress_counts_every_resource() {
+    let t = Scenario::bare().await;
+    let input = list(&["a", "b", "c"].map(|name| config_map(name, json!({})))).to_string();
+    let input = chary_cluster::manifest::parse("input", input.as_bytes()).unwrap();
+    let kubeconfig = Some(t.file("kubeconfig", t.kubeconfig()));
+    let access = chary_cluster::Access { kubeconfig, ..Default::default() };
+    let cluster = chary_cluster::Cluster::connect(&access, None).await.unwrap();
+    let options = preview::Options {
+        field_manager: preview::KUBECTL.into(),
+        namespace: preview::Namespace::Default(t.ns.clone()),
+        ignore: Vec::new(),
+        rigour: preview::Rigour::Full,
+    };
+    let ticks = AtomicUsize::new(0);
+    let tick = || _ = ticks.fetch_add(1, Ordering::Relaxed);
+    preview::preview(&cluster, input, Vec::new(), &options, &tick).await.unwrap();
+    assert_eq!(ticks.into_inner(), 3);
 }

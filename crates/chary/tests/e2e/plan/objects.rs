@@ -49,11 +49,29 @@ async fn a_managed_target_loses_a_dropped_field_and_goes_with_its_object() {
     let planned = plan(&t, "", with(json!({"a": "1"})), 1).await;
     assert_eq!(changes(named(&planned, "c")), ["remove data.b"]);
 
+    plan(&t, "--ignore data.b --ignore spec.manifest", with(json!({"a": "1"})), 0).await;
+
     t.file("old.json", with(json!({})).to_string());
     let planned = plan(&t, "--base old.json", "", 1).await;
     assert_eq!(
         (&named(&planned, "o")["action"], &named(&planned, "c")["action"]),
         (&json!("delete"), &json!("delete"))
     );
+    t.patch("Object/o", json!({"spec": {"mode": "Observe"}})).await;
+    assert_eq!(plan(&t, "--base old.json", "", 1).await["summary"]["delete"], 1);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_missing_source_is_excused_only_if_the_input_brings_it() {
+    let t = Scenario::shared().await;
+    let source =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "source", "path": "data.key"});
+    let values = json!([{"source": source, "to": "data.a"}]);
+    let object = object(json!({"manifest": config_map("c", json!({})), "valuesFrom": values}));
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": t.ns}});
+    let planned = plan(&t, "", list(&[namespace, object.clone()]), 2).await;
+    assert_mentions(&named(&planned, "c")["blocked"]["message"], &["source does not exist"]);
+    plan(&t, "", list(&[config_map("source", json!({"key": "1"})), object]), 1).await;
     t.finish().await;
 }

@@ -40,12 +40,12 @@ async fn a_changed_crd_is_judged_and_excuses_its_instances() {
         widget_crd(&t, json!({"type": "object", "properties": {field: {"type": "string"}}}))
     };
     install_widgets(&t, crd("old")).await;
-    t.apply(widget(&t, "one", json!({"old": "x"}))).await;
+    t.apply_as("kubectl", widget(&t, "one", json!({"old": "x"}))).await;
 
     let input = list(&[crd("new"), widget(&t, "one", json!({"new": "x"}))]);
     let planned = plan(&t, "", &input, 1).await;
     assert_eq!(named(&planned, "one")["validated"], false);
-    assert!(changes(named(&planned, "one")).contains(&"add spec.new".into()), "{planned:#}");
+    assert_eq!(changes(named(&planned, "one")), ["add spec.new", "remove spec.old"]);
     let shown = t.chary("plan -f -").stdin(input.to_string()).await.expect(1);
     assert_mentions(&shown.stdout, &["losesData", "spec.old"]);
 }
