@@ -72,7 +72,7 @@ pub struct InventoryEntry {
     pub id: Option<String>,
     /// Whether Chary created or adopted it. `Creating` is written before the first request.
     pub state: InventoryState,
-    /// The cluster that it is in: `local`, or a fingerprint of another's CA.
+    /// Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<String>,
     /// What Chary must remember about it. A secret stands here only as an HMAC.

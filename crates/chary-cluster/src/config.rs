@@ -103,13 +103,37 @@ fn reaches_outside(kubeconfig: &Kubeconfig, exec: ExecPlugins) -> Option<&'stati
 
 /// Tells clusters apart by their CA, which needs no rights, unlike reading the uid of `kube-system`.
 /// The URL's path counts too: a proxy such as Rancher's serves many clusters under one certificate.
+///
+/// A CA is public, so it counts only as the whole of what the server is checked against.
 pub(crate) fn fingerprint(config: &Config) -> String {
-    let digest = match config.root_cert.as_ref().and_then(|bundle| bundle.first()) {
-        Some(ca) => Sha256::new()
-            .chain_update(ca)
+    let is_checked =
+        config.cluster_url.scheme_str() == Some("https") && !config.accept_invalid_certs;
+    let digest = match config.root_cert.as_ref().filter(|_| is_checked) {
+        Some(bundle) => Sha256::new()
+            .chain_update(bundle.concat())
             .chain_update(config.cluster_url.path().trim_end_matches('/'))
             .finalize(),
         None => Sha256::digest(config.cluster_url.to_string()),
     };
     format!("cluster-{}", hex::encode(&digest[..8]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kubeconfig_cannot_pass_for_a_cluster_by_quoting_its_ca() {
+        let of = |url: &str, bundle: &[&str], accept_invalid_certs| {
+            let mut config = Config::new(url.parse().unwrap());
+            config.root_cert = Some(bundle.iter().map(|ca| ca.as_bytes().to_vec()).collect());
+            config.accept_invalid_certs = accept_invalid_certs;
+            fingerprint(&config)
+        };
+        let real = of("https://a.example.com", &["real"], false);
+        assert_eq!(of("https://b.example.com", &["real"], false), real);
+        assert_ne!(of("https://b.example.com", &["real", "own"], false), real);
+        assert_ne!(of("https://b.example.com", &["real"], true), real);
+        assert_ne!(of("http://b.example.com", &["real"], false), real);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chary_plan::{Failure, Reason, Ref};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -101,22 +101,16 @@ impl Cluster {
 
     /// `at` in a version that is served now. `None` proves that the kind, and so the object, is gone.
     pub(crate) async fn in_served_version(&self, at: &Ref) -> Result<Option<Ref>, Error> {
-        let group = self
-            .own()
-            .send::<APIGroup>(Request::get(format!("/apis/{}", path_segment(at.group())?)))
-            .await;
-        let versions = match group {
-            Err(error) if error.code == Some(404) => Vec::new(),
-            group => group?.body.versions,
-        };
-        for version in versions {
-            if self
-                .resources(&version.group_version)
-                .await?
-                .iter()
-                .any(|resource| resource.kind == at.kind)
-            {
-                return Ok(Some(Ref { api_version: version.group_version, ..at.clone() }));
+        // Only an answer proves that: a 404 could come from a proxy whose server is down.
+        let groups = self.own().send::<APIGroupList>(Request::get("/apis")).await?.body.groups;
+        let mut versions: Vec<_> = (groups.into_iter().filter(|group| group.name == at.group()))
+            .flat_map(|group| group.versions)
+            .map(|version| version.group_version)
+            .collect();
+        versions.extend(at.group().is_empty().then(|| "v1".into()));
+        for api_version in versions {
+            if self.resources(&api_version).await?.iter().any(|resource| resource.kind == at.kind) {
+                return Ok(Some(Ref { api_version, ..at.clone() }));
             }
         }
         Ok(None)

@@ -52,6 +52,11 @@ pub trait Target: Send + Sync {
     fn place(&self) -> Option<String> {
         None
     }
+
+    /// False for an identity that passes every prediction, and yet can never write.
+    fn can_write(&self) -> bool {
+        true
+    }
 }
 
 /// What a resource wants one target to be.

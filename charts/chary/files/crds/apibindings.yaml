@@ -271,7 +271,7 @@ spec:
                       nullable: true
                       type: string
                     place:
-                      description: "The cluster that it is in: `local`, or a fingerprint of another's CA."
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
                       nullable: true
                       type: string
                     state:

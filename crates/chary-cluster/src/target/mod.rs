@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chary_plan::{
     Claim, Doc, Failure, Live, Managers, Mark, Memo, Path, Prediction, Reason, Receipt, Record,
-    Ref, Step, Target, Tenure, Want, Written, diff, kubernetes,
+    Ref, Segment, Step, Target, Tenure, Want, Written, diff, kubernetes,
 };
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -38,11 +38,19 @@ pub struct KubeTarget {
     manager: String,
     lookout: Option<Arc<Lookout>>,
     propagation: Propagation,
+    /// The most that its identity is allowed.
+    reach: Effect,
 }
 
 impl KubeTarget {
     pub fn new(cluster: Cluster, manager: String) -> Self {
-        Self { cluster, manager, lookout: None, propagation: Propagation::default() }
+        Self {
+            cluster,
+            manager,
+            lookout: None,
+            propagation: Propagation::default(),
+            reach: Effect::Real,
+        }
     }
 
     /// Watches whatever it observes.
@@ -54,6 +62,11 @@ impl KubeTarget {
     #[must_use]
     pub fn deleting_with(self, propagation: Propagation) -> Self {
         Self { propagation, ..self }
+    }
+
+    #[must_use]
+    pub fn limited_to(self, reach: Effect) -> Self {
+        Self { reach, ..self }
     }
 
     /// The key of a target's claim, such as `Deployment.apps demo/web`.
@@ -300,6 +313,10 @@ impl Target for KubeTarget {
     fn place(&self) -> Option<String> {
         Some(self.cluster.place().into())
     }
+
+    fn can_write(&self) -> bool {
+        self.reach == Effect::Real
+    }
 }
 
 fn version(object: &Value) -> &Value {
@@ -320,8 +337,13 @@ fn filled_secrets(want: &Want) -> Vec<Path> {
         .sensitive()
         .iter()
         .filter(|path| !is_obvious(path))
-        .map(|path| path.by_name(want.doc.expose()))
+        .map(|path| whole_list(&path.by_name(want.doc.expose())))
         .collect()
+}
+
+/// A value that is known only by its position may stand anywhere in the live list.
+fn whole_list(path: &Path) -> Path {
+    path.segments().iter().take_while(|it| !matches!(it, Segment::Index(_))).cloned().collect()
 }
 
 fn memo(want: &Want) -> Memo {

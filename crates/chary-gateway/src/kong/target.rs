@@ -114,6 +114,10 @@ impl Target for Vaults {
     fn claims(&self, at: &Ref, _: Option<&str>) -> Vec<Claim> {
         vec![prefix_claim(&self.view.place, &at.name)]
     }
+
+    fn place(&self) -> Option<String> {
+        Some(self.view.place.clone())
+    }
 }
 
 impl Vaults {

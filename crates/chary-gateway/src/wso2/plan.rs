@@ -227,6 +227,10 @@ impl Target for Plans {
             .into_iter()
             .collect()
     }
+
+    fn place(&self) -> Option<String> {
+        Some(self.0.place.clone())
+    }
 }
 
 /// The recorded plan, or the one that has appeared under its name since a create whose reply was lost.

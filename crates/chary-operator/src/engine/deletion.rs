@@ -19,17 +19,11 @@ impl Pass {
         if let Err(failure) = self.kind.release(&self.inputs).await {
             return Ok(Some(Outcome::Lingering(failure)));
         }
-        let policy = self.inputs.policy();
-        if !policy.leaves_everything() {
-            if policy.suspend {
-                return Ok(Some(Outcome::Suspended));
-            }
-            if let Err(failure) = self.outlive_dependents() {
-                return Ok(Some(Outcome::Lingering(failure)));
-            }
-            if let Err(failure) = self.delete_targets().await {
-                return Ok(Some(Outcome::Lingering(failure)));
-            }
+        if !self.inputs.policy().leaves_everything()
+            && let Some(delay) =
+                self.delete_targets().await.unwrap_or_else(|it| Some(Outcome::Lingering(it)))
+        {
+            return Ok(Some(delay));
         }
         self.ledger.remove_finalizer().await.map(|()| None)
     }
@@ -51,14 +45,12 @@ impl Pass {
         ))
     }
 
-    async fn delete_targets(&mut self) -> Result<(), Failure> {
+    /// `None` once nothing is left to delete.
+    async fn delete_targets(&mut self) -> Result<Option<Outcome>, Failure> {
         let mut records = inventory::records(&self.ledger.status.common);
         records.retain(|record| {
             self.inputs.policy().deletes(record.tenure) && !self.kind.retains(&record.at)
         });
-        if records.is_empty() {
-            return Ok(());
-        }
         // A terminating namespace takes its RoleBindings first, and its contents with it in any case.
         let is_terminating = self.is_namespace_terminating().await?;
         let here = Some(self.engine.cluster.place());
@@ -67,7 +59,14 @@ impl Pass {
                 && it.place.as_deref() == here
                 && it.at.namespace == self.inputs.id().namespace)
         });
-        self.delete_records(&records).await.map_err(|failure| {
+        if is_terminating && records.is_empty() {
+            return Ok(None);
+        }
+        if self.inputs.policy().suspend {
+            return Ok(Some(Outcome::Suspended));
+        }
+        self.outlive_dependents()?;
+        self.delete_records(&records).await.map(|()| None).map_err(|failure| {
             let reason = match failure.reason {
                 Reason::Progressing => return failure,
                 reason if is_terminating && !reason.needs_a_person() => Reason::Forbidden,
@@ -121,7 +120,7 @@ impl Pass {
             return Err(Failure::new(
                 Reason::Conflict,
                 format!(
-                    "{} was written to another cluster than the one that the spec leads to now",
+                    "{} was written to another cluster or gateway than the one that the spec leads to now",
                     record.at
                 ),
             ));

@@ -21,6 +21,7 @@ mod inputs;
 mod inventory;
 mod key;
 mod kind;
+mod lanes;
 mod ledger;
 mod outcome;
 mod outputs;
@@ -36,13 +37,13 @@ mod summary;
 mod worker;
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use chary_cluster::Cluster;
 use chary_plan::{Claim, Failure, Fingerprinter, Reason};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
@@ -50,14 +51,12 @@ pub(crate) use self::decide::is_ours;
 pub use self::inputs::Inputs;
 pub(crate) use self::inventory::records;
 pub use self::kind::*;
+use self::lanes::Lanes;
 pub use self::registration::Registration;
 pub use self::resource::{ResourceId, Stored};
 use self::store::Store;
 use crate::Settings;
 use crate::metrics::Metrics;
-
-/// How many resources of one kind are worked on at once, for each way to a target.
-const LANE_WIDTH: usize = 16;
 
 /// Names this process in the Lease and in Events.
 pub(crate) static INSTANCE: LazyLock<String> = LazyLock::new(|| {
@@ -80,7 +79,7 @@ pub struct Engine {
     /// The end of the leader's term. Without an election there is none.
     term: Mutex<Option<Instant>>,
     in_flight: TaskTracker,
-    lanes: Mutex<HashMap<(String, String), Arc<Semaphore>>>,
+    lanes: Lanes,
     shared: Mutex<inputs::Kept>,
 }
 
@@ -99,7 +98,7 @@ impl Engine {
             duty: watch::Sender::new(None),
             term: Mutex::default(),
             in_flight: TaskTracker::new(),
-            lanes: Mutex::default(),
+            lanes: Lanes::default(),
             shared: Mutex::default(),
             cluster,
             settings,
@@ -202,15 +201,6 @@ impl Engine {
         };
         let kind = self.kinds.iter().find(|kind| kind.api.kind == id.kind).ok_or_else(unknown)?;
         Ok(ResourceId { namespace: id.namespace.clone().filter(|_| kind.namespaced), ..id.clone() })
-    }
-
-    fn lane(&self, stored: &Stored) -> Arc<Semaphore> {
-        let (mut lanes, key) =
-            (self.lanes.lock(), (stored.id.kind.clone(), stored.outline.via.clone()));
-        if !lanes.contains_key(&key) {
-            lanes.retain(|_, lane| Arc::strong_count(lane) > 1);
-        }
-        lanes.entry(key).or_insert_with(|| Arc::new(Semaphore::new(LANE_WIDTH))).clone()
     }
 
     fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {

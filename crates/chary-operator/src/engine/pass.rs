@@ -202,8 +202,13 @@ impl Pass {
         // An approval is spent once its plan is no longer pending, however that came about: a crash right
         // after the write must not leave it valid for the same drift later.
         let approved = last.filter(|last| self.ledger.found.approval.as_ref() == Some(&last.id));
-        if approved.is_some_and(|approved| is_known && approved.id != self.plan_id(&pending)) {
-            self.spend_approval();
+        match approved {
+            // Its write may have landed unseen, so it stays on record until a look tells.
+            Some(approved) if !is_known && pending.is_empty() => return approved.id.clone(),
+            Some(approved) if is_known && approved.id != self.plan_id(&pending) => {
+                self.spend_approval();
+            }
+            _ => {}
         }
         let id = self.plan_id(&pending);
         let plans: Vec<_> = pending.iter().map(|target| &target.plan).collect();

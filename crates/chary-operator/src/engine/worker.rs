@@ -89,11 +89,11 @@ impl Worker {
     }
 
     async fn take_turn(&mut self, stored: Arc<Stored>) {
-        let (lane, depth) =
-            (self.engine.lane(&stored), self.engine.metrics.queue_depth(&self.id.kind));
+        let (turn, depth) =
+            (self.engine.lanes.turn(&stored), self.engine.metrics.queue_depth(&self.id.kind));
         drop(stored);
         depth.inc();
-        let _permit = lane.acquire().await;
+        let _turn = turn.await;
         depth.dec();
         let _in_flight = self.engine.in_flight.token();
         Box::pin(self.pass()).await;

@@ -313,6 +313,10 @@ impl Target for Subscriptions {
             .map(|id| self.claim(id))
             .collect()
     }
+
+    fn place(&self) -> Option<String> {
+        Some(self.view.place.clone())
+    }
 }
 
 /// The record's memo, unless it is about an earlier row.

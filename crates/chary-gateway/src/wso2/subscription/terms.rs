@@ -141,7 +141,7 @@ impl Update<'_> {
 
     /// Whether the status is worth sending by itself, when the rest cannot be had.
     pub fn status_goes_alone(&self) -> bool {
-        // Access is never granted on terms that were refused, nor to a token that has been replaced.
+        // Access is never granted to a token that has been replaced. v1.2 can take nothing but a status.
         let may_activate = self.row.is_v1_2() && self.token != TokenState::Outdated;
         self.terms.status != self.row.status && (self.terms.status != ACTIVE || may_activate)
     }

@@ -78,7 +78,8 @@ impl Pass {
             return;
         }
         let records = inventory::records(&self.ledger.status.common);
-        let contending: Vec<_> = outcomes.iter().filter(|outcome| could_act(outcome)).collect();
+        let contending: Vec<_> =
+            outcomes.iter().filter(|it| target.can_write() && could_act(it)).collect();
         let is_standing = records.iter().any(|record| wanted.claims_cover(&record.at));
         let is_pending = contending.iter().any(|it| wanted.claims_cover(&it.plan.at));
         let mut claims = if is_standing || is_pending { wanted.claims.clone() } else { Vec::new() };

@@ -184,7 +184,7 @@ fn moved(target: &dyn Target, step: &Step) -> Option<String> {
     let is_same_target =
         step.live.as_ref().is_some_and(|live| record.id.as_ref() == Some(&live.id));
     (!is_same_target).then(|| {
-        "it now leads to a different cluster, and what was written to the old one stays there"
+        "it now leads to a different cluster or gateway, and what was written to the old one stays there"
             .into()
     })
 }

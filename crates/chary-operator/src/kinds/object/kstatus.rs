@@ -134,7 +134,7 @@ impl View<'_> {
     /// Unlike kstatus, which is content once a Job has started: what depends on a Job needs its result.
     fn job(&self) -> Health {
         self.refuse("Failed", "True", stalled)?;
-        self.expect("Suspended").or(self.expect("Complete"))
+        self.expect("Complete")
     }
 }
 
@@ -168,6 +168,7 @@ mod tests {
                 Some("Progressing"),
             ),
             ("batch/v1 Job", json!({"active": 1}), Some("Progressing")),
+            ("batch/v1 Job", condition("Suspended", "True", ""), Some("Progressing")),
             ("batch/v1 Job", condition("Complete", "True", ""), None),
             ("batch/v1 Job", condition("Failed", "True", ""), Some("Unhealthy")),
             ("v1 PersistentVolumeClaim", json!({"phase": "Pending"}), Some("Progressing")),

@@ -7,12 +7,13 @@ mod manifest;
 mod outputs;
 mod previous_owner;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec};
-use chary_cluster::{Cluster, ExecPlugins, KubeTarget, Propagation};
+use chary_cluster::{Cluster, Effect, ExecPlugins, KubeTarget, Propagation};
 use chary_plan::{Failure, Live, Reason, Ref, Step, Target, Want, kubernetes};
 use kube::ResourceExt;
 
@@ -141,17 +142,24 @@ impl Kind for Object {
             api::Propagation::Foreground => Propagation::Foreground,
             api::Propagation::Orphan => Propagation::Orphan,
         };
-        Ok(Some(Arc::new(inputs.target_in(&cluster).deleting_with(propagation))))
+        let is_observer =
+            self.remote.is_none() && self.spec.service_account_name == api::OBSERVER_ACCOUNT;
+        let reach = if is_observer { Effect::DryRun } else { Effect::Real };
+        Ok(Some(Arc::new(inputs.target_in(&cluster).deleting_with(propagation).limited_to(reach))))
     }
 
     async fn want(&mut self, inputs: &Inputs) -> Result<Wanted, Failure> {
         dependencies::check(&self.outline().needs, inputs)?;
-        let mut sources = Vec::new();
+        // Each is read once, so that all values from one source are of one revision.
+        let (mut read, mut sources) = (HashMap::new(), Vec::new());
         for source in manifest::sources(&self.spec) {
             let account = self.as_account(inputs).await?;
-            let source =
-                inputs.get_from(&account, &account.locate(source, &self.home).await?).await;
-            sources.push(source.map_err(|failure| failure.context("cannot read valuesFrom"))?);
+            let at = account.locate(source, &self.home).await?;
+            if !read.contains_key(&at) {
+                let source = inputs.get_from(&account, &at).await;
+                read.insert(at.clone(), source.map_err(|it| it.context("cannot read valuesFrom"))?);
+            }
+            sources.push(read.get(&at).cloned().flatten());
         }
         let cluster = self.remote.as_ref().unwrap_or(inputs.cluster());
         let at = cluster.locate(manifest::target(&self.spec, &self.name), &self.home).await?;

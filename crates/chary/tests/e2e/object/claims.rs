@@ -62,6 +62,9 @@ async fn an_object_without_the_right_to_write_cannot_squat() {
     t.apply(object("a-squatter", config_map("shared", json!({})), squatter)).await;
     let refused = t.wait("Object/a-squatter", "Stalled=True/Forbidden").await;
     assert!(has_condition(&refused, "UpToDate=False/UpdateFailed"));
+    let waiting = json!({"approval": "Required", "serviceAccountName": "chary-observer"});
+    t.apply(object("a-waiting", config_map("shared", json!({})), waiting)).await;
+    t.wait("Object/a-waiting", "Stalled=True/ApprovalRequired").await;
     t.apply(object("b-able", config_map("shared", json!({})), managing())).await;
     t.wait("Object/b-able", "Ready=True").await;
     t.finish().await;

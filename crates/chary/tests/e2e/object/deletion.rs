@@ -67,6 +67,8 @@ async fn a_terminating_namespace_releases_what_is_inside_and_says_how_to_end_the
         doomed.wait(format!("Object/{name}"), "Ready=True").await;
     }
 
+    doomed.patch("Object/inside", json!({"spec": {"suspend": true}})).await;
+
     // The namespace's controller deletes kinds in no fixed order; this is the harder one.
     doomed.delete("ServiceAccount/chary-manager").await;
     doomed.wait("Object/outside", "Stalled=True/Forbidden").await;

@@ -178,3 +178,33 @@ async fn a_cluster_object_acts_from_its_home_namespace() {
     t.gone("ConfigMap/a").await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_namespace_whose_webhook_hangs_delays_no_other() {
+    let t = scenario().await;
+    let slow = t.new_namespace("slow").await;
+    slow.accounts().await;
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let hook = t.apply(json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": t.ns},
+        "webhooks": [{
+            "name": "hangs.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
+            "clientConfig": {"url": format!("https://{}/", silent.local_addr().unwrap())},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": slow.ns}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+        }],
+    })).await;
+    // Far more than are worked on at once.
+    for n in 0..80 {
+        slow.apply(object(&format!("s-{n}"), secret(&format!("s-{n}"), json!({})), managing()))
+            .await;
+    }
+    t.apply(object("a", config_map("a", json!({})), managing())).await;
+    t.wait("Object/a", "Ready=True").await;
+    let waiting =
+        slow.list("Object").await.into_iter().filter(|it| condition(it, "Ready").is_null());
+    assert!(waiting.count() > 16, "it had to wait for its turn behind them");
+    drop(silent);
+    t.delete(address(&hook)).await;
+    t.finish().await;
+}

@@ -1,5 +1,7 @@
 //! Targets in another cluster.
 
+use testbed::faults::{Server, Transport};
+
 use super::*;
 
 fn elsewhere(name: &str, secret: &str, namespace: &str) -> Value {
@@ -114,5 +116,29 @@ async fn a_dead_cluster_gives_unknown_and_delays_no_other() {
     drop(silent);
     let unknown = t.wait("Object/dead-0", "Ready=Unknown/Unreachable").await;
     assert!(has_condition(&unknown, "UpToDate=Unknown/ObserveFailed"));
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_proxys_404_is_not_the_absence_of_a_target() {
+    let t = scenario().await;
+    t.apply(secret("prod", json!({"kubeconfig": t.kubeconfig()}))).await;
+    t.apply(object(
+        "a",
+        deployment("a", 0, web()),
+        json!({"kubeconfigSecretRef": {"name": "prod"}}),
+    ))
+    .await;
+    t.wait("Object/a", "UpToDate=True").await;
+
+    let front = Server::start(axum::Router::new(), Transport::Plain).await.unwrap();
+    let lost = t.access().at_server(front.url());
+    t.apply(secret("prod", json!({"kubeconfig": lost.kubeconfig()}))).await;
+    t.delete("Object/a").await;
+    let stuck = t.wait("Object/a", "Ready=False").await;
+    assert!(message(&stuck, "Ready").contains("404 for /apis"), "{stuck:#}");
+    t.apply(secret("prod", json!({"kubeconfig": t.kubeconfig()}))).await;
+    t.gone("Object/a").await;
+    assert!(t.find("Deployment/a").await.is_none());
     t.finish().await;
 }

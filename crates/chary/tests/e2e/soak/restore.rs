@@ -46,7 +46,8 @@ async fn a_restore_adds_deletes_and_renumbers_no_gateway_row() {
     estate.add(unrivalled().filter(|member| member.family == Family::Parcel)).await;
     // Where the gateway picks the id, a row bears no mark, so a person must say that it is ours.
     let unmarked = |resource: &&Value| {
-        (resource["spec"]["connectionRef"]["name"] == "older" || resource["kind"] == "SubscriptionPlan")
+        (resource["spec"]["connectionRef"]["name"] == "older"
+            || resource["kind"] == "SubscriptionPlan")
             && resource["metadata"]["name"] != "foreign"
     };
     let settled = poll(3 * PATIENCE, async || {

@@ -65,9 +65,14 @@ impl World {
 
     /// Points a resource at this run's gateway or provider.
     pub fn locate(&self, resource: &mut Value) {
+        let url = |name: &Value| self.proxies.iter().find(|it| name == it.0).map(|it| it.1.url());
         if resource["kind"] == "GatewayConnection" {
-            let proxy = self.proxies.iter().find(|(name, _)| resource["metadata"]["name"] == *name);
-            resource["spec"]["url"] = proxy.unwrap().1.url().into();
+            resource["spec"]["url"] = url(&resource["metadata"]["name"]).into();
+        }
+        if let Some(url) = url(&resource["spec"]["connectionRef"]["name"])
+            && let Some(place) = resource.pointer_mut("/status/inventory/0/place")
+        {
+            *place = url.into();
         }
         if let Some(provider) = resource.pointer_mut("/status/provider") {
             *provider = self.provider_id.as_str().into();

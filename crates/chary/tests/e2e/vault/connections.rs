@@ -123,3 +123,41 @@ async fn a_workspace_holds_its_connections_vaults() {
     assert_says(message(&t.wait(rival, "Conflict=True").await, "Conflict"), &held_by(&holder));
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_url_may_change_but_another_gateway_needs_approval() {
+    let t = Scenario::shared().await;
+    let (site, other) = (Site::new(&t).await, Kong::start().await.unwrap());
+    let vault = site.add(&t, "team", json!({})).await;
+    t.wait(&vault, "Ready=True").await;
+    let lead_to = async |url: &str| t.patch(site.at(), json!({"spec": {"url": url}})).await;
+
+    let alias = testbed::Proxy::start(site.kong.url(), None, 0).unwrap();
+    lead_to(&alias.url()).await;
+    let moved = |vault: &Value| vault["status"]["inventory"][0]["place"] == alias.url();
+    assert!(has_condition(&t.wait_until(&vault, moved).await, "Ready=True"));
+
+    lead_to(other.url()).await;
+    let held = t.wait(&vault, "Stalled=True/ApprovalRequired").await;
+    assert_says(message(&held, "Ready"), "different cluster or gateway");
+    assert_eq!(other.vaults().len(), 0);
+    t.approve(&vault).await;
+    t.wait(&vault, "Ready=True").await;
+    assert_eq!((site.kong.vaults().len(), other.vaults().len()), (1, 1));
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn an_approval_is_spent_by_a_write_whose_reply_is_lost() {
+    let t = Scenario::shared().await;
+    let site = Site::new(&t).await;
+    let vault = site.add(&t, "team", json!({"approval": "Required"})).await;
+    site.kong.inject(Fault::LoseReply.on(Requests::method(reqwest::Method::PUT)).times(1));
+    t.approve(&vault).await;
+    t.wait(&vault, "Ready=True").await;
+
+    site.kong.delete("team");
+    assert!(has_condition(&t.settle(&vault).await, "Stalled=True/ApprovalRequired"));
+    assert_eq!(site.kong.vaults().len(), 0);
+    t.finish().await;
+}

@@ -1,0 +1,489 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: apibindings.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: APIBinding
+    plural: apibindings
+    shortNames:
+    - chbind
+    singular: apibinding
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='ObjectsSynced')].status
+      name: Synced
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Installs the CRDs of another cluster's APIGrant here, and syncs their objects
+          with that cluster.
+        properties:
+          spec:
+            description: The provider, and what it may do to this cluster.
+            properties:
+              acceptRelated:
+                default: false
+                description: >-
+                  Lets the provider's related Secrets and ConfigMaps be copied beside their
+                  objects.
+                type: boolean
+              approval:
+                default: Automatic
+                description: >-
+                  With `Required`, every change waits until the annotation `chary.dev/approve`
+                  names its plan.
+                enum:
+                - Automatic
+                - Required
+                type: string
+              autoApprove:
+                default:
+                - safe
+                description: "The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`."
+                items:
+                  enum:
+                  - safe
+                  - rejectsWrites
+                  - unknown
+                  - losesData
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              deletionPolicy:
+                description: |-
+                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              groups:
+                description: The API groups that the provider may install.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              interval:
+                description: |-
+                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+                  target on a gateway.
+                maxLength: 32
+                nullable: true
+                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 10s
+                  rule: duration(self) >= duration('10s')
+              kubeconfigSecretRef:
+                description: The Secret that `chary bind` printed.
+                properties:
+                  key:
+                    default: kubeconfig
+                    description: The key that holds the kubeconfig.
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: The Secret's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              mode:
+                default: Manage
+                description: |-
+                  What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+                  `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+                enum:
+                - Manage
+                - Observe
+                - CreateOnly
+                - UpdateOnly
+                type: string
+              suspend:
+                description: Stops all work on the target until it is false again.
+                type: boolean
+              takeOver:
+                description: |-
+                  Takes the grant, and its copies, over from another cluster, once. The value is in the message
+                  of `Ready` while that cluster holds them.
+                maxLength: 253
+                nullable: true
+                type: string
+            required:
+            - groups
+            - kubeconfigSecretRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              apis:
+                description: The installed CRDs.
+                items:
+                  properties:
+                    crd:
+                      description: The CRD's name.
+                      type: string
+                    shares:
+                      description: |-
+                        `Objects`, or `SchemaOnly` for a cluster-scoped kind, or `Withdrawn` for one that is no longer
+                        offered or accepted.
+                      enum:
+                      - Objects
+                      - SchemaOnly
+                      - Withdrawn
+                      type: string
+                    version:
+                      description: The one version in which objects are synced.
+                      nullable: true
+                      type: string
+                  required:
+                  - crd
+                  - shares
+                  type: object
+                type: array
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              objects:
+                description: How the objects of those CRDs stand. Absent while the sync is stopped.
+                nullable: true
+                properties:
+                  examples:
+                    description: >-
+                      The first ten that are refused, not granted, held or orphaned. Their Events say
+                      more.
+                    items:
+                      type: string
+                    type: array
+                  held:
+                    description: Their copy belongs to another cluster or object, or is newer.
+                    format: int64
+                    type: integer
+                  notGranted:
+                    description: They are in a namespace that the grant does not name.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    description: Copies on the provider that have no object here. Chary never deletes them.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: They wait for the provider, or for their copy to be deleted.
+                    format: int64
+                    type: integer
+                  refused:
+                    description: An API server refuses them, their status, or a related Secret or ConfigMap.
+                    format: int64
+                    type: integer
+                  synced:
+                    description: The provider has their content, and they have its status.
+                    format: int64
+                    type: integer
+                required:
+                - held
+                - notGranted
+                - orphaned
+                - pending
+                - refused
+                - synced
+                type: object
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+              provider:
+                description: The provider and grant that the binding first reached. It accepts no other.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: APIBinding
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,375 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: apigrants.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: APIGrant
+    plural: apigrants
+    shortNames:
+    - chgrant
+    singular: apigrant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.exportRef.name
+      name: Export
+      type: string
+    - jsonPath: .spec.schemaUpdatePolicy
+      name: Updates
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.consumer.lastSeen
+      name: Last Seen
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One consumer's right to one APIExport. Deleting it revokes that right.
+        properties:
+          spec:
+            description: Which export the consumer may use, and from which of its namespaces.
+            properties:
+              exportRef:
+                description: The APIExport. Immutable.
+                properties:
+                  name:
+                    description: The resource's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+              namespaces:
+                description: >-
+                  The consumer's namespaces whose objects may sync. Each gets a namespace of its
+                  own here.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: set
+              schemaUpdatePolicy:
+                description: |-
+                  With `Always` a change to a CRD reaches the BoundSchema at once; with `Never` only when its plan is
+                  approved. If unset, Chary fills in the export's. Immutable once set.
+                enum:
+                - Never
+                - Always
+                - null
+                nullable: true
+                type: string
+            required:
+            - exportRef
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .schemaUpdatePolicy
+              message: is immutable once set; make a new grant for another policy
+              rule: "!has(oldSelf.schemaUpdatePolicy) || (has(self.schemaUpdatePolicy) && self.schemaUpdatePolicy == oldSelf.schemaUpdatePolicy)"
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consumer:
+                description: The cluster that holds the grant's Lease.
+                nullable: true
+                properties:
+                  cluster:
+                    description: The uid of its `kube-system` namespace.
+                    type: string
+                  lastSeen:
+                    description: When it last renewed the Lease, by its own clock.
+                    format: date-time
+                    type: string
+                required:
+                - cluster
+                - lastSeen
+                type: object
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              namespace:
+                description: The grant's own namespace, with its BoundSchemas, ServiceAccount and Lease.
+                nullable: true
+                type: string
+              namespaces:
+                additionalProperties:
+                  type: string
+                description: This cluster's namespace for each of the consumer's.
+                type: object
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+            type: object
+        required:
+        - spec
+        title: APIGrant
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

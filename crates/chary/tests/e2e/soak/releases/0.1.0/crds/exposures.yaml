@@ -1,0 +1,864 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: exposures.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: Exposure
+    plural: exposures
+    shortNames:
+    - chexp
+    singular: exposure
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.endpoint
+      name: Endpoint
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Service at a public hostname, with its NetworkPolicy, health and URLs.
+        properties:
+          spec:
+            description: The Service, and how it is published.
+            properties:
+              approval:
+                default: Automatic
+                description: >-
+                  With `Required`, every change waits until the annotation `chary.dev/approve`
+                  names its plan.
+                enum:
+                - Automatic
+                - Required
+                type: string
+              basePath:
+                description: Where the Service serves its API, such as `/v3`. It ends the derived URLs.
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: "may hold only letters, digits, -/._~!$&'()*+,;=:@ and %XX: no query, fragment or space"
+                  rule: self.matches("^([-A-Za-z0-9/._~!$&'()*+,;=:@]|%[0-9a-fA-F]{2})*$")
+                - message: must not hold //, %2F, or a segment that is . or ..
+                  rule: "!self.matches('//|%2[fF]|(^|/)[.][.]?(/|$)')"
+                - message: must have at most 1024 characters, with its leading slash
+                  rule: self.startsWith('/') || size(self) < 1024
+              configMapName:
+                description: A ConfigMap to write beside the Exposure, with `PUBLIC_URL` and `INTERNAL_URL`.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              deletionPolicy:
+                description: |-
+                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              gateway:
+                description: Makes an HTTPRoute with the Exposure's name. Removing this deletes the route.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the route. Those that others set on it stay.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  hostname:
+                    description: "The public hostname: a DNS name in lower case, not an IP address or a wildcard."
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not be a wildcard, as it becomes part of a URL
+                      rule: "!self.contains('*')"
+                    - message: must be a DNS name, not an IP address
+                      rule: "!self.matches('(^|[.])[0-9]+$|:.*:')"
+                    - message: must have at most 63 characters between dots
+                      rule: "!self.matches('[^.]{64}')"
+                    - message: must be a DNS name in lower case, with no scheme, port or final dot
+                      rule: >-
+                        self.contains('*') ||
+                        self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the route. Those that others set on it stay.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  parentRef:
+                    description: The Gateway to attach to. Chary never creates one.
+                    properties:
+                      name:
+                        description: The Gateway's name.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: The Gateway's namespace. The default is the Exposure's.
+                        maxLength: 63
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      sectionName:
+                        description: |-
+                          One listener's name. Without it, every listener that admits the route serves it, plain
+                          HTTP ones too.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  path:
+                    default: /
+                    description: >-
+                      The prefix that the route matches, in whole segments. A missing leading slash
+                      is added.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "may hold only letters, digits, -/._~!$&'()*+,;=:@ and %XX: no query, fragment or space"
+                      rule: self.matches("^([-A-Za-z0-9/._~!$&'()*+,;=:@]|%[0-9a-fA-F]{2})*$")
+                    - message: must not hold //, %2F, or a segment that is . or ..
+                      rule: "!self.matches('//|%2[fF]|(^|/)[.][.]?(/|$)')"
+                    - message: must have at most 1024 characters, with its leading slash
+                      rule: self.startsWith('/') || size(self) < 1024
+                  port:
+                    description: The port that clients use, where a load balancer hides the listener's.
+                    format: int32
+                    maximum: 65535.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  scheme:
+                    description: The scheme that clients use, where a load balancer hides the listener's.
+                    enum:
+                    - http
+                    - https
+                    - null
+                    nullable: true
+                    type: string
+                  stripPath:
+                    default: false
+                    description: >-
+                      Removes `path` from requests, and tells the Service of it in
+                      `X-Forwarded-Prefix`.
+                    type: boolean
+                required:
+                - hostname
+                - parentRef
+                type: object
+              healthCheck:
+                description: >-
+                  Asks the Service at its cluster address, never through the Gateway. 200 to 399
+                  passes.
+                nullable: true
+                properties:
+                  interval:
+                    default: 30s
+                    description: The time between two checks, at least `1s`.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  path:
+                    description: The path to ask, with a query if need be. The default is `basePath`.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a path such as /healthz, with other characters percent-encoded
+                      rule: >-
+                        self.matches("^([-A-Za-z0-9/._~!$&'()*+,;=:@?]|%[0-9a-fA-F]{2})*$") &&
+                        !self.contains('://')
+                  timeout:
+                    default: 5s
+                    description: How long to wait for an answer, at most `5m`.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be from 1ms to 5m
+                      rule: duration(self) >= duration('1ms') && duration(self) <= duration('5m')
+                type: object
+                x-kubernetes-map-type: atomic
+              interval:
+                description: |-
+                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+                  target on a gateway.
+                maxLength: 32
+                nullable: true
+                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 10s
+                  rule: duration(self) >= duration('10s')
+              mode:
+                default: Manage
+                description: |-
+                  What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+                  `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+                enum:
+                - Manage
+                - Observe
+                - CreateOnly
+                - UpdateOnly
+                type: string
+              networkPolicy:
+                description: |-
+                  Makes a NetworkPolicy with the Exposure's name, which closes the Service's pods to all
+                  traffic that it does not admit. Removing this deletes the policy.
+                nullable: true
+                properties:
+                  allowGatewayNamespace:
+                    default: true
+                    description: |-
+                      Admits the Gateway's namespace while `spec.gateway` is set. If false, `from` alone must
+                      admit the proxy.
+                    type: boolean
+                  extraIngress:
+                    description: >-
+                      Whole NetworkPolicy rules for other ports, such as metrics. Each must name its
+                      peers.
+                    items:
+                      description: >-
+                        NetworkPolicyIngressRule describes a particular set of traffic that is allowed
+                        to the pods matched by a NetworkPolicySpec's podSelector. The traffic must match
+                        both ports and from.
+                      properties:
+                        from:
+                          description: >-
+                            from is a list of sources which should be able to access the pods selected for
+                            this rule. Items in this list are combined using a logical OR operation. If this
+                            field is empty or missing, this rule matches all sources (traffic not restricted
+                            by source). If this field is present and contains at least one item, this rule
+                            allows traffic only if the traffic matches at least one item in the from list.
+                          items:
+                            description: >-
+                              NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                              combinations of fields are allowed
+                            properties:
+                              ipBlock:
+                                description: >-
+                                  ipBlock defines policy on a particular IPBlock. If this field is set then
+                                  neither of the other fields can be.
+                                properties:
+                                  cidr:
+                                    description: >-
+                                      cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                      or "2001:db8::/64"
+                                    type: string
+                                  except:
+                                    description: >-
+                                      except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                      examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                      if they are outside the cidr range
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - cidr
+                                type: object
+                              namespaceSelector:
+                                description: |-
+                                  namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                                  If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                                properties:
+                                  matchExpressions:
+                                    description: >-
+                                      matchExpressions is a list of label selector requirements. The requirements are
+                                      ANDed.
+                                    items:
+                                      description: >-
+                                        A label selector requirement is a selector that contains values, a key, and an
+                                        operator that relates the key and values.
+                                      properties:
+                                        key:
+                                          description: key is the label key that the selector applies to.
+                                          type: string
+                                        operator:
+                                          description: >-
+                                            operator represents a key's relationship to a set of values. Valid operators
+                                            are In, NotIn, Exists and DoesNotExist.
+                                          type: string
+                                        values:
+                                          description: >-
+                                            values is an array of string values. If the operator is In or NotIn, the values
+                                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                            array must be empty. This array is replaced during a strategic merge patch.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: >-
+                                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                      "key", the operator is "In", and the values array contains only "value". The
+                                      requirements are ANDed.
+                                    type: object
+                                type: object
+                              podSelector:
+                                description: |-
+                                  podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                                  If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                                properties:
+                                  matchExpressions:
+                                    description: >-
+                                      matchExpressions is a list of label selector requirements. The requirements are
+                                      ANDed.
+                                    items:
+                                      description: >-
+                                        A label selector requirement is a selector that contains values, a key, and an
+                                        operator that relates the key and values.
+                                      properties:
+                                        key:
+                                          description: key is the label key that the selector applies to.
+                                          type: string
+                                        operator:
+                                          description: >-
+                                            operator represents a key's relationship to a set of values. Valid operators
+                                            are In, NotIn, Exists and DoesNotExist.
+                                          type: string
+                                        values:
+                                          description: >-
+                                            values is an array of string values. If the operator is In or NotIn, the values
+                                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                            array must be empty. This array is replaced during a strategic merge patch.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: >-
+                                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                      "key", the operator is "In", and the values array contains only "value". The
+                                      requirements are ANDed.
+                                    type: object
+                                type: object
+                            type: object
+                          type: array
+                        ports:
+                          description: >-
+                            ports is a list of ports which should be made accessible on the pods selected
+                            for this rule. Each item in this list is combined using a logical OR. If this
+                            field is empty or missing, this rule matches all ports (traffic not restricted by
+                            port). If this field is present and contains at least one item, then this rule
+                            allows traffic only if the traffic matches at least one port in the list.
+                          items:
+                            description: NetworkPolicyPort describes a port to allow traffic on
+                            properties:
+                              endPort:
+                                description: >-
+                                  endPort indicates that the range of ports from port to endPort if set,
+                                  inclusive, should be allowed by the policy. This field cannot be defined if the port
+                                  field is not defined or if the port field is defined as a named (string) port. The
+                                  endPort must be equal or greater than port.
+                                format: int32
+                                type: integer
+                              port:
+                                description: >-
+                                  port represents the port on the given protocol. This can either be a numerical
+                                  or named port on a pod. If this field is not provided, this matches all port
+                                  names and numbers. If present, only traffic on the specified protocol AND port will
+                                  be matched.
+                                nullable: true
+                                x-kubernetes-int-or-string: true
+                              protocol:
+                                description: >-
+                                  protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match.
+                                  If not specified, this field defaults to TCP.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: every rule needs a `from`, as one without admits everyone
+                      rule: self.all(rule, has(rule.from) && size(rule.from) > 0)
+                  from:
+                    description: The NetworkPolicy peers that may reach the Service's port.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                type: object
+                x-kubernetes-map-type: atomic
+              publicEndpoint:
+                description: >-
+                  The URL to advertise in place of the derived one. It is not checked against the
+                  route.
+                maxLength: 2048
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be an http or https URL with no user or password, such as
+                    https://id.example.com/v3
+                  rule: "isURL(self) && self.matches('^https?://[^/?#@: ][^/?#@ ]*(/[^ ]*)?$')"
+              service:
+                description: The Service to publish, in the Exposure's namespace.
+                properties:
+                  name:
+                    description: The Service's name.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  port:
+                    description: One of the Service's TCP ports, by number or name.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 1 to 65535, or the name of a port
+                      rule: "type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 63"
+                required:
+                - name
+                - port
+                type: object
+              suspend:
+                description: Stops all work on the target until it is false again.
+                type: boolean
+            required:
+            - service
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endpoint:
+                description: >-
+                  The URL that follows from `spec.gateway` and its listener. Without a gateway,
+                  the internal URL.
+                nullable: true
+                type: string
+              internalEndpoint:
+                description: "`INTERNAL_URL`: the Service's URL inside the cluster."
+                nullable: true
+                type: string
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+              publicEndpoint:
+                description: "`PUBLIC_URL`: `spec.publicEndpoint`, or else `endpoint`."
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Exposure
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

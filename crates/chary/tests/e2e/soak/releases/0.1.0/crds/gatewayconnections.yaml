@@ -1,0 +1,468 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gatewayconnections.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: GatewayConnection
+    plural: gatewayconnections
+    shortNames:
+    - chconn
+    singular: gatewayconnection
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.url
+      name: URL
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The management API of a Kong or WSO2 gateway.
+        properties:
+          spec:
+            description: Where the gateway is, how to log in, and who may use it.
+            properties:
+              adoption:
+                default: RequireApproval
+                description: |-
+                  With `RequireApproval`, taking over what already exists on the gateway needs approval even if
+                  it changes nothing. With `Automatic`, only if it changes something.
+                enum:
+                - RequireApproval
+                - Automatic
+                type: string
+              allowedNamespaces:
+                default:
+                  from: None
+                description: |-
+                  The namespaces whose Subscriptions and SubscriptionPlans may use this connection. The default
+                  is none.
+                properties:
+                  from:
+                    default: None
+                    description: "`None`, `All`, or `Selector` for those that `selector` matches."
+                    enum:
+                    - None
+                    - All
+                    - Selector
+                    type: string
+                  selector:
+                    description: Matches a namespace's labels.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "`from: Selector` and `selector` go together"
+                  rule: (self.from == 'Selector') == has(self.selector)
+              credentialsSecretRef:
+                description: |-
+                  A Secret with `username` and `password`, or with `token`; and with `ca.crt` for a private CA.
+                  A change to it takes effect at once.
+                nullable: true
+                properties:
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: The Secret's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              maxConcurrentRequests:
+                description: >-
+                  How many requests Chary has in progress on this connection at most. The default
+                  is 8.
+                format: int32
+                maximum: 64.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              ownerId:
+                description: |-
+                  Tells this cluster's work on the gateway from another's. Give each cluster its own, and keep it
+                  when you restore one. Immutable.
+                maxLength: 63
+                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                type: string
+                x-kubernetes-validations:
+                - message: "is immutable: what is on the gateway is marked with it"
+                  rule: self == oldSelf
+              type:
+                description: The gateway's product. Immutable.
+                enum:
+                - Kong
+                - WSO2
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+              url:
+                description: The root of Kong's Admin API, or of WSO2's gateway controller.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http:// or https:// URL without credentials, query or fragment
+                  rule: isURL(self) && self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$')
+              workspace:
+                description: A workspace of Kong Enterprise, which must exist. Immutable.
+                maxLength: 253
+                nullable: true
+                pattern: ^[A-Za-z0-9_~-][A-Za-z0-9._~-]*$
+                type: string
+            required:
+            - ownerId
+            - type
+            - url
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .workspace
+              message: only Kong has workspaces
+              rule: self.type == 'Kong' || !has(self.workspace)
+            - fieldPath: .workspace
+              message: "is immutable: make another GatewayConnection for another workspace"
+              rule: "has(self.workspace) ? has(oldSelf.workspace) && self.workspace == oldSelf.workspace : !has(oldSelf.workspace)"
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the gateway can be used, and what it was when it last answered.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              basePath:
+                description: Where the API lies under `url`.
+                nullable: true
+                type: string
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              limitations:
+                description: What the gateway cannot do.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+              version:
+                description: The gateway's version, as far as it shows.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: GatewayConnection
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

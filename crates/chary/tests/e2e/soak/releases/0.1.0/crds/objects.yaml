@@ -1,0 +1,536 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: objects.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: Object
+    plural: objects
+    shortNames:
+    - chobj
+    singular: object
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.manifest.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One Kubernetes resource, which Chary observes, adopts or manages.
+        properties:
+          spec:
+            description: The manifest, and how Chary treats its target.
+            properties:
+              approval:
+                default: Automatic
+                description: >-
+                  With `Required`, every change waits until the annotation `chary.dev/approve`
+                  names its plan.
+                enum:
+                - Automatic
+                - Required
+                type: string
+              deletionPolicy:
+                description: |-
+                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              dependsOn:
+                description: |-
+                  Chary resources, in this namespace or cluster-scoped, that are Ready before this one is written
+                  and are deleted after it.
+                items:
+                  properties:
+                    kind:
+                      default: Object
+                      description: One of Chary's kinds.
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              ignore:
+                description: Paths that are left as they are once the target exists, such as `spec.replicas`.
+                items:
+                  type: string
+                type: array
+              interval:
+                description: |-
+                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+                  target on a gateway.
+                maxLength: 32
+                nullable: true
+                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 10s
+                  rule: duration(self) >= duration('10s')
+              kubeconfigSecretRef:
+                description: >-
+                  A Secret in the Object's namespace with the kubeconfig of the cluster that the
+                  target is in.
+                nullable: true
+                properties:
+                  key:
+                    default: kubeconfig
+                    description: The key that holds the kubeconfig.
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              manifest:
+                description: |-
+                  The resource. Without a name it takes the Object's, and without a namespace the Object's too.
+                  Its group, kind, namespace and name are immutable.
+                properties:
+                  apiVersion:
+                    description: The target's group and version.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  kind:
+                    description: The target's kind.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  metadata:
+                    description: The target's metadata.
+                    properties:
+                      name:
+                        description: The target's name.
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: The target's namespace.
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - apiVersion
+                - kind
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: "the target's group is immutable: make another Object for another target"
+                  rule: "(self.apiVersion.contains('/') ? self.apiVersion.split('/')[0] : '') == (oldSelf.apiVersion.contains('/') ? oldSelf.apiVersion.split('/')[0] : '')"
+                - message: "the target's kind is immutable: make another Object for another target"
+                  rule: self.kind == oldSelf.kind
+                - message: "the target's namespace is immutable: make another Object for another target"
+                  rule: "(has(self.metadata) && has(self.metadata.__namespace__)) ? (has(oldSelf.metadata) && has(oldSelf.metadata.__namespace__)) && self.metadata.__namespace__ == oldSelf.metadata.__namespace__ : !(has(oldSelf.metadata) && has(oldSelf.metadata.__namespace__))"
+                - message: "the target's name is immutable: make another Object for another target"
+                  rule: "(has(self.metadata) && has(self.metadata.name)) ? (has(oldSelf.metadata) && has(oldSelf.metadata.name)) && self.metadata.name == oldSelf.metadata.name : !(has(oldSelf.metadata) && has(oldSelf.metadata.name))"
+              mode:
+                default: Manage
+                description: |-
+                  What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+                  `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+                enum:
+                - Manage
+                - Observe
+                - CreateOnly
+                - UpdateOnly
+                type: string
+              outputs:
+                description: >-
+                  Values of the live target to copy into a Secret beside the Object, also in
+                  `Observe`.
+                nullable: true
+                properties:
+                  secretName:
+                    description: >-
+                      The Secret to write. One that exists and is not this Object's is never
+                      overwritten.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: For each key of the Secret, the path in the target that gives its value.
+                    type: object
+                required:
+                - secretName
+                - values
+                type: object
+              propagationPolicy:
+                default: Background
+                description: What happens to the target's dependents when Chary deletes it.
+                enum:
+                - Background
+                - Foreground
+                - Orphan
+                type: string
+              readiness:
+                description: When the target is healthy. The default is the kstatus rules.
+                nullable: true
+                properties:
+                  cel:
+                    description: >-
+                      A CEL expression over `object`, the live target, that is true when it is
+                      healthy.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                required:
+                - cel
+                type: object
+              serviceAccountName:
+                default: chary-manager
+                description: >-
+                  The ServiceAccount, in the Object's namespace, as which Chary acts and reads
+                  `valuesFrom`.
+                maxLength: 253
+                minLength: 1
+                type: string
+              suspend:
+                description: Stops all work on the target until it is false again.
+                type: boolean
+              valuesFrom:
+                description: Values that are filled into the manifest when planning, and never stored.
+                items:
+                  properties:
+                    source:
+                      description: >-
+                        Where the value is read, in this cluster. A Secret's data is decoded, and stays
+                        masked.
+                      properties:
+                        apiVersion:
+                          description: The source's group and version.
+                          type: string
+                        kind:
+                          description: The source's kind.
+                          type: string
+                        name:
+                          description: The source's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The source's namespace. The default is the Object's.
+                          nullable: true
+                          type: string
+                        path:
+                          description: The path to read, such as `data.password`.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - path
+                      type: object
+                    to:
+                      description: The path in the manifest that gets the value.
+                      type: string
+                  required:
+                  - source
+                  - to
+                  type: object
+                type: array
+            required:
+            - manifest
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+            type: object
+        required:
+        - spec
+        title: Object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

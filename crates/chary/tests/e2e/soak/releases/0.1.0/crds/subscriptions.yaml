@@ -1,0 +1,509 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subscriptions.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: Subscription
+    plural: subscriptions
+    shortNames:
+    - chsub
+    singular: subscription
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.apiId
+      name: API
+      type: string
+    - jsonPath: .spec.applicationId
+      name: Application
+      type: string
+    - jsonPath: .spec.status
+      name: Status
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.planRef.name
+      name: Plan
+      priority: 1
+      type: string
+    - jsonPath: .status.id
+      name: Id
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An application's access to an API on a WSO2 gateway.
+        properties:
+          spec:
+            description: Who may call which API, with which token and on which plan.
+            properties:
+              apiId:
+                description: The REST API's handle or UUID. Immutable once deployed.
+                maxLength: 255
+                pattern: \S
+                type: string
+              applicationId:
+                description: >-
+                  The application that subscribes. Unset, empty and blank all mean none.
+                  Immutable once deployed.
+                maxLength: 255
+                nullable: true
+                type: string
+              approval:
+                default: Automatic
+                description: >-
+                  With `Required`, every change waits until the annotation `chary.dev/approve`
+                  names its plan.
+                enum:
+                - Automatic
+                - Required
+                type: string
+              billingCustomerId:
+                description: The customer in the billing system. Immutable once deployed.
+                maxLength: 255
+                nullable: true
+                type: string
+              billingSubscriptionId:
+                description: The subscription in the billing system. Immutable once deployed.
+                maxLength: 255
+                nullable: true
+                type: string
+              connectionRef:
+                description: The GatewayConnection, of type `WSO2`. Immutable once deployed.
+                properties:
+                  name:
+                    description: The resource's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              deletionPolicy:
+                description: |-
+                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              externalRefId:
+                description: |-
+                  The subscription's id, which is unique across all the gateway's APIs. If it is unset, Chary
+                  derives one. Immutable once deployed.
+                maxLength: 64
+                nullable: true
+                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                type: string
+              interval:
+                description: |-
+                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+                  target on a gateway.
+                maxLength: 32
+                nullable: true
+                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 10s
+                  rule: duration(self) >= duration('10s')
+              mode:
+                default: Manage
+                description: |-
+                  What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+                  `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+                enum:
+                - Manage
+                - Observe
+                - CreateOnly
+                - UpdateOnly
+                type: string
+              planRef:
+                description: >-
+                  A SubscriptionPlan in this namespace, with the same connection. Changed or
+                  removed in place.
+                nullable: true
+                properties:
+                  name:
+                    description: The resource's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              status:
+                default: ACTIVE
+                description: Only an `ACTIVE` subscription gives access. Changed in place, in any direction.
+                enum:
+                - ACTIVE
+                - INACTIVE
+                - REVOKED
+                type: string
+              subscriptionPlanId:
+                description: A plan by the gateway's own id, instead of `planRef`.
+                maxLength: 255
+                nullable: true
+                pattern: ^\S+$
+                type: string
+              subscriptionToken:
+                description: >-
+                  What the application presents to the gateway. Changed in place, and the old one
+                  stops working.
+                properties:
+                  value:
+                    description: >-
+                      The token itself, which all who may read this resource can see. Prefer
+                      `valueFrom`.
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  valueFrom:
+                    description: A key of a Secret in this namespace, which is watched.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key that holds the token. White space around the token is dropped.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of value and valueFrom
+                  rule: has(self.value) != has(self.valueFrom)
+              suspend:
+                description: Stops all work on the target until it is false again.
+                type: boolean
+            required:
+            - apiId
+            - connectionRef
+            - subscriptionToken
+            type: object
+            x-kubernetes-validations:
+            - message: set planRef or subscriptionPlanId, not both
+              rule: "!has(self.planRef) || !has(self.subscriptionPlanId)"
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              id:
+                description: The subscription's id on the gateway.
+                nullable: true
+                type: string
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+              tokenAppliedAt:
+                description: >-
+                  When the gateway last took a token from Chary. The condition `TokenApplied`
+                  says whether that is the current one.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Subscription
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.connectionRef
+          message: "connectionRef is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.connectionRef) ? has(oldSelf.spec.connectionRef) && self.spec.connectionRef == oldSelf.spec.connectionRef : !has(oldSelf.spec.connectionRef))"
+        - fieldPath: .spec.apiId
+          message: "apiId is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.apiId) ? has(oldSelf.spec.apiId) && self.spec.apiId == oldSelf.spec.apiId : !has(oldSelf.spec.apiId))"
+        - fieldPath: .spec.applicationId
+          message: "applicationId is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.applicationId) ? has(oldSelf.spec.applicationId) && self.spec.applicationId == oldSelf.spec.applicationId : !has(oldSelf.spec.applicationId))"
+        - fieldPath: .spec.externalRefId
+          message: "externalRefId is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.externalRefId) ? has(oldSelf.spec.externalRefId) && self.spec.externalRefId == oldSelf.spec.externalRefId : !has(oldSelf.spec.externalRefId))"
+        - fieldPath: .spec.billingCustomerId
+          message: "billingCustomerId is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.billingCustomerId) ? has(oldSelf.spec.billingCustomerId) && self.spec.billingCustomerId == oldSelf.spec.billingCustomerId : !has(oldSelf.spec.billingCustomerId))"
+        - fieldPath: .spec.billingSubscriptionId
+          message: "billingSubscriptionId is immutable once deployed: make another Subscription"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.inventory) || size(oldSelf.status.inventory) == 0 || (has(self.spec.billingSubscriptionId) ? has(oldSelf.spec.billingSubscriptionId) && self.spec.billingSubscriptionId == oldSelf.spec.billingSubscriptionId : !has(oldSelf.spec.billingSubscriptionId))"
+    served: true
+    storage: true
+    subresources:
+      status: {}

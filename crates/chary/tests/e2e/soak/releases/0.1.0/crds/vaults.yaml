@@ -1,0 +1,478 @@
+# Written by `cargo xtask generate` from crates/chary-api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vaults.chary.dev
+spec:
+  group: chary.dev
+  names:
+    categories:
+    - chary
+    kind: Vault
+    plural: vaults
+    shortNames:
+    - chvault
+    singular: vault
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.connectionRef.name
+      name: Connection
+      type: string
+    - jsonPath: .status.prefix
+      name: Prefix
+      type: string
+    - jsonPath: .spec.backend
+      name: Backend
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='UpToDate')].status
+      name: UpToDate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A secret store of a Kong gateway.
+        properties:
+          spec:
+            description: The vault, and how Chary treats it.
+            properties:
+              approval:
+                default: Automatic
+                description: >-
+                  With `Required`, every change waits until the annotation `chary.dev/approve`
+                  names its plan.
+                enum:
+                - Automatic
+                - Required
+                type: string
+              backend:
+                description: The kind of store, such as `env`, `aws` or `hcv`. Kong calls this field `name`.
+                maxLength: 63
+                pattern: ^[A-Za-z0-9_][A-Za-z0-9._-]*$
+                type: string
+              config:
+                description: >-
+                  The backend's settings, which Kong validates. A key that is left out takes
+                  Kong's default.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              configFrom:
+                description: >-
+                  Settings whose values come from Secrets. They follow their Secret, and stay
+                  masked.
+                items:
+                  properties:
+                    secretRef:
+                      description: Where the value is.
+                      properties:
+                        key:
+                          description: The key in the Secret's data.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The Secret's namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - key
+                      - name
+                      - namespace
+                      type: object
+                    to:
+                      description: The key of `config` to set, which `config` itself must leave out.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9_-]+$
+                      type: string
+                  required:
+                  - secretRef
+                  - to
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - to
+                x-kubernetes-list-type: map
+              connectionRef:
+                description: A GatewayConnection of type `Kong`. Immutable.
+                properties:
+                  name:
+                    description: The resource's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: "is immutable: make another Vault for another gateway"
+                  rule: self.name == oldSelf.name
+              deletionPolicy:
+                description: |-
+                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
+                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Retain
+                - null
+                nullable: true
+                type: string
+              description:
+                description: A note for those who look at the vault in Kong.
+                minLength: 1
+                nullable: true
+                type: string
+              interval:
+                description: |-
+                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
+                  target on a gateway.
+                maxLength: 32
+                nullable: true
+                pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at least 10s
+                  rule: duration(self) >= duration('10s')
+              mode:
+                default: Manage
+                description: |-
+                  What Chary may do. `Manage` creates, adopts and updates. `CreateOnly` never adopts or updates.
+                  `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
+                enum:
+                - Manage
+                - Observe
+                - CreateOnly
+                - UpdateOnly
+                type: string
+              prefix:
+                description: |-
+                  The `X` of a reference `{vault://X/...}`, unique on the gateway. The default is the Vault's
+                  name. Immutable.
+                maxLength: 253
+                nullable: true
+                type: string
+              suspend:
+                description: Stops all work on the target until it is false again.
+                type: boolean
+              tags:
+                description: Tags in Kong. Chary adds its own, which start with `chary:`.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-validations:
+                - message: Kong allows no `,` or `/` in a tag
+                  rule: self.all(tag, !tag.contains(',') && !tag.contains('/'))
+                - message: tags that start with `chary:` are Chary's own
+                  rule: self.all(tag, !tag.startsWith('chary:'))
+            required:
+            - backend
+            - connectionRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What Chary last observed.
+            nullable: true
+            properties:
+              approvalsUsed:
+                description: How many approvals were used. It enters the plan's id, so that each works once.
+                format: int64
+                nullable: true
+                type: integer
+              claims:
+                description: The unique keys that this resource holds.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              id:
+                description: The vault's id in Kong, while this Vault owns or observes one.
+                nullable: true
+                type: string
+              inventory:
+                description: >-
+                  The targets that this resource owns. Pruning and deletion work from this list
+                  alone.
+                items:
+                  properties:
+                    apiVersion:
+                      description: The target's API version, or the system that it lives in.
+                      type: string
+                    id:
+                      description: The target's uid, or its id on a gateway.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: The target's kind.
+                      type: string
+                    memo:
+                      additionalProperties:
+                        type: string
+                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      type: object
+                    name:
+                      description: The target's name.
+                      type: string
+                    namespace:
+                      description: The target's namespace, if it has one.
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      nullable: true
+                      type: string
+                    state:
+                      description: >-
+                        Whether Chary created or adopted it. `Creating` is written before the first
+                        request.
+                      enum:
+                      - Creating
+                      - Created
+                      - Adopted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - state
+                  type: object
+                type: array
+              lastHandledReconcile:
+                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes; -1 until Chary has seen the resource.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                description: >-
+                  The Secrets and ConfigMaps written beside this resource, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
+                type: array
+              plan:
+                description: What `Manage` would change. Present while something differs.
+                nullable: true
+                properties:
+                  id:
+                    description: What the annotation `chary.dev/approve` must name.
+                    type: string
+                  omitted:
+                    description: How many changes and findings were cut for size. An approval covers them too.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    description: The targets that differ.
+                    items:
+                      properties:
+                        action:
+                          description: "`create`, `update` or `delete`; `unchanged` for an adoption with no diff."
+                          type: string
+                        adopt:
+                          description: The target exists, and is not this resource's yet.
+                          type: boolean
+                        apiVersion:
+                          description: The target's API version, or the system that it lives in.
+                          type: string
+                        blocked:
+                          description: Why the target refuses the change.
+                          nullable: true
+                          properties:
+                            message:
+                              description: The field, and the way out.
+                              type: string
+                            reason:
+                              description: The cause, as in a condition.
+                              type: string
+                          required:
+                          - message
+                          - reason
+                          type: object
+                        changes:
+                          default: []
+                          description: The fields that would change.
+                          items:
+                            properties:
+                              after:
+                                description: The value afterwards, shortened.
+                                nullable: true
+                                type: string
+                              before:
+                                description: The value now, shortened.
+                                nullable: true
+                                type: string
+                              op:
+                                description: "`add`, `remove` or `replace`."
+                                type: string
+                              owners:
+                                default: []
+                                description: The field managers that own it now.
+                                items:
+                                  type: string
+                                type: array
+                              path:
+                                description: The field.
+                                type: string
+                              sensitive:
+                                description: Its values are masked.
+                                type: boolean
+                            required:
+                            - op
+                            - path
+                            type: object
+                          type: array
+                        findings:
+                          description: "For a CRD: what the change does to stored objects."
+                          items:
+                            properties:
+                              class:
+                                description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
+                                type: string
+                              crd:
+                                description: The CRD's name.
+                                type: string
+                              message:
+                                description: What would break.
+                                type: string
+                              path:
+                                description: The field that changes.
+                                type: string
+                              version:
+                                description: The version that changes; empty for the CRD as a whole.
+                                type: string
+                            required:
+                            - class
+                            - crd
+                            - message
+                            - path
+                            - version
+                            type: object
+                          type: array
+                        kind:
+                          description: The target's kind.
+                          type: string
+                        name:
+                          description: The target's name.
+                          type: string
+                        namespace:
+                          description: The target's namespace, if it has one.
+                          nullable: true
+                          type: string
+                        warnings:
+                          description: What else to know before approving.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                required:
+                - id
+                - resources
+                type: object
+              prefix:
+                description: "The prefix in force: `spec.prefix`, or else the Vault's name."
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Vault
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.prefix
+          message: >-
+            the prefix, by default the Vault's name, must be two or more of a-z, 0-9 and
+            `-`, start with a letter and not end with `-`
+          rule: "(has(self.spec.prefix) ? self.spec.prefix : self.metadata.name).matches('^[a-z][a-z0-9-]*[a-z0-9]$')"
+        - fieldPath: .spec.prefix
+          message: "the prefix, by default the Vault's name, is reserved for a backend: use none of aws, azure, azure-certs, conjur, env, fs, gcp, hcv, konnect"
+          rule: "!((has(self.spec.prefix) ? self.spec.prefix : self.metadata.name) in [\"aws\", \"azure\", \"azure-certs\", \"conjur\", \"env\", \"fs\", \"gcp\", \"hcv\", \"konnect\"])"
+        - fieldPath: .spec.prefix
+          message: "the prefix is immutable, as references in Kong depend on it: make another Vault"
+          rule: "(has(self.spec.prefix) ? self.spec.prefix : self.metadata.name) == (has(oldSelf.spec.prefix) ? oldSelf.spec.prefix : oldSelf.metadata.name)"
+    served: true
+    storage: true
+    subresources:
+      status: {}
