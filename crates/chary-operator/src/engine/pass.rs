@@ -131,10 +131,8 @@ impl Pass {
             inventory::find(status, &target.plan.at).is_some_and(|it| it.tenure != Tenure::Creating)
         };
         let mut report = self.kind.report(&outcome.seen(is_ours), &self.inputs).await;
-        if let Some(outputs) = report
-            .outputs
-            .take()
-            .filter(|_| !matches!(outcome, Outcome::Lost(_) | Outcome::Lingering(_)))
+        if let Some(outputs) =
+            report.outputs.take().filter(|_| !matches!(outcome, Outcome::Lingering(_)))
         {
             report.health = self.write_outputs(&outputs).await.and(report.health);
         }

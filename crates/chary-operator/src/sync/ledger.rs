@@ -6,6 +6,8 @@ use chary_api::sharing::{ObjectCounts, RelatedKind};
 use chary_plan::{Failure, Reason};
 
 const EXAMPLES: usize = 10;
+/// A 409 that stays for longer is no race, but an admission webhook's refusal.
+const RACES: u32 = 5;
 
 /// An object's namespace, on the consumer, and name.
 pub(super) type Key = (String, String);
@@ -47,6 +49,15 @@ pub(super) struct Entry {
     pub failures: u32,
     /// What its copy names.
     pub related: BTreeSet<(RelatedKind, String)>,
+}
+
+impl Entry {
+    /// Counts a write that was refused as stale. False once there have been too many in a row.
+    pub fn race_again(&mut self) -> bool {
+        let may_race = self.failures < RACES;
+        self.failures += u32::from(may_race);
+        may_race
+    }
 }
 
 #[derive(Default)]

@@ -24,11 +24,15 @@ pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<Context>) -> Ac
     let standing = match outcome {
         Ok(standing) => standing,
         // Somebody wrote in between, which is no news about the object.
-        Err(Setback::Stale) => return Action::requeue(backoff(0)),
+        Err(Setback::Stale(_)) if pass.book(Entry::race_again) != Some(false) => {
+            return Action::requeue(backoff(0));
+        }
         Err(Setback::Failed(failure)) if failure.reason == Reason::Unreachable => {
             Standing::Troubled(Trouble::Unreachable, failure.message)
         }
-        Err(Setback::Failed(failure)) => Standing::Troubled(Trouble::Refused, failure.message),
+        Err(Setback::Stale(failure) | Setback::Failed(failure)) => {
+            Standing::Troubled(Trouble::Refused, failure.message)
+        }
     };
     let booked = pass.book(|entry| {
         entry.failures = if must_repeat { entry.failures + 1 } else { 0 };
@@ -46,7 +50,7 @@ pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<Context>) -> Ac
 }
 
 pub(super) enum Setback {
-    Stale,
+    Stale(Failure),
     Failed(Failure),
 }
 
@@ -54,11 +58,9 @@ impl Setback {
     /// For `map_err`: says what could not be done.
     pub fn of(doing: impl std::fmt::Display) -> impl FnOnce(Error) -> Self {
         move |error| {
-            if error.is_stale() || error.missing == Some(Missing::Object) {
-                Self::Stale
-            } else {
-                Self::Failed(error.failure.context(format_args!("cannot {doing}")))
-            }
+            let is_stale = error.is_stale() || error.missing == Some(Missing::Object);
+            let failure = error.failure.context(format_args!("cannot {doing}"));
+            if is_stale { Self::Stale(failure) } else { Self::Failed(failure) }
         }
     }
 }

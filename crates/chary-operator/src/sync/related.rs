@@ -139,7 +139,7 @@ async fn who_has(home: &Home, at: &Ref) -> Setback {
             );
             Setback::Failed(Failure::new(Reason::Conflict, message))
         }
-        Ok(_) => Setback::Stale,
+        Ok(_) => Setback::Stale(Failure::new(Reason::Progressing, format!("{at} keeps changing"))),
         Err(error) => Setback::of(format!("read {at}"))(error),
     }
 }

@@ -136,7 +136,9 @@ impl Kind for ExposureKind {
             ..Report::default()
         };
         let Some(endpoints) = derived.endpoints() else { return report };
-        Report { outputs: subject.outputs(&endpoints), ..report }.with_status(&endpoints)
+        // A loser's URL leads to the holder.
+        let outputs = subject.outputs(&endpoints).filter(|_| !seen.is_loser);
+        Report { outputs, ..report }.with_status(&endpoints)
     }
 }
 

@@ -196,7 +196,7 @@ impl Kind for BindingKind {
                 .get(&record.at)
                 .await?
                 .filter(|crd| install::established(crd).is_ok());
-            if let Some(api) = crd.and_then(|crd| install::bound_api(&crd, None)) {
+            if let Some(api) = crd.and_then(|crd| install::bound_api(&crd, None, None)) {
                 sync::release_all(&self.home(inputs), &api.resource).await?;
             }
         }
@@ -251,7 +251,9 @@ impl BindingKind {
         for crd in crds.iter().filter(|crd| install::established(crd).is_ok()) {
             let name = crd["metadata"]["name"].as_str().unwrap_or_default();
             let offered = agreement.and_then(|agreement| agreement.schemas.get(name));
-            let api = install::bound_api(crd, offered);
+            let known = self.status.apis.iter().find(|api| api.crd == name);
+            let api =
+                install::bound_api(crd, offered, known.and_then(|api| api.version.as_deref()));
             let (shares, version) = match (offered, &api) {
                 (None, _) => (Shares::Withdrawn, None),
                 (Some(_), None) => (Shares::SchemaOnly, None),

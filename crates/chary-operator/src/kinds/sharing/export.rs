@@ -24,7 +24,7 @@ impl ExportKind {
     async fn check(&self, inputs: &Inputs) -> Result<(), Failure> {
         related_paths(&self.spec.related)?;
         for name in &self.spec.crds {
-            source::read(inputs, name).await?.ok_or_else(|| source::missing(name))?;
+            source::read(inputs, name, None).await?.ok_or_else(|| source::missing(name))?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use chary_api::common::Mode;
 use chary_api::sharing::{
     APIExport, APIExportSpec, APIGrant, APIGrantSpec, APIGrantStatus, BoundSchemaSpec, Consumer,
-    SOURCE_HASH_ANNOTATION, SchemaUpdatePolicy,
+    RelatedKind, SOURCE_HASH_ANNOTATION, SchemaUpdatePolicy,
 };
 use chary_plan::{Failure, Mark, Reason, Ref, Step, Target, Tenure, schema};
 use jiff::Timestamp;
@@ -34,6 +34,8 @@ pub(super) struct GrantKind {
     interval: Duration,
     /// The consumer's namespaces that are open to it.
     namespaces: BTreeMap<String, String>,
+    /// What the consumer may read beside its objects. It follows the BoundSchemas, which may be pinned.
+    readable: BTreeSet<RelatedKind>,
 }
 
 /// A BoundSchema as it should be after this pass.
@@ -76,14 +78,6 @@ impl Kind for GrantKind {
 
         let namespaced = schemas.iter().filter(|schema| schema.spec.crd.scope == "Namespaced");
         let crds: Vec<_> = namespaced.map(|schema| schema.crd.as_str()).collect();
-        let related: BTreeSet<_> = match &export {
-            Some(export) => export.related.iter().map(|related| related.kind).collect(),
-            None => schemas
-                .iter()
-                .flat_map(|schema| &schema.spec.related)
-                .map(|related| related.kind)
-                .collect(),
-        };
 
         let layout = &self.layout;
         let mut targets = layout.home();
@@ -92,7 +86,7 @@ impl Kind for GrantKind {
         );
         let records = inputs.records();
         for consumers in &self.spec.namespaces {
-            targets.extend(layout.data_namespace(consumers, &crds, &related));
+            targets.extend(layout.data_namespace(consumers, &crds, &self.readable));
             // A namespace is announced only when the consumer can use it, which takes one more pass.
             let ours = layout.namespace_for(consumers);
             if records
@@ -162,7 +156,11 @@ impl Kind for GrantKind {
             ..APIGrantStatus::default()
         };
         let conditions = [connected].into_iter().chain(missing_rights(seen)).collect();
-        Report { conditions, recheck: stale_in, ..Report::default() }.with_status(&status)
+        // The rights follow a BoundSchema that this pass has written, and our own write wakes nobody.
+        let recheck = (related_kinds(seen).is_some_and(|now| now != self.readable))
+            .then_some(Duration::ZERO)
+            .or(stale_in);
+        Report { conditions, recheck, ..Report::default() }.with_status(&status)
     }
 }
 
@@ -175,6 +173,7 @@ impl GrantKind {
             spec: grant.spec,
             interval: settings.schema_sync_interval,
             namespaces: BTreeMap::new(),
+            readable: BTreeSet::new(),
         }
     }
 
@@ -190,7 +189,7 @@ impl GrantKind {
 
     /// A missing export or source leaves a BoundSchema as it is.
     async fn schemas(
-        &self,
+        &mut self,
         inputs: &Inputs,
         export: Option<&APIExportSpec>,
         gaps: &mut Vec<Failure>,
@@ -199,18 +198,20 @@ impl GrantKind {
         let recorded: BTreeSet<_> = recorded.map(|record| record.at.name).collect();
         let mut schemas = Vec::new();
         for crd in export.map_or(recorded, |export| export.crds.iter().cloned().collect()) {
-            let mut latest = None;
-            if let Some(export) = export {
-                latest = source::read(inputs, &crd)
-                    .await?
-                    .map(|crd| BoundSchemaSpec { crd, related: export.related.clone() });
-                gaps.extend(latest.is_none().then(|| source::missing(&crd)));
-            }
             let bound = inputs.get(&self.layout.inside().schema(&crd)).await?;
             let hash = bound.as_ref().and_then(recorded_hash).map(str::to_owned);
             let bound = bound
                 .map(|bound| parse::<BoundSchemaSpec>(BOUND_SCHEMA, &bound["spec"]))
                 .transpose()?;
+            let mut latest = None;
+            if let Some(export) = export {
+                latest = source::read(inputs, &crd, bound.as_ref().map(|bound| &bound.crd))
+                    .await?
+                    .map(|crd| BoundSchemaSpec { crd, related: export.related.clone() });
+                gaps.extend(latest.is_none().then(|| source::missing(&crd)));
+            }
+            let in_force = bound.as_ref().or(latest.as_ref());
+            self.readable.extend(in_force.iter().flat_map(|spec| &spec.related).map(|it| it.kind));
             schemas.extend(match (latest, bound) {
                 // The update would be held, and the annotation with it. So the annotation goes first, alone.
                 (Some(latest), Some(bound))
@@ -231,6 +232,17 @@ impl GrantKind {
         }
         Ok(schemas)
     }
+}
+
+/// What the BoundSchemas relate to, if all of them could be read.
+fn related_kinds(seen: &Seen) -> Option<BTreeSet<RelatedKind>> {
+    let mut kinds = BTreeSet::new();
+    for schema in seen.targets.iter().filter(|target| target.at.kind == BOUND_SCHEMA) {
+        let spec: BoundSchemaSpec =
+            parse("", &schema.live.as_ref()?.whole.expose()["spec"]).ok()?;
+        kinds.extend(spec.related.iter().map(|related| related.kind));
+    }
+    Some(kinds)
 }
 
 fn recorded_hash(schema: &Value) -> Option<&str> {

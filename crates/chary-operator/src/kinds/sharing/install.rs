@@ -96,7 +96,13 @@ pub(super) fn established(crd: &Value) -> Result<(), Failure> {
 }
 
 /// What to sync of an installed CRD, which may be older than the offer. `None` if it has no namespaced objects.
-pub(super) fn bound_api(crd: &Value, offered: Option<&BoundSchemaSpec>) -> Option<BoundApi> {
+///
+/// It stays at the version `synced` while it can: another's schema may refuse the objects that exist.
+pub(super) fn bound_api(
+    crd: &Value,
+    offered: Option<&BoundSchemaSpec>,
+    synced: Option<&str>,
+) -> Option<BoundApi> {
     let spec = Some(&crd["spec"]).filter(|spec| spec["scope"] == "Namespaced")?;
     let is_offered = |version: &Value| {
         offered
@@ -105,8 +111,9 @@ pub(super) fn bound_api(crd: &Value, offered: Option<&BoundSchemaSpec>) -> Optio
             .any(|theirs| theirs["name"] == version["name"] && theirs["served"] == true)
     };
     let served = versions(crd).filter(|version| version["served"] == true);
-    let version =
-        served.min_by_key(|version| (!is_offered(version), version["storage"] != true))?;
+    let version = served.min_by_key(|version| {
+        (!is_offered(version), version["name"].as_str() != synced, version["storage"] != true)
+    })?;
     let schema = &version["schema"]["openAPIV3Schema"];
     let undeclared = (schema[PRESERVE] == true).then(|| json!({PRESERVE: true}));
     let has_subresource = version["subresources"]["status"].is_object();
@@ -185,7 +192,7 @@ mod tests {
             manifest(NAME, &shared(&[version("v1", true, false), version("v2", true, true)]), None);
         let synced = |theirs: &[Value]| {
             let offered = BoundSchemaSpec { crd: shared(theirs), related: Vec::new() };
-            bound_api(&crd, Some(&offered)).unwrap().resource.api_version
+            bound_api(&crd, Some(&offered), None).unwrap().resource.api_version
         };
         assert_eq!(
             synced(&[version("v1", true, true), version("v2", true, false)]),

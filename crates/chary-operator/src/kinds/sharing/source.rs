@@ -9,8 +9,13 @@ use crate::engine::Inputs;
 use crate::sync::digest;
 
 /// The one place that knows that a source is a CRD of this cluster. `None`: there is no such source.
-pub(super) async fn read(inputs: &Inputs, name: &str) -> Result<Option<SharedCrd>, Failure> {
-    inputs.get(&crd_ref(name)).await?.map(|crd| shared(&crd)).transpose()
+/// `bound` is what the grant has shared so far.
+pub(super) async fn read(
+    inputs: &Inputs,
+    name: &str,
+    bound: Option<&SharedCrd>,
+) -> Result<Option<SharedCrd>, Failure> {
+    inputs.get(&crd_ref(name)).await?.map(|crd| shared(&crd, bound)).transpose()
 }
 
 pub(super) fn missing(name: &str) -> Failure {
@@ -20,11 +25,16 @@ pub(super) fn missing(name: &str) -> Failure {
     )
 }
 
-fn shared(crd: &Value) -> Result<SharedCrd, Failure> {
+fn shared(crd: &Value, bound: Option<&SharedCrd>) -> Result<SharedCrd, Failure> {
     let mut shared: SharedCrd = parse("the CRD", &crd["spec"])?;
     // The consumer cannot call the provider's webhook, and without it only one version means what it says.
     if crd["spec"]["conversion"]["strategy"] == "Webhook" {
-        let rank = |version: &Value| (version["served"] != true, version["storage"] != true);
+        // Nor can it convert its objects, so it keeps the version that it has for as long as that is served.
+        let is_bound = |version: &Value| {
+            let mut versions = bound.iter().flat_map(|bound| &bound.versions);
+            versions.any(|it| it["name"] == version["name"] && it["storage"] == true)
+        };
+        let rank = |it: &Value| (it["served"] != true, !is_bound(it), it["storage"] != true);
         shared.versions = shared.versions.into_iter().min_by_key(rank).into_iter().collect();
         for version in shared.versions.iter_mut().filter_map(Value::as_object_mut) {
             version.insert("storage".into(), true.into());
@@ -51,7 +61,7 @@ mod tests {
     }
 
     fn hash_of(crd: &Value) -> String {
-        hash(&BoundSchemaSpec { crd: shared(crd).unwrap(), related: Vec::new() })
+        hash(&BoundSchemaSpec { crd: shared(crd, None).unwrap(), related: Vec::new() })
     }
 
     #[test]
@@ -70,15 +80,18 @@ mod tests {
 
     #[test]
     fn a_crd_with_a_webhook_is_shared_in_one_served_version() {
-        assert_eq!(shared(&crd("None")).unwrap().versions.len(), 2);
+        assert_eq!(shared(&crd("None"), None).unwrap().versions.len(), 2);
         let mut crd = crd("Webhook");
         assert_eq!(
-            shared(&crd).unwrap().versions,
+            shared(&crd, None).unwrap().versions,
             [json!({"name": "v2", "served": true, "storage": true})]
         );
+        let v1 = vec![json!({"name": "v1", "served": true, "storage": true})];
+        let bound = SharedCrd { versions: v1.clone(), ..shared(&crd, None).unwrap() };
+        assert_eq!(shared(&crd, Some(&bound)).unwrap().versions, v1);
         crd["spec"]["versions"][1]["served"] = false.into();
         assert_eq!(
-            shared(&crd).unwrap().versions,
+            shared(&crd, None).unwrap().versions,
             [json!({"name": "v1", "served": true, "storage": true})]
         );
     }

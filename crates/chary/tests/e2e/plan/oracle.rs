@@ -28,7 +28,9 @@ pub async fn plan_then_apply(t: &Cluster, manager: &str, manifests: &[Value]) ->
         let (before, after) = (&before[index], &after[index]);
         let case =
             format!("planned {planned:#}\nbefore {before:#}\nafter {after:#}\n{}", applied.stderr);
-        let refused = applied.stderr.contains(&format!("{}", planned["name"]));
+        // What follows may quote a whole value, with other resources' names in it.
+        let mut subjects = applied.stderr.lines().filter_map(|it| it.split(" is invalid").next());
+        let refused = subjects.any(|subject| subject.contains(&planned["name"].to_string()));
         assert_eq!(planned["blocked"].is_object(), refused, "{case}");
         let quick = &quick["resources"][index];
         assert_eq!(

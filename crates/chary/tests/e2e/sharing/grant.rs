@@ -300,3 +300,21 @@ async fn mistakes_on_the_provider_name_their_cause() {
     assert!(help.contains("load") && help.contains("[default: 5m]"), "{help}");
     t.finish().await;
 }
+
+#[tokio::test]
+async fn the_right_to_read_related_secrets_is_pinned_with_the_schema() {
+    let t = Scenario::shared().await;
+    let Offered { export, grant, .. } = offer(&t, json!({})).await;
+    let namespace = t.get(&grant).await["status"]["namespaces"]["team-a"].take();
+    let role = format!("Role/{}/chary-consumer", text(&namespace));
+    let reads_secrets = |role: &Value| role["rules"].to_string().contains("secrets");
+
+    let related = json!([{"kind": "Secret", "namePath": "status.secretName"}]);
+    t.patch(&export, json!({"spec": {"related": related}})).await;
+    t.wait(&grant, "UpToDate=False/UpdateRestricted").await;
+    t.settle(&grant).await;
+    assert!(!reads_secrets(&t.get(&role).await));
+    t.approve(&grant).await;
+    t.wait_until(&role, reads_secrets).await;
+    t.finish().await;
+}

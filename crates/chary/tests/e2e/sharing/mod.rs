@@ -7,4 +7,5 @@ pub mod fixture;
 mod grant;
 mod related;
 mod sync;
+mod versions;
 mod walkthrough;

@@ -1,5 +1,9 @@
 //! Objects go up, and status comes down.
 
+use axum::{Json, Router};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use testbed::faults::{Server, Transport};
+
 use super::fixture::*;
 use crate::support::*;
 
@@ -250,5 +254,41 @@ async fn a_restored_or_second_cluster_is_held() {
     second.delete(binding).await;
     second.gone(binding).await;
     second.finish().await;
+    pair.finish().await;
+}
+
+/// A name in a spec goes up as it is, so the provider's admission is what keeps a consumer in its place.
+#[tokio::test]
+async fn a_providers_webhook_can_refuse_a_reference_also_with_a_409() {
+    let (pair, kind, theirs) = Pair::bound().await;
+    let review = async |Json(mut review): Json<Value>| {
+        let request = review["request"].take();
+        let is_allowed = request["object"]["spec"]["engine"] != "other-tenant/engine";
+        let status = json!({"code": 409, "message": "that engine is another tenant's"});
+        review["response"] =
+            json!({"uid": request["uid"], "allowed": is_allowed, "status": status});
+        Json(review)
+    };
+    let server = Server::start(Router::new().fallback(review), Transport::Tls).await.unwrap();
+    let ca = BASE64_STANDARD.encode(server.ca_pem().unwrap());
+    let hook = json!({
+        "name": "tenants.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": server.url(), "caBundle": ca},
+        "rules": [{"apiGroups": [kind.group], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [kind.plural]}],
+    });
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": pair.name}, "webhooks": [hook],
+    });
+    pair.provider.apply(configuration).await;
+    let trespasser = kind.object("orders", json!({"engine": "other-tenant/engine"}));
+    let dry_run = || theirs.kubectl("create --dry-run=server -f -").stdin(&trespasser);
+    eventually("the webhook", async || dry_run().await.stderr.contains("tenant's").then_some(()))
+        .await;
+
+    pair.consumer.apply(&trespasser).await;
+    let event = pair.consumer.wait_event(kind.at("orders"), "Refused").await;
+    assert!(text(&event["message"]).contains("another tenant's"), "{event:#}");
+    pair.counts("refused", 1).await;
     pair.finish().await;
 }
