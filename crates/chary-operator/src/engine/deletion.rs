@@ -25,6 +25,10 @@ impl Pass {
         {
             return Ok(Some(delay));
         }
+        // `kubectl delete --cascade=orphan` keeps them. Where this fails, the garbage collector takes them.
+        if !self.ledger.found.finalizers.iter().any(|finalizer| finalizer == "orphan") {
+            let _ = self.write_outputs(&[]).await;
+        }
         self.ledger.remove_finalizer().await.map(|()| None)
     }
 

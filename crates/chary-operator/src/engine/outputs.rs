@@ -59,9 +59,14 @@ impl Pass {
         Ok(())
     }
 
+    /// By name, not by uid: the garbage collector can miss that an owner was deleted and made again, and
+    /// then never removes what the first one left.
     fn owns(&self, object: &Value) -> bool {
+        let id = &self.ledger.found.id;
         let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.any(|owner| owner["uid"] == self.ledger.found.uid.as_str())
+        owners.any(|it| {
+            it["apiVersion"] == API_VERSION && it["kind"] == id.kind && it["name"] == id.name
+        })
     }
 
     async fn delete_output(&mut self, at: &Ref) -> Result<(), Failure> {
@@ -79,7 +84,7 @@ impl Pass {
         let (cluster, manager) = (&self.engine.cluster, owner.id.field_manager());
         let reference = json!({"apiVersion": API_VERSION, "kind": owner.id.kind, "name": owner.id.name, "uid": owner.uid, "controller": true});
         let metadata =
-            json!({"name": at.name, "namespace": at.namespace, "ownerReferences": [reference]});
+            json!({"name": at.name, "namespace": at.namespace, "ownerReferences": [&reference]});
         let object =
             json!({"apiVersion": "v1", "kind": at.kind, "metadata": metadata, "data": data});
         let reply = match self.inputs.get(&at).await? {
@@ -90,9 +95,19 @@ impl Pass {
                 );
                 return Err(Failure::new(Reason::Conflict, message));
             }
-            Some(live) if live.get("data").unwrap_or(&json!({})) == &data => return Ok(()),
             Some(live) => {
+                let mut owners =
+                    live["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
+                let is_current = owners.iter().any(|it| it["uid"] == owner.uid);
+                if is_current && live.get("data").unwrap_or(&json!({})) == &data {
+                    return Ok(());
+                }
+                owners.retain(|it| {
+                    it["kind"] != reference["kind"] || it["name"] != reference["name"]
+                });
+                owners.push(reference);
                 let patch = json!([
+                    {"op": "replace", "path": "/metadata/ownerReferences", "value": owners},
                     {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
                     {"op": "add", "path": "/data", "value": data},
                 ]);

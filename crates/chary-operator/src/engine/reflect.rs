@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use kube::Api;
 use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{Config, Event, watcher};
+use kube::runtime::watcher::{Config, Error, Event, watcher};
 
 use super::resource::Raw;
 use super::store::Source;
@@ -37,6 +37,8 @@ pub(super) async fn run(engine: Arc<Engine>, kind: Arc<Registration>) {
                 gone.for_each(|stored| engine.store.remove(&stored.id));
                 engine.unsynced.send_modify(|kinds| kinds.retain(|kind| kind != name));
             }
+            // Routine: the watcher lists again.
+            Err(Error::WatchError(status)) if status.code == 410 => {}
             Err(error) => {
                 tracing::warn!(kind = name, %error, "cannot watch; is the CRD installed, and may the operator list it?")
             }

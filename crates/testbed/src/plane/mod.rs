@@ -107,7 +107,7 @@ impl ControlPlane {
         self.api_server.lock().as_ref().context("the API server is stopped")?.usage()
     }
 
-    /// For a benchmark, in which it would only add noise.
+    /// With it go the garbage collector, and the noise that a benchmark must not have.
     pub fn stop_controller_manager(&self) {
         self.controller_manager.lock().kill();
     }

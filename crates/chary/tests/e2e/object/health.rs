@@ -72,3 +72,33 @@ async fn outputs_follow_the_target_also_for_an_observer() {
     assert_eq!(t.get("Secret/theirs").await, theirs);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn an_output_passes_to_its_owners_namesake_and_needs_no_garbage_collector() {
+    let t = Scenario::fresh().await;
+    t.install_chart("").await;
+    t.accounts().await;
+    t.plane().stop_controller_manager();
+    let _operator = t.operator("--controllers object").await;
+    let with = |value: &str| {
+        let outputs = json!({"secretName": "out", "values": {"k": "data.k"}});
+        object("a", config_map("a", json!({"k": value})), json!({"outputs": outputs}))
+    };
+    t.apply(with("1")).await;
+    t.wait("Object/a", "Ready=True").await;
+    t.patch("Object/a", json!({"spec": {"suspend": true}})).await;
+    t.wait("Object/a", "UpToDate=Unknown/ReconcilePaused").await;
+    t.api().purge("Object/a").await.unwrap();
+
+    let second = t.apply(with("2")).await;
+    t.wait("Object/a", "Ready=True").await;
+    let output = t.get("Secret/out").await;
+    let owners = items(&output["metadata"]["ownerReferences"]).iter().map(|owner| &owner["uid"]);
+    assert_eq!(Vec::from_iter(owners), [&second["metadata"]["uid"]]);
+    assert_eq!(output["data"]["k"], "Mg==");
+
+    t.delete("Object/a").await;
+    t.gone("Object/a").await;
+    assert!(t.find("Secret/out").await.is_none());
+    t.finish().await;
+}
