@@ -51,8 +51,10 @@ async fn an_object_waits_for_its_copy_which_outlives_a_403_and_a_revocation() {
     for part in ["RoleBinding", "ConfigMap", "Lease"] {
         home.api().purge(format!("{part}/chary-consumer")).await.unwrap();
     }
-    let revoked = consumer.wait(binding, "Ready=False/Forbidden").await;
-    assert!(message(&revoked, "Ready").contains("revoked"), "{revoked:#}");
+    // The Lease's renewal may be refused first, which is `Forbidden` too.
+    let revoked =
+        consumer.wait_until(binding, |binding| message(binding, "Ready").contains("revoked")).await;
+    assert!(has_condition(&revoked, "Ready=False/Forbidden"), "{revoked:#}");
     consumer.patch(&stuck, annotate("chary.dev/orphan", "true")).await;
     consumer.gone(&stuck).await;
     assert!(!is_terminating(&consumer.get(&kept).await));
