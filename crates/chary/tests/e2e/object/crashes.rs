@@ -78,3 +78,26 @@ async fn after_a_lost_status_a_marked_target_is_ours_again_and_counts_as_adopted
     assert_eq!(t.writes("ConfigMap/a").await.len(), 1);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_create_that_was_cut_short_is_recognised_while_one_field_is_still_ours() {
+    let t = scenario().await;
+    for (name, data) in [("part", json!({"k": "1", "other": "1"})), ("all", json!({"k": "1"}))] {
+        let at = format!("Object/{name}");
+        t.apply(object(name, config_map(name, data), managing())).await;
+        let mut entry = t.wait(&at, "Ready=True").await["status"]["inventory"][0].take();
+        t.patch(&at, json!({"spec": {"suspend": true}})).await;
+        t.wait_until(&at, |object| object["status"]["observedGeneration"] == 2).await;
+
+        (entry["state"], entry["id"]) = ("Creating".into(), Value::Null);
+        t.patch_status(&at, json!({"status": {"inventory": [entry]}})).await;
+        t.patch(format!("ConfigMap/{name}"), json!({"data": {"k": "edited"}})).await;
+        t.patch(&at, json!({"spec": {"suspend": false}})).await;
+    }
+    assert_eq!(state(&t.wait("Object/part", "UpToDate=True").await), "Created");
+    assert_eq!(t.get("ConfigMap/part").await["data"]["k"], "1");
+    // The mark went with the last field, and a stranger's ConfigMap would look the same.
+    t.wait("Object/all", "Ready=False/ApprovalRequired").await;
+    assert_eq!(t.get("ConfigMap/all").await["data"]["k"], "edited");
+    t.finish().await;
+}

@@ -73,7 +73,9 @@ impl Member {
 
     pub fn manifest(&self, revision: u32) -> Value {
         let (Self { name, key, .. }, mark) = (self, format!("r{revision}"));
-        let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": key}, "data": {"mark": mark}});
+        // Drift takes `mark`. With no other field it would erase the proof of a create that a kill cut short.
+        let data = json!({"mark": mark, "steady": "true"});
+        let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": key}, "data": data});
         let mut spec = match self.family {
             Family::Config => json!({"manifest": config}),
             Family::ClusterConfig => json!({"homeNamespace": "estate", "manifest": config}),
