@@ -40,7 +40,7 @@ pub struct Options {
 enum Suite {
     Plan,
     Objects,
-    /// Objects, and ten times as many
+    /// Ten times as many Objects
     Scale,
     Secrets,
     Subscriptions,
@@ -79,11 +79,11 @@ pub async fn run(options: Options) -> Result<()> {
     if wants(Suite::Plan) {
         plan::measure(&bench, &mut table).await?;
     }
-    if wants(Suite::Objects) || wants(Suite::Scale) {
-        let usual = objects::measure(&bench, &mut table).await?;
-        if wants(Suite::Scale) {
-            objects::measure_tenfold(&bench, &usual, &mut table).await?;
-        }
+    if wants(Suite::Objects) {
+        objects::measure(&bench, &mut table).await?;
+    }
+    if wants(Suite::Scale) {
+        objects::measure_tenfold(&bench, &mut table).await?;
     }
     if wants(Suite::Secrets) {
         secrets::measure(&bench, &mut table).await?;

@@ -16,7 +16,6 @@ const PEER: &str = "provider-kubernetes";
 const REPAIRED: Duration = Duration::from_millis(120);
 
 /// From an operator's start until it has nothing left to do.
-#[derive(Clone, Copy)]
 pub struct Start {
     cost: Cost,
     requests_each: f64,
@@ -36,8 +35,7 @@ struct Life {
     idle_requests: Option<f64>,
 }
 
-/// Returns Chary's first starts.
-pub async fn measure(bench: &Bench, table: &mut Table) -> Result<Vec<Start>> {
+pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let (mut chary, mut peer) = (Vec::new(), Vec::new());
     for _ in 0..bench.runs {
         chary.push(live(bench, Subject::Chary(&bench.chary)).await?);
@@ -77,25 +75,36 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<Vec<Start>> {
     let idle = |life: &Life| life.idle_requests.unwrap_or(f64::NAN);
     let what = "requests but watches and the Lease";
     table.row(Runs(&chary, &[]).row(what, count, Goal::AtMost(0.0), idle));
-    Ok(chary.iter().map(|life| life.first).collect())
+    Ok(())
 }
 
-/// One run each, as the peer takes many minutes.
-pub async fn measure_tenfold(bench: &Bench, usual: &[Start], table: &mut Table) -> Result<()> {
+/// The two sizes take turns, so that a change in the machine's speed meets both. The peer runs once, as it takes many minutes.
+pub async fn measure_tenfold(bench: &Bench, table: &mut Table) -> Result<()> {
     let size = 10 * bench.size;
-    let once = async |subject| anyhow::Ok(start(&stage(subject, size).await?, size).await?.1);
-    let (chary, mut peer) = ([once(Subject::Chary(&bench.chary)).await?], Vec::new());
-    for subject in bench.peer.iter().map(Subject::Peer) {
-        peer.push(once(subject).await?);
+    let once = async |subject, size| anyhow::Ok(start(&stage(subject, size).await?, size).await?.1);
+    let (mut usual, mut tenfold, mut peer) = (Vec::new(), Vec::new(), Vec::new());
+    let chary = Subject::Chary(&bench.chary);
+    for _ in 0..bench.runs {
+        usual.push(once(chary, bench.size).await?);
+        tenfold.push(once(chary, size).await?);
+        usual.push(once(chary, bench.size).await?);
     }
     let (time, memory) = (|it: &Start| it.cost.seconds, |it: &Start| it.peak_megabytes);
-    let (runs, linear) = (Runs(&chary, &peer), Goal::TimesAtMost(11.0));
-    table.section(format!("{size} Objects to Ready"), PEER);
-    table.row(runs.row("time", Unit::Seconds, Goal::None, time));
+    let (runs, linear, seconds) = (Runs(&tenfold, &usual), Goal::TimesAtMost(11.0), Unit::Seconds);
+    table.section(format!("{size} Objects to Ready"), &format!("Chary at {}", bench.size));
+    table.row(runs.row("time", seconds, linear, time));
+    table.row(runs.row("own CPU", seconds, Goal::None, |it| it.cpu_seconds));
+    table.row(runs.row("API server's CPU", seconds, Goal::None, |it| it.cost.server_cpu_seconds));
+    table.row(runs.row("requests an Object", Unit::Count, Goal::None, |it| it.requests_each));
+    table.row(runs.row("peak memory", Unit::Megabytes, linear, memory));
+
+    for subject in bench.peer.iter().map(Subject::Peer) {
+        peer.push(once(subject, size).await?);
+    }
+    let runs = Runs(&tenfold, &peer);
+    table.section("The same", PEER);
+    table.row(runs.row("time", seconds, Goal::None, time));
     table.row(runs.row("peak memory", Unit::Megabytes, Goal::TimesBetter(5.0), memory));
-    table.section("The same", &format!("Chary at {}", bench.size));
-    table.row(Runs(&chary, usual).row("time", Unit::Seconds, linear, time));
-    table.row(Runs(&chary, usual).row("peak memory", Unit::Megabytes, linear, memory));
     Ok(())
 }
 
