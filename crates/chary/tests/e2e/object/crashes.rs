@@ -99,5 +99,8 @@ async fn a_create_that_was_cut_short_is_recognised_while_one_field_is_still_ours
     // The mark went with the last field, and a stranger's ConfigMap would look the same.
     t.wait("Object/all", "Ready=False/ApprovalRequired").await;
     assert_eq!(t.get("ConfigMap/all").await["data"]["k"], "edited");
+    t.delete("Object/all").await;
+    t.gone("Object/all").await;
+    assert!(t.find("ConfigMap/all").await.is_some());
     t.finish().await;
 }
