@@ -65,3 +65,39 @@ async fn nothing_is_synced_before_the_crd_is_established() {
     wait_size(&theirs, &kind.at("orders"), 1).await;
     pair.finish().await;
 }
+
+#[tokio::test]
+async fn a_schema_update_restarts_no_watch_of_another_kind() {
+    let (pair, changed, other) = (Pair::start().await, Kind::new(), Kind::new());
+    let Pair { provider, consumer, binding, .. } = &pair;
+    let theirs = pair.offer(vec![changed.definition(), other.definition()]).await;
+    pair.bind(json!({})).await;
+    consumer.wait(binding, "Ready=True").await;
+    // A round trip shows that both watches of the kind are open.
+    let round_trip = async |kind: &Kind, size: i64| {
+        let (at, phase) = (kind.at("orders"), format!("Sized{size}"));
+        consumer.apply(kind.object("orders", json!({"size": size}))).await;
+        wait_size(&theirs, &at, size).await;
+        theirs.patch_status(&at, json!({"status": {"phase": phase}})).await;
+        consumer.wait_until(&at, |orders| orders["status"]["phase"] == phase).await;
+    };
+    let watches_of_other = async || {
+        let mut requests = consumer.audit().await;
+        requests.retain(Request::by_operator);
+        let theirs = provider.audit().await.into_iter();
+        requests.extend(theirs.filter(|request| request.user.ends_with(":chary-consumer")));
+        requests.iter().filter(|it| it.verb == "watch" && it.resource == other.plural).count()
+    };
+    round_trip(&other, 1).await;
+    round_trip(&other, 2).await;
+    let before = watches_of_other().await;
+    assert!(before >= 2, "only {before} watches were seen");
+
+    changed.add_field(provider, "tier", json!({"type": "string"})).await;
+    consumer.wait_until(changed.crd(), |crd| has_field(crd, "tier")).await;
+    consumer.settle(binding).await;
+    round_trip(&changed, 1).await;
+    round_trip(&other, 3).await;
+    assert_eq!(watches_of_other().await, before);
+    pair.finish().await;
+}
