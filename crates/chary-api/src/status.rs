@@ -26,6 +26,9 @@ pub struct Status {
     /// The unique keys that this resource holds; as digests, if there are many.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
+    /// An HMAC for each target that a dry run found as it should be. While it holds, a restart repeats none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verified: Vec<String>,
     /// What `Manage` would change. Present while something differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PendingPlan>,

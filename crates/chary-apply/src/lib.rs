@@ -15,7 +15,7 @@ mod write;
 
 pub use execute::{Done, Outcome, execute};
 pub use journal::{Journal, NoJournal};
-pub use observe::{observe, observe_and_plan};
+pub use observe::{Evidence, observe, observe_and_plan, observe_with};
 
 /// Requests in flight for one plan. More only queue up in the server.
 pub const CONCURRENCY: usize = 16;

@@ -17,8 +17,24 @@ use crate::CONCURRENCY;
 /// A target that changes while it is being observed gets this many tries.
 const TRIES: usize = 5;
 
+/// Whether an earlier prediction has shown that this write leaves this very target as it is.
+pub type Evidence<'a> = &'a (dyn Fn(&Desired, &Live) -> bool + Sync);
+
+pub(crate) const NO_EVIDENCE: Evidence = &|_, _| false;
+
 /// All that [`plan`] needs to know, as it comes in: stage by stage, and side by side within one.
 pub fn observe<'a>(
+    target: &'a dyn Target,
+    desired: &'a [Desired],
+    inventory: &'a Inventory,
+    policy: &Policy,
+) -> BoxStream<'a, (Ref, Observation)> {
+    observe_with(NO_EVIDENCE, target, desired, inventory, policy)
+}
+
+/// The same, without the predictions that `evidence` makes needless.
+pub fn observe_with<'a>(
+    evidence: Evidence<'a>,
     target: &'a dyn Target,
     desired: &'a [Desired],
     inventory: &'a Inventory,
@@ -35,7 +51,7 @@ pub fn observe<'a>(
             let earlier = desired.after.as_ref().filter(|earlier| !ours.lock().contains(earlier));
             let observation = match earlier {
                 Some(earlier) => Observation::Waiting(earlier.clone()),
-                None => observe_desired(target, desired, record).await,
+                None => observe_desired(evidence, target, desired, record).await,
             };
             // The record alone is not enough: ours may be gone, and a stranger's have its name.
             if record.zip(observation.live()).is_some_and(|(record, live)| record.has_id(&live.id))
@@ -73,6 +89,7 @@ pub async fn observe_and_plan(
 }
 
 pub(crate) async fn observe_desired(
+    evidence: Evidence<'_>,
     target: &dyn Target,
     desired: &Desired,
     record: Option<&Record>,
@@ -83,6 +100,11 @@ pub(crate) async fn observe_desired(
             Ok(live) => live,
             Err(failure) => return Observation::Unreadable(failure),
         };
+        if let Some(prediction) =
+            live.as_ref().filter(|it| evidence(desired, it)).map(Prediction::skipped)
+        {
+            return Observation::predicted(live, prediction);
+        }
         match predict(target, desired, live.as_ref(), record).await {
             Ok(prediction) => return Observation::predicted(live, prediction),
             Err(failure) if failure.reason == Reason::Stale && tries.next().is_some() => {}

@@ -9,7 +9,7 @@ use chary_plan::{
 use tokio::time::{Instant, sleep};
 
 use crate::Journal;
-use crate::observe::observe_desired;
+use crate::observe::{NO_EVIDENCE, observe_desired};
 
 /// For a new CRD to be served, or a new namespace to get its ServiceAccount.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -50,7 +50,8 @@ pub(crate) async fn recheck(
     shown: &Change,
 ) -> Result<Change, Failure> {
     let Some(Write::Apply(step)) = &shown.write else { return Ok(shown.clone()) };
-    let observation = observe_desired(target, &step.desired, step.record.as_ref()).await;
+    let observation =
+        observe_desired(NO_EVIDENCE, target, &step.desired, step.record.as_ref()).await;
     let inventory = step.record.iter().cloned().collect();
     let now = plan_alone(set, &step.desired, observation, &inventory);
     let now = now.ok_or_else(|| Failure::stale(shown.at()))?;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use chary_plan::{
     Action, Change, ChangeSet, Failure, FieldPolicy, Hold, Inventory, InventoryState, Observation,
-    OnFailure, Permit, Reason, Record, Step, Target, Unhealthy, Write, WriteResult, Written,
+    OnFailure, Permit, Reason, Record, ResourcePlan, Step, Target, Unhealthy, Write, WriteResult,
+    Written,
 };
 
 use crate::Journal;
@@ -114,9 +115,14 @@ impl<'a, J: Journal> Writer<'a, J> {
 
         let is_as_predicted =
             refusal.is_none() && live.content.expose() == step.prediction.after.expose();
-        let mut rest = Change { live: Some(live), approval: None, write: None, ..change.clone() };
+        // A large plan must not be held twice, so what is left of a change has no diff.
+        let plan = ResourcePlan::new(at.clone(), change.plan.action);
+        let (stage, live) = (change.stage, Some(live));
+        let mut rest =
+            Change { plan, stage, live, approval: None, hold: None, write: None, settled: None };
         // kubectl is done once the server has accepted a write. An owner goes on until it holds.
         if !is_as_predicted && self.set.policy.fields == FieldPolicy::Owner {
+            rest.plan.clone_from(&change.plan);
             rest = self.verify(rest, step, &inventory).await;
             rest.hold = refusal.map(Hold::Blocked).or(rest.hold);
         }

@@ -1,5 +1,6 @@
 //! One identity on one cluster. Every request has a deadline and a size limit.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -12,14 +13,16 @@ use hyper::body::Frame;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tower::BoxError;
 
 use crate::discovery::Discovery;
 use crate::place::{self, Authority, Place};
-use crate::transport::{Transport, root_cause};
+use crate::transport::{ReplyLimit, Transport, root_cause};
 use crate::watch::Informers;
 use crate::{Access, Config, Error, ExecPlugins, RequestObserver, WaitObserver};
+
+const PAGES_AT_ONCE: usize = 8;
 
 /// Cheap to clone. Clones, also those with another identity, share connections, discovery and watches.
 #[derive(Clone)]
@@ -37,14 +40,18 @@ pub(crate) struct Shared {
     pub(crate) place: Place,
     pub(crate) discovery: Discovery,
     pub(crate) informers: Informers,
+    /// For the pages that are read ahead, each of which is held whole.
+    pub(crate) pages: Semaphore,
 }
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,
-    query: Vec<(&'static str, String)>,
+    query: Vec<(Cow<'static, str>, String)>,
     accept: &'static str,
     body: Option<(&'static str, Bytes)>,
+    limit: Option<ReplyLimit>,
 }
 
 impl Request {
@@ -55,6 +62,7 @@ impl Request {
             query: Vec::new(),
             accept: "application/json",
             body: None,
+            limit: None,
         }
     }
 
@@ -63,8 +71,8 @@ impl Request {
     }
 
     #[must_use]
-    pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.query.push((name, value.into()));
+    pub fn query(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<String>) -> Self {
+        self.query.push((name.into(), value.into()));
         self
     }
 
@@ -77,6 +85,10 @@ impl Request {
     pub fn body(self, content_type: &'static str, body: &Value) -> Self {
         // A Value always serialises.
         self.encoded_body(content_type, serde_json::to_vec(body).unwrap_or_default())
+    }
+
+    pub(crate) fn limited_to(self, limit: Option<ReplyLimit>) -> Self {
+        Self { limit, ..self }
     }
 
     pub(crate) fn encoded_body(self, content_type: &'static str, body: impl Into<Bytes>) -> Self {
@@ -109,6 +121,7 @@ impl Shared {
             place,
             discovery: Discovery::default(),
             informers: Informers::default(),
+            pages: Semaphore::new(PAGES_AT_ONCE),
         })
     }
 
@@ -267,6 +280,9 @@ impl Cluster {
             .header(ACCEPT, request.accept);
         if let Some(user) = &self.user {
             builder = builder.header("Impersonate-User", &**user);
+        }
+        if let Some(limit) = request.limit {
+            builder = builder.extension(limit);
         }
         let built = match &request.body {
             Some((content_type, body)) => {

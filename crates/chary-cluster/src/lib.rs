@@ -5,6 +5,7 @@
 mod apply_patch;
 mod auth;
 mod backoff;
+mod budget;
 mod client;
 mod config;
 mod discovery;
@@ -22,6 +23,7 @@ mod verbs;
 mod watch;
 
 pub use backoff::Backoff;
+pub use budget::{MemoryBudget, Reservation, parsed_size};
 pub use client::{Cluster, Reply, Request};
 pub use config::{Access, Config, ExecPlugins};
 pub use discovery::Resource;
@@ -35,5 +37,6 @@ pub use target::{
 pub use transport::{RequestObserver, Timeout, WaitObserver, tls_trusting, warm_up};
 pub use verbs::{Effect, Propagation, Token};
 pub use watch::{
-    Collection, Detail, Events, IndexReader, Indexed, Metadata, SharedIndex, Waker, WatchSet,
+    Collection, Detail, Events, IndexReader, Indexed, Metadata, Reader, SharedIndex, Waker,
+    WatchSet,
 };

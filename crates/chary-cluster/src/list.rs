@@ -1,15 +1,52 @@
 //! Reading a collection, page by page.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use futures::{Stream, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::transport::{ReplyLimit, TOO_LARGE};
 use crate::watch::AS_METADATA_LIST;
 use crate::{Cluster, Error, Request, Resource};
 
 const PAGE_SIZE: usize = 500;
+/// A page is held whole.
+const PAGE_BYTES: ReplyLimit = ReplyLimit(8 << 20);
+
+/// How many items a page has. A server cuts pages by count alone, so one that turns out too large is given up,
+/// and asked for again with fewer.
+pub(crate) struct PageSize {
+    most: usize,
+    next: AtomicUsize,
+}
+
+impl PageSize {
+    pub fn new(most: usize) -> Arc<Self> {
+        Arc::new(Self { most, next: most.into() })
+    }
+
+    /// Sends `list` with a `limit`.
+    pub async fn ask<T, F>(&self, list: Request, send: impl Fn(Request) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut size = self.next.load(Ordering::Relaxed);
+        loop {
+            let request = list.clone().query("limit", size.to_string());
+            match send(request.limited_to((size > 1).then_some(PAGE_BYTES))).await {
+                Err(error) if error.failure.label() == TOO_LARGE => size = size.div_ceil(8),
+                answer => {
+                    self.next.store(self.most.min(size + size.div_ceil(2)), Ordering::Relaxed);
+                    return answer;
+                }
+            }
+        }
+    }
+}
 
 /// Its items stay JSON text, since parsed they take several times the memory.
 #[derive(Deserialize)]
@@ -34,7 +71,6 @@ pub(crate) fn typed(item: &RawValue, api_version: &str, kind: &str) -> Option<Va
 }
 
 impl Cluster {
-    /// Every page.
     /// The objects' metadata alone, in one request: for a collection that is small but for its objects' size.
     pub async fn list_metadata(
         &self,
@@ -49,6 +85,7 @@ impl Cluster {
         Ok(items.filter_map(|item| item.get_mut("metadata").map(Value::take)).collect())
     }
 
+    /// Every page.
     pub async fn list(
         &self,
         resource: &Resource,
@@ -71,14 +108,16 @@ impl Cluster {
         labels: Option<&str>,
         size: usize,
     ) -> impl Stream<Item = Result<Page, Error>> + Send {
+        let size = PageSize::new(size);
         stream::try_unfold(Some(String::new()), move |token| {
             let request = token.map(|token| {
-                let request = Request::get(&collection).query("limit", size.to_string());
-                request.query("continue", token).query("labelSelector", labels.unwrap_or_default())
+                let request = Request::get(&collection).query("continue", token);
+                request.query("labelSelector", labels.unwrap_or_default())
             });
+            let size = size.clone();
             async move {
                 let Some(request) = request else { return Ok(None) };
-                let page: Page = self.send(request).await?.body;
+                let page: Page = size.ask(request, |it| self.send(it)).await?.body;
                 let next = page.next();
                 Ok(Some((page, next)))
             }

@@ -1,6 +1,7 @@
 //! Reading by the list, for when many objects of one collection are about to be read.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chary_plan::Ref;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -34,54 +35,102 @@ pub(crate) fn by_collection(objects: impl IntoIterator<Item = Ref>) -> HashMap<R
 #[derive(Default)]
 pub struct ListCache(Mutex<HashMap<Ref, Option<Box<RawValue>>>>);
 
+/// How many more bytes some lists may keep. What finds no room is read singly.
+#[derive(Default)]
+pub(crate) struct Room(AtomicUsize);
+
+impl Room {
+    pub fn of(bytes: usize) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn add(&self, bytes: usize) {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    fn take(&self, bytes: usize) {
+        self.0.update(Ordering::Relaxed, Ordering::Relaxed, |left| left.saturating_sub(bytes));
+    }
+
+    fn is_used_up(&self) -> bool {
+        self.0.load(Ordering::Relaxed) == 0
+    }
+}
+
+/// How much of a collection is listed.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent<'a> {
+    pub page_size: usize,
+    pub items: usize,
+    pub room: &'a Room,
+}
+
 impl ListCache {
-    /// Where a list fails, the single reads will say why, if they fail too.
     pub async fn of(cluster: &Cluster, objects: impl IntoIterator<Item = Ref>) -> Self {
+        Self::within(cluster, by_collection(objects), &Room::of(usize::MAX)).await
+    }
+
+    /// Where a list fails, the single reads will say why, if they fail too.
+    pub(crate) async fn within(
+        cluster: &Cluster,
+        collections: HashMap<Ref, Names>,
+        room: &Room,
+    ) -> Self {
         let cache = Self::default();
-        let list = async |(collection, names): (Ref, Names)| {
-            let size = names.len() * ITEMS_PER_WANTED;
-            let _ = cache.fill(cluster, &collection, names, size, 1).await;
+        let list = |(collection, names): (Ref, Names)| {
+            let (cache, items) = (&cache, names.len() * ITEMS_PER_WANTED);
+            let extent = Extent { page_size: items, items, room };
+            async move { drop(cache.fill(cluster, &collection, names, extent).await) }
         };
-        stream::iter(by_collection(objects)).for_each_concurrent(LISTS_AT_ONCE, list).await;
+        stream::iter(collections).for_each_concurrent(LISTS_AT_ONCE, list).await;
         cache
     }
 
-    /// Takes `names` from the first pages of a collection, and returns the list's resourceVersion.
+    /// Takes `names` from the first pages of a collection. Returns the list's resourceVersion, if it came to a list.
     pub(crate) async fn fill(
         &self,
         cluster: &Cluster,
         collection: &Ref,
         mut names: Names,
-        page_size: usize,
-        pages: usize,
-    ) -> Result<String, Error> {
+        Extent { page_size, mut items, room }: Extent<'_>,
+    ) -> Result<Option<String>, Error> {
         let resource = cluster.resolve(&collection.api_version, &collection.kind).await?;
         let path = resource.collection_path(collection.namespace.as_deref())?;
         let named = |name: Box<str>| Ref { name: name.into(), ..collection.clone() };
-        let (mut pages, mut version) =
-            (cluster.pages(path, None, page_size).take(pages).boxed(), None);
-        while let Some(page) = pages.try_next().await? {
+        let (mut pages, mut version) = (cluster.pages(path, None, page_size).boxed(), None);
+        let _turn = cluster.shared.pages.acquire().await;
+        while items > 0
+            && !room.is_used_up()
+            && let Some(page) = pages.try_next().await?
+        {
             let (mut cached, is_last) = (self.0.lock(), page.next().is_none());
             for item in page.items.unwrap_or_default() {
-                let name = name_of(&item).and_then(|name| names.take(name.as_str()));
-                cached.extend(name.map(|name| (named(name), Some(item))));
+                items = items.saturating_sub(1);
+                if let Some(name) = name_of(&item).and_then(|name| names.take(name.as_str())) {
+                    room.take(item.get().len());
+                    cached.insert(named(name), Some(item));
+                }
             }
             if is_last {
                 cached.extend(names.drain().map(|name| (named(name), None)));
             }
             version = page.metadata.resource_version;
         }
-        Ok(version.unwrap_or_default())
+        Ok(version)
+    }
+
+    pub(crate) fn has(&self, at: &Ref) -> bool {
+        self.0.lock().contains_key(at)
     }
 
     /// `None` if `at` was not listed, or has been taken.
-    pub(crate) fn take(&self, at: &Ref) -> Option<Option<Value>> {
-        let Some(item) = self.0.lock().remove(at)? else { return Some(None) };
-        list::typed(&item, &at.api_version, &at.kind).map(Some)
+    pub(crate) fn take_text(&self, at: &Ref) -> Option<Option<Box<RawValue>>> {
+        self.0.lock().remove(at)
     }
 
-    pub(crate) fn discard(&self, at: &Ref) {
-        self.0.lock().remove(at);
+    pub(crate) fn take(&self, at: &Ref) -> Option<Option<Value>> {
+        let Some(item) = self.take_text(at)? else { return Some(None) };
+        list::typed(&item, &at.api_version, &at.kind).map(Some)
     }
 
     pub(crate) fn clear(&self) {

@@ -26,6 +26,16 @@ impl ReadOnlyCluster {
             None => unhealthy,
         }
     }
+
+    /// The same for a target that is not at hand.
+    pub async fn with_stuck_cause_at(&self, at: &Ref, unhealthy: Unhealthy) -> Unhealthy {
+        if !pods::is_workload(at) && (at.group(), at.kind.as_str()) != ("", "Pod") {
+            return unhealthy;
+        }
+        let Ok(Some(object)) = self.0.get(at).await else { return unhealthy };
+        let object = kubernetes::whole(object);
+        self.with_stuck_cause(object.expose(), unhealthy).await.scrubbed(&object.scrubber())
+    }
 }
 
 /// The newest Pod is of the revision that is rolling out.

@@ -76,6 +76,14 @@ impl Doc {
         masked
     }
 
+    /// The same, for keeping. Without a secret it is no copy.
+    pub(crate) fn shared_masked_with(&self, more: &[Path]) -> Arc<Value> {
+        match self.masked_with(more) {
+            Cow::Borrowed(_) => self.value.clone(),
+            Cow::Owned(masked) => masked.into(),
+        }
+    }
+
     /// A path that covers `path`, has no secret in it, and holds in whatever order the lists are: it names
     /// list items by their keys, and ends at a list whose item has none that may be shown.
     pub fn lasting_path(&self, path: &Path) -> Path {

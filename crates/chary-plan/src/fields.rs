@@ -154,11 +154,30 @@ impl FieldSet {
         match step {
             Segment::Field(name) => self.children.get(&format!("f:{name}")),
             Segment::Index(index) => self.children.get(&format!("i:{index}")),
-            Segment::Key(wanted) => self.children.iter().find_map(|(key, child)| {
+            Segment::Key(wanted) => self.candidates(wanted).into_iter().find_map(|(key, child)| {
                 matches!(segment(key)?, Segment::Key(pairs) if wanted.iter().all(|pair| pairs.contains(pair)))
                     .then_some(child)
             }),
         }
+    }
+
+    /// The items that may have the key `wanted`. Edges are in order, and so are the fields of each, so the
+    /// value of the first field leads to a short range.
+    fn candidates(&self, wanted: &[(String, String)]) -> Vec<(&String, &Self)> {
+        let first = self.children.keys().next().and_then(|edge| edge.split('"').nth(1));
+        // The server may escape other characters, in a way of its own.
+        let is_plain =
+            |text: &str| text.chars().all(|it| it.is_ascii_graphic() && !r#""\<>&"#.contains(it));
+        let known = wanted.iter().find(|(name, value)| Some(&**name) == first && is_plain(value));
+        let Some((name, value)) = known else { return self.children.iter().collect() };
+        let starts = [format!("\"{value}\""), format!("{value},"), format!("{value}}}")];
+        let with_start = |start: String| {
+            let start = format!("k:{{\"{name}\":{start}");
+            self.children
+                .range(start.clone()..)
+                .take_while(move |(edge, _)| edge.starts_with(&start))
+        };
+        starts.into_iter().flat_map(with_start).collect()
     }
 
     /// The fields that identify the items of the list at `path`, if this set has one of them.
@@ -307,6 +326,8 @@ mod tests {
             ("ports[port=80].args[1]", true),
             ("ports[port=80,protocol=TCP].name", false),
             ("ports[port=81]", false),
+            ("ports[port=8]", false),
+            ("ports[protocol=TCP]", true),
             ("other", false),
         ] {
             assert_eq!(fields.touches(&path.parse().unwrap()), owned, "{path}");

@@ -39,7 +39,8 @@ pub use inventory::{Inventory, InventoryState, Memo, Record};
 pub use path::{Path, PathError, Pattern, Segment};
 pub use planner::{
     Approval, Approved, Change, ChangeSet, DeletionPolicy, FieldPolicy, Hold, IdScope, Mode,
-    Observation, Observed, OnFailure, Permit, Phase, Policy, Review, Stage, TargetSet, Write, plan,
+    Observation, Observed, OnFailure, Permit, Phase, Policy, Review, Settled, Stage, TargetSet,
+    Write, plan,
 };
 pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};

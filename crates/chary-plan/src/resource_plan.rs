@@ -1,6 +1,7 @@
 //! What would happen to each resource. A plan holds masked values only, so all of it can be printed.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
@@ -115,9 +116,9 @@ pub struct ResourcePlan {
     #[serde(flatten)]
     pub effects: Effects,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub before: Option<Value>,
+    pub before: Option<Arc<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<Value>,
+    pub after: Option<Arc<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Blocked>,
     /// It exists, and is not ours yet.
@@ -228,7 +229,7 @@ impl ResourcePlan {
         };
         let shown = |side: Option<(&Doc, &Managers)>, other: Option<(&Doc, &Managers)>| {
             let (doc, _) = side.filter(|_| action != Action::Unchanged)?;
-            Some(doc.masked_with(other.map_or(&[], |(other, _)| other.sensitive())).into_owned())
+            Some(doc.shared_masked_with(other.map_or(&[], |(other, _)| other.sensitive())))
         };
         Self {
             changes,

@@ -16,6 +16,14 @@ use crate::{
 /// [`Stale`](crate::Reason::Stale) means that the target changed meanwhile, and it is planned again at once.
 #[async_trait]
 pub trait Target: Send + Sync {
+    /// Whether `at` is known, without a request, to be as its owner last saw it.
+    fn is_unchanged(&self, _at: &Ref) -> bool {
+        false
+    }
+
+    /// Told what is about to be observed, in case that can be read together.
+    async fn read_ahead(&self, _targets: Vec<Ref>) {}
+
     /// What is there now. `None` is proven absence: a failed read is an error.
     ///
     /// `desired` is missing when a delete is being planned, so that answer must not come from an old cache.
@@ -175,7 +183,7 @@ pub enum Basis {
     /// The target has checked it.
     #[default]
     Validated,
-    /// Content and field ownership prove that nothing changes, so the target was not asked.
+    /// Field ownership, or an earlier answer, proves that nothing changes. So the target was not asked.
     Skipped,
     /// The target cannot check it until another part of the same plan is applied.
     Estimated,
@@ -186,6 +194,12 @@ pub enum Basis {
 impl Prediction {
     pub fn of(after: Doc) -> Self {
         Self { after, ..Self::default() }
+    }
+
+    /// `live` stays as it is.
+    pub fn skipped(live: &Live) -> Self {
+        let (managers, basis) = (live.managers.clone(), Basis::Skipped);
+        Self { managers, basis, ..Self::of(live.content.clone()) }
     }
 
     /// The target refuses the write, and says no more about it.

@@ -2,6 +2,7 @@
 //!
 //! Everything listens on loopback or in a network namespace of its own, and nothing outlives the run that started it.
 
+pub mod crds;
 pub mod faults;
 pub mod image;
 pub mod keystone;
@@ -14,7 +15,6 @@ mod admission;
 mod api;
 mod browser;
 mod chart;
-mod crds;
 mod install;
 mod operator;
 mod plane;

@@ -18,9 +18,9 @@ use super::work::{self, chary_resource};
 
 const INTERVALS: u32 = 3;
 
-fn connection(type_: &str, url: &str) -> Value {
+pub fn connection(type_: &str, url: &str) -> Value {
     let spec = json!({"type": type_, "url": url, "ownerId": "bench", "allowedNamespaces": {"from": "All"}});
-    chary_resource("GatewayConnection", "main", spec)
+    chary_resource("GatewayConnection", &type_.to_lowercase(), spec)
 }
 
 pub async fn subscriptions(bench: &Bench, table: &mut Table) -> Result<()> {
@@ -29,23 +29,8 @@ pub async fn subscriptions(bench: &Bench, table: &mut Table) -> Result<()> {
     gateway.admin.create_api("orders", &[]).await?;
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
 
-    let login = json!({"username": gateway.login.username, "password": gateway.login.password});
-    let mut main = connection("WSO2", gateway.url());
-    main["spec"]["credentialsSecretRef"] = json!({"namespace": work::NAMESPACE, "name": "login"});
-    let shared = json!({"connectionRef": {"name": "main"}, "interval": format!("{interval:?}")});
-    let mut gold = chary_resource("SubscriptionPlan", "gold", shared.clone());
-    gold["spec"]["planName"] = "Gold".into();
-    let subscription = |index| {
-        let (name, mut spec) = (format!("app-{index}"), shared.clone());
-        spec["apiId"] = "orders".into();
-        spec["applicationId"] = name.as_str().into();
-        spec["planRef"] = json!({"name": "gold"});
-        spec["subscriptionToken"] = json!({"valueFrom": {"name": name, "key": "token"}});
-        let token = json!({"token": format!("token-of-{name}")});
-        [work::secret(&name, token), chary_resource("Subscription", &name, spec)]
-    };
-    work::store(&setup.api, [work::secret("login", login), main, gold]).await?;
-    work::store(&setup.api, (0..size).flat_map(subscription)).await?;
+    work::store(&setup.api, around_subscriptions(&gateway, interval)).await?;
+    work::store(&setup.api, (0..size).flat_map(|index| subscription(index, interval))).await?;
 
     let _operator = setup.start("").await?;
     await_ready(&setup, "Subscription").await?;
@@ -72,9 +57,30 @@ pub async fn subscriptions(bench: &Bench, table: &mut Table) -> Result<()> {
         ("requests to the API server", cost.requests, Goal::None),
     ] {
         let chary = count / f64::from(INTERVALS);
-        table.row(Row { what, unit: Unit::Count, chary, other: None, goal });
+        table.row(Row { what: what.into(), unit: Unit::Count, chary, other: None, goal });
     }
     Ok(())
+}
+
+/// The connection and the plan that each [`subscription`] names.
+pub fn around_subscriptions(gateway: &StandIn, interval: Duration) -> [Value; 3] {
+    let login = json!({"username": gateway.login.username, "password": gateway.login.password});
+    let mut wso2 = connection("WSO2", gateway.url());
+    wso2["spec"]["credentialsSecretRef"] = json!({"namespace": work::NAMESPACE, "name": "login"});
+    let spec = json!({"connectionRef": {"name": "wso2"}, "interval": format!("{interval:?}"), "planName": "Gold"});
+    [work::secret("login", login), wso2, chary_resource("SubscriptionPlan", "gold", spec)]
+}
+
+/// With the Secret of its token.
+pub fn subscription(index: usize, interval: Duration) -> [Value; 2] {
+    let name = format!("app-{index}");
+    let spec = json!({
+        "connectionRef": {"name": "wso2"}, "interval": format!("{interval:?}"),
+        "apiId": "orders", "applicationId": name, "planRef": {"name": "gold"},
+        "subscriptionToken": {"valueFrom": {"name": name, "key": "token"}},
+    });
+    let token = json!({"token": format!("token-of-{name}")});
+    [work::secret(&name, token), chary_resource("Subscription", &name, spec)]
 }
 
 fn is_list(collection: &str) -> impl Fn(&testbed::faults::Request) -> bool {
@@ -124,8 +130,8 @@ pub async fn webhook(bench: &Bench, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-fn vault(name: &str, prefix: usize) -> Value {
-    let spec = json!({"connectionRef": {"name": "main"}, "prefix": format!("store-{prefix}"), "backend": "env", "interval": "1h"});
+pub fn vault(name: &str, prefix: usize) -> Value {
+    let spec = json!({"connectionRef": {"name": "kong"}, "prefix": format!("store-{prefix}"), "backend": "env", "interval": "1h"});
     chary_resource("Vault", name, spec)
 }
 

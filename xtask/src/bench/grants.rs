@@ -1,12 +1,11 @@
 //! What many grants of large CRDs cost a provider's operator.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::{Map, Value, json};
-use testbed::{Api, Manifest, Operator, address, has_condition, items, text};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use testbed::{Api, Operator, address, has_condition, items, text};
 
 use super::meter::{LONGEST_WORK, Meter, SETTLED, megabytes};
 use super::table::{Goal, Runs, Table, Unit};
@@ -22,12 +21,7 @@ struct Run {
 }
 
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
-    let crds = match &bench.crds {
-        Some(file) => fs::read_to_string(file)
-            .with_context(|| format!("cannot read {}", file.display()))?
-            .documents("")?,
-        None => (0..3).map(large_crd).collect(),
-    };
+    let crds = bench.crds()?;
     let (grants, mut runs) = (bench.size / 10, Vec::new());
     for _ in 0..bench.runs {
         runs.push(run(bench, &crds, grants).await?);
@@ -110,28 +104,4 @@ async fn until_all(
             late["status"]
         );
     }
-}
-
-/// About as large and as deep as cert-manager's Issuer: 780 described fields, four levels down.
-fn large_crd(index: usize) -> Value {
-    fn schema(depth: u32) -> Value {
-        let description =
-            "What this field is for, at the length at which real ones say it. ".repeat(3);
-        if depth == 0 {
-            return json!({"type": "string", "description": description});
-        }
-        let fields: Map<_, _> =
-            (0..5).map(|it| (format!("field{it}"), schema(depth - 1))).collect();
-        json!({"type": "object", "description": description, "properties": fields})
-    }
-    let root = json!({"type": "object", "properties": {"spec": schema(4)}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("large{index}s.example.com")},
-        "spec": {
-            "group": "example.com", "scope": "Namespaced",
-            "names": {"kind": format!("Large{index}"), "plural": format!("large{index}s")},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": root}}],
-        },
-    })
 }

@@ -2,11 +2,12 @@
 //!
 //! Nothing is asked of the API server while the work goes on, since that would slow it down.
 
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use testbed::{Api, ControlPlane, Request, has_condition};
+use testbed::{Api, ControlPlane, Request, Run, has_condition};
 
 /// Longer than any pause of an operator that still has work.
 pub const SETTLED: Duration = Duration::from_secs(2);
@@ -89,6 +90,23 @@ impl<'a> Meter<'a> {
             server_cpu_seconds: (self.server_cpu - self.server_cpu_before).as_secs_f64(),
         })
     }
+}
+
+/// Runs commands one after the other. Each must end with `code`.
+pub async fn time(
+    plane: &ControlPlane,
+    runs: impl IntoIterator<Item = Run>,
+    code: i32,
+) -> Result<Cost> {
+    let (mut meter, began) = (Meter::start(plane)?, Instant::now());
+    for mut command in runs.into_iter().map(Run::into_command) {
+        let output = command.stdout(Stdio::null()).output()?;
+        let (status, words) = (output.status, String::from_utf8_lossy(&output.stderr));
+        ensure!(status.code() == Some(code), "{command:?} ended with {status}: {words}");
+    }
+    let seconds = began.elapsed().as_secs_f64();
+    meter.lap()?;
+    Ok(Cost { seconds, ..meter.cost("admin").await? })
 }
 
 pub fn megabytes(kib: u64) -> f64 {

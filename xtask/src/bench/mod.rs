@@ -1,11 +1,16 @@
 //! Benchmarks. `docs/performance.md` has the method and the results.
 
+mod apply;
+mod bundle;
 mod gateways;
 mod grants;
+mod growth;
+mod large;
 mod meter;
 mod objects;
 mod plan;
 mod secrets;
+mod shapes;
 mod subject;
 mod table;
 mod work;
@@ -13,14 +18,18 @@ mod work;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use testbed::Manifest;
 
 use self::subject::Peer;
 use self::table::Table;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these [default: all]
+    /// Run only these [default: all but `large`]
     #[arg(value_enum)]
     suites: Vec<Suite>,
     /// The binary of Crossplane's provider-kubernetes. Without it, the operator is measured alone
@@ -29,7 +38,10 @@ pub struct Options {
     /// The folder of its CRDs
     #[arg(long, value_name = "DIR", requires = "provider")]
     provider_crds: Option<PathBuf>,
-    /// A YAML file of CRDs for `grants`, in place of made-up ones of cert-manager's size
+    /// The binary of Carvel's kapp, for `apply --quick` to be compared with
+    #[arg(long, value_name = "FILE")]
+    kapp: Option<PathBuf>,
+    /// A YAML file of CRDs for `grants` and `crds`, in place of made-up ones
     #[arg(long, value_name = "FILE")]
     crds: Option<PathBuf>,
     /// How many runs each median is taken from. Plans get three times as many
@@ -40,12 +52,24 @@ pub struct Options {
     smoke: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Suite {
     Plan,
+    Apply,
+    /// Also as one Bundle
     Objects,
     /// Ten times as many Objects
     Scale,
+    /// A hundred times as many
+    Large,
+    /// Objects that hold CRDs
+    Crds,
+    /// Objects that depend on each other
+    Chain,
+    /// Objects in many namespaces, under narrow rights
+    Namespaces,
+    /// Each command and kind, at ten times the size
+    Growth,
     Secrets,
     Subscriptions,
     Webhook,
@@ -56,6 +80,7 @@ enum Suite {
 struct Bench {
     chary: PathBuf,
     peer: Option<Peer>,
+    kapp: Option<PathBuf>,
     crds: Option<PathBuf>,
     runs: usize,
     /// 1,000 in a real run. Every size is a multiple of it.
@@ -75,35 +100,60 @@ pub async fn run(options: Options) -> Result<()> {
     let peer = options.provider.zip(options.provider_crds);
     let bench = Bench {
         peer: peer.map(|(binary, crds)| Peer::new(&binary, &crds)).transpose()?,
+        kapp: options.kapp.map(std::path::absolute).transpose()?,
         crds: options.crds,
         chary: crate::cargo::build_chary()?,
         runs: if options.smoke { 1 } else { options.runs.into() },
         size: if options.smoke { 20 } else { 1000 },
         patience: Duration::from_secs(if options.smoke { 1 } else { 30 }),
     };
-    let wants = |suite| options.suites.is_empty() || options.suites.contains(&suite);
-    let mut table = Table::default();
-    if wants(Suite::Plan) {
-        plan::measure(&bench, &mut table).await?;
-    }
-    if wants(Suite::Objects) {
-        objects::measure(&bench, &mut table).await?;
-    }
-    if wants(Suite::Scale) {
-        objects::measure_tenfold(&bench, &mut table).await?;
-    }
-    if wants(Suite::Secrets) {
-        secrets::measure(&bench, &mut table).await?;
-    }
-    if wants(Suite::Subscriptions) {
-        gateways::subscriptions(&bench, &mut table).await?;
-    }
-    if wants(Suite::Webhook) {
-        gateways::webhook(&bench, &mut table).await?;
-    }
-    if wants(Suite::Grants) {
-        grants::measure(&bench, &mut table).await?;
-    }
-    print!("{table}");
+    let wants = |suite: &&Suite| match options.suites[..] {
+        [] => options.smoke || **suite != Suite::Large,
+        _ => options.suites.contains(suite),
+    };
+    let suites = stream::iter(Suite::value_variants().iter().filter(wants));
+    // A smoke run mostly waits, and its figures mean nothing.
+    let at_once = if options.smoke { 3 } else { 1 };
+    let tables = suites.map(|suite| suite.measure(&bench)).buffer_unordered(at_once);
+    print!("{}", tables.try_collect::<Table>().await?);
     Ok(())
+}
+
+impl Suite {
+    async fn measure(self, bench: &Bench) -> Result<Table> {
+        let mut table = Table::default();
+        match self {
+            Self::Plan => plan::measure(bench, &mut table).await,
+            Self::Apply => apply::measure(bench, &mut table).await,
+            Self::Objects => objects::measure(bench, &mut table).await,
+            Self::Scale => objects::measure_tenfold(bench, &mut table).await,
+            Self::Large => large::measure(bench, &mut table).await,
+            Self::Crds => shapes::crds(bench, &mut table).await,
+            Self::Chain => shapes::chain(bench, &mut table).await,
+            Self::Namespaces => shapes::namespaces(bench, &mut table).await,
+            Self::Growth => growth::measure(bench, &mut table).await,
+            Self::Secrets => secrets::measure(bench, &mut table).await,
+            Self::Subscriptions => gateways::subscriptions(bench, &mut table).await,
+            Self::Webhook => gateways::webhook(bench, &mut table).await,
+            Self::Grants => grants::measure(bench, &mut table).await,
+        }?;
+        Ok(table)
+    }
+}
+
+impl Bench {
+    /// The size that is `real` in a real run.
+    fn scaled(&self, real: usize) -> usize {
+        (real * self.size).div_ceil(1000)
+    }
+
+    fn is_smoke(&self) -> bool {
+        self.size < 1000
+    }
+
+    fn crds(&self) -> Result<Vec<Value>> {
+        let Some(file) = &self.crds else { return Ok((0..3).map(work::large_crd).collect()) };
+        let text = std::fs::read_to_string(file);
+        text.with_context(|| format!("cannot read {}", file.display()))?.documents("")
+    }
 }

@@ -1,15 +1,15 @@
-//! Objects against provider-kubernetes: to Ready, under drift, through a restart, and idle.
+//! Objects and a Bundle against provider-kubernetes: to Ready, under drift, through a restart, and idle.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use testbed::{PATIENCE, address, poll};
 
-use super::meter::{Cost, Meter, megabytes};
+use super::meter::{Cost, Meter};
 use super::subject::{Running, Setup, Subject};
 use super::table::{Goal, Runs, Table, Unit, percentile};
-use super::{Bench, work};
+use super::{Bench, bundle, work};
 
 const PEER: &str = "provider-kubernetes";
 /// Longer than any pause within one repair.
@@ -17,31 +17,32 @@ const REPAIRED: Duration = Duration::from_millis(120);
 
 /// From an operator's start until it has nothing left to do.
 pub struct Start {
-    cost: Cost,
-    requests_each: f64,
-    cpu_seconds: f64,
+    pub cost: Cost,
+    pub requests_each: f64,
+    pub cpu_seconds: f64,
     pub peak_megabytes: f64,
 }
 
-struct Drift {
+pub struct Drift {
     milliseconds: Vec<f64>,
     requests_each: f64,
 }
 
-struct Phases {
-    first: Start,
-    drift: Drift,
-    restart: Start,
-    idle_requests: Option<f64>,
+pub struct Phases {
+    pub first: Start,
+    pub drift: Drift,
+    pub restart: Start,
+    pub idle_requests: Option<f64>,
 }
 
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
-    let (mut chary, mut peer) = (Vec::new(), Vec::new());
+    let (mut chary, mut bundles, mut peer) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..bench.runs {
         chary.push(live(bench, Subject::Chary(&bench.chary)).await?);
         for subject in bench.peer.iter().map(Subject::Peer) {
             peer.push(live(bench, subject).await?);
         }
+        bundles.push(bundle::live(bench).await?);
     }
     let (runs, size) = (Runs(&chary, &peer), bench.size);
     let (seconds, count, better) = (Unit::Seconds, Unit::Count, Goal::TimesBetter);
@@ -66,8 +67,8 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     table.row(runs.row("requests a repair", count, Goal::AtMost(5.0), |it| it.drift.requests_each));
 
     table.section("Restart with them settled", PEER);
-    table.row(runs.row("time", seconds, better(3.0), |it| it.restart.cost.seconds));
-    table.row(runs.row("requests", count, better(5.0), |it| it.restart.cost.requests));
+    table.row(runs.row("time", seconds, better(12.0), |it| it.restart.cost.seconds));
+    table.row(runs.row("requests", count, Goal::AtMost(150.0), |it| it.restart.cost.requests));
     table.row(runs.row("writes", count, Goal::AtMost(0.0), |it| it.restart.cost.writes));
     table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.restart.peak_megabytes));
 
@@ -75,6 +76,26 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let idle = |phases: &Phases| phases.idle_requests.unwrap_or(f64::NAN);
     let what = "requests but watches and the Lease";
     table.row(Runs(&chary, &[]).row(what, count, Goal::AtMost(0.0), idle));
+
+    let runs = Runs(&bundles, &peer);
+    table.section(format!("A Bundle of {size} to Ready"), &format!("{PEER}, {size} Objects"));
+    table.row(runs.row("time", seconds, better(8.0), |it| it.first.cost.seconds));
+    table.row(runs.row("own CPU", seconds, Goal::None, |it| it.first.cpu_seconds));
+    table.row(
+        runs.row("API server's CPU", seconds, Goal::None, |it| it.first.cost.server_cpu_seconds),
+    );
+    table.row(runs.row("requests a target", count, Goal::AtMost(2.3), |it| it.first.requests_each));
+    table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.first.peak_megabytes));
+
+    let runs = Runs(&bundles, &chary);
+    table.section("That Bundle, settled", "Chary's Objects");
+    table.row(
+        runs.row("requests a repair", count, Goal::TimesAtMost(1.0), |it| it.drift.requests_each),
+    );
+    table.row(
+        runs.row("median repair", Unit::Milliseconds, Goal::None, |it| it.drift.percentile(0.5)),
+    );
+    table.row(runs.row("requests of a restart", count, Goal::None, |it| it.restart.cost.requests));
     Ok(())
 }
 
@@ -117,9 +138,10 @@ async fn setup(subject: Subject<'_>, size: usize) -> Result<Setup<'_>> {
 async fn live(bench: &Bench, subject: Subject<'_>) -> Result<Phases> {
     let setup = setup(subject, bench.size).await?;
     let (operator, first) = start(&setup, bench.size).await?;
-    let drift = drift(&setup, bench.size).await?;
+    let drift =
+        drift(&setup, &setup.object_kind(), (0..bench.size / 10).map(|edit| edit * 9)).await?;
     operator.terminate().await;
-    let (operator, restart) = start(&setup, bench.size).await?;
+    let (operator, restart) = restart(&setup, bench.size).await?;
     operator.terminate().await;
     let idle_requests = match subject {
         Subject::Chary(_) => Some(idle(&setup, bench.patience).await?),
@@ -132,24 +154,50 @@ pub async fn start(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)> {
     let mut meter = Meter::start(&setup.plane)?;
     let operator = setup.start("").await?;
     let ready = meter.until_ready(&setup.api, &setup.object_kind()).await;
-    let usage = ready.and_then(|()| operator.usage()).with_context(|| operator.last_words())?;
-    let cost = meter.cost(setup.user()).await?;
-    ensure!(cost.requests >= size as f64, "it looked at only some Objects");
-    let (cpu_seconds, peak_megabytes) =
-        (usage.cpu.as_secs_f64(), megabytes(usage.peak_resident_kib));
-    Ok((
-        operator,
-        Start { cost, requests_each: cost.requests / size as f64, cpu_seconds, peak_megabytes },
-    ))
+    ready.with_context(|| operator.last_words())?;
+    let start = Start::of(&operator, meter.cost(setup.user()).await?, size)?;
+    Ok((operator, start))
 }
 
-/// A tenth of the targets are edited, one at a time.
-async fn drift(setup: &Setup<'_>, size: usize) -> Result<Drift> {
+pub async fn restart(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)> {
+    restart_with(setup, "Object", size).await
+}
+
+/// It lasts until the last request, or until each resource has been looked at, whichever is later.
+pub async fn restart_with(setup: &Setup<'_>, kind: &str, count: usize) -> Result<(Running, Start)> {
+    let (mut meter, began) = (Meter::start(&setup.plane)?, Instant::now());
+    let operator = setup.start("").await?;
+    operator.until_found_ready(kind, count, Duration::from_millis(25)).await?;
+    let looked = began.elapsed().as_secs_f64();
+    meter.until_ready(&setup.api, &setup.object_kind()).await?;
+    let cost = meter.cost(setup.user()).await?;
+    let start = Start::of(&operator, Cost { seconds: cost.seconds.max(looked), ..cost }, count)?;
+    Ok((operator, start))
+}
+
+impl Start {
+    pub fn of(operator: &Running, cost: Cost, targets: usize) -> Result<Self> {
+        let (cpu_seconds, peak_megabytes) =
+            (operator.usage()?.cpu.as_secs_f64(), operator.peak_megabytes()?);
+        Ok(Self {
+            cost,
+            requests_each: cost.requests / targets as f64,
+            cpu_seconds,
+            peak_megabytes,
+        })
+    }
+}
+
+/// Edits the targets with those indexes, one at a time.
+pub async fn drift(
+    setup: &Setup<'_>,
+    kind: &str,
+    edited: impl Iterator<Item = usize>,
+) -> Result<Drift> {
     let (mut meter, mut paths) = (Meter::start(&setup.plane)?, Vec::new());
-    for index in (0..size / 10).map(|edit| edit * 9) {
+    for index in edited {
         let target = work::target(index, 0);
-        let field = if target["kind"] == "Deployment" { "/spec/replicas" } else { "/data/mode" };
-        let value = if target["kind"] == "Deployment" { json!(5) } else { json!("drifted") };
+        let (field, value) = work::drift(&target);
         let at = address(&target);
         setup.api.patch(&at, json!([{"op": "replace", "path": field, "value": value}])).await?;
         poll(PATIENCE, async || {
@@ -161,7 +209,7 @@ async fn drift(setup: &Setup<'_>, size: usize) -> Result<Drift> {
         .await?;
         paths.push(setup.api.path(at).await?);
     }
-    meter.until_ready(&setup.api, &setup.object_kind()).await?;
+    meter.until_ready(&setup.api, kind).await?;
 
     let requests = meter.requests().await?;
     let milliseconds = |path: &String| {

@@ -1,20 +1,16 @@
 //! `chary plan` against `kubectl diff --server-side`.
 
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::{ControlPlane, Run, Scratch, Usage};
 
-use super::meter::{Cost, Meter, SETTLED, megabytes};
+use super::meter::{Cost, Meter, SETTLED, megabytes, time};
 use super::table::{Goal, Row, Runs, Table, Unit};
+use super::work::is_changed;
 use super::{Bench, work};
-
-/// One in twenty differs from its file, and both kinds have their share of those.
-const fn is_changed(index: usize) -> bool {
-    index % 20 == index / 20 % 4
-}
 
 /// A cluster with the objects, and a folder with a file for each: kubectl is fastest on that.
 struct Repository {
@@ -57,7 +53,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let (goal, chary) = (Goal::TimesAtMost(11.0), large.peak_memory(large.plan(bench, ""))?);
     table.section(format!("`plan`, {} objects", large.size), &format!("Chary at {}", bench.size));
     table.row(Runs(&tenfold, &exact).row("time", Unit::Seconds, goal, |it| it.seconds));
-    let (what, unit, other) = ("peak memory", Unit::Megabytes, Some(usual_memory));
+    let (what, unit, other) = ("peak memory".into(), Unit::Megabytes, Some(usual_memory));
     table.row(Row { what, unit, chary, other, goal });
     Ok(())
 }
@@ -91,25 +87,14 @@ impl Repository {
         Ok(())
     }
 
-    fn command(&self, run: Run) -> Command {
-        let mut command = run.dir(self.files.path()).into_command();
-        command.stdout(Stdio::null());
-        command
-    }
-
     async fn time(&self, run: Run) -> Result<Cost> {
-        let (mut command, mut meter) = (self.command(run), Meter::start(&self.plane)?);
-        let began = Instant::now();
-        let status = command.status()?;
-        let seconds = began.elapsed().as_secs_f64();
-        meter.lap()?;
-        ensure!(status.code() == Some(1), "{command:?} ended with {status}, not with changes");
-        Ok(Cost { seconds, ..meter.cost("admin").await? })
+        time(&self.plane, [run.dir(self.files.path())], 1).await
     }
 
     /// In a run of its own: the figure goes with the process, so it must be read again and again.
     fn peak_memory(&self, run: Run) -> Result<f64> {
-        let (mut child, mut peak) = (self.command(run).spawn()?, 0);
+        let mut command = run.dir(self.files.path()).into_command();
+        let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0);
         while child.try_wait()?.is_none() {
             peak = Usage::of(child.id()).map_or(peak, |usage| usage.peak_resident_kib);
             std::thread::sleep(Duration::from_millis(1));

@@ -31,7 +31,7 @@ async fn peak_megabytes(bench: &Bench, unrelated: usize) -> Result<f64> {
     work::store(&setup.api, (0..unrelated / 2).map(other)).await?;
     let (operator, _) = objects::start(&setup, size).await?;
     work::store(&setup.api, (unrelated / 2..unrelated).map(other)).await?;
-    let first = super::meter::megabytes(operator.usage()?.peak_resident_kib);
+    let first = operator.peak_megabytes()?;
     operator.terminate().await;
-    Ok(objects::start(&setup, size).await?.1.peak_megabytes.max(first))
+    Ok(objects::restart(&setup, size).await?.1.peak_megabytes.max(first))
 }

@@ -3,12 +3,14 @@
 use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::faults::Identity;
 use testbed::{Api, ControlPlane, OPERATOR_USER, Operator, Port, Process, address, text};
 
+use super::meter::{LONGEST_WORK, megabytes};
 use super::work;
 
 const PEER_GROUP: &str = "kubernetes.m.crossplane.io";
@@ -54,11 +56,70 @@ pub struct Setup<'a> {
     pub plane: ControlPlane,
 }
 
-pub type Running = Box<dyn Deref<Target = Process>>;
+pub enum Running {
+    Chary(Operator),
+    Peer(Process),
+}
+
+impl Deref for Running {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        match self {
+            Self::Chary(operator) => operator,
+            Self::Peer(process) => process,
+        }
+    }
+}
+
+impl Running {
+    /// Waits until Chary has found so many resources of a kind to be Ready, which may take it no request.
+    pub async fn until_found_ready(&self, kind: &str, count: usize, pause: Duration) -> Result<()> {
+        let Self::Chary(operator) = self else { return Ok(()) };
+        let counter = format!(r#"chary_reconciles_total{{kind="{kind}",result="ready"}} "#);
+        self.until_metric(operator, &counter, count, pause).await
+    }
+
+    async fn until_metric(
+        &self,
+        operator: &Operator,
+        name: &str,
+        least: usize,
+        pause: Duration,
+    ) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let metrics = operator.metrics().await.unwrap_or_default();
+            let value =
+                metrics.lines().find_map(|line| line.strip_prefix(name)?.parse::<usize>().ok());
+            if value >= Some(least) {
+                return Ok(());
+            }
+            let is_alive = self.status().is_none() && began.elapsed() < LONGEST_WORK;
+            ensure!(is_alive, "{name}got no further than {value:?}: {}", self.last_words());
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Waits until the status of so many Objects says Ready, without asking the API server.
+    pub async fn until_objects_are_ready(&self, count: usize, pause: Duration) -> Result<()> {
+        let Self::Chary(operator) = self else { return Ok(()) };
+        let gauge =
+            r#"chary_resources{kind="Object",condition="Ready",status="True",reason="Ready"} "#;
+        self.until_metric(operator, gauge, count, pause).await
+    }
+
+    pub fn peak_megabytes(&self) -> Result<f64> {
+        Ok(megabytes(self.usage()?.peak_resident_kib))
+    }
+}
 
 impl<'a> Setup<'a> {
     pub async fn new(subject: Subject<'a>) -> Result<Self> {
-        let (plane, api) = work::cluster().await?;
+        Self::on(work::cluster().await?, subject).await
+    }
+
+    pub async fn on((plane, api): (ControlPlane, Api), subject: Subject<'a>) -> Result<Self> {
         api.apply(ACCOUNT).await?;
         match subject {
             Subject::Chary(_) => plane.install_chart("").await?,
@@ -105,7 +166,7 @@ impl<'a> Setup<'a> {
         match self.subject {
             Subject::Chary(binary) => {
                 let access = self.plane.operator_access().await?;
-                Ok(Box::new(Operator::spawn(binary, &access, flags, &log)?))
+                Ok(Running::Chary(Operator::spawn(binary, &access, flags, &log)?))
             }
             Subject::Peer(peer) => {
                 let flags = format!(
@@ -115,7 +176,7 @@ impl<'a> Setup<'a> {
                 );
                 let run = self.plane.run(&peer.binary, &flags).env("TLS_SERVER_CERTS_DIR", dir);
                 let mut command = run.env("KUBECONFIG", dir.join("peer.kubeconfig")).into_command();
-                Ok(Box::new(Box::new(Process::spawn(&mut command, log)?)))
+                Ok(Running::Peer(Process::spawn(&mut command, log)?))
             }
         }
     }
@@ -144,14 +205,14 @@ async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<()> {
 }
 
 /// Both write their targets as this account.
-const ACCOUNT: &str = "
+pub const ACCOUNT: &str = "
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: chary-manager}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: bench}
+metadata: {name: $NS}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
 subjects: [{kind: ServiceAccount, name: chary-manager, namespace: $NS}]
 ";

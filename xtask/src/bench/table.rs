@@ -24,7 +24,7 @@ pub enum Goal {
 }
 
 pub struct Row {
-    pub what: &'static str,
+    pub what: String,
     pub unit: Unit,
     pub chary: f64,
     pub other: Option<f64>,
@@ -49,6 +49,12 @@ impl Table {
     fn push(&mut self, line: String) {
         eprintln!("{line}");
         self.0.push(line);
+    }
+}
+
+impl Extend<Self> for Table {
+    fn extend<I: IntoIterator<Item = Self>>(&mut self, tables: I) {
+        self.0.extend(tables.into_iter().flat_map(|table| table.0));
     }
 }
 
@@ -115,9 +121,9 @@ pub fn median<T>(runs: &[T], figure: impl Fn(&T) -> f64) -> Option<f64> {
 pub struct Runs<'a, T>(pub &'a [T], pub &'a [T]);
 
 impl<T> Runs<'_, T> {
-    pub fn row(&self, what: &'static str, unit: Unit, goal: Goal, figure: fn(&T) -> f64) -> Row {
+    pub fn row(&self, what: &str, unit: Unit, goal: Goal, figure: fn(&T) -> f64) -> Row {
         let chary = median(self.0, figure).unwrap_or(f64::NAN);
-        Row { what, unit, chary, other: median(self.1, figure), goal }
+        Row { what: what.into(), unit, chary, other: median(self.1, figure), goal }
     }
 }
 

@@ -2,16 +2,20 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
-use testbed::{Api, ControlPlane};
+use serde_json::{Map, Value, json};
+use testbed::{Api, ControlPlane, PlaneOptions};
 
 pub const NAMESPACE: &str = "bench";
 
 /// A new control plane, and its administrator in the namespace of the work.
 pub async fn cluster() -> Result<(ControlPlane, Api)> {
-    let plane = ControlPlane::start().await?;
+    cluster_with(PlaneOptions::default()).await
+}
+
+pub async fn cluster_with(options: PlaneOptions) -> Result<(ControlPlane, Api)> {
+    let plane = ControlPlane::start_with(options).await?;
     let api = plane.admin().in_namespace(NAMESPACE).api()?;
-    api.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}").await?;
+    api.apply(namespace(NAMESPACE)).await?;
     Ok((plane, api))
 }
 
@@ -35,6 +39,57 @@ pub fn target(index: usize, revision: u32) -> Value {
     let spec =
         json!({"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": template});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
+}
+
+/// One target in twenty, and both kinds have their share of those.
+pub const fn is_changed(index: usize) -> bool {
+    index % 20 == index / 20 % 4
+}
+
+/// What another writer does to a target: a JSON pointer, and its new value.
+pub fn drift(target: &Value) -> (&'static str, Value) {
+    match target["kind"].as_str() {
+        Some("Deployment") => ("/spec/replicas", json!(5)),
+        _ => ("/data/mode", json!("drifted")),
+    }
+}
+
+pub fn namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+}
+
+pub fn moved_to(namespace: &str, mut resource: Value) -> Value {
+    resource["metadata"]["namespace"] = namespace.into();
+    resource
+}
+
+/// As one YAML file.
+pub fn file(resources: impl IntoIterator<Item = Value>) -> Result<String> {
+    resources.into_iter().map(|it| Ok(format!("---\n{}", serde_saphyr::to_string(&it)?))).collect()
+}
+
+/// About as large and as deep as cert-manager's Issuer: 780 described fields, four levels down.
+pub fn large_crd(index: usize) -> Value {
+    fn schema(depth: u32) -> Value {
+        let description =
+            "What this field is for, at the length at which real ones say it. ".repeat(3);
+        if depth == 0 {
+            return json!({"type": "string", "description": description});
+        }
+        let fields: Map<_, _> =
+            (0..5).map(|it| (format!("field{it}"), schema(depth - 1))).collect();
+        json!({"type": "object", "description": description, "properties": fields})
+    }
+    let root = json!({"type": "object", "properties": {"spec": schema(4)}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("large{index}s.example.com")},
+        "spec": {
+            "group": "example.com", "scope": "Namespaced",
+            "names": {"kind": format!("Large{index}"), "plural": format!("large{index}s")},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": root}}],
+        },
+    })
 }
 
 pub fn chary_resource(kind: &str, name: &str, spec: Value) -> Value {

@@ -39,7 +39,7 @@ use sha2::{Digest, Sha256};
 pub use self::dependents::Dependents;
 pub use self::estimate::Prerequisites;
 pub use self::installation::Installation;
-use crate::{Cluster, Effect, Error, ListCache, Missing, Propagation, ReadOnlyCluster, WatchSet};
+use crate::{Cluster, Effect, Error, ListCache, Missing, Propagation, ReadOnlyCluster, Reader};
 
 /// kubectl's own field manager for server-side apply.
 pub const KUBECTL: &str = "kubectl";
@@ -73,7 +73,7 @@ pub struct KubeTarget {
 
 enum Reads {
     Plain,
-    Watched(Arc<WatchSet>),
+    Watched(Arc<Reader>),
     Listed(ListCache),
 }
 
@@ -117,8 +117,8 @@ impl KubeTarget {
 
     /// Watches whatever it observes.
     #[must_use]
-    pub fn watched_by(self, watches: Arc<WatchSet>) -> Self {
-        Self { reads: Reads::Watched(watches), ..self }
+    pub fn watched_by(self, reader: Arc<Reader>) -> Self {
+        Self { reads: Reads::Watched(reader), ..self }
     }
 
     /// Takes its first look at each object from `listed`.
@@ -165,7 +165,7 @@ impl KubeTarget {
 
     async fn get(&self, at: &Ref) -> Result<Option<Value>, Error> {
         match &self.reads {
-            Reads::Watched(watches) => watches.get(&self.cluster.read_only(), at).await,
+            Reads::Watched(reader) => reader.get(&self.cluster.read_only(), at).await,
             Reads::Listed(listed) if let Some(object) = listed.take(at) => Ok(object),
             Reads::Listed(_) | Reads::Plain => self.cluster.get(at).await,
         }
@@ -230,6 +230,16 @@ impl KubeTarget {
 
 #[async_trait]
 impl Target for KubeTarget {
+    fn is_unchanged(&self, at: &Ref) -> bool {
+        matches!(&self.reads, Reads::Watched(reader) if reader.is_unchanged(&self.cluster, at))
+    }
+
+    async fn read_ahead(&self, targets: Vec<Ref>) {
+        if let Reads::Watched(reader) = &self.reads {
+            reader.read_ahead(&self.cluster, targets).await;
+        }
+    }
+
     async fn observe(
         &self,
         at: &Ref,

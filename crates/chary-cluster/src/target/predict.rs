@@ -135,7 +135,7 @@ impl KubeTarget {
                 &self.manager,
             )
         {
-            return Ok(Prediction { basis: Basis::Skipped, ..as_it_is(live) });
+            return Ok(Prediction::skipped(live));
         }
         let reply = self.apply(at, body, &self.manager, live, Effect::DryRun).await;
         let reply = match (reply, &self.prerequisites) {
@@ -152,7 +152,9 @@ impl KubeTarget {
         let (mut object, before) = (reply.body, live.map(|live| live.whole.expose()));
         kubernetes::mark_assigned(&mut object, manifest, before);
         let mut prediction = match live {
-            Some(live) if before == Some(&object) => as_it_is(live),
+            Some(live) if before == Some(&object) => {
+                Prediction { basis: Basis::Validated, ..Prediction::skipped(live) }
+            }
             _ => predicted(&object, body),
         };
         prediction.warnings = reply.warnings;
@@ -276,10 +278,6 @@ impl KubeTarget {
 pub(super) fn predicted(object: &Value, body: &Doc) -> Prediction {
     let after = kubernetes::content(object).masking(body.sensitive().to_vec());
     Prediction { managers: Managers::of(object), ..Prediction::of(after) }
-}
-
-fn as_it_is(live: &Live) -> Prediction {
-    Prediction { managers: live.managers.clone(), ..Prediction::of(live.content.clone()) }
 }
 
 /// All that a server may quote back about this apply.

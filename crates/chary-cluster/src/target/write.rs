@@ -42,8 +42,8 @@ impl KubeTarget {
         let content = kubernetes::content(&applied);
         let notes = self.notes(&step.desired, step.live.as_ref(), step.record.as_ref(), &content);
         let object = self.edit_managers(at, applied, |it| self.settled(at, it, &notes)).await?;
-        if let Reads::Watched(watches) = &self.reads {
-            watches.saw(&self.cluster, at, &object).await;
+        if let Reads::Watched(reader) = &self.reads {
+            reader.watches().saw(&self.cluster, at, &object).await;
         }
         let (live, mut memo) =
             (self.live(object, body.sensitive()), notes::memo(&notes, &step.desired));

@@ -15,8 +15,7 @@ pub(super) async fn read(
     response: Response<Chunks>,
     limit: usize,
 ) -> Result<Response<Bytes>, Fault> {
-    let too_large =
-        || Fault::Failed(format!("its answer is over the limit of {} MiB", limit >> 20));
+    let too_large = || Fault::TooLarge(limit);
     let (mut head, mut chunks) = response.into_parts();
     let mut body = Vec::new();
     while let Some(chunk) = chunks.try_next().await? {

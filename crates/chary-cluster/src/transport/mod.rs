@@ -55,6 +55,12 @@ pub enum Timeout {
     None,
 }
 
+/// On a request: a lower limit for its answer's size. Going over it fails with the label [`TOO_LARGE`].
+#[derive(Clone, Copy)]
+pub(crate) struct ReplyLimit(pub usize);
+
+pub(crate) const TOO_LARGE: &str = "TooLarge";
+
 /// Why there is no answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
@@ -67,6 +73,8 @@ pub(crate) enum Fault {
     /// Another try would fare no better.
     #[error("{0}")]
     Failed(String),
+    #[error("its answer is over the limit of {} MiB", .0 >> 20)]
+    TooLarge(usize),
 }
 
 pub(crate) struct Transport {
@@ -177,7 +185,12 @@ impl Transport {
                 continue;
             }
             let Some(pause) = retries.after(&outcome) else {
-                return outcome.map_err(|fault| self.unreachable(fault));
+                return outcome.map_err(|fault| match fault {
+                    Fault::TooLarge(..MAX_REPLY_BYTES) => {
+                        self.unreachable(fault).labelled(TOO_LARGE)
+                    }
+                    _ => self.unreachable(fault),
+                });
             };
             *last_refusal.lock() = Some(
                 outcome
@@ -197,12 +210,13 @@ impl Transport {
         let pool = if is_watch { &self.watches } else { &self.requests };
         let limit = if self.timeout == Timeout::PerTry { TRY_DEADLINE } else { Duration::MAX };
         let late = |_| Fault::Failed(no_answer(limit));
+        let most = request.extensions().get().map_or(MAX_REPLY_BYTES, |ReplyLimit(it)| *it);
         let sending = pool.send(&self.dialer, self.certificate(credential), request);
         let response = timeout(limit, sending).await.map_err(late)??;
         if is_watch && response.status().is_success() {
             return Ok(response);
         }
-        let whole = timeout(limit, body::read(response, MAX_REPLY_BYTES)).await.map_err(late)??;
+        let whole = timeout(limit, body::read(response, most)).await.map_err(late)??;
         Ok(whole.map(|body| futures::stream::iter([Ok(body)]).boxed()))
     }
 
@@ -232,7 +246,7 @@ fn no_answer(limit: Duration) -> String {
     format!("no answer within {} s", limit.as_secs_f64())
 }
 
-fn is_watch<B>(request: &Request<B>) -> bool {
+pub(crate) fn is_watch<B>(request: &Request<B>) -> bool {
     has_parameter(request, "watch=true")
 }
 

@@ -35,7 +35,7 @@ impl Retries {
             Ok(response) => self.asked_by(response).filter(|wait| *wait <= LONGEST_RETRY_AFTER)?,
             Err(Fault::Unprocessed(_)) => Duration::ZERO,
             Err(Fault::Interrupted(_)) if self.is_repeatable => Duration::ZERO,
-            Err(Fault::Interrupted(_) | Fault::Failed(_)) => return None,
+            Err(Fault::Interrupted(_) | Fault::Failed(_) | Fault::TooLarge(_)) => return None,
         };
         (self.used < RETRIES).then(|| {
             self.used += 1;

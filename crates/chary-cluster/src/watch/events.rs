@@ -1,4 +1,4 @@
-//! Every watch of Chary's: kube's watcher, as one identity, with one backoff and errors that are safe to show.
+//! A watch of a whole collection: kube's watcher, as one identity, with errors that are safe to show.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use chary_plan::{Failure, Reason};
 use futures::stream::{self, BoxStream, StreamExt};
-use http::Response;
 use http::header::ACCEPT;
 use http_body_util::Limited;
 use kube::Api;
@@ -14,27 +13,21 @@ use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::client::Body;
 use kube::core::DynamicResourceScope;
 use kube::runtime::watcher::{self, Config, Event};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::json;
-use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
-use crate::{Backoff, Cluster, Error, Request, Resource};
+use super::failures::Failures;
+use crate::list::PageSize;
+use crate::transport::is_watch;
+use crate::{Cluster, Error, Request, Resource};
 
-const AS_METADATA: &str =
+pub(super) const AS_METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 pub(crate) const AS_METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const LIST_DEADLINE: Duration = Duration::from_secs(60);
 /// After this much a watch is opened again, so that no single event can be larger.
-const MAX_BYTES: usize = 256 << 20;
-/// So often in a row a broken connection is taken up where it broke, which saves a list.
-const RECONNECTS: u32 = 3;
-/// A server that takes this long to fail another try is not restarting, but out of reach.
-const SLOW_RECONNECT: Duration = Duration::from_secs(5);
-/// A watch that has been well for this long starts its delays anew.
-const STEADY: Duration = Duration::from_secs(30);
+pub(super) const MAX_BYTES: usize = 256 << 20;
 
 /// For a watch that needs no more than metadata.
 pub type Metadata = PartialObjectMeta<DynamicObject>;
@@ -63,13 +56,6 @@ impl<K> Watchable for K where
 {
 }
 
-/// A start without a list, for one who knows the collection up to `version`.
-pub(super) struct Resume {
-    pub version: String,
-    /// Told whether the server accepts the watch.
-    pub opened: oneshot::Sender<Result<(), Error>>,
-}
-
 impl Cluster {
     /// Yields whenever a collection may have changed, or its watch has failed.
     pub fn changes(&self, resource: &Resource, namespace: Option<&str>) -> BoxStream<'static, ()> {
@@ -81,51 +67,32 @@ impl Cluster {
         &self,
         resource: &Resource,
         namespace: Option<&str>,
-        config: Config,
+        mut config: Config,
     ) -> Events<K> {
-        self.watch_from(resource, namespace, config, None)
-    }
-
-    pub(super) fn watch_from<K: Watchable>(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-        config: Config,
-        resume: Option<Resume>,
-    ) -> Events<K> {
-        let (client, kind) = (self.watcher_client(resume), resource.api_resource());
+        // Its lists get their `limit` on the way.
+        let page_size = config.page_size.take().map(|size| PageSize::new(size as usize));
+        let (client, kind) = (self.watcher_client(page_size), resource.api_resource());
         let api = match namespace.filter(|_| resource.namespaced) {
             Some(namespace) => Api::namespaced_with(client, namespace, &kind),
             None => Api::all_with(client, &kind),
         };
         let state =
-            State { api, config, events: None, has_listed: false, failures: 0, failed: None };
+            State { api, config, events: None, has_listed: false, failures: Failures::default() };
         stream::unfold(state, |mut state| async move { Some((state.next().await, state)) }).boxed()
     }
 
-    /// Sends the watcher's requests as all others are sent. The watcher always begins with a list, so for
-    /// `resume` that one is answered from here, as empty.
-    fn watcher_client(&self, resume: Option<Resume>) -> kube::Client {
-        let (version, opened) = resume.map(|it| (it.version, it.opened)).unzip();
-        let (cluster, version, opened) =
-            (self.clone(), Mutex::new(version), Arc::new(Mutex::new(opened)));
+    /// Sends the watcher's requests as all others are sent.
+    fn watcher_client(&self, page_size: Option<Arc<PageSize>>) -> kube::Client {
+        let cluster = self.clone();
         let service = tower::service_fn(move |request: http::Request<Body>| {
-            let (cluster, version, opened) =
-                (cluster.clone(), version.lock().take(), opened.clone());
-            let request = translated(&request);
+            let page_size = page_size.clone().filter(|_| !is_watch(&request));
+            let (cluster, request) = (cluster.clone(), translated(&request));
             async move {
-                let response = match version {
-                    Some(version) => {
-                        let list = json!({"metadata": {"resourceVersion": version}, "items": []});
-                        Response::new(Body::from(list.to_string().into_bytes()))
-                    }
-                    None => {
-                        let response = cluster.open(&request).await;
-                        if let Some(opened) = opened.lock().take() {
-                            let _ = opened.send(response.as_ref().map(drop).map_err(Error::clone));
-                        }
-                        response?
-                    }
+                let cluster = &cluster;
+                let open = |request| async move { cluster.open(&request).await };
+                let response = match page_size {
+                    Some(size) => size.ask(request, open).await?,
+                    None => open(request).await?,
                 };
                 Ok::<_, Error>(response.map(|body| Limited::new(body, MAX_BYTES)))
             }
@@ -135,7 +102,10 @@ impl Cluster {
 }
 
 fn translated(request: &http::Request<Body>) -> Request {
-    let translated = Request::get(request.uri().to_string());
+    let query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let translated = query.fold(Request::get(request.uri().path()), |it, (name, value)| {
+        it.query(name.into_owned(), value)
+    });
     match request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok()) {
         Some(accept) if accept.contains("PartialObjectMetadataList") => {
             translated.accept(AS_METADATA_LIST)
@@ -150,18 +120,16 @@ struct State<K> {
     config: Config,
     events: Option<BoxStream<'static, watcher::Result<Event<K>>>>,
     has_listed: bool,
-    /// In a row, and when the last one was.
-    failures: u32,
-    failed: Option<Instant>,
+    failures: Failures,
 }
 
 impl<K: Watchable> State<K> {
     async fn next(&mut self) -> Result<Event<K>, Failure> {
-        if self.events.is_none() && self.failures > 0 {
-            sleep(Backoff::REQUESTS.jittered(self.failures - 1)).await;
+        if self.events.is_none() {
+            self.failures.pause().await;
         }
         loop {
-            let (began, mut is_out_of_reach) = (Instant::now(), false);
+            let (began, mut opening) = (Instant::now(), None);
             let start = || watcher::watcher(self.api.clone(), self.config.clone()).boxed();
             let deadline = if self.has_listed { Duration::MAX } else { LIST_DEADLINE };
             let failure = match timeout(deadline, self.events.get_or_insert_with(start).next())
@@ -174,26 +142,18 @@ impl<K: Watchable> State<K> {
                 // An expired watch is routine, and the watcher lists again by itself.
                 Ok(Some(Err(watcher::Error::WatchError(status)))) if status.code == 410 => continue,
                 Ok(Some(Err(error))) => {
-                    is_out_of_reach = matches!(error, watcher::Error::WatchStartFailed(_))
-                        && began.elapsed() > SLOW_RECONNECT;
+                    opening = matches!(error, watcher::Error::WatchStartFailed(_)).then_some(began);
                     classify(error)
                 }
                 Ok(None) | Err(_) => {
                     Failure::new(Reason::Unreachable, "the API server does not answer")
                 }
             };
-            let is_in_a_row =
-                self.failed.replace(Instant::now()).is_some_and(|it| it.elapsed() < STEADY);
-            self.failures = if is_in_a_row { self.failures.saturating_add(1) } else { 1 };
-            if !self.has_listed
-                || failure.reason != Reason::Unreachable
-                || is_out_of_reach
-                || self.failures > RECONNECTS
-            {
+            if !self.failures.may_go_on(&failure, opening) || !self.has_listed {
                 (self.events, self.has_listed) = (None, false);
                 return Err(failure);
             }
-            sleep(Backoff::REQUESTS.jittered(self.failures - 1)).await;
+            self.failures.pause().await;
         }
     }
 }

@@ -4,26 +4,29 @@
 //! asked about: even a Secret's metadata can hold its values, and unrelated objects cost no memory.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use chary_plan::{Failure, Reason, Ref};
-use futures::StreamExt;
-use kube::runtime::watcher::{Config, Event};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::{OnceCell, oneshot};
+use serde_json::value::RawValue;
+use slab::Slab;
+use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Waker;
-use super::events::{AS_METADATA_LIST, Events, Metadata, Resume};
+use super::events::AS_METADATA_LIST;
+use super::versions::{Event, EventType, VersionWatch};
 use crate::list::Page;
-use crate::list_cache::{self, Names};
+use crate::list_cache::{self, Extent, Names, Room};
 use crate::{Cluster, Error, ListCache, Request};
 
-/// Small, since a page is held whole, and its objects may be large.
-const PAGE_SIZE: usize = 100;
+const PAGE_SIZE: usize = 500;
+/// For all lists of the announced reads together.
+const LISTED_BYTES: usize = 32 << 20;
 /// What has not been read by then, such as a suspended resource's target, never will be.
 const LIST_KEPT: Duration = Duration::from_secs(60);
 
@@ -59,11 +62,12 @@ pub(crate) struct Informers {
     running: Mutex<HashMap<Scope, Weak<MetadataInformer>>>,
     /// The names that are about to be read, by their collection.
     expected: Mutex<HashMap<Ref, Names>>,
+    room: Room,
 }
 
 impl Informers {
-    fn is_running(&self, scope: &Scope) -> bool {
-        self.running.lock().get(scope).and_then(Weak::upgrade).is_some_and(|it| !it.has_ended())
+    fn running(&self, scope: &Scope) -> Option<Arc<MetadataInformer>> {
+        self.running.lock().get(scope).and_then(Weak::upgrade).filter(|it| !it.has_ended())
     }
 
     fn running_or_new(&self, scope: &Scope) -> Arc<MetadataInformer> {
@@ -85,6 +89,7 @@ impl Cluster {
     /// informer whose collection is mostly those lists it first, and watches from that list.
     pub fn expect_reads(&self, objects: impl IntoIterator<Item = Ref>) {
         *self.shared.informers.expected.lock() = list_cache::by_collection(objects);
+        self.shared.informers.room.add(LISTED_BYTES);
     }
 
     /// From now on, events for `at` call `waker`. `None` if this identity cannot watch it.
@@ -93,21 +98,48 @@ impl Cluster {
         at: &Ref,
         waker: &Waker,
     ) -> Result<Option<Interest>, Error> {
-        let narrow = Scope { user: self.user.clone(), objects: at.clone() };
-        let wide = Scope { objects: Ref { name: String::new(), ..at.clone() }, ..narrow.clone() };
-        let informers = &self.shared.informers;
-        let scopes = if informers.is_running(&narrow) { vec![narrow] } else { vec![wide, narrow] };
-        for scope in scopes {
-            let informer = informers.running_or_new(&scope);
-            match informer.task.get_or_init(|| informer.start(self, scope.objects)).await {
-                Ok(_) => return Ok(Some(informer.interest(&at.name, waker))),
-                Err(error) => {
-                    informer.end();
-                    if error.code.is_none() || error.failure.reason == Reason::Unreachable {
-                        return Err(error.clone());
-                    }
-                }
+        let [narrow, wide] = self.scopes_of(at);
+        let is_by_name = self.shared.informers.running(&narrow).is_some();
+        for scope in if is_by_name { vec![narrow] } else { vec![wide, narrow] } {
+            if let Some(informer) = self.informer(scope).await? {
+                return Ok(Some(informer.interest(&at.name, waker)));
             }
+        }
+        Ok(None)
+    }
+
+    /// The same for `names` of one collection, if this identity can watch all of that.
+    pub(super) async fn subscribe_to_all(
+        &self,
+        collection: &Ref,
+        names: &Names,
+        waker: &Waker,
+    ) -> Option<Vec<Interest>> {
+        let [_, wide] = self.scopes_of(collection);
+        let informer = self.informer(wide).await.ok()??;
+        Some(names.iter().map(|name| informer.interest(name, waker)).collect())
+    }
+
+    /// An interest in `at` from each informer that has it. None is started.
+    pub(super) fn running_interests(&self, at: &Ref, waker: &Waker) -> Vec<Interest> {
+        let running = self.scopes_of(at).map(|scope| self.shared.informers.running(&scope));
+        running.iter().flatten().map(|informer| informer.interest(&at.name, waker)).collect()
+    }
+
+    /// That of `at` alone, and that of its collection.
+    fn scopes_of(&self, at: &Ref) -> [Scope; 2] {
+        [at.clone(), Ref { name: String::new(), ..at.clone() }]
+            .map(|objects| Scope { user: self.user.clone(), objects })
+    }
+
+    /// `None` if this identity cannot watch `scope`.
+    async fn informer(&self, scope: Scope) -> Result<Option<Arc<MetadataInformer>>, Error> {
+        let informer = self.shared.informers.running_or_new(&scope);
+        let start = || Box::pin(informer.start(self, scope.objects));
+        let Err(error) = informer.task.get_or_init(start).await else { return Ok(Some(informer)) };
+        informer.end();
+        if error.code.is_none() || error.failure.reason == Reason::Unreachable {
+            return Err(error.clone());
         }
         Ok(None)
     }
@@ -122,11 +154,23 @@ struct MetadataInformer {
     ended: AtomicBool,
 }
 
-#[derive(Default)]
 struct Watched {
-    wakers: Vec<Waker>,
+    /// All Objects of a namespace may be interested in one ServiceAccount.
+    wakers: Slab<Waker>,
     last_event: Option<LastEvent>,
     first_read: Option<Arc<OnceCell<Revision>>>,
+}
+
+impl Default for Watched {
+    fn default() -> Self {
+        Self { wakers: Slab::with_capacity(2), last_event: None, first_read: None }
+    }
+}
+
+impl Watched {
+    fn wake(&self) {
+        self.wakers.iter().for_each(|(_, wake)| wake());
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -149,9 +193,10 @@ impl MetadataInformer {
             format!("metadata.name={}", objects.name)
         };
 
-        let first = Request::get(resource.collection_path(namespace)?).accept(AS_METADATA_LIST);
-        let now: Page =
-            cluster.send(first.query("fieldSelector", &selector).query("limit", "1")).await?.body;
+        let collection =
+            Request::get(resource.collection_path(namespace)?).query("fieldSelector", selector);
+        let first = collection.clone().accept(AS_METADATA_LIST).query("limit", "1");
+        let now: Page = cluster.send(first).await?.body;
         let size = if now.next().is_none() {
             Some(1)
         } else {
@@ -163,8 +208,10 @@ impl MetadataInformer {
         let is_most = |names: &Names| size.is_some_and(|size| size <= 2 * names.len() as i64);
         if let Some(names) = expected.filter(is_most) {
             // Where the list fails, the single reads will say why, if they fail too.
-            match self.listed.fill(cluster, &objects, names, PAGE_SIZE, usize::MAX).await {
-                Ok(listed_at) => version = listed_at,
+            let room = &cluster.shared.informers.room;
+            let extent = Extent { page_size: PAGE_SIZE, items: usize::MAX, room };
+            match self.listed.fill(cluster, &objects, names, extent).await {
+                Ok(listed_at) => version = listed_at.unwrap_or(version),
                 Err(_) => self.listed.clear(),
             }
             let informer = Arc::downgrade(self);
@@ -174,37 +221,25 @@ impl MetadataInformer {
             });
         }
 
-        let (opened, is_open) = oneshot::channel();
-        let (config, resume) = (Config::default().fields(&selector), Resume { version, opened });
-        let events = cluster.watch_from(&resource, namespace, config, Some(resume));
-        let task = AbortOnDropHandle::new(tokio::spawn(Self::follow(
-            Arc::downgrade(self),
-            objects,
-            events,
-        )));
-        let unopened = || {
-            Failure::new(Reason::Unsupported, "the server gave no resourceVersion to watch from")
-        };
-        // With a status code, this counts as an identity that cannot watch.
-        is_open
-            .await
-            .unwrap_or_else(|_| Err(Error { code: Some(200), ..unopened().into() }))
-            .map(|()| task)
+        if version.is_empty() {
+            let failure = Failure::new(
+                Reason::Unsupported,
+                "the server gave no resourceVersion to watch from",
+            );
+            // With a status code, this counts as an identity that cannot watch.
+            return Err(Error { code: Some(200), ..failure.into() });
+        }
+        let watch = VersionWatch::open(cluster, collection, version).await?;
+        Ok(AbortOnDropHandle::new(tokio::spawn(Self::follow(Arc::downgrade(self), objects, watch))))
     }
 
-    async fn follow(informer: Weak<Self>, collection: Ref, events: Events<Metadata>) {
-        // The first two are those of the empty list that it resumes from.
-        let mut events = events.skip(2);
+    async fn follow(informer: Weak<Self>, mut at: Ref, mut watch: VersionWatch) {
         loop {
-            let (event, Some(informer)) = (events.next().await, informer.upgrade()) else { return };
-            let (object, deleted) = match event {
-                Some(Ok(Event::Apply(object))) => (object.metadata, false),
-                Some(Ok(Event::Delete(object))) => (object.metadata, true),
-                _ => return informer.end(),
-            };
-            let revision = Revision::parse(object.resource_version.as_deref().unwrap_or_default());
-            let at = Ref { name: object.name.unwrap_or_default(), ..collection.clone() };
-            informer.publish(&at, LastEvent { revision, deleted });
+            let (event, Some(informer)) = (watch.next().await, informer.upgrade()) else { return };
+            let Some(Event { type_, object }) = event else { return informer.end() };
+            let revision = Revision::parse(&object.metadata.resource_version);
+            at.name = object.metadata.name;
+            informer.publish(&at, LastEvent { revision, deleted: type_ == EventType::Deleted });
         }
     }
 
@@ -212,8 +247,8 @@ impl MetadataInformer {
         let mut objects = self.objects.lock();
         let entry = objects.entry(name.into());
         let name = entry.key().clone();
-        entry.or_default().wakers.push(waker.clone());
-        Interest { informer: self.clone(), name, waker: waker.clone() }
+        let slot = entry.or_default().wakers.insert(waker.clone());
+        Interest { informer: self.clone(), name, slot }
     }
 
     fn has_ended(&self) -> bool {
@@ -222,15 +257,15 @@ impl MetadataInformer {
 
     fn end(&self) {
         self.ended.store(true, Ordering::SeqCst);
-        self.objects.lock().values().flat_map(|watched| &watched.wakers).for_each(|wake| wake());
+        self.objects.lock().values().for_each(Watched::wake);
     }
 
     fn publish(&self, at: &Ref, event: LastEvent) {
         // First: a reader that comes in between then either misses the listed copy, or is woken.
-        self.listed.discard(at);
+        self.listed.take_text(at);
         if let Some(watched) = self.objects.lock().get_mut(at.name.as_str()) {
             watched.last_event = Some(event);
-            watched.wakers.iter().for_each(|wake| wake());
+            watched.wake();
         }
     }
 }
@@ -239,7 +274,23 @@ impl MetadataInformer {
 pub(super) struct Interest {
     informer: Arc<MetadataInformer>,
     name: Arc<str>,
-    waker: Waker,
+    /// Among the object's wakers.
+    slot: usize,
+}
+
+/// Interests in one object, from one informer, are equal.
+impl PartialEq for Interest {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.informer, &other.informer) && self.name == other.name
+    }
+}
+
+impl Eq for Interest {}
+
+impl Hash for Interest {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (Arc::as_ptr(&self.informer), &self.name).hash(state);
+    }
 }
 
 impl Interest {
@@ -248,14 +299,18 @@ impl Interest {
         self.informer.interest(&self.name, waker)
     }
 
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.informer, &other.informer) && self.name == other.name
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn is_listed(&self, at: &Ref) -> bool {
+        self.informer.listed.has(at)
     }
 
     /// The object as the informer's first list showed it, once, if no event has come since. Absence is
     /// never taken from there.
-    pub(super) fn take_listed(&self, at: &Ref) -> Option<Value> {
-        self.informer.listed.take(at).flatten()
+    pub(super) fn take_listed(&self, at: &Ref) -> Option<Box<RawValue>> {
+        self.informer.listed.take_text(at).flatten()
     }
 
     fn last_event(&self) -> Option<LastEvent> {
@@ -296,11 +351,7 @@ impl Drop for Interest {
     fn drop(&mut self) {
         let mut objects = self.informer.objects.lock();
         let Some(watched) = objects.get_mut(&self.name) else { return };
-        if let Some(position) =
-            watched.wakers.iter().rposition(|waker| Arc::ptr_eq(waker, &self.waker))
-        {
-            watched.wakers.swap_remove(position);
-        }
+        watched.wakers.try_remove(self.slot);
         if watched.wakers.is_empty() {
             objects.remove(&self.name);
         }

@@ -1,25 +1,32 @@
 //! Watches, and reads that also watch what they read.
 //!
 //! ```text
-//! WatchSet (one reader) ──► MetadataInformer (shared) ──► Cluster::watch ──► kube's watcher
+//! Reader (one reconcile) ──► WatchSet (one resource) ──► MetadataInformer (shared) ──► VersionWatch
+//! IndexReader, and the operator's stores ──► Cluster::watch ──► kube's watcher
 //! ```
 
 mod events;
+mod failures;
 mod index;
 mod informer;
+mod reader;
+mod versions;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chary_plan::Ref;
 use parking_lot::Mutex;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub(crate) use self::events::AS_METADATA_LIST;
 pub use self::events::{Events, Metadata};
 pub use self::index::{Collection, Detail, IndexReader, Indexed, SharedIndex};
 pub(crate) use self::informer::Informers;
 use self::informer::{Interest, Revision};
-use crate::{Cluster, Error, ReadOnlyCluster};
+pub use self::reader::Reader;
+use crate::{Cluster, Error, ReadOnlyCluster, list};
 
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
@@ -29,12 +36,8 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 /// [`is_stale`](Self::is_stale) tells whether there really is news.
 pub struct WatchSet {
     waker: Waker,
-    reads: Mutex<Vec<Read>>,
-}
-
-struct Read {
-    interest: Interest,
-    seen: Revision,
+    /// The revision at which each object was last seen.
+    reads: Mutex<HashMap<Interest, Revision>>,
 }
 
 impl WatchSet {
@@ -50,10 +53,8 @@ impl WatchSet {
     ) -> Result<Option<Value>, Error> {
         // Watch first: a change between a read and the start of its watch would be lost.
         let interest = cluster.subscribe(at, &self.waker).await?;
-        let object = match interest.as_ref().and_then(|interest| interest.take_listed(at)) {
-            Some(listed) => Some(listed),
-            None => cluster.get(at).await?,
-        };
+        let listed = interest.as_ref().and_then(|interest| interest.take_listed(at));
+        let object = parsed(cluster, at, listed.as_deref()).await?;
         self.note(interest, Revision::of(object.as_ref()));
         Ok(object)
     }
@@ -82,7 +83,7 @@ impl WatchSet {
         let theirs = other.reads.lock();
         // Watch first, as in a read.
         let ours: Vec<_> =
-            theirs.iter().map(|it| (it.interest.for_reader(&self.waker), it.seen)).collect();
+            theirs.iter().map(|(it, seen)| (it.for_reader(&self.waker), *seen)).collect();
         let is_current =
             !ours.is_empty() && !ours.iter().any(|(it, seen)| it.has_news_since(*seen));
         ours.into_iter().for_each(|(interest, seen)| self.note(Some(interest), seen));
@@ -97,11 +98,7 @@ impl WatchSet {
     }
 
     fn note(&self, interest: Option<Interest>, seen: Revision) {
-        let Some(interest) = interest else { return };
-        let mut reads = self.reads.lock();
-        reads.retain(|read| !read.interest.is_same(&interest));
-        reads.reserve_exact(1);
-        reads.push(Read { interest, seen });
+        self.reads.lock().extend(interest.map(|interest| (interest, seen)));
     }
 
     /// False where the identity may watch nothing of what was read.
@@ -110,6 +107,18 @@ impl WatchSet {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.reads.lock().iter().any(|read| read.interest.has_news_since(read.seen))
+        self.reads.lock().iter().any(|(interest, seen)| interest.has_news_since(*seen))
+    }
+}
+
+/// `text` as the object `at`. Without one that can be parsed, a read gets it, or tells why not.
+async fn parsed(
+    cluster: &Cluster,
+    at: &Ref,
+    text: Option<&RawValue>,
+) -> Result<Option<Value>, Error> {
+    match text.and_then(|text| list::typed(text, &at.api_version, &at.kind)) {
+        None => cluster.get(at).await,
+        object => Ok(object),
     }
 }

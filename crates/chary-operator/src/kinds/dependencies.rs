@@ -1,7 +1,5 @@
 //! `dependsOn`.
 
-use std::collections::HashSet;
-
 use chary_api::object::Dependency;
 use chary_plan::{Failure, Reason};
 
@@ -24,7 +22,7 @@ pub(super) fn check(needs: &[ResourceId], inputs: &Inputs) -> Result<(), Failure
             Some(stored) => waiting_for.push(format!("{}, which is not Ready", stored.id)),
         }
     }
-    if let Some(cycle) = cycle(inputs) {
+    if let Some(cycle) = inputs.cycle() {
         let names: Vec<_> = cycle.iter().map(|id| format!("{}/{}", id.kind, id.name)).collect();
         return Err(Failure::invalid(format!(
             "spec.dependsOn has a cycle: {}; remove one of its links",
@@ -34,21 +32,6 @@ pub(super) fn check(needs: &[ResourceId], inputs: &Inputs) -> Result<(), Failure
     if waiting_for.is_empty() {
         return Ok(());
     }
+    inputs.await_store();
     Err(Failure::new(Reason::DependencyNotReady, format!("waiting for {}", waiting_for.join("; "))))
-}
-
-/// A way from this resource back to itself.
-fn cycle(inputs: &Inputs) -> Option<Vec<ResourceId>> {
-    let (mut visited, mut open) = (HashSet::new(), vec![vec![inputs.id().clone()]]);
-    while let Some(way) = open.pop() {
-        let Some(last) = inputs.stored(way.last()?).ok().flatten() else { continue };
-        for need in last.index_keys.needs.iter().filter(|need| visited.insert((*need).clone())) {
-            let longer = [&way[..], std::slice::from_ref(need)].concat();
-            if need == inputs.id() {
-                return Some(longer);
-            }
-            open.push(longer);
-        }
-    }
-    None
 }

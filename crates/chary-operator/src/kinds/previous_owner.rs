@@ -1,12 +1,12 @@
 //! The condition that warns of the tool that installed a target.
 
-use chary_plan::kubernetes::{self, PreviousOwner};
-use serde_json::Value;
+use chary_plan::Ref;
+use chary_plan::kubernetes::PreviousOwner;
 
 use crate::reconcile::{Condition, ConditionStatus};
 
-pub(super) fn condition(target: &Value) -> Option<Condition> {
-    let (reason, danger) = match PreviousOwner::of(target).first()? {
+pub(super) fn condition(owner: &PreviousOwner, at: &Ref) -> Condition {
+    let (reason, danger) = match owner {
         PreviousOwner::Helm { release, .. } => ("Helm", format!("`helm uninstall {release}`")),
         PreviousOwner::FluxHelmRelease { .. } | PreviousOwner::FluxKustomization { .. } => {
             ("Flux", "a Flux prune".into())
@@ -17,8 +17,7 @@ pub(super) fn condition(target: &Value) -> Option<Condition> {
         }
     };
     let message = format!(
-        "{danger} could still delete {}; `chary adopt` prints the steps that retire that owner safely",
-        kubernetes::identity(target)
+        "{danger} could still delete {at}; `chary adopt` prints the steps that retire that owner safely"
     );
-    Some(Condition::new("PreviousOwner", ConditionStatus::True, reason, message))
+    Condition::new("PreviousOwner", ConditionStatus::True, reason, message)
 }

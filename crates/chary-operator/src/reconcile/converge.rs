@@ -4,14 +4,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_apply::{Done, Journal, execute, observe};
+use chary_apply::{Done, Journal, execute};
 use chary_plan::{
-    Action, Change, ChangeSet, Claim, Desired, Failure, Hold, Inventory, Observation, Policy, Step,
-    Target, TargetSet, plan,
+    Action, Change, ChangeSet, Claim, Desired, Failure, Hold, Inventory, Observation, Observed,
+    Policy, Step, Target, TargetSet, plan,
 };
-use futures::StreamExt;
 use tokio::time::Instant;
 
+use super::findings::Findings;
 use super::outcome::{Outcome, Targets};
 use super::status_writer::{Interrupt, StatusWriter};
 use super::{DesiredState, Kind, Moves, Reconciliation, claims, status};
@@ -50,17 +50,23 @@ impl Reconciliation<'_> {
             Ok(moves) => moves,
             Err(failure) => return Ok(Outcome::Stopped(failure)),
         };
+        let mut findings = Findings::new(desired.recall, self.look, &desired.targets, &self.inputs);
         let mut rest = ChangeSet::default();
         for _ in 0..ROUNDS {
             let inventory = self.writer.inventory();
             let planned_with = desired.planned_with.as_ref().unwrap_or(&target);
-            let changes = self.plan(&**planned_with, &desired, &moves, &inventory).await;
+            let policy = self.planning_policy(&**planned_with, &desired, &moves, &inventory);
+            let observed =
+                findings.observe(&**planned_with, &desired.targets, &inventory, &policy).await;
+            let changes =
+                plan_reviewed(&*self.kind, &desired.targets, observed, &inventory, &policy);
             if claims::add_discovered(&mut claims, &*target, &changes)
                 && let Some(lost) = self.compete(&claims)?
             {
                 return Ok(lost);
             }
             let outcome = self.execute(&*target, changes, &claims).await?;
+            findings.note_outcome(&outcome);
             let is_waiting =
                 |it: &Change| matches!(it.hold, Some(Hold::Waiting(_) | Hold::Queued(_)));
             let has_progressed = !outcome.done.is_empty() || outcome.rest.inventory != inventory;
@@ -76,6 +82,7 @@ impl Reconciliation<'_> {
                 break;
             }
         }
+        self.verified = findings.all_evidence();
         self.record_claims(&*target, &desired, &rest);
         let foreseen = self.foresee_conflict(&claims);
         Ok(Outcome::Targets(Box::new(Targets { rest, shortfall: desired.shortfall, foreseen })))
@@ -93,13 +100,13 @@ impl Reconciliation<'_> {
         Ok(Some((target, desired)))
     }
 
-    async fn plan(
+    fn planning_policy(
         &mut self,
         target: &dyn Target,
         desired: &DesiredState,
         moves: &Moves,
         inventory: &Inventory,
-    ) -> ChangeSet {
+    ) -> Policy {
         let mut policy = Policy {
             kept: desired.kept.iter().collect(),
             retained: self.retained(target, inventory, moves),
@@ -110,7 +117,7 @@ impl Reconciliation<'_> {
             policy.backing_off.insert(at);
             self.requeue_after = self.requeue_after.min(left);
         }
-        plan_reviewed(&*self.kind, target, &desired.targets, inventory, &policy).await
+        policy
     }
 
     pub(super) async fn moves(&self, desired: &[Desired]) -> Result<Moves, Failure> {
@@ -168,15 +175,13 @@ impl Reconciliation<'_> {
 }
 
 /// Plans with the kind's own opinion of each prediction.
-pub(super) async fn plan_reviewed(
+pub(super) fn plan_reviewed(
     kind: &dyn Kind,
-    target: &dyn Target,
     desired: &[Desired],
+    mut observed: Observed,
     inventory: &Inventory,
     policy: &Policy,
 ) -> ChangeSet {
-    let targets = observe(target, desired, inventory, policy).collect().await;
-    let mut observed = chary_plan::Observed { place: target.place(), targets };
     for desired in desired {
         if let Some(Observation::Predicted { live, prediction, review }) =
             observed.targets.get_mut(&desired.at)

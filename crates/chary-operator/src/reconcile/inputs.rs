@@ -5,12 +5,14 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chary_api::common::Mode;
 use chary_api::status::Status;
 use chary_cluster::{
-    Cluster, ExecPlugins, Installation, KubeTarget, ReadOnlyCluster, Waker, WatchSet,
+    Cluster, ExecPlugins, Installation, KubeTarget, ReadOnlyCluster, Reader, Reservation, Waker,
+    WatchSet,
 };
 use chary_plan::{Claim, Failure, Fingerprinter, Inventory, Reason, Ref, Scrubber};
 use parking_lot::Mutex;
@@ -31,12 +33,15 @@ pub struct Inputs {
     policy: ResourcePolicy,
     fingerprinter: Fingerprinter,
     trigger: Arc<Trigger>,
-    watches: Arc<WatchSet>,
+    reader: Arc<Reader>,
     /// The last reconcile's, for `keep` to take from.
     kept_before: TypeMap,
     kept: TypeMap,
     cached_reads: Mutex<Vec<Arc<CachedRead>>>,
     scrubber: Mutex<Scrubber>,
+    /// A digest of the one that it has connected with.
+    kubeconfig: Mutex<String>,
+    awaits_store: AtomicBool,
 }
 
 /// What must outlive a reconcile for its resource to be woken.
@@ -54,17 +59,25 @@ impl RetainedWatches {
 }
 
 impl Inputs {
-    pub(super) fn new(request: Request, policy: ResourcePolicy, last: &RetainedWatches) -> Self {
+    pub(super) fn new(
+        request: Request,
+        policy: ResourcePolicy,
+        memory: Reservation,
+        last: &RetainedWatches,
+    ) -> Self {
         let (Request { runtime, stored, key, trigger }, kept_before) =
             (request, TypeMap::default());
         kept_before.take_all(&last.kept);
+        let watches = Arc::new(WatchSet::new(trigger.hinter()));
         Self {
             cluster: runtime.cluster.read_only(),
             status: stored.status().common,
-            watches: Arc::new(WatchSet::new(trigger.hinter())),
+            reader: Reader::new(watches, last.watches.clone(), memory.into()).into(),
             kept: TypeMap::default(),
             cached_reads: Mutex::default(),
             scrubber: Mutex::default(),
+            kubeconfig: Mutex::default(),
+            awaits_store: AtomicBool::new(false),
             fingerprinter: key,
             runtime,
             stored,
@@ -75,12 +88,37 @@ impl Inputs {
     }
 
     pub(super) fn into_watches(self) -> RetainedWatches {
-        let _cached_reads = self.cached_reads.into_inner();
-        RetainedWatches { watches: Some(self.watches), kept: self.kept, _cached_reads }
+        let (watches, _cached_reads) = (Some(self.watches()), self.cached_reads.into_inner());
+        RetainedWatches { watches, kept: self.kept, _cached_reads }
     }
 
     pub(super) fn watches(&self) -> Arc<WatchSet> {
-        self.watches.clone()
+        self.reader.watches().clone()
+    }
+
+    /// All that a prediction follows from, besides the manifest and the target.
+    pub(super) fn circumstances(&self) -> String {
+        let Stored { uid, generation, .. } = &*self.stored;
+        format!("{uid} {generation} {:?} {}", self.policy.mode, self.kubeconfig.lock())
+    }
+
+    pub(super) fn awaits_store(&self) -> bool {
+        self.awaits_store.load(Ordering::Relaxed)
+    }
+
+    /// Says that nothing but a change of a resource that it has read can end its wait, so no retry is needed.
+    pub fn await_store(&self) {
+        self.awaits_store.store(true, Ordering::Relaxed);
+    }
+
+    /// Waits until the operator has room for something of that size, once parsed. Reads do so by themselves.
+    pub async fn reserve(&self, bytes: usize) {
+        self.reader.memory().grow(bytes).await;
+    }
+
+    /// For reads that are watched by `watches`, which may outlast this reconcile.
+    pub fn reader_for(&self, watches: Arc<WatchSet>) -> Reader {
+        Reader::new(watches, None, self.reader.memory().clone())
     }
 
     /// Lets go of what the last reconcile kept and this one has not asked for.
@@ -131,6 +169,11 @@ impl Inputs {
         self.request().is_some() && self.request() != self.status.last_handled_reconcile.as_deref()
     }
 
+    /// Whether neither an edit nor a person has asked for this reconcile.
+    pub(super) fn is_routine(&self) -> bool {
+        self.status.observed_generation == Some(self.stored.generation) && !self.is_requested()
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.runtime.settings
     }
@@ -156,7 +199,7 @@ impl Inputs {
             home: self.runtime.cluster.place().into(),
             owner: self.id().to_ref(),
         };
-        KubeTarget::for_owner(cluster, installation).watched_by(self.watches.clone())
+        KubeTarget::for_owner(cluster, installation).watched_by(self.reader.clone())
     }
 
     /// Reads an object as the operator. `None` is proven absence; a kind that is not served fails as `NotFound`.
@@ -169,19 +212,18 @@ impl Inputs {
         cluster: &ReadOnlyCluster,
         at: &Ref,
     ) -> Result<Option<Value>, Failure> {
-        Ok(self.watches.get(cluster, at).await?)
+        Ok(self.reader.get(cluster, at).await?)
     }
 
     /// As [`get`](Self::get), without annotations, and with no request while the object does not change. After
     /// an edit of the resource it is read anew: the two may have been changed together, and its watch may lag.
     pub async fn get_cached(&self, at: &Ref) -> Result<Option<Value>, Failure> {
-        let is_routine =
-            self.status.observed_generation == Some(self.stored.generation) && !self.is_requested();
         let cache = self.shared::<ReadCache>();
-        let read = match is_routine.then(|| cache.current(at, &self.watches)).flatten() {
-            Some(read) => read,
-            None => cache.read(self.cluster(), at, &self.watches).await?,
-        };
+        let read =
+            match self.is_routine().then(|| cache.current(at, self.reader.watches())).flatten() {
+                Some(read) => read,
+                None => cache.read(self.cluster(), at, self.reader.watches()).await?,
+            };
         let object = read.object();
         self.cached_reads.lock().push(read);
         Ok(object)
@@ -189,7 +231,7 @@ impl Inputs {
 
     /// Watches what `reads` has read. True if none of that has changed since.
     pub fn follow(&self, reads: &WatchSet) -> bool {
-        self.watches.share(reads)
+        self.reader.watches().share(reads)
     }
 
     /// A whole collection of this cluster, read as the operator, to look up by key.
@@ -201,7 +243,7 @@ impl Inputs {
 
     /// Cheaper than [`get`](Self::get): no request while the object does not change.
     pub async fn exists(&self, at: &Ref) -> Result<bool, Failure> {
-        Ok(self.watches.exists(self.cluster(), at).await?)
+        Ok(self.reader.watches().exists(self.cluster(), at).await?)
     }
 
     /// A Secret's data, read as the operator. A missing Secret fails as `NotFound`.
@@ -276,6 +318,7 @@ impl Inputs {
     }
 
     async fn connect(&self, kubeconfig: &SecretString, role: Role) -> Result<Cluster, Failure> {
+        *self.kubeconfig.lock() = self.fingerprinter.of([kubeconfig.expose_secret()]);
         let remotes = self.shared::<Remotes>();
         let cluster =
             remotes.connect(&self.runtime.cluster, &self.fingerprinter, kubeconfig, role).await?;
@@ -295,6 +338,11 @@ impl Inputs {
     pub fn stored(&self, id: &ResourceId) -> Result<Option<Arc<Stored>>, Failure> {
         let id = self.runtime.resolve(id)?;
         Ok(self.runtime.store.get_and_follow(&id, self.id()))
+    }
+
+    /// A way from this resource back to itself, through what each needs. A change to one on it wakes this one.
+    pub fn cycle(&self) -> Option<Vec<ResourceId>> {
+        self.runtime.store.cycle_and_follow(self.id())
     }
 
     /// Every other resource. This one is not woken by their changes.

@@ -91,6 +91,18 @@ pub struct DesiredState {
     pub shortfall: Option<Unhealthy>,
     /// The Target as it is planned with, if that estimates what waits for another of `targets`.
     pub planned_with: Option<Arc<dyn Target>>,
+    pub recall: Recall,
+}
+
+/// What a reconcile takes from earlier ones, between two full looks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Recall {
+    #[default]
+    Nothing,
+    /// A target is read, and dry-run only if it or what is wanted of it has changed.
+    DryRuns,
+    /// Nor is it read, unless its watch has news. Its change then has `settled` in place of `live`.
+    Targets,
 }
 
 /// Targets that a resource would delete, and that another one wants.

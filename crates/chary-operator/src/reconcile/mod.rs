@@ -10,7 +10,9 @@
 mod approval;
 mod claims;
 mod converge;
+mod evidence;
 mod finalize;
+mod findings;
 mod former_place;
 mod inputs;
 mod kind;
@@ -35,7 +37,9 @@ use async_trait::async_trait;
 use chary_api::common::Mode;
 use chary_plan::{Failure, IdScope, Reason, Unhealthy};
 use futures::FutureExt;
+use tokio::time::Instant;
 
+use self::findings::Look;
 pub(crate) use self::inputs::Inputs;
 use self::inputs::RetainedWatches;
 pub(crate) use self::kind::*;
@@ -53,6 +57,8 @@ struct Reconciler {
     registration: Arc<Registration>,
     watches: RetainedWatches,
     drift: DriftBackoff,
+    /// `None` before its first reconcile.
+    next_full_look: Option<Instant>,
 }
 
 #[async_trait]
@@ -62,24 +68,42 @@ impl Reconcile for Reconciler {
     }
 
     async fn reconcile(&mut self, request: Request) -> Reconciled {
-        let kind = self.registration.open(&request.stored, &request.runtime.settings);
+        let (runtime, stored) = (request.runtime.clone(), request.stored.clone());
+        let memory = runtime.memory.reservation(stored.id.namespace.as_deref().unwrap_or_default());
+        memory.grow(stored.parsed_size()).await;
+        let kind = self.registration.open(&stored, &runtime.settings);
         let mut policy = kind.policy();
-        if request.runtime.settings.observe_only {
+        if runtime.settings.observe_only {
             policy.mode = Mode::Observe;
         }
+        let inputs = Inputs::new(request, policy, memory, &self.watches);
+        let is_due = self.next_full_look.is_some_and(|due| due <= Instant::now());
+        let look = if is_due || !inputs.is_routine() { Look::Full } else { Look::Changes };
         let mut reconciliation = Reconciliation {
-            runtime: request.runtime.clone(),
-            writer: StatusWriter::new(request.runtime.clone(), request.stored.clone()),
-            inputs: Inputs::new(request, policy, &self.watches),
+            writer: StatusWriter::new(runtime.clone(), stored),
             events: Vec::new(),
+            verified: Vec::new(),
             requeue_after: policy.interval,
             used_approval: false,
             drift: &mut self.drift,
+            runtime,
             kind,
+            inputs,
+            look,
         };
-        let reconciled = reconciliation.run().await;
+        let (mut reconciled, is_complete) = reconciliation.run().await;
         // The last ones are held until here, so that no watch stops between two reconciles.
         self.watches = reconciliation.inputs.into_watches();
+
+        let now = Instant::now();
+        let due = match (look, self.next_full_look) {
+            (Look::Changes, Some(due)) => due,
+            _ => now + policy.interval,
+        };
+        // One that was cut short is made up for.
+        let is_owed = look == Look::Full && !is_complete;
+        self.next_full_look = Some(if is_owed { now } else { due });
+        reconciled.requeue_after = reconciled.requeue_after.min(due - now);
         reconciled
     }
 }
@@ -90,7 +114,10 @@ struct Reconciliation<'a> {
     kind: Box<dyn Kind>,
     inputs: Inputs,
     writer: StatusWriter,
+    look: Look,
     events: Vec<Event>,
+    /// For `status.verified`.
+    verified: Vec<String>,
     drift: &'a mut DriftBackoff,
     requeue_after: Duration,
     /// Whether it has made a write that took an approval.
@@ -98,7 +125,8 @@ struct Reconciliation<'a> {
 }
 
 impl Reconciliation<'_> {
-    async fn run(&mut self) -> Reconciled {
+    /// Also tells whether it got as far as its status.
+    async fn run(&mut self) -> (Reconciled, bool) {
         let mut awaits_claim = false;
         let attempt = async {
             let outcome = if self.writer.found.is_deleting() {
@@ -122,7 +150,8 @@ impl Reconciliation<'_> {
         if !awaits_claim {
             self.runtime.store.claims(|index| index.withdraw(id));
         }
-        if reported.is_err() {
+        let is_complete = reported.is_ok();
+        if !is_complete {
             self.inputs.keep_everything();
         }
         let (ending, result) = reported.unwrap_or_else(|interrupt| match interrupt {
@@ -141,7 +170,7 @@ impl Reconciliation<'_> {
                 .await;
         }
         let (requeue_after, handled_version) = (self.requeue_after, self.writer.handled_version());
-        Reconciled { ending, result, wrote, requeue_after, handled_version }
+        (Reconciled { ending, result, wrote, requeue_after, handled_version }, is_complete)
     }
 
     fn policy(&self) -> ResourcePolicy {
@@ -179,9 +208,13 @@ impl Reconciliation<'_> {
         let stalled = status::newly_stalled(self.inputs.status(), &status.common);
         self.writer.status = status;
         self.update_records(outcome).await;
+        // New evidence is worth a write of its own only once an interval.
+        if self.look == Look::Full || self.writer.has_changes() {
+            self.writer.status.common.verified = std::mem::take(&mut self.verified);
+        }
         self.writer.save().await?;
         self.events.extend(stalled);
-        Ok(ending(obstacle, outcome))
+        Ok(ending(obstacle, outcome, self.inputs.awaits_store()))
     }
 
     /// A bug in one reconcile must not leave a stale status behind, or end the resource's worker.
@@ -217,12 +250,16 @@ impl Reconciliation<'_> {
     }
 }
 
-fn ending(obstacle: Option<Unhealthy>, outcome: &Outcome) -> (Ending, &'static str) {
+fn ending(
+    obstacle: Option<Unhealthy>,
+    outcome: &Outcome,
+    awaits_store: bool,
+) -> (Ending, &'static str) {
     let Some(obstacle) = obstacle else { return (Ending::Settled, "ready") };
     let is_untroubled = || outcome.changes().iter().all(|change| change.problem().is_none());
     let ending = match obstacle.reason() {
-        // A watch tells of an approval, and the claim index of a holder's leaving.
-        _ if matches!(outcome, Outcome::Lost(_)) => Ending::Settled,
+        // A watch tells of an approval, the claim index of a holder's leaving, and the store of a dependency.
+        _ if awaits_store || matches!(outcome, Outcome::Lost(_)) => Ending::Settled,
         Some(Reason::ApprovalRequired) if is_untroubled() => Ending::Settled,
         Some(Reason::Invalid | Reason::Unsupported) => Ending::Invalid,
         _ => Ending::NotReady,

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use chary_cluster::{Effect, Prerequisites};
-use chary_plan::{Approval, Change, Failure, Fingerprinter, Policy, Target, Unhealthy};
+use chary_apply::observe;
+use chary_cluster::{Effect, MemoryBudget, Prerequisites};
+use chary_plan::{Approval, Change, Failure, Fingerprinter, Observed, Policy, Target, Unhealthy};
+use futures::StreamExt;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -46,7 +48,10 @@ impl Registration {
         // The operator's own key is not for those who plan.
         let key = Fingerprinter::new(Uuid::new_v4().as_bytes());
         let request = Request { runtime: runtime.clone(), stored, key, trigger: Arc::default() };
-        let inputs = Arc::new(Inputs::new(request, kind.policy(), &RetainedWatches::default()));
+        // A budget of its own: all intents are held until the last one is planned.
+        let memory = Arc::<MemoryBudget>::default().reservation("");
+        let inputs =
+            Arc::new(Inputs::new(request, kind.policy(), memory, &RetainedWatches::default()));
         let intent = match is_deleting {
             true => of_deleted(kind, inputs.clone()).await,
             false => of_applied(kind, inputs.clone()).await,
@@ -101,8 +106,10 @@ impl Wanted {
         let inventory = inputs.inventory();
         policy.kept = desired.kept.iter().collect();
         policy.retained = inventory.iter().map(|it| &it.at).filter(|at| kind.retains(at)).collect();
+        let targets = observe(&*target, &desired.targets, &inventory, &policy).collect().await;
+        let observed = Observed { place: target.place(), targets };
         let changes =
-            plan_reviewed(&*kind, &*target, &desired.targets, &inventory, &policy).await.changes;
+            plan_reviewed(&*kind, &desired.targets, observed, &inventory, &policy).changes;
         let shortfall = match desired.shortfall {
             Some(Unhealthy::Failed(failure)) => Some(failure.scrubbed(&inputs.scrubber())),
             _ => None,

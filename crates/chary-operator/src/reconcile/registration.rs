@@ -58,6 +58,7 @@ impl ResourceKind for Registration {
             registration: self,
             watches: Default::default(),
             drift: Default::default(),
+            next_full_look: None,
         })
     }
 }

@@ -88,10 +88,14 @@ impl StatusWriter {
         self.accept(reply).await?.then_some(()).ok_or(Interrupt::Superseded)
     }
 
+    pub(super) fn has_changes(&self) -> bool {
+        self.status != self.saved
+    }
+
     /// Writes the status, if it has changed.
     pub(super) async fn save(&mut self) -> Result<(), Interrupt> {
         for _ in 0..CONFLICT_RETRIES {
-            if self.status == self.saved {
+            if !self.has_changes() {
                 return Ok(());
             }
             self.runtime.check_lease().map_err(Interrupt::Failed)?;

@@ -15,6 +15,7 @@ mod key;
 mod leader;
 mod limiter;
 mod metrics;
+mod needs;
 mod reflector;
 mod requeue;
 mod resource;
@@ -27,7 +28,7 @@ mod worker;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use chary_cluster::Cluster;
+use chary_cluster::{Cluster, MemoryBudget};
 use chary_plan::{Claim, Failure, Fingerprinter, Reason};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -63,6 +64,7 @@ pub(crate) struct Runtime {
     pub settings: Settings,
     pub metrics: Metrics,
     pub store: Store,
+    pub memory: Arc<MemoryBudget>,
     /// What resources share, such as a registry of clients.
     pub shared: TypeMap,
     kinds: Vec<Arc<dyn ResourceKind>>,
@@ -103,6 +105,7 @@ impl Runtime {
             ),
             kinds: kinds.iter().map(|kind| kind.clone() as _).collect(),
             store: Store::default(),
+            memory: Arc::default(),
             leadership: watch::Sender::new(None),
             lease_deadline: Mutex::default(),
             in_flight: TaskTracker::new(),

@@ -51,7 +51,13 @@ impl Runtime {
         let stored = Arc::new(stored);
         if let Some(trigger) = self.store.put(stored.clone(), source) {
             let reconciler = kind.clone().reconciler();
-            tokio::spawn(worker::run(self.clone(), reconciler, stored.id.clone(), trigger));
+            tokio::spawn(worker::run(
+                self.clone(),
+                reconciler,
+                stored.id.clone(),
+                stored.version,
+                trigger,
+            ));
         }
         stored
     }

@@ -188,6 +188,10 @@ impl Stored {
         self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
     }
 
+    pub fn parsed_size(&self) -> usize {
+        self.spec.iter().chain(&self.status).map(|it| chary_cluster::parsed_size(it.get())).sum()
+    }
+
     pub fn status(&self) -> WholeStatus {
         read_leniently(self.status.as_deref())
     }

@@ -1,12 +1,13 @@
 //! Every Chary resource, and the indexes over them. One lock keeps them in step.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chary_plan::Claim;
 use parking_lot::Mutex;
 
 use super::claims::{ClaimIndex, Claimant};
+use super::needs::{Links, Needs};
 use super::{ResourceId, Stored, Trigger};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,8 +28,9 @@ struct State {
     slots: HashMap<ResourceId, Slot>,
     /// Who is woken, once, by the next change of a resource.
     followers: Links,
-    /// Who must go before a resource may.
-    needed_by: Links,
+    /// The same links, by the follower.
+    followed: Links,
+    needs: Needs,
     claims: ClaimIndex,
 }
 
@@ -38,21 +40,6 @@ struct Slot {
     trigger: Arc<Trigger>,
     /// Whether a reply has come since the last list of its kind began. That list's pages may be older.
     is_ahead_of_list: bool,
-}
-
-#[derive(Default)]
-struct Links(HashMap<ResourceId, BTreeSet<ResourceId>>);
-
-impl Links {
-    fn link(&mut self, to: &ResourceId, from: &ResourceId) {
-        self.0.entry(to.clone()).or_default().insert(from.clone());
-    }
-
-    fn unlink(&mut self, to: &ResourceId, from: &ResourceId) {
-        if self.0.get_mut(to).is_some_and(|all| all.remove(from) && all.is_empty()) {
-            self.0.remove(to);
-        }
-    }
 }
 
 impl Store {
@@ -109,10 +96,7 @@ impl Store {
         let mut state = self.0.lock();
         state.get(id).or_else(|| {
             state.slots.remove(id);
-            state
-                .followers
-                .0
-                .retain(|_, followers| !(followers.remove(id) && followers.is_empty()));
+            state.followed.take(id).iter().for_each(|it| state.followers.unlink(it, id));
             None
         })
     }
@@ -123,41 +107,29 @@ impl Store {
 
     /// What `follower` has asked for, and has not changed since.
     pub fn followed_by(&self, follower: &ResourceId) -> Vec<ResourceId> {
-        let state = self.0.lock();
-        let followed = state.followers.0.iter().filter(|(_, all)| all.contains(follower));
-        followed.map(|(id, _)| id.clone()).collect()
+        self.0.lock().followed.of(follower).cloned().collect()
     }
 
     pub fn get_and_follow(&self, id: &ResourceId, follower: &ResourceId) -> Option<Arc<Stored>> {
         let mut state = self.0.lock();
-        if id != follower {
-            state.followers.link(id, follower);
-        }
+        state.follow(id, follower);
         state.get(id)
+    }
+
+    pub fn cycle_and_follow(&self, id: &ResourceId) -> Option<Vec<ResourceId>> {
+        let mut state = self.0.lock();
+        let cycle = state.needs.cycle(id)?;
+        cycle.iter().for_each(|member| state.follow(member, id));
+        Some(cycle)
     }
 
     pub fn all(&self) -> Vec<Arc<Stored>> {
         self.0.lock().slots.values().filter_map(|slot| slot.stored.clone()).collect()
     }
 
-    /// The resources that must go before `id`. Those in a cycle with it would wait for ever, and do not count.
+    /// The resources that must go before `id`.
     pub fn dependents(&self, id: &ResourceId) -> Vec<ResourceId> {
-        let state = self.0.lock();
-        let (mut needed, mut open) = (HashSet::new(), vec![id.clone()]);
-        while let Some(next) = open.pop() {
-            let needs =
-                state.get(&next).map(|stored| stored.index_keys.needs.clone()).unwrap_or_default();
-            open.extend(needs.into_iter().filter(|need| needed.insert(need.clone())));
-        }
-        state
-            .needed_by
-            .0
-            .get(id)
-            .into_iter()
-            .flatten()
-            .filter(|other| !needed.contains(other))
-            .cloned()
-            .collect()
+        self.0.lock().needs.dependents(id)
     }
 
     pub fn holder(&self, claim: &Claim) -> Option<ResourceId> {
@@ -178,6 +150,13 @@ impl State {
         self.slots.get(id)?.stored.clone()
     }
 
+    fn follow(&mut self, id: &ResourceId, follower: &ResourceId) {
+        if id != follower {
+            self.followers.link(id, follower);
+            self.followed.link(follower, id);
+        }
+    }
+
     fn wake(&self, id: &ResourceId) {
         self.slots.get(id).into_iter().for_each(|slot| slot.trigger.request());
     }
@@ -190,17 +169,17 @@ impl State {
         let Some(slot) = self.slots.get_mut(id) else { return };
         let old = std::mem::replace(&mut slot.stored, new.clone());
         slot.trigger.hint();
-        let needs = new.as_ref().map_or(&[][..], |new| &new.index_keys.needs);
-        for need in
-            old.iter().flat_map(|old| &old.index_keys.needs).filter(|need| !needs.contains(need))
-        {
-            self.needed_by.unlink(need, id);
-            if self.get(need).is_some_and(|needed| needed.is_deleting()) {
-                self.wake(need);
-            }
+        let [needed, needs] =
+            [&old, &new].map(|it| it.as_ref().map_or(&[][..], |it| &it.index_keys.needs));
+        if needed != needs {
+            self.needs.set(id, needs).iter().flatten().for_each(|member| self.wake(member));
+            let is_deleting = |it: &&ResourceId| self.get(it).is_some_and(|it| it.is_deleting());
+            needed.iter().filter(is_deleting).for_each(|need| self.wake(need));
         }
-        needs.iter().for_each(|need| self.needed_by.link(need, id));
-        self.followers.0.remove(id).iter().flatten().for_each(|follower| self.wake(follower));
+        for follower in self.followers.take(id) {
+            self.followed.unlink(&follower, id);
+            self.wake(&follower);
+        }
         self.wake_claimants();
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::{Instant, sleep_until};
 
+use super::limiter::Cause;
 use super::requeue::Requeue;
 use super::{Reconcile, Request, ResourceId, Runtime, Stored, Trigger};
 
@@ -13,6 +14,8 @@ struct Worker {
     id: ResourceId,
     trigger: Arc<Trigger>,
     requeue: Requeue,
+    /// The resourceVersion at which this process met it.
+    first_version: u64,
     handled_version: u64,
     due: Instant,
     /// News from a watch waits until then.
@@ -23,6 +26,7 @@ pub(super) async fn run(
     runtime: Arc<Runtime>,
     reconciler: Box<dyn Reconcile>,
     id: ResourceId,
+    first_version: u64,
     trigger: Arc<Trigger>,
 ) {
     let (now, requeue) = (Instant::now(), Requeue::default());
@@ -32,6 +36,7 @@ pub(super) async fn run(
         id,
         trigger,
         requeue,
+        first_version,
         handled_version: 0,
         due: now,
         debounced: now,
@@ -43,7 +48,7 @@ pub(super) async fn run(
             drop(stored);
             Box::pin(worker.sleep(due)).await;
         } else {
-            worker.queue(stored).await;
+            Box::pin(worker.queue(stored)).await;
         }
     }
 }
@@ -71,15 +76,38 @@ impl Worker {
         }
     }
 
+    fn cause(&self, stored: &Stored) -> Cause {
+        match self.handled_version {
+            0 if stored.has_finalizer() && self.first_version == stored.version => Cause::Time,
+            0 => Cause::New,
+            handled if handled != stored.version => Cause::Change,
+            _ if self.trigger.is_requested() || self.reconciler.has_news() => Cause::Change,
+            _ => Cause::Time,
+        }
+    }
+
+    /// Waits for its turn, and reconciles. If it gets another cause meanwhile, it leaves the queue.
     async fn queue(&mut self, stored: Arc<Stored>) {
-        let permits = self.runtime.limiter.acquire(&stored);
+        let cause = self.cause(&stored);
+        let permits = self.runtime.limiter.acquire(&stored, cause);
         let depth = self.runtime.metrics.queue_depth(&self.id.kind);
         drop(stored);
+        let has_another_cause = async {
+            while self.runtime.store.get(&self.id).is_some_and(|it| self.cause(&it) == cause) {
+                self.trigger.wait().await;
+            }
+        };
         depth.inc();
-        let _permits = permits.await;
+        let permits = tokio::select! {
+            biased;
+            permits = permits => Some(permits),
+            () = has_another_cause => None,
+        };
         depth.dec();
-        let _in_flight = self.runtime.in_flight.token();
-        Box::pin(self.reconcile()).await;
+        if let Some(_permits) = permits {
+            let _in_flight = self.runtime.in_flight.token();
+            Box::pin(self.reconcile()).await;
+        }
     }
 
     async fn reconcile(&mut self) {

@@ -48,7 +48,7 @@ impl Effects {
             return Self::default();
         }
         let [before, after] =
-            [&plan.before, &plan.after].map(|side| side.as_ref().unwrap_or(&Value::Null));
+            [&plan.before, &plan.after].map(|side| side.as_deref().unwrap_or(&Value::Null));
         let change = Change { plan, before, after };
         let mut causes = BTreeMap::from([
             (Effect::DeletesData, data::losses(&change)),

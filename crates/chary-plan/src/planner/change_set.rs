@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Mode, OnFailure, Policy, Stage, application};
-use crate::kubernetes::{self, kstatus};
+use super::{Mode, OnFailure, Policy, Settled, Stage, application, observation};
+use crate::kubernetes::{self, PreviousOwner};
 use crate::{
     Action, Failure, Fingerprinter, Health, Inventory, Live, Reason, Record, Ref, ResourcePlan,
     Step, Unhealthy,
@@ -32,8 +32,8 @@ pub struct Change {
     /// Why it is not written, although it may differ.
     pub hold: Option<Hold>,
     pub write: Option<Write>,
-    /// For a Job that has run and removed itself: how it ended.
-    pub ended: Option<Health>,
+    /// In place of `live`, for a target that is not kept whole, or a Job that has run and removed itself.
+    pub settled: Option<Settled>,
 }
 
 #[derive(Clone)]
@@ -92,12 +92,15 @@ impl Change {
 
     /// Of the target as it is.
     pub fn health(&self) -> Health {
-        match (&self.live, &self.ended) {
-            (Some(live), _) => kstatus::health(live.whole.expose())
-                .map_err(|it| it.scrubbed(&live.whole.scrubber())),
-            (None, Some(result)) => result.clone(),
+        match (&self.live, &self.settled) {
+            (Some(live), _) => observation::health(live),
+            (None, Some(settled)) => settled.health.clone(),
             (None, None) => Err(Unhealthy::progressing("it does not exist yet")),
         }
+    }
+
+    pub fn previous_owner(&self) -> Option<PreviousOwner> {
+        self.live.as_ref().map(Settled::of).or_else(|| self.settled.clone())?.previous_owner
     }
 
     /// Whether an executor would write it.

@@ -12,7 +12,7 @@ mod tests;
 use serde_json::Value;
 
 pub use self::change_set::{Approved, Change, ChangeSet, Hold, IdScope, Permit, Write};
-pub use self::observation::{Observation, Observed, Review};
+pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{Approval, DeletionPolicy, FieldPolicy, Mode, OnFailure, Policy, TargetSet};
 pub use self::stage::{Phase, Stage};
 use crate::kubernetes::{annotations, job};
@@ -60,6 +60,7 @@ impl Planner<'_> {
         let held = |action, live: Option<&Live>, hold| held(at, action, stage, live, hold);
         let (live, prediction, review) = match self.observed.targets.get(at) {
             Some(Observation::Predicted { live, prediction, review }) => (live, prediction, review),
+            Some(Observation::Settled(known)) => return settled(desired, known.clone()),
             Some(Observation::Waiting(earlier)) => {
                 return held(Action::Update, None, Hold::Waiting(earlier.clone()));
             }
@@ -69,17 +70,8 @@ impl Planner<'_> {
             }
             other => return held(Action::Update, None, unreadable(at, other)),
         };
-        if let ended @ Some(_) = self.job_result(desired).filter(|_| live.is_none()) {
-            let plan = ResourcePlan::new(at.clone(), Action::Unchanged);
-            return Change {
-                plan,
-                stage,
-                live: None,
-                approval: None,
-                hold: None,
-                write: None,
-                ended,
-            };
+        if let Some(health) = self.job_result(desired).filter(|_| live.is_none()) {
+            return settled(desired, Settled { health, previous_owner: None });
         }
         let step = Step {
             desired: desired.clone(),
@@ -124,7 +116,7 @@ impl Planner<'_> {
         let hold = self.hold(&plan, approval.is_some(), Some(prediction));
         let (hold, write) =
             (hold.filter(|_| is_write), is_write.then(|| Write::Apply(step.into())));
-        Change { plan, stage, live: live.clone(), approval, hold, write, ended: None }
+        Change { plan, stage, live: live.clone(), approval, hold, write, settled: None }
     }
 
     /// `None` if there is nothing to delete, and the record is forgotten.
@@ -170,7 +162,7 @@ impl Planner<'_> {
         };
         let hold = self.hold(&plan, approval.is_some(), None);
         let write = Some(Write::Delete(record.clone()));
-        Some(Change { plan, stage, live: Some(live.clone()), approval, hold, write, ended: None })
+        Some(Change { plan, stage, live: Some(live.clone()), approval, hold, write, settled: None })
     }
 
     /// The record stays until the rest is applied, so that a plan which is never approved loses nothing.
@@ -178,7 +170,7 @@ impl Planner<'_> {
         let plan = ResourcePlan::new(at.clone(), Action::Release);
         let approval = self.approval_by_rule(&plan);
         let (hold, write) = (self.hold(&plan, approval.is_some(), None), Some(Write::Release));
-        Change { plan, stage: Stage::of(at), live: None, approval, hold, write, ended: None }
+        Change { plan, stage: Stage::of(at), live: None, approval, hold, write, settled: None }
     }
 
     /// Releases a Namespace or CRD instead of deleting it, if it holds a target that stays.
@@ -295,6 +287,19 @@ fn foreign(live: &Live) -> Option<String> {
         .then(|| "another installation of Chary manages it, or last did".into())
 }
 
+fn settled(desired: &Desired, known: Settled) -> Change {
+    let (plan, stage) = (ResourcePlan::new(desired.at.clone(), Action::Unchanged), desired.stage);
+    Change {
+        plan,
+        stage,
+        live: None,
+        approval: None,
+        hold: None,
+        write: None,
+        settled: Some(known),
+    }
+}
+
 /// A change that got no further than `hold`.
 fn held(at: &Ref, action: Action, stage: Stage, live: Option<&Live>, hold: Hold) -> Change {
     let mut plan = ResourcePlan::new(at.clone(), action);
@@ -308,7 +313,7 @@ fn held(at: &Ref, action: Action, stage: Stage, live: Option<&Live>, hold: Hold)
         approval: None,
         hold: Some(hold),
         write: None,
-        ended: None,
+        settled: None,
     }
 }
 

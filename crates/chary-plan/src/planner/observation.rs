@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::kubernetes::{PreviousOwner, kstatus};
 use crate::schema::Finding;
-use crate::{Failure, Live, Prediction, Ref};
+use crate::{Failure, Health, Live, Prediction, Ref};
 
 /// One look at the targets of one place.
 #[derive(Clone, Default)]
@@ -20,6 +21,8 @@ pub enum Observation {
         prediction: Box<Prediction>,
         review: Review,
     },
+    /// A desired target that needs no write, and whose record is right.
+    Settled(Settled),
     /// A target that only the inventory has.
     Found(Option<Live>),
     /// It was not looked at, because this earlier target is not ours yet.
@@ -27,6 +30,24 @@ pub enum Observation {
     Unreadable(Failure),
     /// It was read, but the prediction failed.
     Unpredictable(Option<Live>, Failure),
+}
+
+/// All that is still asked about a target that is as desired.
+#[derive(Clone)]
+pub struct Settled {
+    pub health: Health,
+    pub previous_owner: Option<PreviousOwner>,
+}
+
+impl Settled {
+    pub fn of(live: &Live) -> Self {
+        let previous_owner = PreviousOwner::of(live.whole.expose()).into_iter().next();
+        Self { health: health(live), previous_owner }
+    }
+}
+
+pub(super) fn health(live: &Live) -> Health {
+    kstatus::health(live.whole.expose()).map_err(|it| it.scrubbed(&live.whole.scrubber()))
 }
 
 /// An owner's own opinion of a prediction.
@@ -47,7 +68,7 @@ impl Observation {
             Self::Predicted { live, .. } | Self::Found(live) | Self::Unpredictable(live, _) => {
                 live.as_ref()
             }
-            Self::Waiting(_) | Self::Unreadable(_) => None,
+            Self::Settled(_) | Self::Waiting(_) | Self::Unreadable(_) => None,
         }
     }
 
@@ -58,16 +79,21 @@ impl Observation {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Unreadable(failure) | Self::Unpredictable(_, failure) => Some(failure),
-            Self::Predicted { .. } | Self::Found(_) | Self::Waiting(_) => None,
+            Self::Predicted { .. } | Self::Settled(_) | Self::Found(_) | Self::Waiting(_) => None,
         }
+    }
+
+    /// The target, if a write would leave it as it is.
+    pub fn unchanged(&self) -> Option<&Live> {
+        let (live, prediction) = self.live().zip(self.prediction())?;
+        let is_same = live.content.expose() == prediction.after.expose();
+        (is_same && !prediction.rewrite && prediction.refusal.is_none()).then_some(live)
     }
 
     /// Frees the content of a target that needs no write. Most targets of a large plan are such.
     pub fn shrink(&mut self) {
-        if let Self::Predicted { live: Some(live), prediction, .. } = self
-            && !prediction.rewrite
-            && prediction.refusal.is_none()
-            && live.content.expose() == prediction.after.expose()
+        if self.unchanged().is_some()
+            && let Self::Predicted { live: Some(live), prediction, .. } = self
         {
             *live = Live { id: std::mem::take(&mut live.id), mark: live.mark, ..Live::default() };
             (prediction.after, prediction.managers) = Default::default();

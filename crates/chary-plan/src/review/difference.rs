@@ -1,6 +1,8 @@
 //! Whether one resource's plan is still what was shown.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::hash::Hash;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -90,15 +92,17 @@ fn is_addition(change: &FieldChange) -> bool {
     change.op == Op::Add
 }
 
-fn is_same(one: &FieldChange, other: &FieldChange) -> bool {
-    (&one.path, &one.before, &one.after) == (&other.path, &other.before, &other.after)
+/// What makes a change the same as another.
+fn essence(change: &FieldChange) -> impl Eq + Hash {
+    (&change.path, &change.before, &change.after)
 }
 
 /// The changes of `now` that a reader of `shown` has not seen.
 fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
-    let was_shown = |change: &FieldChange| {
+    let exact: HashSet<_> = shown.changes.iter().map(essence).collect();
+    let was_shown = |change| {
         if shown.validated {
-            return shown.changes.iter().any(|it| is_same(it, change));
+            return exact.contains(&essence(change));
         }
         // An estimate has the manifest's values without the server's spelling and defaults.
         let overlaps = |it: &FieldChange| {
@@ -106,7 +110,7 @@ fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
         };
         (shown.action, now.action) == (Action::Create, Action::Create)
             || (shown.changes.iter().any(overlaps)
-                && holds(&change.path, shown.before.as_ref(), now.before.as_ref()))
+                && holds(&change.path, shown.before.as_deref(), now.before.as_deref()))
     };
     now.changes.iter().filter(|change| !was_shown(change)).cloned().collect()
 }
@@ -117,12 +121,12 @@ fn undone(shown: &ResourcePlan, now: &ResourcePlan, live: &Doc) -> Vec<FieldChan
     if shown.action != Action::Update || !shown.validated {
         return Vec::new();
     }
-    let live = live.masked();
-    let is_undone = |change: &&FieldChange| {
-        !now.changes.iter().any(|it| is_same(it, change))
-            && !holds(&change.path, shown.after.as_ref(), Some(&live))
+    let (live, left) = (live.masked(), now.changes.iter().map(essence).collect::<HashSet<_>>());
+    let is_undone = |change| {
+        !left.contains(&essence(change))
+            && !holds(&change.path, shown.after.as_deref(), Some(&live))
     };
-    shown.changes.iter().filter(is_undone).cloned().collect()
+    shown.changes.iter().filter(|it| is_undone(it)).cloned().collect()
 }
 
 /// Whether `real` has at `path` what `shown` has there.

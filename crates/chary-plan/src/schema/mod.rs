@@ -52,7 +52,7 @@ impl fmt::Display for Class {
 }
 
 /// One change, and what it would break.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Finding {
     /// The CRD's name.
     pub crd: String,

@@ -1,6 +1,8 @@
 //! The versions of one CRD against each other. Without a conversion webhook they are views of the same
 //! objects, and each prunes what it does not declare.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
 use super::Class::{Safe, Unknown};
@@ -13,12 +15,17 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
         moved_storage(before, stored, &new["conversion"], &mut at.version(name(stored)));
     }
     // A gap that was there before is no part of this change.
-    let known = gaps(old, at.crd);
+    let known: HashSet<_> = gaps(old, at.crd).into_iter().collect();
+    let mut told = HashMap::new();
+    for finding in at.findings.iter() {
+        let gravest = told.entry(finding.location()).or_insert(finding.class);
+        *gravest = finding.class.max(*gravest);
+    }
     let context =
         format!("it must hold all that the stored version {} can, but here", name(stored));
     for gap in gaps(new, at.crd).into_iter().filter(|gap| !known.contains(gap)) {
-        let is_told = |told: &Finding| told.location() == gap.location() && told.class >= gap.class;
-        if !at.findings.iter().any(is_told) {
+        if told.get(&gap.location()) < Some(&gap.class) {
+            told.insert(gap.location(), gap.class);
             at.findings.push(Finding { message: format!("{context} {}", gap.message), ..gap });
         }
     }

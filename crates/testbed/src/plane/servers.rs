@@ -82,6 +82,7 @@ impl Servers {
         let (client, peer) = (self.etcd.address(), self.etcd_peer.address());
         let flags = format!(
             "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn
+             --quota-backend-bytes=8589934592
              --listen-client-urls=http://{client} --advertise-client-urls=http://{client}
              --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}
              --initial-cluster=default=http://{peer}"

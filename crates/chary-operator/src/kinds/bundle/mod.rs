@@ -10,17 +10,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chary_api::bundle::{self as api, BundleSpec};
 use chary_api::common::DeletionPolicy;
-use chary_cluster::{DryRuns, ExecPlugins, ReadOnlyCluster};
-use chary_plan::{ChangeSet, Failure, Health, OnFailure, Ref, Target, Unhealthy};
+use chary_cluster::{ExecPlugins, ReadOnlyCluster};
+use chary_plan::{Change, ChangeSet, Failure, Health, OnFailure, Ref, Target, Unhealthy};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use self::revision::Revisions;
+use self::revision::{Packed, Revisions};
 pub use self::targets::{Targets, targets};
 use super::access::Access;
 use super::{dependencies, previous_owner};
 use crate::reconcile::{
-    DesiredState, IndexKeys, Inputs, Kind, Moves, Observed, Registration, Report, ResourcePolicy,
+    DesiredState, IndexKeys, Inputs, Kind, Moves, Observed, Recall, Registration, Report,
+    ResourcePolicy,
 };
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -49,15 +50,33 @@ pub async fn wanted<F>(bundle: &api::Bundle, get: impl Fn(Ref) -> F) -> Result<V
 where
     F: Future<Output = Result<Option<Value>, Failure>>,
 {
-    let (namespace, name) = (bundle.namespace().unwrap_or_default(), bundle.name_any());
-    match bundle.spec.revision {
-        Some(number) => Revisions { namespace: &namespace, bundle: &name }.read(number, get).await,
-        None => Ok(bundle.spec.manifests.iter().flatten().map(|it| it.0.clone()).collect()),
-    }
+    unpacked(bundle, packed(bundle, get).await?)
 }
 
+/// The same, in the operator. A revision stays in memory as it is stored, so that a repair need not ask for it.
 async fn manifests(bundle: &api::Bundle, inputs: &Inputs) -> Result<Vec<Value>, Failure> {
-    wanted(bundle, |at| async move { inputs.get(&at).await }).await
+    let revision = packed(bundle, |at| async move { inputs.get_cached(&at).await }).await?;
+    inputs.reserve(revision.as_ref().map_or(0, |(_, it)| it.parsed_size())).await;
+    unpacked(bundle, revision)
+}
+
+async fn packed<F>(
+    bundle: &api::Bundle,
+    get: impl Fn(Ref) -> F,
+) -> Result<Option<(i64, Packed)>, Failure>
+where
+    F: Future<Output = Result<Option<Value>, Failure>>,
+{
+    let (namespace, name) = (bundle.namespace().unwrap_or_default(), bundle.name_any());
+    let Some(number) = bundle.spec.revision else { return Ok(None) };
+    Ok(Some((number, Revisions { namespace: &namespace, bundle: &name }.fetch(number, get).await?)))
+}
+
+fn unpacked(bundle: &api::Bundle, revision: Option<(i64, Packed)>) -> Result<Vec<Value>, Failure> {
+    match revision {
+        Some((number, packed)) => packed.manifests(number),
+        None => Ok(bundle.spec.manifests.iter().flatten().map(|it| it.0.clone()).collect()),
+    }
 }
 
 struct Bundle {
@@ -80,6 +99,9 @@ impl Bundle {
             (Some(live), Some(cluster)) => {
                 let cause = cluster.with_stuck_cause(live.whole.expose(), cause.clone()).await;
                 cause.scrubbed(&live.whole.scrubber())
+            }
+            (None, Some(cluster)) if change.settled.is_some() => {
+                cluster.with_stuck_cause_at(change.at(), cause.clone()).await
             }
             _ => cause.clone(),
         };
@@ -115,16 +137,12 @@ impl Kind for Bundle {
         let Targets { desired, prerequisites, left_out } =
             targets(&self.bundle, manifests, cluster).await?;
         self.left_out = left_out;
-
-        // One rollout wakes it many times, and most of its targets have not changed.
-        let is_routine = !inputs.is_requested()
-            && inputs.status().observed_generation == self.bundle.metadata.generation;
-        let dry_runs = if is_routine { DryRuns::WhereNeeded } else { DryRuns::Always };
-        let planned_with =
-            self.access.target(cluster, inputs).expecting(prerequisites).with_dry_runs(dry_runs);
+        let planned_with = self.access.target(cluster, inputs).expecting(prerequisites);
         Ok(DesiredState {
             targets: desired,
             planned_with: Some(Arc::new(planned_with)),
+            // One rollout wakes it many times, and most of its targets have not changed.
+            recall: Recall::Targets,
             ..DesiredState::default()
         })
     }
@@ -138,15 +156,21 @@ impl Kind for Bundle {
         let Some(rest) = observed.rest else {
             return Report::default().with_status(&progress::unknown(last));
         };
-        let mut live = observed.targets.iter().filter_map(|it| it.live.as_ref());
         let remark = self.left_out.first().map(|first| {
             format!(
                 "Left out: {} hooks that are not for an install or upgrade, such as {first}",
                 self.left_out.len()
             )
         });
-        let conditions =
-            live.find_map(|it| previous_owner::condition(it.whole.expose())).into_iter().collect();
+        let condition =
+            |it: &Change| Some(previous_owner::condition(&it.previous_owner()?, it.at()));
+        let conditions = rest
+            .changes
+            .iter()
+            .filter(|it| !it.is_prune())
+            .find_map(condition)
+            .into_iter()
+            .collect();
         let report =
             Report { health: self.health(rest).await, remark, conditions, ..Report::default() };
         report.with_status(&progress::status(rest, self.bundle.spec.revision, last))

@@ -22,6 +22,8 @@ const FORMAT_VERSION: u64 = 1;
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900 << 10;
 const MOST_PARTS: usize = MAX_BYTES / PART_BYTES + 2;
+const GROWTH_WHEN_PARSED: usize = 8;
+const WAY_OUT: &str = "push it again, or roll back to another";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -95,13 +97,23 @@ impl Revisions<'_> {
     where
         F: Future<Output = Result<Option<Value>, Failure>>,
     {
-        let way_out = "push it again, or roll back to another";
+        self.fetch(number, get).await?.manifests(number)
+    }
+
+    pub(super) async fn fetch<F>(
+        &self,
+        number: i64,
+        get: impl Fn(Ref) -> F,
+    ) -> Result<Packed, Failure>
+    where
+        F: Future<Output = Result<Option<Value>, Failure>>,
+    {
         let of_ours = |at: Ref| async {
             let missing =
-                format!("revision {number} cannot be read, as {at} does not exist; {way_out}");
+                format!("revision {number} cannot be read, as {at} does not exist; {WAY_OUT}");
             get(at).await?.ok_or(Failure::new(Reason::NotFound, missing))
         };
-        let damaged = || Failure::invalid(format!("revision {number} is damaged; {way_out}"));
+        let damaged = || damaged(number);
         let head = of_ours(self.head(number)).await?;
         let header = self
             .header(&head)
@@ -112,7 +124,7 @@ impl Revisions<'_> {
             let part = of_ours(self.secret(name)).await?;
             content.extend(self.field(&part, "content").ok_or_else(damaged)?);
         }
-        unpack(&header, &content).ok_or_else(damaged)
+        Ok(Packed { header, content })
     }
 
     /// `None` if it is damaged.
@@ -139,6 +151,22 @@ impl Revisions<'_> {
     fn field(&self, secret: &Value, key: &str) -> Option<Vec<u8>> {
         BASE64_STANDARD.decode(secret["data"][key].as_str().filter(|_| self.is_ours(secret))?).ok()
     }
+}
+
+impl Packed {
+    pub(super) fn manifests(&self, number: i64) -> Result<Vec<Value>, Failure> {
+        unpack(&self.header, &self.content).ok_or_else(|| damaged(number))
+    }
+
+    /// A guess, from the length of the text with which gzip ends.
+    pub(super) fn parsed_size(&self) -> usize {
+        let length = self.content.last_chunk().map_or(0, |it| u32::from_le_bytes(*it));
+        (length as usize).saturating_mul(GROWTH_WHEN_PARSED)
+    }
+}
+
+fn damaged(number: i64) -> Failure {
+    Failure::invalid(format!("revision {number} is damaged; {WAY_OUT}"))
 }
 
 fn unpack(header: &Header, content: &[u8]) -> Option<Vec<Value>> {

@@ -11,14 +11,14 @@ use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec};
 use chary_cluster::{Cluster, ExecPlugins, Propagation, ReadOnlyCluster};
-use chary_plan::kubernetes::{self, kstatus};
+use chary_plan::kubernetes::{self, PreviousOwner, kstatus};
 use chary_plan::{Desired, Failure, Health, Live, Target};
 use kube::ResourceExt;
 
 use super::access::{Access, possible_keys};
 use super::{dependencies, previous_owner};
 use crate::reconcile::{
-    DesiredState, IndexKeys, Inputs, Kind, Observed, Registration, Report, ResourcePolicy,
+    DesiredState, IndexKeys, Inputs, Kind, Observed, Recall, Registration, Report, ResourcePolicy,
 };
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -135,7 +135,10 @@ impl Kind for Object {
         let cluster = self.cluster.as_ref().unwrap_or(inputs.cluster());
         let at =
             cluster.locate(manifest::target(&self.spec, &self.name), &self.access.home).await?;
-        Ok(manifest::assemble(&self.spec, at, &sources)?.into())
+        Ok(DesiredState {
+            recall: Recall::DryRuns,
+            ..manifest::assemble(&self.spec, at, &sources)?.into()
+        })
     }
 
     async fn report(&mut self, observed: &Observed, inputs: &Inputs) -> Report {
@@ -143,7 +146,8 @@ impl Kind for Object {
             Report { outputs: self.spec.outputs.is_none().then(Vec::new), ..Report::default() };
         let Some(live) = observed.targets.first().and_then(|target| target.live.as_ref()) else {
             let changes = observed.rest.iter().flat_map(|rest| &rest.changes);
-            let ended = changes.into_iter().find_map(|it| Some((it.at(), it.ended.clone()?)));
+            let ended =
+                changes.into_iter().find_map(|it| Some((it.at(), it.settled.clone()?.health)));
             report.health =
                 ended.map_or(Ok(()), |(at, result)| result.map_err(|it| it.context(at)));
             return report;
@@ -153,7 +157,8 @@ impl Kind for Object {
             .health(live, inputs)
             .await
             .map_err(|failure| failure.scrubbed(&live.whole.scrubber()).context(&at));
-        report.conditions.extend(previous_owner::condition(live.whole.expose()));
+        let previous = PreviousOwner::of(live.whole.expose());
+        report.conditions.extend(previous.first().map(|it| previous_owner::condition(it, &at)));
         match self
             .spec
             .outputs

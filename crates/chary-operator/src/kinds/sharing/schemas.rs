@@ -1,7 +1,7 @@
 //! A grant's BoundSchemas.
 //!
 //! A real CRD takes megabytes once it is parsed, and a plan holds it several times. So one that the planner found
-//! as it should be is not read again until a watch has news, and only one grant at a time plans with large ones.
+//! as it should be is not read again until a watch has news.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,19 +10,15 @@ use chary_api::sharing::{
     APIExportSpec, BoundSchemaSpec, Direction, RelatedKind, SOURCE_HASH_ANNOTATION,
     SchemaUpdatePolicy,
 };
-use chary_cluster::{Resource, WatchSet};
+use chary_cluster::{Reader, Resource, WatchSet};
 use chary_plan::{Failure, Ref, TargetSet, Unhealthy, schema};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
 use super::layout::Layout;
 use super::{BOUND_SCHEMA, crd_ref, parse, source};
 use crate::reconcile::{DesiredState, Inputs, Observed, ObservedTarget, Review, TargetState};
-
-/// A grant whose schemas are no larger together, as JSON, plans beside the others.
-const SMALL_BYTES: usize = 64 << 10;
 
 /// What a BoundSchema entitles its consumer to.
 #[derive(Clone, PartialEq)]
@@ -66,14 +62,10 @@ struct Reading {
 struct Settled(Mutex<BTreeMap<String, Reading>>);
 
 #[derive(Default)]
-struct PlanningLock(Arc<tokio::sync::Mutex<()>>);
-
-#[derive(Default)]
 pub(super) struct Schemas {
     /// By the CRD's name.
     pub apis: BTreeMap<String, Api>,
     readings: BTreeMap<String, Reading>,
-    lock: Option<OwnedMutexGuard<()>>,
 }
 
 /// What the BoundSchemas follow.
@@ -94,7 +86,7 @@ impl Schemas {
         let mut settled = std::mem::take(&mut *inputs.keep(Settled::default).0.lock());
         let crds =
             origin.export.map_or_else(|| recorded(inputs), |it| it.crds.iter().cloned().collect());
-        let (mut schemas, mut bytes) = (Self::default(), 0);
+        let mut schemas = Self::default();
         for crd in crds {
             let at = origin.layout.inside().schema(&crd);
             if let Some(reading) = settled.remove(&crd).filter(|it| it.holds(&origin, &at, inputs))
@@ -104,23 +96,17 @@ impl Schemas {
                 schemas.readings.insert(crd, reading);
                 continue;
             }
-            if schemas.lock.is_none() {
-                schemas.lock = Some(inputs.shared::<PlanningLock>().0.clone().lock_owned().await);
-            }
             let (watches, known_gaps) = (Arc::new(WatchSet::new(Arc::new(|| ()))), gaps.len());
-            let found = origin.read(&crd, inputs, &watches, gaps).await;
+            let found = origin.read(&crd, inputs, &inputs.reader_for(watches.clone()), gaps).await;
             inputs.follow(&watches);
             let Some((api, spec, hash)) = found? else { continue };
-            let target = origin.layout.schema(&crd, spec, &hash);
-            bytes += target.doc.expose().to_string().len();
-            desired.targets.push(target);
+            desired.targets.push(origin.layout.schema(&crd, spec, &hash));
             if let Some(export) = origin.export.filter(|_| gaps.len() == known_gaps).cloned() {
                 let reading = Reading { api: api.clone(), export, watches, time: Instant::now() };
                 schemas.readings.insert(crd.clone(), reading);
             }
             schemas.apis.insert(crd, api);
         }
-        schemas.lock.take_if(|_| bytes <= SMALL_BYTES);
         Ok(schemas)
     }
 
@@ -159,15 +145,15 @@ impl Origin<'_> {
         &self,
         crd: &str,
         inputs: &Inputs,
-        watches: &WatchSet,
+        reader: &Reader,
         gaps: &mut Vec<Unhealthy>,
     ) -> Result<Option<(Api, BoundSchemaSpec, String)>, Failure> {
         let (bound, hash) =
-            match watches.get(inputs.cluster(), &self.layout.inside().schema(crd)).await? {
+            match reader.get(inputs.cluster(), &self.layout.inside().schema(crd)).await? {
                 Some(it) => (Some(spec_of(&it)?), recorded_hash(&it).map(str::to_owned)),
                 None => (None, None),
             };
-        let found = watches.get(inputs.cluster(), &crd_ref(crd)).await?;
+        let found = reader.get(inputs.cluster(), &crd_ref(crd)).await?;
         let resource = found.as_ref().and_then(source::resource);
         let latest = match (self.export, found) {
             (Some(export), Some(found)) => Some(source::offered(&found, export, bound.as_ref())?),

@@ -27,8 +27,10 @@ pub(crate) async fn warn(cluster: &Cluster, resources: &mut [ResourcePlan]) {
     if !quotas.is_empty() {
         let kinds: BTreeSet<_> =
             resources.iter().map(|it| (it.at.api_version.clone(), it.at.kind.clone())).collect();
-        let mut known: Vec<_> =
-            resources.iter().flat_map(|it| it.after.iter().flat_map(defined_by)).collect();
+        let mut known: Vec<_> = resources
+            .iter()
+            .flat_map(|it| it.after.as_deref().into_iter().flat_map(defined_by))
+            .collect();
         for (api_version, kind) in kinds {
             known.extend(cluster.resolve(&api_version, &kind).await);
         }
@@ -36,7 +38,9 @@ pub(crate) async fn warn(cluster: &Cluster, resources: &mut [ResourcePlan]) {
     }
 
     for resource in resources.iter_mut().filter(|it| it.action == Action::Create) {
-        let Some(new) = resource.after.iter().flat_map(defined_by).next() else { continue };
+        let Some(new) = resource.after.as_deref().into_iter().flat_map(defined_by).next() else {
+            continue;
+        };
         if let Ok(served) = cluster.resolve(&new.api_version, &new.kind).await {
             let (kind, plural) = (new.kind, served.plural);
             resource.warnings.push(format!("the kind {kind} is that of {plural} already, so this CRD would not be served; rename it"));

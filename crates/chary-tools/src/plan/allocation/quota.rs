@@ -25,7 +25,7 @@ pub(super) fn crowded_namespaces(resources: &[ResourcePlan]) -> BTreeSet<String>
 pub(super) fn with_planned(mut live: Vec<Value>, resources: &[ResourcePlan]) -> Vec<Value> {
     let planned =
         resources.iter().filter(|it| (it.at.group(), &*it.at.kind) == ("", "ResourceQuota"));
-    for quota in planned.filter_map(|it| it.after.as_ref()) {
+    for quota in planned.filter_map(|it| it.after.as_deref()) {
         let is_it = |it: &&mut Value| {
             ["namespace", "name"].iter().all(|key| it["metadata"][key] == quota["metadata"][key])
         };

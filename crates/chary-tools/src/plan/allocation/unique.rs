@@ -47,8 +47,8 @@ fn held_by(at: &Ref, object: &Value) -> BTreeSet<String> {
 
 fn newly_held(plan: &ResourcePlan) -> BTreeSet<String> {
     let of =
-        |side: &Option<Value>| side.as_ref().map(|it| held_by(&plan.at, it)).unwrap_or_default();
-    &of(&plan.after) - &of(&plan.before)
+        |side: Option<&Value>| side.as_ref().map(|it| held_by(&plan.at, it)).unwrap_or_default();
+    &of(plan.after.as_deref()) - &of(plan.before.as_deref())
 }
 
 pub(super) fn pins_address(plan: &ResourcePlan) -> bool {

@@ -1,0 +1,58 @@
+//! The targets of the `objects` benchmark as one Bundle.
+
+use std::convert::Infallible;
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::{WatchStreamExt, watcher};
+use serde_json::json;
+use testbed::Api;
+
+use super::meter::Meter;
+use super::objects::{self, Phases, Start};
+use super::subject::{Setup, Subject};
+use super::{Bench, work};
+
+pub async fn live(bench: &Bench) -> Result<Phases> {
+    let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+    let targets = work::file((0..bench.size).map(|index| work::target(index, 0)))?;
+    let push = format!("bundle push all -n {} -f -", work::NAMESPACE);
+    setup.plane.run(&bench.chary, &push).stdin(targets).stdout().await?;
+
+    let mut meter = Meter::start(&setup.plane)?;
+    let operator = setup.start("").await?;
+    tokio::select! {
+        ready = meter.until_ready(&setup.api, "Bundle") => ready.with_context(|| operator.last_words())?,
+        Err(error) = roll_out(&setup.api) => return Err(error),
+    }
+    let first = Start::of(&operator, meter.cost(setup.user()).await?, bench.size)?;
+    // ConfigMaps only: an edit of a Deployment also changes its health, and so the status.
+    let edited = (0..bench.size / 10).map(|edit| edit * 8);
+    let drift = objects::drift(&setup, "Bundle", edited).await?;
+    operator.terminate().await;
+    let (_, restart) = objects::restart_with(&setup, "Bundle", 1).await?;
+    Ok(Phases { first, drift, restart, idle_requests: None })
+}
+
+/// Gives each new Deployment the status of one that is rolled out. A Bundle takes no other for healthy.
+async fn roll_out(api: &Api) -> Result<Infallible> {
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
+    let deployments =
+        kube::Api::<DynamicObject>::namespaced_with(api.client(), work::NAMESPACE, &kind);
+    let available = async |deployment: DynamicObject| {
+        let count = &deployment.data["spec"]["replicas"];
+        if deployment.data["status"]["observedGeneration"].is_null() {
+            let status = json!({
+                "observedGeneration": deployment.metadata.generation,
+                "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+            });
+            let at = format!("Deployment/{}", deployment.metadata.name.unwrap_or_default());
+            api.patch_status(at, json!({"status": status})).await?;
+        }
+        anyhow::Ok(())
+    };
+    let events = watcher(deployments, watcher::Config::default()).applied_objects();
+    events.map(|it| Ok(it?)).try_for_each_concurrent(16, available).await?;
+    bail!("the watch of Deployments has ended")
+}

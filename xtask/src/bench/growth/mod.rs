@@ -1,0 +1,194 @@
+//! Chary's own CPU time for each command and kind, at a usual size and at ten times that.
+
+mod inputs;
+mod kinds;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::{Scratch, has_condition, text};
+
+use self::inputs::{DIMENSIONS, Dimension};
+use super::meter::{Meter, SETTLED};
+use super::subject::{ACCOUNT, Running, Setup, Subject};
+use super::table::{Goal, Row, Table, Unit};
+use super::{Bench, work};
+
+const LINEAR: Goal = Goal::TimesAtMost(12.0);
+
+/// Seconds of CPU time, by what took them.
+type Times = BTreeMap<&'static str, f64>;
+
+struct Growth<'a> {
+    bench: &'a Bench,
+    setup: Setup<'a>,
+    operator: Running,
+    files: Scratch,
+}
+
+pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
+    let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+    kinds::prepare(&setup).await?;
+    let (operator, files) = (setup.start("").await?, Scratch::new("bench")?);
+    let growth = Growth { bench, setup, operator, files };
+    table.section("Own CPU at ten times the size, where it grows most", "the usual size");
+    let dimensions = DIMENSIONS.iter().take(if bench.is_smoke() { 2 } else { usize::MAX });
+    for (index, dimension) in dimensions.enumerate() {
+        let size = bench.scaled(dimension.usual);
+        // CPU time is counted in steps of 10 ms, so what is short is repeated.
+        let usual =
+            growth.times(dimension, &format!("usual-{index}"), size, bench.scaled(10)).await?;
+        let tenfold = growth.times(dimension, &format!("tenfold-{index}"), 10 * size, 1).await?;
+        let pairs = tenfold.into_iter().zip(usual.into_values());
+        let pairs = pairs.inspect(|((what, tenfold), usual)| {
+            eprintln!("  {what}: {tenfold:.3} s, {usual:.3} s")
+        });
+        let ((what, chary), other) = pairs
+            .max_by(|a, b| (a.0.1 / a.1).total_cmp(&(b.0.1 / b.1)))
+            .context("nothing was measured")?;
+        let what = format!("{} {}: {what}", 10 * size, dimension.name);
+        table.row(Row { what, unit: Unit::Seconds, chary, other: Some(other), goal: LINEAR });
+    }
+    kinds::measure(&growth, table).await
+}
+
+impl Growth<'_> {
+    async fn times(
+        &self,
+        dimension: &Dimension,
+        place: &str,
+        size: usize,
+        repeats: usize,
+    ) -> Result<Times> {
+        let api = self.setup.api.in_namespace(place);
+        api.apply(work::namespace(place)).await?;
+        api.apply(ACCOUNT).await?;
+        let [old, new] = [0, 1].map(|revision| (dimension.manifests)(place, size, revision));
+        self.files.write("old.yaml", work::file(old.clone())?)?;
+        self.files.write("new.yaml", work::file(new.clone())?)?;
+        self.files
+            .write("crossplane.yaml", work::file(new.iter().enumerate().map(for_crossplane))?)?;
+        let is_here =
+            |it: &&Value| it["metadata"]["namespace"].as_str().is_none_or(|it| it == place);
+        let named = |it: &Value| format!("{}/{}", text(&it["kind"]), text(&it["metadata"]["name"]));
+        let adopt = format!(
+            "adopt {}",
+            old.iter().filter(is_here).map(named).collect::<Vec<_>>().join(" ")
+        );
+        let run = |arguments: &str| self.run(place, &[arguments], 1);
+        let repeated = |arguments: &str| self.run(place, &[arguments], repeats);
+
+        let mut times = Times::new();
+        run("apply --yes -f old.yaml")?;
+        for (what, arguments) in [
+            ("`plan`", "plan -f new.yaml"),
+            ("`plan --quick`", "plan --quick -f old.yaml"),
+            ("`plan -o markdown`", "plan -o markdown -f new.yaml"),
+            ("`plan -o html`", "plan -o html -f new.yaml"),
+            ("`rbac`", "rbac -f new.yaml"),
+            ("`convert`", "convert -f crossplane.yaml"),
+            ("`adopt`", &adopt),
+        ] {
+            times.insert(what, repeated(arguments)?);
+        }
+        if old.iter().all(|it| it["kind"] == "CustomResourceDefinition") {
+            times.insert("`schema check`", repeated("schema check old.yaml new.yaml")?);
+        }
+        let there_and_back = ["apply --yes -f new.yaml", "apply --yes -f old.yaml"];
+        times.insert("`apply`", self.run(place, &there_and_back, repeats)?);
+
+        let settled = |condition: &'static str| {
+            let api = &api;
+            async move {
+                let is_done = |it: &Value| {
+                    has_condition(it, condition)
+                        && it["status"]["observedGeneration"] == it["metadata"]["generation"]
+                };
+                api.wait_until("Bundle/all", is_done).await.map(drop)
+            }
+        };
+        let handover = async {
+            run("bundle push all --approval Required -f old.yaml")?;
+            settled("UpToDate").await
+        };
+        times.insert("a Bundle's handover", self.operator_time(handover).await?);
+        let plan = async {
+            run("bundle push all -f new.yaml")?;
+            settled("Stalled").await
+        };
+        times.insert("a Bundle's plan", self.operator_time(plan).await?);
+        for (what, arguments) in [
+            ("`bundle push`", "bundle push all -f new.yaml"),
+            ("`bundle get`", "bundle get all"),
+            ("`plan --bundle`", "plan --bundle all -f new.yaml"),
+            ("`rbac --bundle`", "rbac --bundle all -f new.yaml"),
+            ("`diff`", "diff bundle/all"),
+            ("`history`", "history bundle/all"),
+            ("`status`", "status"),
+        ] {
+            times.insert(what, repeated(arguments)?);
+        }
+        let id = api.get("Bundle/all").await?["status"]["plan"]["id"].clone();
+        let upgrade = async {
+            run(&format!("approve --id {} bundle/all", text(&id)))?;
+            settled("UpToDate").await
+        };
+        times.insert("a Bundle's upgrade", self.operator_time(upgrade).await?);
+        api.purge("Bundle/all").await?;
+        Ok(times)
+    }
+
+    /// The CPU time that `commands` take together, on average.
+    fn run(&self, place: &str, commands: &[&str], repeats: usize) -> Result<f64> {
+        let before = children_cpu()?;
+        for arguments in commands.iter().cycle().take(commands.len() * repeats) {
+            let run = self.setup.plane.run(&self.bench.chary, &format!("{arguments} -n {place}"));
+            let output =
+                run.dir(self.files.path()).into_command().stdout(Stdio::null()).output()?;
+            // 1 means changes, or findings.
+            let words = String::from_utf8_lossy(&output.stderr);
+            ensure!(
+                matches!(output.status.code(), Some(0 | 1)),
+                "`chary {arguments:.80}` failed: {words}"
+            );
+        }
+        Ok((children_cpu()? - before).as_secs_f64() / repeats as f64)
+    }
+
+    async fn operator_time(&self, work: impl Future<Output = Result<()>>) -> Result<f64> {
+        let before = thread_times(&self.operator)?;
+        work.await?;
+        Meter::start(&self.setup.plane)?.until_quiet(SETTLED / 10).await?;
+        let since = |(thread, time): (_, u64)| time - before.get(&thread).unwrap_or(&0);
+        Ok(Duration::from_nanos(thread_times(&self.operator)?.into_iter().map(since).sum())
+            .as_secs_f64())
+    }
+}
+
+fn for_crossplane((index, manifest): (usize, &Value)) -> Value {
+    json!({
+        "apiVersion": "kubernetes.crossplane.io/v1alpha2", "kind": "Object",
+        "metadata": {"name": format!("object-{index}")}, "spec": {"forProvider": {"manifest": manifest}},
+    })
+}
+
+/// Of this process's children that have ended.
+fn children_cpu() -> Result<Duration> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let after_name = stat.rsplit_once(')').map_or("", |(_, rest)| rest);
+    let ticks = after_name.split_whitespace().skip(13).take(2).map(str::parse::<u64>);
+    Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
+}
+
+/// In nanoseconds, which the kernel tells only for each thread.
+fn thread_times(operator: &Running) -> Result<BTreeMap<std::ffi::OsString, u64>> {
+    let time = |thread: fs::DirEntry| {
+        let stat = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        Some((thread.file_name(), stat.split(' ').next()?.parse().ok()?))
+    };
+    Ok(fs::read_dir(format!("/proc/{}/task", operator.pid()))?.flatten().filter_map(time).collect())
+}

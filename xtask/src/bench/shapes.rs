@@ -1,0 +1,113 @@
+//! Objects that are large, that depend on each other, or that are spread over many namespaces.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::{Manifest, text};
+
+use super::meter::{Meter, SETTLED};
+use super::objects::{self, Start};
+use super::subject::{ACCOUNT, Setup, Subject};
+use super::table::{Goal, Runs, Table, Unit};
+use super::{Bench, work};
+
+/// The first start, and a restart.
+async fn twice(setup: &Setup<'_>, count: usize) -> Result<[Start; 2]> {
+    let mut meter = Meter::start(&setup.plane)?;
+    let operator = setup.start("").await?;
+    operator.until_objects_are_ready(count, SETTLED / 4).await?;
+    meter.until_quiet(SETTLED).await?;
+    let first = Start::of(&operator, meter.cost(setup.user()).await?, count)?;
+    operator.terminate().await;
+    Ok([first, objects::restart(setup, count).await?.1])
+}
+
+fn memory_rows(table: &mut Table, runs: &[[Start; 2]], goal: Goal) {
+    let runs = Runs(runs, &[]);
+    table.row(runs.row("time to Ready", Unit::Seconds, Goal::None, |it| it[0].cost.seconds));
+    table.row(runs.row("peak memory", Unit::Megabytes, goal, |it| it[0].peak_megabytes));
+    table.row(
+        runs.row("peak memory after a restart", Unit::Megabytes, goal, |it| it[1].peak_megabytes),
+    );
+}
+
+/// The CRDs again and again, each time in groups of their own.
+pub async fn crds(bench: &Bench, table: &mut Table) -> Result<()> {
+    let (originals, count) = (bench.crds()?, bench.scaled(60));
+    let copy = |(index, crd): (usize, &Value)| {
+        let (mut crd, group) =
+            (crd.clone(), format!("copy{}.example.com", index / originals.len()));
+        crd["metadata"]["name"] =
+            format!("{}.{group}", text(&crd["spec"]["names"]["plural"])).into();
+        crd["spec"]["group"] = group.into();
+        crd
+    };
+    let crds: Vec<_> = originals.iter().cycle().take(count).enumerate().map(copy).collect();
+    let mut runs = Vec::new();
+    for _ in 0..bench.runs {
+        let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+        for (team, crds) in crds.chunks(count.div_ceil(4)).enumerate() {
+            let api = setup.api.in_namespace(&format!("team-{team}"));
+            api.apply(work::namespace(&api.access().namespace)).await?;
+            api.apply(ACCOUNT).await?;
+            work::store(&api, crds.iter().map(|crd| setup.object(crd.clone()))).await?;
+        }
+        runs.push(twice(&setup, count).await?);
+    }
+    let megabytes = json!(crds).to_string().len() as f64 / 1e6;
+    table.section(
+        format!("{count} CRDs as Objects, {megabytes:.1} MB together, in four namespaces"),
+        "",
+    );
+    memory_rows(table, &runs, Goal::AtMost(150.0));
+    Ok(())
+}
+
+/// Each Object waits for the one before it.
+pub async fn chain(bench: &Bench, table: &mut Table) -> Result<()> {
+    let once = async |length: usize| {
+        let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+        let target = |index: usize| work::target(4 * index, 0);
+        let link = |index: usize| {
+            let mut object = setup.object(target(index));
+            if let Some(earlier) = index.checked_sub(1) {
+                let name = &target(earlier)["metadata"]["name"];
+                object["spec"]["dependsOn"] = json!([{"kind": "Object", "name": name}]);
+            }
+            object
+        };
+        work::store(&setup.api, (0..length).map(link)).await?;
+        anyhow::Ok(objects::start(&setup, length).await?.1)
+    };
+    let (length, mut short, mut long) = (bench.scaled(20), Vec::new(), Vec::new());
+    for _ in 0..bench.runs {
+        short.push(once(length).await?);
+        long.push(once(10 * length).await?);
+    }
+    let runs = Runs(&long, &short);
+    table.section(format!("A `dependsOn` chain of {}", 10 * length), &format!("one of {length}"));
+    table.row(runs.row("own CPU", Unit::Seconds, Goal::TimesAtMost(12.0), |it| it.cpu_seconds));
+    table.row(runs.row("requests an Object", Unit::Count, Goal::None, |it| it.requests_each));
+    Ok(())
+}
+
+/// One Object in each, whose account may touch nothing but its target.
+pub async fn namespaces(bench: &Bench, table: &mut Table) -> Result<()> {
+    let mut runs = Vec::new();
+    for _ in 0..bench.runs {
+        let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+        let name = |index| format!("team-{index}");
+        let object = |index| {
+            let target = work::moved_to(&name(index), work::target(index, 0));
+            work::moved_to(&name(index), setup.object(target))
+        };
+        work::store(&setup.api, (0..bench.size).map(|index| work::namespace(&name(index)))).await?;
+        let objects = work::file((0..bench.size).map(object))?;
+        let roles = setup.plane.run(&bench.chary, "rbac -f -").stdin(objects).stdout().await?;
+        work::store(&setup.api, roles.documents("")?).await?;
+        work::store(&setup.api, (0..bench.size).map(object)).await?;
+        runs.push(twice(&setup, bench.size).await?);
+    }
+    table.section(format!("{} namespaces, under the roles of `chary rbac`", bench.size), "");
+    memory_rows(table, &runs, Goal::AtMost(60.0));
+    Ok(())
+}
