@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// For all work together. Like the next two, it counts each text once, as parsed.
-const LIMIT: usize = 12 << 20;
+const LIMIT: usize = 10 << 20;
 /// For one tenant, whose webhook may hang. Larger work counts as this much, and so leaves the rest to others.
-const SHARE: usize = 8 << 20;
+const SHARE: usize = 6 << 20;
 /// Work that stays below this never waits. A count bounds it.
 const FREE: usize = 256 << 10;
 

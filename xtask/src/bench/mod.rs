@@ -32,6 +32,9 @@ pub struct Options {
     /// Run only these [default: all but `large`]
     #[arg(value_enum)]
     suites: Vec<Suite>,
+    /// The binary of Chary [default: a new release build]
+    #[arg(long, value_name = "FILE")]
+    chary: Option<PathBuf>,
     /// The binary of Crossplane's provider-kubernetes. Without it, the operator is measured alone
     #[arg(long, value_name = "FILE", requires = "provider_crds")]
     provider: Option<PathBuf>,
@@ -91,7 +94,7 @@ struct Bench {
 
 pub async fn run(options: Options) -> Result<()> {
     // The harness shares the cores with what it measures, so it must be a release build too.
-    if cfg!(debug_assertions) && !options.smoke {
+    if cfg!(debug_assertions) && !options.smoke && options.chary.is_none() {
         let mut again = crate::cargo::command();
         again.args(["run", "--release", "--bin", "xtask", "--"]).args(std::env::args_os().skip(1));
         ensure!(again.status()?.success(), "the benchmarks failed");
@@ -102,7 +105,7 @@ pub async fn run(options: Options) -> Result<()> {
         peer: peer.map(|(binary, crds)| Peer::new(&binary, &crds)).transpose()?,
         kapp: options.kapp.map(std::path::absolute).transpose()?,
         crds: options.crds,
-        chary: crate::cargo::build_chary()?,
+        chary: options.chary.map_or_else(crate::cargo::build_chary, |it| Ok(it.canonicalize()?))?,
         runs: if options.smoke { 1 } else { options.runs.into() },
         size: if options.smoke { 20 } else { 1000 },
         patience: Duration::from_secs(if options.smoke { 1 } else { 30 }),

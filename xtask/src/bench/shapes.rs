@@ -103,7 +103,8 @@ pub async fn namespaces(bench: &Bench, table: &mut Table) -> Result<()> {
         work::store(&setup.api, (0..bench.size).map(|index| work::namespace(&name(index)))).await?;
         let objects = work::file((0..bench.size).map(object))?;
         let roles = setup.plane.run(&bench.chary, "rbac -f -").stdin(objects).stdout().await?;
-        work::store(&setup.api, roles.documents("")?).await?;
+        let roles: Result<Vec<_>> = roles.split("\n---\n").map(|it| it.documents("")).collect();
+        work::store(&setup.api, roles?.concat()).await?;
         work::store(&setup.api, (0..bench.size).map(object)).await?;
         runs.push(twice(&setup, bench.size).await?);
     }

@@ -574,6 +574,13 @@ spec:
                   For each namespaced CRD, the rules for related Secrets and ConfigMaps that this
                   cluster has agreed to.
                 type: object
+              verified:
+                description: >-
+                  An HMAC for each target that a dry run found as it should be. While it holds, a
+                  restart repeats none.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -576,6 +576,13 @@ spec:
                 description: "While a run is under way or waits: the first stage with a change left, and its wave."
                 nullable: true
                 type: string
+              verified:
+                description: >-
+                  An HMAC for each target that a dry run found as it should be. While it holds, a
+                  restart repeats none.
+                items:
+                  type: string
+                type: array
               waitingFor:
                 description: What that stage waits for.
                 nullable: true

@@ -1199,6 +1199,13 @@ spec:
                 - since
                 - state
                 type: object
+              verified:
+                description: >-
+                  An HMAC for each target that a dry run found as it should be. While it holds, a
+                  restart repeats none.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

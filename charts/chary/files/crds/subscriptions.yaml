@@ -559,6 +559,13 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              verified:
+                description: >-
+                  An HMAC for each target that a dry run found as it should be. While it holds, a
+                  restart repeats none.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

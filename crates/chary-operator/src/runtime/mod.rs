@@ -200,7 +200,7 @@ impl Runtime {
             ))
         };
         let kind = self.kind(&id.kind).ok_or_else(unknown)?.resource();
-        Ok(ResourceId { namespace: id.namespace.clone().filter(|_| kind.namespaced), ..id.clone() })
+        Ok(ResourceId::new(&id.kind, id.namespace.as_deref().filter(|_| kind.namespaced), &id.name))
     }
 
     fn kind(&self, name: &str) -> Option<&Arc<dyn ResourceKind>> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use chary_api::common::Common;
 use chary_api::status::Status;
@@ -21,17 +23,32 @@ use serde_json::{Map, Value};
 /// So much of the path to an unreadable field is named.
 const SEGMENTS_NAMED: usize = 4;
 
-/// Ordered by namespace and name first, which breaks a tie between claimants of one age.
+/// Shared, since every index has it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ResourceId {
+pub struct ResourceId(Arc<Names>);
+
+/// Ordered by namespace and name first, which breaks a tie between claimants of one age.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Names {
     pub namespace: Option<String>,
     pub name: String,
     pub kind: String,
 }
 
+impl Deref for ResourceId {
+    type Target = Names;
+
+    fn deref(&self) -> &Names {
+        &self.0
+    }
+}
+
 impl ResourceId {
     pub fn new(kind: &str, namespace: Option<&str>, name: &str) -> Self {
-        Self { namespace: namespace.map(Into::into), name: name.into(), kind: kind.into() }
+        Self(
+            Names { namespace: namespace.map(Into::into), name: name.into(), kind: kind.into() }
+                .into(),
+        )
     }
 
     pub fn of<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>, name: &str) -> Self {
@@ -124,7 +141,7 @@ pub struct Stored {
     pub approver: Option<Box<str>>,
     pub reconcile: Option<String>,
     /// The Bundle that may take its claims.
-    pub hands_over_to: Option<Box<ResourceId>>,
+    pub hands_over_to: Option<ResourceId>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
 }
@@ -149,7 +166,7 @@ impl Stored {
                     Some((namespace, name)) => (Some(namespace), name),
                     None => (metadata.namespace.as_deref(), &*bundle),
                 };
-                ResourceId::new("Bundle", namespace, name).into()
+                ResourceId::new("Bundle", namespace, name)
             });
         let approval = annotations.remove(APPROVE_ANNOTATION);
         let approver = annotations.get(APPROVER_ANNOTATION).zip(approval.as_ref());
@@ -158,11 +175,11 @@ impl Stored {
         Self {
             approver,
             hands_over_to,
-            id: ResourceId {
-                namespace: metadata.namespace,
-                name: metadata.name.unwrap_or_default(),
-                kind: kind.into(),
-            },
+            id: ResourceId::new(
+                kind,
+                metadata.namespace.as_deref(),
+                &metadata.name.unwrap_or_default(),
+            ),
             uid: metadata.uid.unwrap_or_default(),
             generation: metadata.generation.unwrap_or_default(),
             index_keys: IndexKeys::default(),

@@ -3,13 +3,13 @@
 use chary_api::APPROVE_ANNOTATION;
 use chary_api::status as api;
 use chary_plan::render::truncate;
-use chary_plan::{Action, Change, Failure, Hold, Reason, Unhealthy};
+use chary_plan::{Action, Change, Failure, Hold, Reason, Ref, Unhealthy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Facts;
 use super::plan::{self, MAX_MESSAGE_BYTES};
 use crate::reconcile::outcome::{Outcome, Targets};
-use crate::reconcile::{Condition, ConditionStatus, ResourceId};
+use crate::reconcile::{Condition, ConditionStatus};
 
 /// The conditions that no kind gives.
 pub(super) const OWN_CONDITIONS: [&str; 5] =
@@ -172,7 +172,7 @@ impl Summary<'_> {
     }
 
     fn how_to_approve(&self) -> String {
-        let ResourceId { kind, name, namespace } = &self.facts.resource.id;
+        let Ref { kind, name, namespace, .. } = self.facts.resource.id.to_ref();
         let flag =
             namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
         let (kind, id) = (kind.to_lowercase(), self.plan_id);

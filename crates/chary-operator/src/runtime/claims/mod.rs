@@ -21,7 +21,7 @@ use super::ResourceId;
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Claimant {
     /// That resource may take its keys, and from then on comes before it.
-    pub hands_over_to: Option<Box<ResourceId>>,
+    pub hands_over_to: Option<ResourceId>,
     pub created: i64,
     pub id: ResourceId,
 }
@@ -99,7 +99,7 @@ impl ClaimIndex {
             return Answer::Undecided;
         };
         let first = |key: &str| {
-            self.keys.get(key)?.iter().find(|(_, it)| it.hands_over_to.as_deref() != Some(id))
+            self.keys.get(key)?.iter().find(|(_, it)| it.hands_over_to.as_ref() != Some(id))
         };
         let former = |it: &Claim| Some(Claim::new(it.former_place.as_ref()?, &it.key));
         let former: Vec<_> = claims.iter().filter_map(former).collect();

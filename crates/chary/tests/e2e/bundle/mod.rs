@@ -2,6 +2,7 @@
 
 mod approval;
 mod common_fields;
+mod cost;
 mod moving_in;
 mod order;
 mod pruning;

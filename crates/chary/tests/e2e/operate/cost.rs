@@ -4,8 +4,8 @@ use super::*;
 
 const COUNT: usize = 12;
 
-/// The operator's requests for ConfigMaps, Objects and Events since the `from`th of all, as `verb resource`.
-async fn work(t: &Scenario, from: usize) -> Vec<String> {
+/// The operator's requests in the scenario's namespace, but for its accounts, since the `from`th of all, as `verb resource`.
+pub(crate) async fn work(t: &Scenario, from: usize) -> Vec<String> {
     let is_work = |request: &Request| {
         request.by_operator()
             && request.namespace == t.ns
@@ -23,7 +23,7 @@ fn count(requests: &[String], line: &str) -> usize {
     requests.iter().filter(|request| *request == line).count()
 }
 
-async fn reconciles(operator: &Operator, count: usize) {
+pub(super) async fn reconciles(operator: &Operator, count: usize) {
     let line = format!(r#"chary_reconciles_total{{kind="Object",result="ready"}} {count}"#);
     wait_for_metric(operator, &line).await;
 }
@@ -55,7 +55,7 @@ async fn creating_repairing_and_restarting_stay_within_their_requests() {
     let restart = work(&t, from).await;
     let counts = ["get", "list", "dry-run", "patch"]
         .map(|verb| count(&restart, &format!("{verb} configmaps")));
-    assert_eq!(counts, [1, 2, COUNT, 2], "{restart:?}");
+    assert_eq!(counts, [1, 2, 2, 2], "{restart:?}");
     for name in ["item-1", "item-2"] {
         assert_eq!(t.get(format!("ConfigMap/{name}")).await["data"]["k"], "1");
     }
@@ -68,5 +68,28 @@ async fn creating_repairing_and_restarting_stay_within_their_requests() {
     let from = t.audit().await.len();
     reconciles(&t.operator(OBJECTS_ONLY).await, COUNT).await;
     assert_eq!(count(&work(&t, from).await, "get configmaps"), COUNT);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_link_of_a_chain_is_woken_by_its_neighbour_alone() {
+    const LENGTH: usize = 40;
+    let t = scenario().await;
+    for index in 0..LENGTH {
+        let mut link = managed(&format!("link-{index}"), "1");
+        if let Some(earlier) = index.checked_sub(1) {
+            link["spec"]["dependsOn"] =
+                json!([{"kind": "Object", "name": format!("link-{earlier}")}]);
+        }
+        t.apply(link).await;
+    }
+    let operator = t.operator(OBJECTS_ONLY).await;
+    t.wait(format!("Object/link-{}", LENGTH - 1), "Ready").await;
+    let metrics = operator.metrics().await.unwrap();
+    let counters = metrics.lines().filter(|line| line.starts_with("chary_reconciles_total"));
+    let all: usize =
+        counters.map(|it| it.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum();
+    // Its own first, and one for each of its neighbour's four writes.
+    assert!((LENGTH..=5 * LENGTH).contains(&all), "{all}");
     t.finish().await;
 }

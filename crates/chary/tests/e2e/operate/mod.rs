@@ -1,7 +1,9 @@
 //! Running the operator: failover, readiness, --observe-only, metrics and logs.
 
-mod cost;
+pub(crate) mod cost;
 mod failover;
+mod load;
+mod restart;
 mod signals;
 
 use crate::object::{config_map, object};
