@@ -36,7 +36,7 @@ pub use fields::{FieldSet, Manager, Managers};
 pub use fingerprint::Fingerprinter;
 pub use health::{Health, Unhealthy};
 pub use inventory::{Inventory, InventoryState, Memo, Record};
-pub use path::{Path, PathError, Pattern, Segment};
+pub use path::{Lookup, Path, PathError, Pattern, Segment};
 pub use planner::{
     Approval, Approved, Change, ChangeSet, DeletionPolicy, FieldPolicy, Hold, IdScope, Mode,
     Observation, Observed, OnFailure, Permit, Phase, Policy, Review, Settled, Stage, TargetSet,

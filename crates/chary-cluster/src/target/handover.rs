@@ -4,7 +4,7 @@
 //! whole entry would let a later apply remove a whole label map, Helm's keys included. So an installer
 //! keeps exactly its metadata that we do not set.
 
-use chary_plan::{FieldSet, Manager, Managers, Path, Prediction, kubernetes};
+use chary_plan::{FieldSet, Lookup, Manager, Managers, Path, Prediction, kubernetes};
 
 /// The field managers of tools that install whole objects, by apply or by update.
 const INSTALLERS: [&str; 9] = [
@@ -63,8 +63,9 @@ pub(super) fn staying(before: &Managers, prediction: &Prediction, ours: &str) ->
         dropped.get(index + 1).is_none_or(|next| !next.starts_with(path))
     };
     let leaves = dropped.iter().enumerate().filter(is_leaf).map(|(_, path)| path);
+    let lookup = Lookup::default();
     let held = leaves
-        .filter(|path| path.get(prediction.after.expose()).is_some())
+        .filter(|path| lookup.get(path, prediction.after.expose()).is_some())
         .map(|path| (path, after.owners(path)))
         .filter(|(_, owners)| !owners.is_empty() && !owners.iter().any(|owner| owner == ours));
     held.map(|(path, owners)| {

@@ -1,7 +1,7 @@
 //! What an apply does, or leaves, that the manifest's author would not expect.
 
 use chary_plan::kubernetes::{self, LAST_APPLIED};
-use chary_plan::{FieldSet, Manager, Managers, Path};
+use chary_plan::{FieldSet, Lookup, Manager, Managers, Path};
 use serde_json::Value;
 
 /// When they create or update, these are recorded as the owners of the server's defaults too.
@@ -66,11 +66,12 @@ pub(super) fn unmanaged(after: &Value, managers: &Managers, ours: &str) -> Vec<P
     let mut paths: Vec<_> =
         theirs.flat_map(|entry| entry.fields.without(our_fields).members()).collect();
     // A list item is named as a whole, and a mapping by its keys.
+    let lookup = Lookup::default();
     let is_item = |path: &Path| {
-        path.parent().is_some_and(|list| list.get(after).is_some_and(Value::is_array))
+        path.parent().is_some_and(|list| lookup.get(&list, after).is_some_and(Value::is_array))
     };
     paths.retain(|path| {
-        path.get(after).is_some_and(|value| !value.is_object() || is_item(path))
+        lookup.get(path, after).is_some_and(|value| !value.is_object() || is_item(path))
             && !our_fields.touches(path)
             && !path.starts_with(&Path::of(["status"]))
     });

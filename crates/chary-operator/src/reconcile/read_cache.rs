@@ -46,6 +46,10 @@ impl ReadCache {
             object.to_string().into()
         });
         reader.share(&watches);
+        // Otherwise a passing reader would take the place of one that stays.
+        if let Some(same) = self.current(at, reader).filter(|known| known.json == json) {
+            return Ok(same);
+        }
         let (read, mut all) = (Arc::new(CachedRead { watches, json }), self.0.lock());
         // Before the map grows, so that sweeping costs no more than growing.
         if all.len() == all.capacity() {

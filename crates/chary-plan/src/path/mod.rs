@@ -1,6 +1,7 @@
 //! The one path syntax, for `ignore`, `valuesFrom`, `outputs` and every diff.
 
 mod access;
+mod lookup;
 mod pattern;
 mod syntax;
 
@@ -8,6 +9,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+pub use self::lookup::Lookup;
 pub use self::pattern::Pattern;
 
 /// A place in a document, such as `spec.containers[name=web].args[0]` or `metadata.labels["a.b/c"]`.

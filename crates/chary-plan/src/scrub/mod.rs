@@ -18,7 +18,7 @@ const DISTINCTIVE_LENGTH: usize = 6;
 /// Known secrets, in each spelling that a server may echo. Like [`Doc`](crate::Doc), it cannot be printed.
 #[derive(Clone, Default)]
 pub struct Scrubber {
-    spellings: BTreeSet<String>,
+    spellings: BTreeSet<Vec<u8>>,
 }
 
 impl Scrubber {
@@ -28,7 +28,7 @@ impl Scrubber {
         for text in [Some(secret), decoded.as_deref()].into_iter().flatten() {
             let plain = [text.into(), text.trim().into(), text.replace(' ', "+")];
             let spellings = plain.into_iter().chain(in_base64(text));
-            self.spellings.extend(spellings.filter(|_| !text.trim().is_empty()));
+            self.spellings.extend(spellings.filter(|_| !text.trim().is_empty()).map(Vec::from));
         }
     }
 
@@ -68,7 +68,7 @@ impl Scrubber {
     }
 
     fn find(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-        let of = |secret: &String| {
+        let of = |secret: &Vec<u8>| {
             let starts = memmem::find_iter(text, secret);
             starts.map(|start| start..start + secret.len()).collect::<Vec<_>>()
         };
@@ -76,8 +76,19 @@ impl Scrubber {
             let neighbours = [text[..found.start].last(), text.get(found.end)];
             !neighbours.into_iter().flatten().any(u8::is_ascii_alphanumeric)
         };
-        (self.spellings.iter().flat_map(of))
+        (self.candidates(text).into_iter().flat_map(of))
             .filter(move |found| found.len() >= DISTINCTIVE_LENGTH || is_whole_word(found))
+    }
+
+    /// The spellings whose beginning is in `text`. Thousands of keys must not each be sought in thousands of lines.
+    fn candidates(&self, text: &[u8]) -> BTreeSet<&Vec<u8>> {
+        let short = (1..DISTINCTIVE_LENGTH).flat_map(|length| text.windows(length));
+        let long = text.windows(DISTINCTIVE_LENGTH).collect::<BTreeSet<_>>().into_iter().flat_map(
+            |start| {
+                self.spellings.range(start.to_vec()..).take_while(move |it| it.starts_with(start))
+            },
+        );
+        short.filter_map(|it| self.spellings.get(it)).chain(long).collect()
     }
 }
 

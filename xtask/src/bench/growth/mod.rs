@@ -41,7 +41,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         let size = bench.scaled(dimension.usual);
         // CPU time is counted in steps of 10 ms, so what is short is repeated.
         let usual =
-            growth.times(dimension, &format!("usual-{index}"), size, bench.scaled(10)).await?;
+            growth.times(dimension, &format!("usual-{index}"), size, bench.scaled(5)).await?;
         let tenfold = growth.times(dimension, &format!("tenfold-{index}"), 10 * size, 1).await?;
         let pairs = tenfold.into_iter().zip(usual.into_values());
         let pairs = pairs.inspect(|((what, tenfold), usual)| {
@@ -144,9 +144,10 @@ impl Growth<'_> {
 
     /// The CPU time that `commands` take together, on average.
     fn run(&self, place: &str, commands: &[&str], repeats: usize) -> Result<f64> {
-        let before = children_cpu()?;
+        let (kubeconfig, before) = (self.files.path().join("kubeconfig"), children_cpu()?);
+        self.setup.plane.admin().in_namespace(place).write(&kubeconfig)?;
         for arguments in commands.iter().cycle().take(commands.len() * repeats) {
-            let run = self.setup.plane.run(&self.bench.chary, &format!("{arguments} -n {place}"));
+            let run = self.setup.plane.run(&self.bench.chary, arguments).env("KUBECONFIG", &kubeconfig);
             let output =
                 run.dir(self.files.path()).into_command().stdout(Stdio::null()).output()?;
             // 1 means changes, or findings.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chary_plan::kubernetes::{self, ASSIGNED};
-use chary_plan::{Doc, Path, Segment};
+use chary_plan::{Doc, Lookup, Path, Segment};
 use serde_json::Value;
 
 /// A time has at least so many digits.
@@ -57,8 +57,9 @@ fn collect_chosen<'a>(
     if !value.is_object() && !value.is_array() {
         return chosen.push((at.iter().cloned().collect(), value));
     }
+    let lookup = Lookup::default();
     for (segment, child) in children(value) {
-        let known = known.map(|it| segment.get(it?));
+        let known = known.map(|it| lookup.step(&segment, it?));
         at.push(segment);
         collect_chosen(at, child, known, chosen);
         at.pop();

@@ -10,8 +10,8 @@ mod made_up;
 mod overrides;
 
 use chary_plan::{
-    Basis, Desired, Doc, FieldChange, FieldPolicy, Live, Managers, Op, Path, Prediction, Record,
-    diff,
+    Basis, Desired, Doc, FieldChange, FieldPolicy, Live, Lookup, Managers, Op, Path, Prediction,
+    Record, diff,
 };
 use serde_json::Value;
 
@@ -43,10 +43,8 @@ impl KubeTarget {
             restore(&self.standing_overrides(body, live, record), before, &mut prediction.after);
             let changes =
                 diff(&live.content, &prediction.after, &live.managers, &prediction.managers);
-            let is_ours = |it: &FieldChange| {
-                it.op == Op::Remove
-                    || self.asks_for(&it.path, body, [&live.managers, &prediction.managers])
-            };
+            let asks_for = self.asks_for(body, [&live.managers, &prediction.managers]);
+            let is_ours = move |it: &FieldChange| it.op == Op::Remove || asks_for(&it.path);
             if !changes.iter().any(is_ours) {
                 prediction.after = live.content.clone();
                 return Ok(());
@@ -76,10 +74,13 @@ impl KubeTarget {
         Ok(())
     }
 
-    /// Whether an apply of `body` decides what is at `path`, or an earlier one did.
-    fn asks_for(&self, path: &Path, body: &Doc, managers: [&Managers; 2]) -> bool {
-        let mut ours = managers.into_iter().filter_map(|it| it.applied_by(&self.manager));
-        path.get(body.expose()).is_some() || ours.any(|fields| fields.touches(path))
+    /// Tells whether an apply of `body` decides what is at a path, or an earlier one did.
+    fn asks_for(&self, body: &Doc, managers: [&Managers; 2]) -> impl Fn(&Path) -> bool {
+        let (ours, lookup) = (managers.map(|it| it.applied_by(&self.manager)), Lookup::default());
+        move |path| {
+            lookup.get(path, body.expose()).is_some()
+                || ours.iter().flatten().any(|it| it.touches(path))
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use chary_plan::{Doc, Fingerprinter, Live, Memo, Path, Record, Segment, Step, diff};
+use chary_plan::{Doc, Fingerprinter, Live, Lookup, Memo, Path, Record, Segment, Step, diff};
 use serde_json::json;
 
 use crate::KubeTarget;
@@ -31,21 +31,21 @@ impl KubeTarget {
         let (predicted, managers) =
             (&step.prediction.after, [&step.prediction.managers, &result.managers]);
         let unforeseen = diff(predicted, &result.content, managers[0], managers[1]);
-        let unforeseen =
-            unforeseen.iter().map(|it| &it.path).filter(|it| self.asks_for(it, body, managers));
+        let (asks_for, lookup) = (self.asks_for(body, managers), Lookup::default());
+        let unforeseen = unforeseen.iter().map(|it| &it.path).filter(|it| asks_for(it));
         // A counter is foretold rightly, and yet never what the manifest says.
         let counted = step
             .live
             .iter()
             .flat_map(|live| diff(&live.content, &result.content, &live.managers, managers[1]));
+        let sent = |place: &Path| lookup.get(place, body.expose());
         let is_overridden =
-            |place: &Path| place.get(body.expose()) != place.get(result.content.expose());
-        let is_scalar = |place: &Path| {
-            place.get(body.expose()).is_some_and(|sent| !sent.is_object() && !sent.is_array())
-        };
+            |place: &Path| sent(place) != lookup.get(place, result.content.expose());
+        let is_scalar =
+            |place: &Path| sent(place).is_some_and(|it| !it.is_object() && !it.is_array());
         let counted = counted.map(|it| it.path).filter(|it| is_scalar(it) && is_overridden(it));
         let earlier = remembered(step.record.as_ref()).into_keys();
-        let earlier = earlier.filter(|it| it.get(body.expose()).is_some() || is_overridden(it));
+        let earlier = earlier.filter(|it| sent(it).is_some() || is_overridden(it));
         let places = unforeseen.cloned().chain(counted).map(|it| lasting(&it, body)).chain(earlier);
         let entries: BTreeMap<_, _> = places
             .filter_map(|place| Some((place.to_string(), self.digest(&place, body, result)?)))

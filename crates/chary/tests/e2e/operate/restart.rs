@@ -8,7 +8,7 @@ use super::*;
 /// The ConfigMaps that were dry-run since the `from`th request.
 async fn dry_runs(t: &Scenario, from: usize) -> BTreeSet<String> {
     let requests = t.audit().await.into_iter().skip(from);
-    requests.filter(|it| it.by_operator() && it.dry_run).map(|it| it.name).collect()
+    requests.filter(|it| it.namespace == t.ns && it.dry_run).map(|it| it.name).collect()
 }
 
 #[tokio::test]
@@ -61,7 +61,9 @@ async fn the_interval_still_brings_a_full_look_however_often_a_resource_is_woken
     let t = scenario().await;
     let [alone, busy, quiet] =
         ["alone", "busy", "quiet"].map(|it| config_map(it, json!({"k": "1"})));
-    t.apply(object("alone", alone, json!({"interval": "10s"}))).await;
+    let mut alone = object("alone", alone, json!({}));
+    alone["spec"]["interval"] = "10s".into();
+    t.apply(alone).await;
     let spec = json!({"interval": "10s", "manifests": [busy, quiet]});
     t.apply(json!({"apiVersion": "chary.dev/v1alpha1", "kind": "Bundle", "metadata": {"name": "both"}, "spec": spec})).await;
     let operator = t.operator(OBJECTS_ONLY).await;
