@@ -191,13 +191,14 @@ fn digest<K: Serialize, T: Indexed>(event: Result<Event<K>, Failure>) -> Result<
     })
 }
 
-type Follower = Weak<dyn Fn() + Send + Sync>;
+/// By their addresses.
+type Followers = HashMap<usize, Weak<dyn Fn() + Send + Sync>>;
 
 struct Entries<T> {
     by_name: HashMap<String, Arc<T>>,
     by_key: HashMap<String, BTreeMap<String, Arc<T>>>,
     /// Each is woken once, by the next change under its key.
-    followers: HashMap<String, Vec<Follower>>,
+    followers: HashMap<String, Followers>,
 }
 
 impl<T: Indexed> Entries<T> {
@@ -231,20 +232,20 @@ impl<T: Indexed> Entries<T> {
     }
 
     fn follow(&mut self, key: &str, waker: &Waker) {
-        let is_alive = |follower: &Follower| follower.strong_count() > 0;
-        // Before the map grows, so that sweeping costs no more than growing.
+        // Before a map grows, so that sweeping costs no more than growing.
         if self.followers.len() == self.followers.capacity() {
-            self.followers.retain(|_, followers| followers.iter().any(is_alive));
+            self.followers.retain(|_, all| all.values().any(|it| it.strong_count() > 0));
         }
-        let (followers, new) =
-            (self.followers.entry(key.into()).or_default(), Arc::downgrade(waker));
-        followers.retain(|it| is_alive(it) && !it.ptr_eq(&new));
-        followers.push(new);
+        let followers = self.followers.entry(key.into()).or_default();
+        if followers.len() == followers.capacity() {
+            followers.retain(|_, it| it.strong_count() > 0);
+        }
+        followers.insert(Arc::as_ptr(waker).addr(), Arc::downgrade(waker));
     }
 }
 
-fn wake(followers: Vec<Follower>) {
-    followers.iter().filter_map(Weak::upgrade).for_each(|wake| wake());
+fn wake(followers: Followers) {
+    followers.values().filter_map(Weak::upgrade).for_each(|wake| wake());
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chary_plan::Ref;
+use chary_plan::{Ref, kubernetes};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -71,6 +71,8 @@ impl Reader {
     /// Lists the collections that hold many of `objects`, for [`get`](Self::get) to take them from.
     pub(crate) async fn read_ahead(&self, cluster: &Cluster, objects: Vec<Ref>) {
         let (mut wanted, mut interests) = (Vec::new(), HashSet::new());
+        // Other people's CRDs are too large to be read along.
+        let objects = objects.into_iter().filter(|at| !kubernetes::is_crd(at));
         for (collection, names) in list_cache::by_collection(objects) {
             // Watch first, as in a read. Who may watch by name only may not list either.
             let watched = cluster.subscribe_to_all(&collection, &names, &self.watches.waker).await;

@@ -91,8 +91,9 @@ impl Findings {
                 }
             }
         }
-        let is_looked_at = |it: &&Desired| it.after.is_none();
-        target.read_ahead(open.iter().filter(is_looked_at).map(|it| it.at.clone()).collect()).await;
+        if self.recall == Recall::Targets {
+            target.read_ahead(open.iter().map(|it| it.at.clone()).collect()).await;
+        }
 
         let is_verified = |desired: &Desired, live: &Live| {
             let evidence = || self.evidence(&desired.at, live, inventory.get(&desired.at));

@@ -178,12 +178,7 @@ impl Runtime {
 
     pub(crate) fn render_metrics(&self) -> String {
         let conditions = |stored: Arc<Stored>| {
-            stored
-                .status()
-                .common
-                .conditions
-                .into_iter()
-                .map(move |condition| (stored.id.kind.clone(), condition))
+            stored.conditions().into_iter().map(move |it| (stored.id.kind.clone(), it))
         };
         self.metrics.render(self.store.all().into_iter().flat_map(conditions))
     }

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use chary_api::common::Common;
-use chary_api::status::Status;
+use chary_api::status::{Condition, Status};
 use chary_api::{
     API_VERSION, APPROVE_ANNOTATION, APPROVER_ANNOTATION, FINALIZER, HAND_OVER_ANNOTATION,
     RECONCILE_ANNOTATION,
@@ -211,6 +211,16 @@ impl Stored {
 
     pub fn status(&self) -> WholeStatus {
         read_leniently(self.status.as_deref())
+    }
+
+    /// Much cheaper than all of the [`status`](Self::status).
+    pub fn conditions(&self) -> Vec<Condition> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Part {
+            conditions: Vec<Condition>,
+        }
+        read_leniently::<Part>(self.status.as_deref()).conditions
     }
 
     /// The common fields of the spec, which hold even if [`parse`](Self::parse) fails.

@@ -63,7 +63,7 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
     api.wait("SubscriptionPlan/gold", "Ready").await?;
     for (kind, usual, resources) in KINDS {
         let add = async |indexes: std::ops::Range<usize>| {
-            work::store(api, indexes.flat_map(resources)).await?;
+            work::store(api, indexes.clone().flat_map(resources)).await?;
             poll(10 * PATIENCE, async || {
                 tokio::time::sleep(Duration::from_millis(500)).await;
                 let late =
@@ -71,7 +71,11 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
                 ensure!(late.is_none(), "{:#}", json!(late)["status"]);
                 Ok(())
             })
-            .await
+            .await?;
+            for index in indexes.filter(|_| kind == "Exposure") {
+                api.patch_status(format!("HTTPRoute/api-{index}"), accepted()).await?;
+            }
+            Ok(())
         };
         let size = growth.bench.scaled(usual);
         let other = Some(growth.operator_time(add(0..size)).await?);
@@ -80,6 +84,16 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
         table.row(Row { what, unit: Unit::Seconds, chary, other, goal: LINEAR });
     }
     Ok(())
+}
+
+/// As a Gateway's controller says it of a route.
+fn accepted() -> Value {
+    let condition = json!({
+        "type": "Accepted", "status": "True", "reason": "Accepted", "message": "",
+        "lastTransitionTime": jiff::Timestamp::UNIX_EPOCH.to_string(),
+    });
+    let parent = json!({"parentRef": {"name": "edge"}, "controllerName": "example.com/any", "conditions": [condition]});
+    json!({"status": {"parents": [parent]}})
 }
 
 fn grant(index: usize) -> Vec<Value> {

@@ -147,7 +147,8 @@ impl Growth<'_> {
         let (kubeconfig, before) = (self.files.path().join("kubeconfig"), children_cpu()?);
         self.setup.plane.admin().in_namespace(place).write(&kubeconfig)?;
         for arguments in commands.iter().cycle().take(commands.len() * repeats) {
-            let run = self.setup.plane.run(&self.bench.chary, arguments).env("KUBECONFIG", &kubeconfig);
+            let run =
+                self.setup.plane.run(&self.bench.chary, arguments).env("KUBECONFIG", &kubeconfig);
             let output =
                 run.dir(self.files.path()).into_command().stdout(Stdio::null()).output()?;
             // 1 means changes, or findings.

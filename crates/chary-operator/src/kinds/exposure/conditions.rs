@@ -103,8 +103,7 @@ fn judge_route(
     };
     let (found, live) = (derived.gateway()?, live.whole.expose());
     let (class, reported, own) = (found.class()?, parse(&target.at, live)?, Route::of(live));
-    let path = endpoint::public_path(parent.spec, &derived.subject.spec.base_path);
-    let path = if path.is_empty() { "/" } else { &path };
+    let path = &endpoint::request_path(parent.spec, &derived.subject.spec.base_path);
     let mut said = vec![match target.state {
         TargetState::Matches => format!("{parent} accepts the route"),
         _ => format!("{parent} accepts the route as it stands, which differs from the spec"),

@@ -39,6 +39,11 @@ pub fn public_path(route: &GatewayRoute, base: &UrlPath) -> String {
     stripped + &base.in_url()
 }
 
+/// The same, as a request has it.
+pub fn request_path(route: &GatewayRoute, base: &UrlPath) -> String {
+    Some(public_path(route, base)).filter(|path| !path.is_empty()).unwrap_or_else(|| "/".into())
+}
+
 /// Whether `prefix`, which has no final slash, matches `path` in whole segments.
 pub fn is_under(path: &str, prefix: &str) -> bool {
     path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use chary_plan::Failure;
 
 use super::derived::Derived;
+use super::endpoint;
 use super::parent::{Labels, Parent};
-use super::precedence::Route;
+use super::precedence::{Route, keys_for};
 use super::proxies::{self, Beside, Elsewhere, Proxy};
 use super::references::{FoundGateway, namespace_labels};
 use super::tls_policy::TlsPolicy;
@@ -17,7 +18,7 @@ use crate::reconcile::Inputs;
 pub type Labelled<T> = Vec<(T, Labels)>;
 
 pub struct Neighbours {
-    /// The accepted routes that share a hostname with it, its own included.
+    /// The accepted routes that can match a request for its URL, its own included.
     pub routes: Result<Labelled<Arc<Route>>, Failure>,
     /// Those on its Service, while it has `service.tls`.
     pub tls_policies: Result<Vec<Arc<TlsPolicy>>, Failure>,
@@ -31,7 +32,8 @@ impl Neighbours {
             Self { routes: Ok(Vec::new()), tls_policies: Ok(Vec::new()), proxies: Ok(Vec::new()) };
         let (subject, found) = (derived.subject, derived.references.found_gateway());
         let (Some(parent), Some(Ok(found))) = (subject.parent(), found) else { return all };
-        all.routes = routes(parent, found, inputs).await;
+        let path = endpoint::request_path(parent.spec, &subject.spec.base_path);
+        all.routes = routes(parent, &path, found, inputs).await;
         if subject.spec.service.tls.is_some() {
             let service = format!("{}/{}", subject.namespace, subject.spec.service.name);
             all.tls_policies = inputs.index().find(&[service]).await;
@@ -45,11 +47,12 @@ impl Neighbours {
 
 async fn routes(
     parent: Parent<'_>,
+    path: &str,
     found: &FoundGateway,
     inputs: &Inputs,
 ) -> Result<Labelled<Arc<Route>>, Failure> {
-    let hostnames: Vec<_> = parent.hostnames().into_iter().map(Into::into).collect();
-    let routes = inputs.index::<Route>().find(&hostnames).await?;
+    let keys: Vec<_> = parent.hostnames().into_iter().flat_map(|it| keys_for(it, path)).collect();
+    let routes = inputs.index::<Route>().find(&keys).await?;
     if found.selects_namespaces() {
         return labelled(routes, |route| &route.namespace, inputs).await;
     }

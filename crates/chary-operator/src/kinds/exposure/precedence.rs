@@ -165,8 +165,15 @@ impl Indexed for Route {
     }
 
     fn keys(&self) -> Vec<String> {
-        self.hostnames.clone()
+        let paths = self.paths.iter().map(|(PathMatch::Prefix(it) | PathMatch::Exact(it))| it);
+        paths.flat_map(|path| self.hostnames.iter().map(move |it| format!("{it}{path}"))).collect()
     }
+}
+
+/// The keys of all routes that can match a request. By hostname alone, each route would wake all others there.
+pub fn keys_for(hostname: &str, path: &str) -> Vec<String> {
+    let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+    ends.map(|end| format!("{hostname}{}", &path[..end])).collect()
 }
 
 #[cfg(test)]
@@ -230,6 +237,27 @@ mod tests {
                     Err(_) => "lost",
                 };
             assert_eq!(outcome, expected, "{name} {second} {changes}");
+        }
+    }
+
+    #[test]
+    fn a_request_finds_the_routes_that_can_match_it_and_no_others() {
+        for (type_, value, path, is_found) in [
+            ("PathPrefix", "/", "/id/v3", true),
+            ("PathPrefix", "/id/", "/id/v3", true),
+            ("PathPrefix", "/id", "/id", true),
+            ("Exact", "/", "/", true),
+            ("PathPrefix", "/id", "/identity", false),
+            ("PathPrefix", "/id/v3", "/id", false),
+        ] {
+            let rules = json!([{"matches": [{"path": {"type": type_, "value": value}}]}]);
+            let keys =
+                Route::of(&json!({"spec": {"hostnames": ["id.test"], "rules": rules}})).keys();
+            assert_eq!(
+                keys_for("id.test", path).contains(&keys[0]),
+                is_found,
+                "{value} for {path}"
+            );
         }
     }
 }
