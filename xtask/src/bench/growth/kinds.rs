@@ -27,6 +27,11 @@ const KINDS: [(&str, usize, Resources); 4] = [
 
 const SURROUNDINGS: &str = "
 apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: any}
+spec: {controllerName: example.com/any}
+---
+apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata: {name: edge}
 spec: {gatewayClassName: any, listeners: [{name: http, port: 80, protocol: HTTP}]}
@@ -64,7 +69,7 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
     for (kind, usual, resources) in KINDS {
         let add = async |indexes: std::ops::Range<usize>| {
             work::store(api, indexes.clone().flat_map(resources)).await?;
-            poll(10 * PATIENCE, async || {
+            poll(3 * PATIENCE, async || {
                 tokio::time::sleep(Duration::from_millis(500)).await;
                 let late =
                     api.list(kind).await?.into_iter().find(|it| !has_condition(it, "UpToDate"));
@@ -107,7 +112,7 @@ fn exposure(index: usize) -> Vec<Value> {
     let ports = json!({"clusterIP": "None", "ports": [{"name": "api", "port": 80}]});
     let spec = json!({
         "service": {"name": name, "port": "api"}, "basePath": format!("/{name}"),
-        "gateway": {"parentRef": {"name": "edge"}, "hostname": "api.example.com"},
+        "gateway": {"parentRef": {"name": "edge"}, "hostname": "api.example.com", "path": format!("/{name}")},
     });
     vec![
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": ports}),
