@@ -8,14 +8,13 @@
 //! a command uses it as the operator does.
 
 mod execute;
+mod in_flight;
 mod journal;
 mod observe;
 mod recheck;
 mod write;
 
 pub use execute::{Done, Outcome, execute};
+pub use in_flight::CONCURRENCY;
 pub use journal::{Journal, NoJournal};
 pub use observe::{Evidence, observe, observe_and_plan, observe_with};
-
-/// Requests in flight for one plan. More only queue up in the server.
-pub const CONCURRENCY: usize = 16;

@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 
-use crate::CONCURRENCY;
+use crate::in_flight::{CONCURRENCY, InFlight};
 
 /// A target that changes while it is being observed gets this many tries.
 const TRIES: usize = 5;
@@ -44,10 +44,12 @@ pub fn observe_with<'a>(
     for it in desired {
         batches.entry((it.stage, it.after.is_some())).or_default().push(it);
     }
-    let ours = Arc::new(Mutex::new(TargetSet::default()));
+    let (ours, in_flight) = (Arc::new(Mutex::new(TargetSet::default())), Arc::new(InFlight::new()));
     let desired_one = move |desired: &'a Desired| {
-        let (ours, record) = (ours.clone(), inventory.get(&desired.at));
+        let (ours, in_flight, record) =
+            (ours.clone(), in_flight.clone(), inventory.get(&desired.at));
         async move {
+            let _room = in_flight.enter(&desired.doc).await;
             let earlier = desired.after.as_ref().filter(|earlier| !ours.lock().contains(earlier));
             let observation = match earlier {
                 Some(earlier) => Observation::Waiting(earlier.clone()),

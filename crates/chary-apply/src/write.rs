@@ -9,6 +9,7 @@ use chary_plan::{
 };
 
 use crate::Journal;
+use crate::in_flight::InFlight;
 use crate::observe::predict;
 use crate::recheck::{plan_alone, recheck};
 
@@ -22,6 +23,7 @@ pub(crate) struct Writer<'a, J> {
     set: &'a ChangeSet,
     /// Writes that are under way end, and no other begins.
     is_stopped: AtomicBool,
+    in_flight: InFlight,
 }
 
 /// How one write went.
@@ -35,10 +37,21 @@ pub(crate) struct Attempt {
 
 impl<'a, J: Journal> Writer<'a, J> {
     pub fn new(target: &'a dyn Target, journal: &'a J, permit: Permit, set: &'a ChangeSet) -> Self {
-        Self { target, journal, permit, set, is_stopped: AtomicBool::new(false) }
+        Self {
+            target,
+            journal,
+            permit,
+            set,
+            is_stopped: AtomicBool::new(false),
+            in_flight: InFlight::new(),
+        }
     }
 
     pub async fn write(&self, change: &Change) -> Attempt {
+        let _room = match &change.write {
+            Some(Write::Apply(step)) => self.in_flight.enter(&step.desired.doc).await,
+            _ => None,
+        };
         let attempt = match (self.set.policy.on_failure, self.journal.may_write()) {
             (OnFailure::Continue, Ok(())) => self.write_once(change).await,
             (OnFailure::Continue, Err(failure)) => Err(failure),
@@ -101,7 +114,7 @@ impl<'a, J: Journal> Writer<'a, J> {
         let Written::Done(result) = self.target.write(step, self.permit).await? else {
             return Err(Failure::stale(at));
         };
-        let WriteResult { live, memo, refusal } = *result;
+        let WriteResult { mut live, memo, refusal } = *result;
         let mut inventory: Inventory = self.set.inventory.get(at).cloned().into_iter().collect();
         if change.plan.action == Action::Replace {
             // Only now: a record that said so sooner would have been true of the old object too.
@@ -115,7 +128,10 @@ impl<'a, J: Journal> Writer<'a, J> {
 
         let is_as_predicted =
             refusal.is_none() && live.content.expose() == step.prediction.after.expose();
-        // A large plan must not be held twice, so what is left of a change has no diff.
+        // A large plan must not be held twice: equal content is shared, and what is left has no diff.
+        if is_as_predicted {
+            live.content = step.prediction.after.clone().masking(live.content.sensitive().to_vec());
+        }
         let plan = ResourcePlan::new(at.clone(), change.plan.action);
         let (stage, live) = (change.stage, Some(live));
         let mut rest =

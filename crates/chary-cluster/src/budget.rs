@@ -40,12 +40,6 @@ struct Holder {
     is_waiting: bool,
 }
 
-/// About what `json` takes once it is parsed. Even a small map takes a whole node of a B-tree.
-pub fn parsed_size(json: &str) -> usize {
-    let count = |byte| memchr::memchr_iter(byte, json.as_bytes()).count();
-    json.len() + 640 * count(b'{') + 32 * count(b',')
-}
-
 impl MemoryBudget {
     pub fn reservation(self: &Arc<Self>, tenant: &str) -> Reservation {
         Reservation { budget: self.clone(), tenant: tenant.into(), state: Default::default() }

@@ -23,7 +23,7 @@ mod verbs;
 mod watch;
 
 pub use backoff::Backoff;
-pub use budget::{MemoryBudget, Reservation, parsed_size};
+pub use budget::{MemoryBudget, Reservation};
 pub use client::{Cluster, Reply, Request};
 pub use config::{Access, Config, ExecPlugins};
 pub use discovery::Resource;

@@ -10,6 +10,9 @@ use crate::{Path, Scrubber, Segment};
 /// What a masked value reads.
 pub const SENSITIVE: &str = "(sensitive)";
 
+/// Even a small map takes a whole node of a B-tree.
+const MAP_BYTES: usize = 640;
+
 /// A document, and the places in it that are secret.
 ///
 /// It is neither `Debug` nor `Serialize`, so it cannot reach a log or a status by accident:
@@ -49,6 +52,11 @@ impl Doc {
 
     pub fn expose_mut(&mut self) -> &mut Value {
         Arc::make_mut(&mut self.value)
+    }
+
+    /// About how many bytes it takes in memory.
+    pub fn size(&self) -> usize {
+        size(&self.value)
     }
 
     /// The printable form.
@@ -117,6 +125,24 @@ impl Doc {
             .for_each(|value| scrubber.add_value(value));
         scrubber
     }
+}
+
+fn size(value: &Value) -> usize {
+    let held = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(map) => {
+            MAP_BYTES + map.iter().map(|(key, it)| key.len() + size(it)).sum::<usize>()
+        }
+        _ => 0,
+    };
+    size_of::<Value>() + held
+}
+
+/// About the [`size`](Doc::size) that `json` has once it is parsed.
+pub fn parsed_size(json: &str) -> usize {
+    let count = |byte| memchr::memchr_iter(byte, json.as_bytes()).count();
+    json.len() + MAP_BYTES * count(b'{') + size_of::<Value>() * count(b',')
 }
 
 fn mask(value: &mut Value) {

@@ -29,7 +29,7 @@ mod scrub;
 mod target;
 
 pub use diff::{FieldChange, Op, diff};
-pub use doc::{Doc, SENSITIVE};
+pub use doc::{Doc, SENSITIVE, parsed_size};
 pub use effects::{Effect, Effects};
 pub use failure::{Failure, Reason};
 pub use fields::{FieldSet, Manager, Managers};

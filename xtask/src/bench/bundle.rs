@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::{WatchStreamExt, watcher};
-use serde_json::json;
+use serde_json::{Value, json};
 use testbed::Api;
 
 use super::meter::Meter;
@@ -16,9 +16,7 @@ use super::{Bench, work};
 
 pub async fn live(bench: &Bench) -> Result<Phases> {
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
-    let targets = work::file((0..bench.size).map(|index| work::target(index, 0)))?;
-    let push = format!("bundle push all -n {} -f -", work::NAMESPACE);
-    setup.plane.run(&bench.chary, &push).stdin(targets).stdout().await?;
+    push(bench, &setup, (0..bench.size).map(|index| work::target(index, 0))).await?;
 
     let mut meter = Meter::start(&setup.plane)?;
     let operator = setup.start("").await?;
@@ -33,6 +31,16 @@ pub async fn live(bench: &Bench) -> Result<Phases> {
     operator.terminate().await;
     let (_, restart) = objects::restart_with(&setup, "Bundle", 1).await?;
     Ok(Phases { first, drift, restart, idle_requests: None })
+}
+
+pub async fn push(
+    bench: &Bench,
+    setup: &Setup<'_>,
+    manifests: impl IntoIterator<Item = Value>,
+) -> Result<()> {
+    let run =
+        setup.plane.run(&bench.chary, &format!("bundle push all -n {} -f -", work::NAMESPACE));
+    run.stdin(work::file(manifests)?).stdout().await.map(drop)
 }
 
 /// Gives each new Deployment the status of one that is rolled out. A Bundle takes no other for healthy.

@@ -8,7 +8,7 @@ use super::meter::{Meter, SETTLED};
 use super::objects::{self, Start};
 use super::subject::{ACCOUNT, Setup, Subject};
 use super::table::{Goal, Runs, Table, Unit};
-use super::{Bench, work};
+use super::{Bench, bundle, work};
 
 /// The first start, and a restart.
 async fn twice(setup: &Setup<'_>, count: usize) -> Result<[Start; 2]> {
@@ -59,7 +59,20 @@ pub async fn crds(bench: &Bench, table: &mut Table) -> Result<()> {
         "",
     );
     memory_rows(table, &runs, Goal::AtMost(150.0));
+
+    // Within the chart's limit of 512 MiB.
+    let (runs, limit) = ([as_bundle(bench, &crds).await?], Goal::AtMost(536.9));
+    table.section("The same as one Bundle", "");
+    memory_rows(table, &runs, limit);
     Ok(())
+}
+
+async fn as_bundle(bench: &Bench, manifests: &[Value]) -> Result<[Start; 2]> {
+    let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
+    bundle::push(bench, &setup, manifests.to_vec()).await?;
+    let (operator, first) = objects::restart_with(&setup, "Bundle", 1).await?;
+    operator.terminate().await;
+    Ok([first, objects::restart_with(&setup, "Bundle", 1).await?.1])
 }
 
 /// Each Object waits for the one before it.

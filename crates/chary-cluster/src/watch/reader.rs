@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chary_plan::{Ref, kubernetes};
+use chary_plan::{Ref, kubernetes, parsed_size};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::informer::{Interest, Revision};
 use super::{WatchSet, parsed};
 use crate::list_cache::{self, Room};
-use crate::{Cluster, Error, ListCache, ReadOnlyCluster, Reservation, parsed_size};
+use crate::{Cluster, Error, ListCache, ReadOnlyCluster, Reservation};
 
 const READ_AHEAD_BYTES: usize = 16 << 20;
 
