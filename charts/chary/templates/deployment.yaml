@@ -54,7 +54,10 @@ spec:
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
-        env: {{- prepend .Values.extraEnv (dict "name" "RUST_LOG" "value" .Values.log.level) | toYaml | nindent 8 }}
+        env:
+        - {name: RUST_LOG, value: {{ quote .Values.log.level }}}
+        - {name: CHARY_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
+        {{- with .Values.extraEnv }}{{ toYaml . | nindent 8 }}{{ end }}
         ports:
         - {name: metrics, containerPort: {{ .Values.metrics.port }}}
         {{- if $webhook }}

@@ -50,6 +50,7 @@ impl Previewer {
             schema_sync_interval: Duration::ZERO,
             kubeconfig_exec: ExecPlugins::Refused,
             observe_only: false,
+            memory_limit: None,
         };
         let kinds = kinds::registrations(&Controller::ALL);
         let runtime = Runtime::idle(cluster.clone(), settings, Metrics::default(), &kinds);

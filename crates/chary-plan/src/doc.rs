@@ -141,8 +141,17 @@ fn size(value: &Value) -> usize {
 
 /// About the [`size`](Doc::size) that `json` has once it is parsed.
 pub fn parsed_size(json: &str) -> usize {
-    let count = |byte| memchr::memchr_iter(byte, json.as_bytes()).count();
-    json.len() + MAP_BYTES * count(b'{') + size_of::<Value>() * count(b',')
+    let (mut size, mut bytes, mut is_quoted) = (json.len(), json.bytes(), false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' if !is_quoted => size += MAP_BYTES,
+            b',' if !is_quoted => size += size_of::<Value>(),
+            _ => {}
+        }
+    }
+    size
 }
 
 fn mask(value: &mut Value) {
@@ -150,5 +159,21 @@ fn mask(value: &mut Value) {
         Value::Object(map) => map.values_mut().for_each(mask),
         Value::Array(items) => items.iter_mut().for_each(mask),
         scalar => *scalar = SENSITIVE.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn json_inside_a_string_counts_as_text() {
+        let panels = json!(vec![json!({"title": "a \"b\" \\", "span": {"x": 1}}); 1000]);
+        for value in [json!({"dashboard": panels.to_string()}), panels] {
+            let (guess, real) = (parsed_size(&value.to_string()), size(&value));
+            assert!(guess.abs_diff(real) < real / 3, "{guess}, {real}");
+        }
     }
 }

@@ -6,6 +6,7 @@ mod gateways;
 mod grants;
 mod growth;
 mod large;
+mod memory;
 mod meter;
 mod objects;
 mod plan;
@@ -44,7 +45,7 @@ pub struct Options {
     /// The binary of Carvel's kapp, for `apply --quick` to be compared with
     #[arg(long, value_name = "FILE")]
     kapp: Option<PathBuf>,
-    /// A YAML file of CRDs for `grants` and `crds`, in place of made-up ones
+    /// A YAML file of CRDs for `grants`, `crds` and `memory`, in place of made-up ones
     #[arg(long, value_name = "FILE")]
     crds: Option<PathBuf>,
     /// How many runs each median is taken from. Plans get three times as many
@@ -67,6 +68,8 @@ enum Suite {
     Large,
     /// Objects that hold CRDs
     Crds,
+    /// The largest Bundles
+    Memory,
     /// Objects that depend on each other
     Chain,
     /// Objects in many namespaces, under narrow rights
@@ -132,6 +135,7 @@ impl Suite {
             Self::Scale => objects::measure_tenfold(bench, &mut table).await,
             Self::Large => large::measure(bench, &mut table).await,
             Self::Crds => shapes::crds(bench, &mut table).await,
+            Self::Memory => memory::measure(bench, &mut table).await,
             Self::Chain => shapes::chain(bench, &mut table).await,
             Self::Namespaces => shapes::namespaces(bench, &mut table).await,
             Self::Growth => growth::measure(bench, &mut table).await,

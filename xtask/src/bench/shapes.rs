@@ -1,14 +1,14 @@
 //! Objects that are large, that depend on each other, or that are spread over many namespaces.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use testbed::{Manifest, text};
+use serde_json::json;
+use testbed::Manifest;
 
 use super::meter::{Meter, SETTLED};
 use super::objects::{self, Start};
 use super::subject::{ACCOUNT, Setup, Subject};
 use super::table::{Goal, Runs, Table, Unit};
-use super::{Bench, bundle, work};
+use super::{Bench, work};
 
 /// The first start, and a restart.
 async fn twice(setup: &Setup<'_>, count: usize) -> Result<[Start; 2]> {
@@ -30,18 +30,9 @@ fn memory_rows(table: &mut Table, runs: &[[Start; 2]], goal: Goal) {
     );
 }
 
-/// The CRDs again and again, each time in groups of their own.
 pub async fn crds(bench: &Bench, table: &mut Table) -> Result<()> {
-    let (originals, count) = (bench.crds()?, bench.scaled(60));
-    let copy = |(index, crd): (usize, &Value)| {
-        let (mut crd, group) =
-            (crd.clone(), format!("copy{}.example.com", index / originals.len()));
-        crd["metadata"]["name"] =
-            format!("{}.{group}", text(&crd["spec"]["names"]["plural"])).into();
-        crd["spec"]["group"] = group.into();
-        crd
-    };
-    let crds: Vec<_> = originals.iter().cycle().take(count).enumerate().map(copy).collect();
+    let count = bench.scaled(60);
+    let crds: Vec<_> = work::copies(&bench.crds()?).take(count).collect();
     let mut runs = Vec::new();
     for _ in 0..bench.runs {
         let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
@@ -59,20 +50,7 @@ pub async fn crds(bench: &Bench, table: &mut Table) -> Result<()> {
         "",
     );
     memory_rows(table, &runs, Goal::AtMost(150.0));
-
-    // Within the chart's limit of 512 MiB.
-    let (runs, limit) = ([as_bundle(bench, &crds).await?], Goal::AtMost(536.9));
-    table.section("The same as one Bundle", "");
-    memory_rows(table, &runs, limit);
     Ok(())
-}
-
-async fn as_bundle(bench: &Bench, manifests: &[Value]) -> Result<[Start; 2]> {
-    let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
-    bundle::push(bench, &setup, manifests.to_vec()).await?;
-    let (operator, first) = objects::restart_with(&setup, "Bundle", 1).await?;
-    operator.terminate().await;
-    Ok([first, objects::restart_with(&setup, "Bundle", 1).await?.1])
 }
 
 /// Each Object waits for the one before it.

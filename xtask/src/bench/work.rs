@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
-use testbed::{Api, ControlPlane, PlaneOptions};
+use testbed::{Api, ControlPlane, PlaneOptions, text};
 
 pub const NAMESPACE: &str = "bench";
 
@@ -89,6 +89,17 @@ pub fn large_crd(index: usize) -> Value {
             "names": {"kind": format!("Large{index}"), "plural": format!("large{index}s")},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": root}}],
         },
+    })
+}
+
+/// The CRDs again and again, each time in a group of their own.
+pub fn copies(crds: &[Value]) -> impl Iterator<Item = Value> {
+    crds.iter().cloned().cycle().enumerate().map(|(index, mut crd)| {
+        let group = format!("copy{}.example.com", index / crds.len());
+        crd["metadata"]["name"] =
+            format!("{}.{group}", text(&crd["spec"]["names"]["plural"])).into();
+        crd["spec"]["group"] = group.into();
+        crd
     })
 }
 

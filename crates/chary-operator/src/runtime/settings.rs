@@ -15,6 +15,8 @@ pub struct Settings {
     pub kubeconfig_exec: ExecPlugins,
     /// Treats every resource as if its mode were `Observe`.
     pub observe_only: bool,
+    /// In bytes, if the operator has been told.
+    pub memory_limit: Option<usize>,
 }
 
 /// A group of kinds that is switched on or off, with its RBAC, as one.

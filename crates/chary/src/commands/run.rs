@@ -50,6 +50,9 @@ pub struct Args {
     /// Let a ClusterObject's kubeconfig name an exec plugin, which then runs with the operator's rights
     #[arg(long)]
     allow_kubeconfig_exec: bool,
+    /// The memory that the operator may use. A Bundle that could not be planned in it is stalled
+    #[arg(long, value_name = "BYTES", env = "CHARY_MEMORY_LIMIT")]
+    memory_limit: Option<usize>,
     /// How to write logs, which go to standard error. RUST_LOG sets their level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -109,6 +112,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             ExecPlugins::Refused
         },
         observe_only: args.observe_only,
+        memory_limit: args.memory_limit,
     };
     let options = Options {
         access: global.access(),

@@ -50,14 +50,14 @@ pub async fn wanted<F>(bundle: &api::Bundle, get: impl Fn(Ref) -> F) -> Result<V
 where
     F: Future<Output = Result<Option<Value>, Failure>>,
 {
-    unpacked(bundle, packed(bundle, get).await?)
+    unpacked(bundle, packed(bundle, get).await?, None)
 }
 
 /// The same, in the operator. A revision stays in memory as it is stored, so that a repair need not ask for it.
 async fn manifests(bundle: &api::Bundle, inputs: &Inputs) -> Result<Vec<Value>, Failure> {
     let revision = packed(bundle, |at| async move { inputs.get_cached(&at).await }).await?;
     inputs.reserve(revision.as_ref().map_or(0, |(_, it)| it.parsed_size())).await;
-    unpacked(bundle, revision)
+    unpacked(bundle, revision, inputs.settings().memory_limit)
 }
 
 async fn packed<F>(
@@ -72,9 +72,13 @@ where
     Ok(Some((number, Revisions { namespace: &namespace, bundle: &name }.fetch(number, get).await?)))
 }
 
-fn unpacked(bundle: &api::Bundle, revision: Option<(i64, Packed)>) -> Result<Vec<Value>, Failure> {
+fn unpacked(
+    bundle: &api::Bundle,
+    revision: Option<(i64, Packed)>,
+    memory_limit: Option<usize>,
+) -> Result<Vec<Value>, Failure> {
     match revision {
-        Some((number, packed)) => packed.manifests(number),
+        Some((number, packed)) => packed.manifests(number, memory_limit),
         None => Ok(bundle.spec.manifests.iter().flatten().map(|it| it.0.clone()).collect()),
     }
 }

@@ -5,8 +5,8 @@
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES};
-use chary_plan::{Failure, Reason, Ref};
+use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES, memory_needed};
+use chary_plan::{Failure, Reason, Ref, parsed_size};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -97,7 +97,7 @@ impl Revisions<'_> {
     where
         F: Future<Output = Result<Option<Value>, Failure>>,
     {
-        self.fetch(number, get).await?.manifests(number)
+        self.fetch(number, get).await?.manifests(number, None)
     }
 
     pub(super) async fn fetch<F>(
@@ -154,8 +154,23 @@ impl Revisions<'_> {
 }
 
 impl Packed {
-    pub(super) fn manifests(&self, number: i64) -> Result<Vec<Value>, Failure> {
-        unpack(&self.header, &self.content).ok_or_else(|| damaged(number))
+    /// They are not parsed if they could not be planned within `memory_limit`.
+    pub(super) fn manifests(
+        &self,
+        number: i64,
+        memory_limit: Option<usize>,
+    ) -> Result<Vec<Value>, Failure> {
+        let text = self.text().ok_or_else(|| damaged(number))?;
+        if let Some(limit) = memory_limit {
+            check_memory(&text, limit).map_err(|it| it.context(format!("revision {number}")))?;
+        }
+        let manifests = serde_json::from_str::<Vec<_>>(&text).ok();
+        manifests.filter(|it| check_limits(it.len(), text.len()).is_ok()).ok_or(damaged(number))
+    }
+
+    fn text(&self) -> Option<String> {
+        (hex::encode(Sha256::digest(&self.content)) == self.header.sha256).then_some(())?;
+        std::io::read_to_string(GzDecoder::new(&*self.content).take(MAX_BYTES as u64 + 1)).ok()
     }
 
     /// A guess, from the length of the text with which gzip ends.
@@ -169,12 +184,18 @@ fn damaged(number: i64) -> Failure {
     Failure::invalid(format!("revision {number} is damaged; {WAY_OUT}"))
 }
 
-fn unpack(header: &Header, content: &[u8]) -> Option<Vec<Value>> {
-    (hex::encode(Sha256::digest(content)) == header.sha256).then_some(())?;
-    let mut text = Vec::new();
-    GzDecoder::new(content).take(MAX_BYTES as u64 + 1).read_to_end(&mut text).ok()?;
-    let manifests: Vec<Value> = serde_json::from_slice(&text).ok()?;
-    check_limits(manifests.len(), text.len()).ok().map(|()| manifests)
+/// Running out of memory would stop every other resource too, again at each start.
+fn check_memory(text: &str, limit: usize) -> Result<(), Failure> {
+    let needed = memory_needed(parsed_size(text));
+    (needed <= limit).then_some(()).ok_or_else(|| {
+        let message = format!(
+            "planning it may take {}Mi of memory, and the operator has {}Mi; raise the chart's \
+             resources.limits.memory, or split it into Bundles",
+            needed.div_ceil(1 << 20),
+            limit >> 20
+        );
+        Failure::new(Reason::Unsupported, message)
+    })
 }
 
 pub fn check_limits(resources: usize, bytes: usize) -> Result<(), Failure> {

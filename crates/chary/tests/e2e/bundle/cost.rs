@@ -77,3 +77,25 @@ async fn a_target_that_is_not_read_again_still_counts_in_the_status() {
     assert_eq!(t.get(SHOP).await["status"], before["status"]);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_revision_that_the_operator_has_no_memory_for_is_stalled_until_it_has() {
+    let t = Scenario::exclusive().await;
+    t.accounts().await;
+    let within =
+        |mebibytes: usize| format!("--controllers object --memory-limit {}", mebibytes << 20);
+    let operator = t.operator(&within(130)).await;
+    push(&t, "--wait", &[at(1, "item")], 0).await;
+    let large = config_map("large", json!({"text": "x".repeat(512 << 10)}));
+    push(&t, "", &[at(2, "item"), large], 0).await;
+    let stalled = t.wait(SHOP, "Stalled=True/Unsupported").await;
+    let words = ["revision 2", "take 132Mi", "has 130Mi", "resources.limits.memory"];
+    assert_mentions(message(&stalled, "Stalled"), &words);
+    assert_eq!((version(&t, "item").await, inventory(&stalled).len()), (Some(1), 1));
+    operator.terminate().await;
+
+    let _operator = t.operator(&within(132)).await;
+    t.wait_until(SHOP, |it| it["status"]["appliedRevision"] == 2).await;
+    assert_eq!(version(&t, "item").await, Some(2));
+    t.finish().await;
+}
