@@ -26,7 +26,7 @@ pub const MAX_NAME_LENGTH: usize = 63;
 /// The memory in which the operator can upgrade a Bundle whose manifests take `parsed` bytes. A plan holds each
 /// as it is wanted, found, predicted and written, and the rest of the operator needs room too.
 pub const fn memory_needed(parsed: usize) -> usize {
-    parsed.saturating_mul(7).saturating_add(128 << 20)
+    parsed.saturating_mul(8).saturating_add(128 << 20)
 }
 
 /// The manifests, and how Chary treats their targets.

@@ -68,6 +68,8 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
 
     table.section("Restart with them settled", PEER);
     table.row(runs.row("time", seconds, better(12.0), |it| it.restart.cost.seconds));
+    let what = "of which the API server lists the Objects";
+    table.row(runs.row(what, seconds, Goal::None, |it| it.restart.cost.listing_seconds));
     table.row(runs.row("requests", count, Goal::AtMost(150.0), |it| it.restart.cost.requests));
     table.row(runs.row("writes", count, Goal::AtMost(0.0), |it| it.restart.cost.writes));
     table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.restart.peak_megabytes));

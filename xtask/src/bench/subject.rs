@@ -76,8 +76,17 @@ impl Running {
     /// Waits until Chary has found so many resources of a kind to be Ready, which may take it no request.
     pub async fn until_found_ready(&self, kind: &str, count: usize, pause: Duration) -> Result<()> {
         let Self::Chary(operator) = self else { return Ok(()) };
+        // That is cheap to ask for, while the metrics would take time from the start.
+        let began = Instant::now();
+        while operator.get("/readyz").await.is_err() && self.is_at_work(began) {
+            tokio::time::sleep(pause).await;
+        }
         let counter = format!(r#"chary_reconciles_total{{kind="{kind}",result="ready"}} "#);
         self.until_metric(operator, &counter, count, pause).await
+    }
+
+    fn is_at_work(&self, since: Instant) -> bool {
+        self.status().is_none() && since.elapsed() < LONGEST_WORK
     }
 
     async fn until_metric(
@@ -95,8 +104,11 @@ impl Running {
             if value >= Some(least) {
                 return Ok(());
             }
-            let is_alive = self.status().is_none() && began.elapsed() < LONGEST_WORK;
-            ensure!(is_alive, "{name}got no further than {value:?}: {}", self.last_words());
+            ensure!(
+                self.is_at_work(began),
+                "{name}got no further than {value:?}: {}",
+                self.last_words()
+            );
             tokio::time::sleep(pause).await;
         }
     }

@@ -89,12 +89,12 @@ async fn a_revision_that_the_operator_has_no_memory_for_is_stalled_until_it_has(
     let large = config_map("large", json!({"text": "x".repeat(512 << 10)}));
     push(&t, "", &[at(2, "item"), large], 0).await;
     let stalled = t.wait(SHOP, "Stalled=True/Unsupported").await;
-    let words = ["revision 2", "take 132Mi", "has 130Mi", "resources.limits.memory"];
+    let words = ["revision 2", "take 133Mi", "has 130Mi", "resources.limits.memory"];
     assert_mentions(message(&stalled, "Stalled"), &words);
     assert_eq!((version(&t, "item").await, inventory(&stalled).len()), (Some(1), 1));
     operator.terminate().await;
 
-    let _operator = t.operator(&within(132)).await;
+    let _operator = t.operator(&within(133)).await;
     t.wait_until(SHOP, |it| it["status"]["appliedRevision"] == 2).await;
     assert_eq!(version(&t, "item").await, Some(2));
     t.finish().await;
