@@ -2,10 +2,8 @@
 
 use std::convert::Infallible;
 
-use anyhow::{Context, Result, bail};
-use futures::{StreamExt, TryStreamExt};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
-use kube::runtime::{WatchStreamExt, watcher};
+use anyhow::{Context, Result};
+use kube::api::{DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 use testbed::Api;
 
@@ -45,22 +43,12 @@ pub async fn push(
 
 /// Gives each new Deployment the status of one that is rolled out. A Bundle takes no other for healthy.
 async fn roll_out(api: &Api) -> Result<Infallible> {
-    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-    let deployments =
-        kube::Api::<DynamicObject>::namespaced_with(api.client(), work::NAMESPACE, &kind);
-    let available = async |deployment: DynamicObject| {
+    let available = |deployment: &DynamicObject| {
         let count = &deployment.data["spec"]["replicas"];
-        if deployment.data["status"]["observedGeneration"].is_null() {
-            let status = json!({
-                "observedGeneration": deployment.metadata.generation,
-                "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
-            });
-            let at = format!("Deployment/{}", deployment.metadata.name.unwrap_or_default());
-            api.patch_status(at, json!({"status": status})).await?;
-        }
-        anyhow::Ok(())
+        json!({
+            "observedGeneration": deployment.metadata.generation,
+            "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+        })
     };
-    let events = watcher(deployments, watcher::Config::default()).applied_objects();
-    events.map(|it| Ok(it?)).try_for_each_concurrent(16, available).await?;
-    bail!("the watch of Deployments has ended")
+    work::answer(api, GroupVersionKind::gvk("apps", "v1", "Deployment"), available).await
 }

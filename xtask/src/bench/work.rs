@@ -1,7 +1,11 @@
 //! The work that is measured, and a cluster to measure it on.
 
-use anyhow::Result;
+use std::convert::Infallible;
+
+use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Map, Value, json};
 use testbed::{Api, ControlPlane, PlaneOptions, text};
 
@@ -115,4 +119,24 @@ pub fn secret(name: &str, data: Value) -> Value {
 pub async fn store(api: &Api, resources: impl IntoIterator<Item = Value>) -> Result<()> {
     let applies = stream::iter(resources).map(|resource| api.apply_as("kubectl", resource));
     Ok(applies.buffer_unordered(16).try_for_each(async |_| Ok(())).await?)
+}
+
+/// Stands in for a kind's controller, and gives each new resource its status.
+pub async fn answer(
+    api: &Api,
+    kind: GroupVersionKind,
+    status: fn(&DynamicObject) -> Value,
+) -> Result<Infallible> {
+    let all = kube::Api::namespaced_with(api.client(), NAMESPACE, &ApiResource::from_gvk(&kind));
+    let answer = async |resource: DynamicObject| {
+        if resource.data["status"].as_object().is_none_or(Map::is_empty) {
+            let at =
+                format!("{}/{}", kind.kind, resource.metadata.name.as_deref().unwrap_or_default());
+            api.patch_status(at, json!({"status": status(&resource)})).await?;
+        }
+        anyhow::Ok(())
+    };
+    let events = watcher(all, watcher::Config::default()).applied_objects();
+    events.map(|it| Ok(it?)).try_for_each_concurrent(16, answer).await?;
+    bail!("the watch of {}s has ended", kind.kind)
 }

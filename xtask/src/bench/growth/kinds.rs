@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use kube::api::{DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 use testbed::kong::Kong;
 use testbed::wso2::{Release, StandIn};
@@ -58,8 +59,16 @@ pub async fn prepare(setup: &Setup<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The tenfold batch comes on top of the usual one.
 pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
+    let routes = GroupVersionKind::gvk("gateway.networking.k8s.io", "v1", "HTTPRoute");
+    tokio::select! {
+        measured = add_batches(growth, table) => measured,
+        Err(error) = work::answer(&growth.setup.api, routes, accepted) => Err(error),
+    }
+}
+
+/// The tenfold batch comes on top of the usual one.
+async fn add_batches(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
     let (api, kong, wso2) =
         (&growth.setup.api, Kong::start().await?, StandIn::start(Release::Newer).await?);
     wso2.admin.create_api("orders", &[]).await?;
@@ -67,20 +76,17 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
     api.apply(gateways::connection("Kong", kong.url())).await?;
     api.wait("SubscriptionPlan/gold", "Ready").await?;
     for (kind, usual, resources) in KINDS {
+        // A grant has no consumer here.
+        let goal = if kind == "APIGrant" { "UpToDate" } else { "Ready" };
         let add = async |indexes: std::ops::Range<usize>| {
-            work::store(api, indexes.clone().flat_map(resources)).await?;
+            work::store(api, indexes.flat_map(resources)).await?;
             poll(3 * PATIENCE, async || {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                let late =
-                    api.list(kind).await?.into_iter().find(|it| !has_condition(it, "UpToDate"));
+                let late = api.list(kind).await?.into_iter().find(|it| !has_condition(it, goal));
                 ensure!(late.is_none(), "{:#}", json!(late)["status"]);
                 Ok(())
             })
-            .await?;
-            for index in indexes.filter(|_| kind == "Exposure") {
-                api.patch_status(format!("HTTPRoute/api-{index}"), accepted()).await?;
-            }
-            Ok(())
+            .await
         };
         let size = growth.bench.scaled(usual);
         let other = Some(growth.operator_time(add(0..size)).await?);
@@ -92,13 +98,16 @@ pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
 }
 
 /// As a Gateway's controller says it of a route.
-fn accepted() -> Value {
-    let condition = json!({
-        "type": "Accepted", "status": "True", "reason": "Accepted", "message": "",
-        "lastTransitionTime": jiff::Timestamp::UNIX_EPOCH.to_string(),
+fn accepted(route: &DynamicObject) -> Value {
+    let conditions = ["Accepted", "ResolvedRefs"].map(|type_| {
+        json!({
+            "type": type_, "status": "True", "reason": type_, "message": "",
+            "observedGeneration": route.metadata.generation,
+            "lastTransitionTime": jiff::Timestamp::UNIX_EPOCH.to_string(),
+        })
     });
-    let parent = json!({"parentRef": {"name": "edge"}, "controllerName": "example.com/any", "conditions": [condition]});
-    json!({"status": {"parents": [parent]}})
+    let parent = json!({"parentRef": {"name": "edge"}, "controllerName": "example.com/any", "conditions": conditions});
+    json!({"parents": [parent]})
 }
 
 fn grant(index: usize) -> Vec<Value> {
