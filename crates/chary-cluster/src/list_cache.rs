@@ -16,6 +16,8 @@ use crate::{Cluster, Error, list};
 const WORTH_A_LIST: usize = 5;
 /// A list is cut at this many items for each that is wanted, in case they are a few among thousands.
 const ITEMS_PER_WANTED: usize = 10;
+/// Of ordinary objects, so many fit in the bytes of a page.
+const LONGEST_PAGE: usize = 1000;
 const LISTS_AT_ONCE: usize = 16;
 
 pub(crate) type Names = HashSet<Box<str>>;
@@ -79,7 +81,7 @@ impl ListCache {
         let cache = Self::default();
         let list = |(collection, names): (Ref, Names)| {
             let (cache, items) = (&cache, names.len() * ITEMS_PER_WANTED);
-            let extent = Extent { page_size: items, items, room };
+            let extent = Extent { page_size: items.min(LONGEST_PAGE), items, room };
             async move { drop(cache.fill(cluster, &collection, names, extent).await) }
         };
         stream::iter(collections).for_each_concurrent(LISTS_AT_ONCE, list).await;

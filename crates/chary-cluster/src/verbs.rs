@@ -32,7 +32,16 @@ pub struct Token {
 
 impl Request {
     fn writing(self, manager: &str, effect: Effect) -> Self {
-        let request = self.query("fieldManager", manager).query("fieldValidation", "Strict");
+        self.by(manager, effect).query("fieldValidation", "Strict")
+    }
+
+    /// An apply refuses unknown fields in any case. Validation would parse it again, only to find no key twice.
+    fn applying(self, manager: &str, effect: Effect) -> Self {
+        self.by(manager, effect).query("fieldValidation", "Ignore")
+    }
+
+    fn by(self, manager: &str, effect: Effect) -> Self {
+        let request = self.query("fieldManager", manager);
         if effect == Effect::DryRun { request.query("dryRun", "All") } else { request }
     }
 }
@@ -82,7 +91,7 @@ impl Cluster {
                 .query("force", "true")
                 .encoded_body("application/apply-patch+yaml", apply_patch::encode(body))
         };
-        self.send_to(at, |path| apply(path).writing(manager, effect)).await
+        self.send_to(at, |path| apply(path).applying(manager, effect)).await
     }
 
     pub async fn json_patch(

@@ -64,6 +64,11 @@ impl Doc {
         self.masked_with(&[]).into_owned()
     }
 
+    /// The same, without a copy if it has no secret and is not shared.
+    pub fn into_masked(self) -> Value {
+        if self.sensitive.is_empty() { Arc::unwrap_or_clone(self.value) } else { self.masked() }
+    }
+
     /// Whether there is a secret at, above or below `path`.
     pub fn is_sensitive(&self, path: &Path) -> bool {
         path.get(&self.masked_with(&[])) != path.get(&self.value)

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::kubernetes::LAST_APPLIED;
 use crate::{Path, Segment};
 
 /// A set of fields, as a tree whose edges are `FieldsV1` keys: `f:name`, `k:{"port":80}`, `v:"x"` or `i:0`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Wire", into = "Wire")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Wire")]
 pub struct FieldSet {
     /// Whether this field itself is in the set, and not just on the way to one that is.
     member: bool,
@@ -27,12 +27,11 @@ impl From<Wire> for FieldSet {
     }
 }
 
-impl From<FieldSet> for Wire {
-    fn from(FieldSet { member, mut children }: FieldSet) -> Self {
-        if member && !children.is_empty() {
-            children.insert(".".into(), FieldSet::default());
-        }
-        children
+impl Serialize for FieldSet {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let leaf = Self::default();
+        let itself = (self.member && !self.is_empty()).then_some((".", &leaf));
+        serializer.collect_map(itself.into_iter().chain(self.children()))
     }
 }
 

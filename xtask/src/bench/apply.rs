@@ -41,7 +41,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     // The server's first requests of a kind are slow.
     cluster.costs(Applier::Chary, "warm-up").await?;
     let (mut chary, mut floor, mut kapp) = (Vec::new(), Vec::new(), Vec::new());
-    for run in 0..bench.runs {
+    for run in 0..3 * bench.runs {
         chary.push(cluster.costs(Applier::Chary, &format!("chary-{run}")).await?);
         if has_curl {
             floor.push(cluster.costs(Applier::Floor, &format!("floor-{run}")).await?);

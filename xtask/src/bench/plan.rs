@@ -42,17 +42,20 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         );
     }
     let usual_memory = usual.peak_memory(usual.plan(bench, ""))?;
-    drop(usual);
 
     let large = Repository::new(10 * bench.size).await?;
     large.check(bench).await?;
-    let mut tenfold = Vec::new();
+    let (mut tenfold, mut exact) = (Vec::new(), Vec::new());
     for _ in 0..bench.runs {
+        exact.push(usual.time(usual.plan(bench, "")).await?);
         tenfold.push(large.time(large.plan(bench, "")).await?);
+        exact.push(usual.time(usual.plan(bench, "")).await?);
     }
     let (goal, chary) = (Goal::TimesAtMost(11.0), large.peak_memory(large.plan(bench, ""))?);
     table.section(format!("`plan`, {} objects", large.size), &format!("Chary at {}", bench.size));
-    table.row(Runs(&tenfold, &exact).row("time", Unit::Seconds, goal, |it| it.seconds));
+    let runs = Runs(&tenfold, &exact);
+    table.row(runs.row("time", Unit::Seconds, goal, |it| it.seconds));
+    table.row(runs.row("API server's CPU", Unit::Seconds, Goal::None, |it| it.server_cpu_seconds));
     let (what, unit, other) = ("peak memory".into(), Unit::Megabytes, Some(usual_memory));
     table.row(Row { what, unit, chary, other, goal });
     Ok(())

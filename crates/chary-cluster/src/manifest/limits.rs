@@ -11,6 +11,9 @@ use super::{MAX_DEPTH, SyntaxError, encoding::line_after, yaml};
 /// How much anchors and aliases may copy in one stream, in bytes of memory.
 const MAX_COPIED: usize = 64 << 20;
 
+/// Without anchors, its values fit in any machine.
+const SMALL_INPUT: usize = 1 << 20;
+
 /// A key or value: its slot in a half-full collection, and the allocator's overhead for its text.
 const NODE_BYTES: usize = 64;
 /// A mapping allocates room for eleven entries with its first.
@@ -22,6 +25,11 @@ struct Size {
     bytes: usize,
     /// Of collections, itself included.
     levels: usize,
+}
+
+/// Whether YAML that is part of an input of that length can be built at once. The check costs a second parse.
+pub(super) fn is_harmless(text: &str, input_bytes: usize) -> bool {
+    input_bytes <= SMALL_INPUT && !text.contains('&')
 }
 
 pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {

@@ -97,7 +97,7 @@ pub enum Error {
 
 /// Reads the resources in a YAML or JSON stream. `file` names it in errors.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
-    Stream::check(file, bytes)?.manifests()
+    Stream::check(file, bytes, bytes.len())?.manifests()
 }
 
 /// A text that is within the limits.
@@ -114,10 +114,11 @@ enum Syntax {
 }
 
 impl<'a> Stream<'a> {
-    fn check(file: &str, bytes: &'a [u8]) -> Result<Self, Error> {
+    fn check(file: &str, bytes: &'a [u8], input_bytes: usize) -> Result<Self, Error> {
         let file = Arc::<str>::from(file);
         let text = encoding::decode(bytes).map_err(|error| error.in_file(&file))?;
-        let syntax = checked_syntax(&text, &file).map_err(|error| error.in_file(&file))?;
+        let syntax =
+            checked_syntax(&text, &file, input_bytes).map_err(|error| error.in_file(&file))?;
         Ok(Self { file, text, syntax })
     }
 
@@ -180,10 +181,10 @@ impl SyntaxError {
     }
 }
 
-fn checked_syntax(text: &str, file: &str) -> Result<Syntax, SyntaxError> {
+fn checked_syntax(text: &str, file: &str, input_bytes: usize) -> Result<Syntax, SyntaxError> {
     let as_yaml = || limits::check_yaml(text).map(|()| Syntax::Yaml);
     if !text.trim_start().starts_with('{') {
-        return as_yaml();
+        return if limits::is_harmless(text, input_bytes) { Ok(Syntax::Yaml) } else { as_yaml() };
     }
     match json::validate(text) {
         Ok(()) => limits::check_json(text).map(|()| Syntax::Json),
@@ -254,7 +255,7 @@ fn check_identity(value: &Value) -> Result<(), &'static str> {
 /// The documents of a stream that holds no resources, such as a kubeconfig.
 pub(crate) fn values(bytes: &[u8]) -> Result<Vec<Value>, String> {
     let documents = encoding::decode(bytes)
-        .and_then(|text| match checked_syntax(&text, "")? {
+        .and_then(|text| match checked_syntax(&text, "", bytes.len())? {
             Syntax::Json => json::documents(&text),
             Syntax::Yaml => yaml::documents(&text),
         })

@@ -9,6 +9,7 @@ use std::{
     thread,
 };
 
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use walkdir::WalkDir;
 
 use super::{Error, MAX_BYTES, Manifest, Stream, parse};
@@ -39,12 +40,12 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Result<Vec<Manifest
         }
     }
     // The last file may be past a limit, so none is built before all are checked.
-    let streams = inputs.iter().map(|(name, bytes)| Stream::check(name, bytes));
-    let mut manifests = Vec::new();
-    for stream in streams.collect::<Result<Vec<_>, _>>()? {
-        manifests.extend(stream.manifests()?);
-    }
-    Ok(manifests)
+    let total = inputs.iter().map(|(_, bytes)| bytes.len()).sum();
+    let streams = inputs.iter().map(|(name, bytes)| Stream::check(name, bytes, total));
+    let streams: Vec<_> = streams.collect::<Result<_, _>>()?;
+    // Each keeps its own result, so that the first file's error is the one that is told.
+    let built: Vec<_> = streams.into_par_iter().map(Stream::manifests).collect();
+    Ok(built.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn files(path: &Path, folders: Folders) -> Result<Vec<PathBuf>, Error> {

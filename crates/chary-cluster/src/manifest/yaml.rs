@@ -9,9 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, Tag, options};
 
-use super::{Document, SyntaxError, scalar};
+use super::{Document, MAX_DEPTH, SyntaxError, scalar};
 
-/// `text` is within the [limits](super::limits).
+/// `text` is within the [limits](super::limits), or else is small and has no anchors.
 pub(super) fn documents(text: &str) -> Result<Vec<Document>, SyntaxError> {
     let mut builder = Builder::default();
     for_each_event(text, |event, line| builder.take(event, line))?;
@@ -85,6 +85,11 @@ impl Builder {
             Event::Alias { anchor_id, .. } => {
                 let value = self.anchors.get(&anchor_id).cloned();
                 self.place(value.ok_or_else(|| SyntaxError::cyclic(line))?, line)
+            }
+            Event::SequenceStart { .. } | Event::MappingStart { .. }
+                if self.open.len() == MAX_DEPTH =>
+            {
+                Err(SyntaxError::too_deep(line))
             }
             Event::SequenceStart { anchor_id, .. } => {
                 self.open.push(Open {

@@ -42,7 +42,8 @@ impl StatusWriter {
 
     /// The last revision that this reconcile has dealt with. Our own writes count, unless an edit came between.
     pub(super) fn handled_version(&self) -> u64 {
-        if self.is_current() && self.latest.status() == self.saved {
+        let has_moved = self.latest.version != self.found.version;
+        if has_moved && self.is_current() && self.latest.status() == self.saved {
             self.latest.version
         } else {
             self.found.version

@@ -126,7 +126,7 @@ impl Runtime {
     }
 
     pub(crate) fn begin(&self, key: Fingerprinter) {
-        let records = self.store.all().into_iter().flat_map(|it| it.status().common.inventory);
+        let records = self.store.all().into_iter().flat_map(|it| it.inventory());
         let here = records.filter(|record| record.place.as_deref() == Some(self.cluster.place()));
         self.cluster.expect_reads(here.map(|record| record.target.into()));
         self.metrics.leader.set(1);

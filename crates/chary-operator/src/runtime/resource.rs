@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use chary_api::common::Common;
-use chary_api::status::{Condition, Status};
+use chary_api::status::{Condition, InventoryEntry, Status};
 use chary_api::{
     API_VERSION, APPROVE_ANNOTATION, APPROVER_ANNOTATION, FINALIZER, HAND_OVER_ANNOTATION,
     RECONCILE_ANNOTATION,
@@ -213,14 +213,25 @@ impl Stored {
         read_leniently(self.status.as_deref())
     }
 
-    /// Much cheaper than all of the [`status`](Self::status).
+    /// Much cheaper than all of the [`status`](Self::status), like the next two.
     pub fn conditions(&self) -> Vec<Condition> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Part {
-            conditions: Vec<Condition>,
-        }
-        read_leniently::<Part>(self.status.as_deref()).conditions
+        self.status_field("conditions")
+    }
+
+    pub fn claims(&self) -> Vec<String> {
+        self.status_field("claims")
+    }
+
+    pub fn inventory(&self) -> Vec<InventoryEntry> {
+        self.status_field("inventory")
+    }
+
+    fn status_field<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        let read = |status: &RawValue| {
+            let fields: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(status.get()).ok()?;
+            serde_json::from_str(fields.get(name)?.get()).ok()
+        };
+        self.status.as_deref().and_then(read).unwrap_or_default()
     }
 
     /// The common fields of the spec, which hold even if [`parse`](Self::parse) fails.

@@ -45,7 +45,7 @@ struct Slot {
 impl Store {
     /// Returns the trigger of a resource that needs a worker.
     pub fn put(&self, stored: Arc<Stored>, source: Source) -> Option<Arc<Trigger>> {
-        let claims = stored.status().common.claims;
+        let claims = stored.claims();
         let mut state = self.0.lock();
         let old = state.get(&stored.id);
         let same = old.as_ref().filter(|old| old.uid == stored.uid);

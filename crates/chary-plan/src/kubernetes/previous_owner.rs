@@ -28,10 +28,10 @@ impl PreviousOwner {
             let label = |key| format!("{controller}.toolkit.fluxcd.io/{key}");
             pair("labels", &label("namespace"), &label("name"))
         };
-        let managers = Managers::of(object);
-        let names = || managers.iter().map(|entry| entry.name.as_str());
+        let managers = metadata["managedFields"].as_array().into_iter().flatten();
+        let mut names = managers.filter_map(|entry| entry["manager"].as_str());
         // Selectors may need that label, so it stays when Argo CD is retired, and these options tell.
-        let is_disarmed =
+        let is_disarmed = || {
             [("sync", "Prune=false"), ("sync", "Delete=false"), ("compare", "IgnoreExtraneous")]
                 .iter()
                 .all(|(sort, option)| {
@@ -39,21 +39,25 @@ impl PreviousOwner {
                         [format!("argocd.argoproj.io/{sort}-options")]
                     .as_str();
                     options.is_some_and(|it| it.contains(option))
-                });
-        let holders = managers.owners(&Path::of(["metadata", "labels", INSTANCE_LABEL]));
-        let is_tracking = !is_disarmed && holders.iter().any(|name| name.starts_with("argocd"));
+                })
+        };
+        let is_tracking = || {
+            let label = Path::of(["metadata", "labels", INSTANCE_LABEL]);
+            !is_disarmed()
+                && Managers::of(object).owners(&label).iter().any(|name| name.starts_with("argocd"))
+        };
         let argo = metadata["annotations"]["argocd.argoproj.io/tracking-id"]
             .as_str()
             .and_then(|id| id.split(':').next())
             .or(metadata["labels"]["argocd.argoproj.io/instance"].as_str())
-            .or(metadata["labels"][INSTANCE_LABEL].as_str().filter(|_| is_tracking));
+            .or(metadata["labels"][INSTANCE_LABEL].as_str().filter(|_| is_tracking()));
         [
             flux("helm").map(|(namespace, name)| Self::FluxHelmRelease { namespace, name }),
             flux("kustomize").map(|(namespace, name)| Self::FluxKustomization { namespace, name }),
             argo.map(|application| Self::ArgoCd { application: application.into() }),
             pair("annotations", "meta.helm.sh/release-namespace", "meta.helm.sh/release-name")
                 .map(|(namespace, release)| Self::Helm { namespace, release }),
-            names()
+            names
                 .find_map(|name| name.strip_prefix("provider-kubernetes/"))
                 .map(|object| Self::Crossplane { object: object.into() }),
         ]

@@ -41,7 +41,7 @@ impl Preconditions {
 
 /// Stands for a manifest, but for its secrets and its ignored paths.
 pub fn manifest_digest(desired: &Desired) -> String {
-    let mut manifest = kubernetes::whole(desired.doc.masked()).masked();
+    let mut manifest = kubernetes::whole(desired.doc.masked()).into_masked();
     for path in desired.ignored(&manifest, &manifest).collect::<Vec<_>>() {
         path.remove(&mut manifest);
     }

@@ -52,7 +52,11 @@ async fn input_past_any_limit_is_refused_in_200_mb() {
     ] {
         let capped = Run::new("sh", "-c").arg(format!("ulimit -d {CAP_KIB} && {command}"));
         // The cap counts each thread's stack, so their number must not follow the machine.
-        let capped = capped.arg(binary()).env("TOKIO_WORKER_THREADS", "2").dir(folder.path());
+        let capped = capped
+            .arg(binary())
+            .env("TOKIO_WORKER_THREADS", "2")
+            .env("RAYON_NUM_THREADS", "2")
+            .dir(folder.path());
         let Output { code, stderr, .. } = capped.await;
         assert!(code == 2 && stderr.contains(limit), "{command} exited with {code}: {stderr}");
     }
