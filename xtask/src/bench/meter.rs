@@ -89,7 +89,7 @@ impl<'a> Meter<'a> {
         Ok(Cost {
             listing_seconds: pages
                 .map(|it| it.answered.duration_since(it.received).as_secs_f64())
-                .sum(),
+                .fold(0.0, |sum, it| sum + it),
             seconds: end.duration_since(self.began).as_secs_f64(),
             requests: requests.len() as f64,
             writes: requests.iter().filter(|request| request.is_write()).count() as f64,
