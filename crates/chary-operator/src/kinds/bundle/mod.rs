@@ -53,11 +53,11 @@ where
     unpacked(bundle, packed(bundle, get).await?, None)
 }
 
-/// The same, in the operator. A revision stays in memory as it is stored, so that a repair need not ask for it.
-async fn manifests(bundle: &api::Bundle, inputs: &Inputs) -> Result<Vec<Value>, Failure> {
+/// A revision stays in the operator's memory as it is stored, so that a repair need not ask for it.
+async fn cached(bundle: &api::Bundle, inputs: &Inputs) -> Result<Option<(i64, Packed)>, Failure> {
     let revision = packed(bundle, |at| async move { inputs.get_cached(&at).await }).await?;
     inputs.reserve(revision.as_ref().map_or(0, |(_, it)| it.parsed_size())).await;
-    unpacked(bundle, revision, inputs.settings().memory_limit)
+    Ok(revision)
 }
 
 async fn packed<F>(
@@ -136,7 +136,8 @@ impl Kind for Bundle {
 
     async fn desired(&mut self, inputs: &Inputs) -> Result<DesiredState, Failure> {
         dependencies::check(&self.index_keys().needs, inputs)?;
-        let manifests = manifests(&self.bundle, inputs).await?;
+        let revision = cached(&self.bundle, inputs).await?;
+        let manifests = unpacked(&self.bundle, revision, inputs.settings().memory_limit)?;
         let cluster = self.cluster.as_ref().unwrap_or(inputs.cluster());
         let Targets { desired, prerequisites, left_out } =
             targets(&self.bundle, manifests, cluster).await?;

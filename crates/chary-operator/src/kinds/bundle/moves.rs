@@ -29,8 +29,8 @@ pub(super) async fn of(dropped: &[&Ref], via: &str, inputs: &Inputs) -> Result<M
 async fn wanted_keys(other: &Stored, inputs: &Inputs) -> Result<HashSet<String>, Failure> {
     let bundle = (other.id.kind == "Bundle").then(|| other.parse::<Bundle>().ok()).flatten();
     let Some(bundle) = bundle else { return Ok(other.index_keys.keys.iter().cloned().collect()) };
-    let manifests = match super::manifests(&bundle, inputs).await {
-        Ok(manifests) => manifests,
+    let wanted = match identities(&bundle, inputs).await {
+        Ok(wanted) => wanted,
         // One whose revision is lost could not take anything over either.
         Err(Failure {
             reason: Reason::NotFound | Reason::Invalid | Reason::Unsupported, ..
@@ -44,5 +44,13 @@ async fn wanted_keys(other: &Stored, inputs: &Inputs) -> Result<HashSet<String>,
         }
     };
     let keys = |at: Ref| possible_keys(&at, other.id.namespace.as_deref().unwrap_or_default());
-    Ok(manifests.iter().map(kubernetes::identity).flat_map(keys).collect())
+    Ok(wanted.into_iter().flat_map(keys).collect())
+}
+
+async fn identities(bundle: &Bundle, inputs: &Inputs) -> Result<Vec<Ref>, Failure> {
+    let inline = bundle.spec.manifests.iter().flatten();
+    match super::cached(bundle, inputs).await? {
+        Some((number, packed)) => packed.identities(number),
+        None => Ok(inline.map(|it| kubernetes::identity(&it.0)).collect()),
+    }
 }

@@ -6,11 +6,12 @@ use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES, memory_needed};
-use chary_plan::{Failure, Reason, Ref, parsed_size};
+use chary_plan::{Failure, Reason, Ref, kubernetes, parsed_size};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -166,6 +167,17 @@ impl Packed {
         }
         let manifests = serde_json::from_str::<Vec<_>>(&text).ok();
         manifests.filter(|it| check_limits(it.len(), text.len()).is_ok()).ok_or(damaged(number))
+    }
+
+    /// One manifest is parsed at a time, so it does not matter whether the revision could be planned.
+    pub(super) fn identities(&self, number: i64) -> Result<Vec<Ref>, Failure> {
+        let identity = |manifest: &RawValue| {
+            serde_json::from_str(manifest.get()).ok().map(|it| kubernetes::identity(&it))
+        };
+        let all = |text: String| {
+            serde_json::from_str::<Vec<_>>(&text).ok()?.into_iter().map(identity).collect()
+        };
+        self.text().and_then(all).ok_or_else(|| damaged(number))
     }
 
     fn text(&self) -> Option<String> {

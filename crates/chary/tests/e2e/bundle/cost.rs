@@ -7,6 +7,13 @@ const COUNT: usize = 60;
 const REPAIR: [&str; 4] =
     ["get configmaps", "dry-run configmaps", "patch configmaps", "create events"];
 
+/// With an operator of its own, since one that prunes for another test reads every Bundle's revision.
+async fn alone() -> (Scenario, Operator) {
+    let t = Scenario::exclusive().await;
+    let operator = t.operator("--controllers object").await;
+    (t, operator)
+}
+
 fn many() -> Vec<Value> {
     (0..COUNT).map(|index| at(1, &format!("item-{index}"))).collect()
 }
@@ -31,7 +38,8 @@ async fn drift(t: &Scenario, name: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_target_costs_two_requests_and_a_repair_those_of_an_object() {
-    let t = scenario().await;
+    let (t, _operator) = alone().await;
+    t.accounts().await;
     push(&t, "--wait", &many(), 0).await;
     t.wait_event(SHOP, "Applied").await;
     let all = work(&t, 0).await;
@@ -52,7 +60,7 @@ async fn a_target_costs_two_requests_and_a_repair_those_of_an_object() {
 
 #[tokio::test]
 async fn under_rights_by_name_a_repair_costs_no_more() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = alone().await;
     grant(&t, &many()).await;
     push(&t, "", &many(), 0).await;
     t.wait(SHOP, "Ready").await;
@@ -87,11 +95,17 @@ async fn a_revision_that_the_operator_has_no_memory_for_is_stalled_until_it_has(
     let operator = t.operator(&within(130)).await;
     push(&t, "--wait", &[at(1, "item")], 0).await;
     let large = config_map("large", json!({"text": "x".repeat(512 << 10)}));
-    push(&t, "", &[at(2, "item"), large], 0).await;
+    t.apply(inline("other", &[at(1, "moving"), at(1, "stays")], json!({}))).await;
+    t.wait("Bundle/other", "Ready").await;
+    push(&t, "", &[at(2, "item"), at(1, "moving"), large], 0).await;
     let stalled = t.wait(SHOP, "Stalled=True/Unsupported").await;
     let words = ["revision 2", "take 133Mi", "has 130Mi", "resources.limits.memory"];
     assert_mentions(message(&stalled, "Stalled"), &words);
     assert_eq!((version(&t, "item").await, inventory(&stalled).len()), (Some(1), 1));
+    // What it wants still counts.
+    t.apply(inline("other", &[at(1, "stays")], json!({}))).await;
+    t.wait_until("Bundle/other", |it| inventory(it).len() == 1).await;
+    assert_eq!(version(&t, "moving").await, Some(1));
     operator.terminate().await;
 
     let _operator = t.operator(&within(133)).await;
