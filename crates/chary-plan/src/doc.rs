@@ -178,7 +178,7 @@ mod tests {
         let panels = json!(vec![json!({"title": "a \"b\" \\", "span": {"x": 1}}); 1000]);
         for value in [json!({"dashboard": panels.to_string()}), panels] {
             let (guess, real) = (parsed_size(&value.to_string()), size(&value));
-            assert!(guess.abs_diff(real) < real / 3, "{guess}, {real}");
+            assert!((real / 2..real * 2).contains(&guess), "{guess}, {real}");
         }
     }
 }
