@@ -9,9 +9,8 @@ use testbed::kong::Kong;
 use testbed::wso2::{Release, StandIn};
 use testbed::{PATIENCE, crds, has_condition, poll};
 
-use super::{Growth, LINEAR};
+use super::{Growth, Sample};
 use crate::bench::subject::Setup;
-use crate::bench::table::{Row, Table, Unit};
 use crate::bench::{gateways, work};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -59,22 +58,25 @@ pub async fn prepare(setup: &Setup<'_>) -> Result<()> {
     Ok(())
 }
 
-pub async fn measure(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
+pub async fn samples(growth: &Growth<'_>) -> Result<Vec<Sample>> {
     let routes = GroupVersionKind::gvk("gateway.networking.k8s.io", "v1", "HTTPRoute");
     tokio::select! {
-        measured = add_batches(growth, table) => measured,
+        measured = add_batches(growth) => measured,
         Err(error) = work::answer(&growth.setup.api, routes, accepted) => Err(error),
     }
 }
 
 /// The tenfold batch comes on top of the usual one.
-async fn add_batches(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
+async fn add_batches(growth: &Growth<'_>) -> Result<Vec<Sample>> {
     let (api, kong, wso2) =
         (&growth.setup.api, Kong::start().await?, StandIn::start(Release::Newer).await?);
-    wso2.admin.create_api("orders", &[]).await?;
+    let orders = wso2.admin.create_api("orders", &[]).await?;
+    // It shows the connection the gateway's version. Learnt later, that would wake every Subscription.
+    wso2.admin.subscribe(json!({"apiId": orders, "subscriptionToken": "of-a-stranger"})).await?;
     work::store(api, gateways::around_subscriptions(&wso2, HOUR)).await?;
     api.apply(gateways::connection("Kong", kong.url())).await?;
     api.wait("SubscriptionPlan/gold", "Ready").await?;
+    let mut samples = Vec::new();
     for (kind, usual, resources) in KINDS {
         // A grant has no consumer here.
         let goal = if kind == "APIGrant" { "UpToDate" } else { "Ready" };
@@ -89,12 +91,11 @@ async fn add_batches(growth: &Growth<'_>, table: &mut Table) -> Result<()> {
             .await
         };
         let size = growth.bench.scaled(usual);
-        let other = Some(growth.operator_time(add(0..size)).await?);
-        let chary = growth.operator_time(add(size..11 * size)).await?;
-        let what = format!("{} {kind}s", 10 * size);
-        table.row(Row { what, unit: Unit::Seconds, chary, other, goal: LINEAR });
+        let usual = [("new ones", growth.operator_time(add(0..size)).await?)].into();
+        let tenfold = [("new ones", growth.operator_time(add(size..11 * size)).await?)].into();
+        samples.push(Sample { work: format!("{} {kind}s", 10 * size), usual, tenfold });
     }
-    Ok(())
+    Ok(samples)
 }
 
 /// As a Gateway's controller says it of a route.

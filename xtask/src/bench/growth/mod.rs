@@ -15,13 +15,20 @@ use testbed::{Scratch, has_condition, text};
 use self::inputs::{DIMENSIONS, Dimension};
 use super::meter::{Meter, SETTLED};
 use super::subject::{ACCOUNT, Running, Setup, Subject};
-use super::table::{Goal, Row, Table, Unit};
+use super::table::{Goal, Row, Table, Unit, median};
 use super::{Bench, work};
 
 const LINEAR: Goal = Goal::TimesAtMost(12.0);
 
 /// Seconds of CPU time, by what took them.
 type Times = BTreeMap<&'static str, f64>;
+
+/// One run of one row.
+struct Sample {
+    work: String,
+    usual: Times,
+    tenfold: Times,
+}
 
 struct Growth<'a> {
     bench: &'a Bench,
@@ -31,11 +38,24 @@ struct Growth<'a> {
 }
 
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
+    let mut rows = BTreeMap::<usize, Vec<Sample>>::new();
+    for _ in 0..bench.runs {
+        for (row, sample) in samples(bench).await?.into_iter().enumerate() {
+            rows.entry(row).or_default().push(sample);
+        }
+    }
+    table.section("Own CPU at ten times the size, where it grows most", "the usual size");
+    for runs in rows.values() {
+        table.row(steepest(runs).context("nothing was measured")?);
+    }
+    Ok(())
+}
+
+async fn samples(bench: &Bench) -> Result<Vec<Sample>> {
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
     kinds::prepare(&setup).await?;
     let (operator, files) = (setup.start("").await?, Scratch::new("bench")?);
-    let growth = Growth { bench, setup, operator, files };
-    table.section("Own CPU at ten times the size, where it grows most", "the usual size");
+    let (growth, mut samples) = (Growth { bench, setup, operator, files }, Vec::new());
     let dimensions = DIMENSIONS.iter().take(if bench.is_smoke() { 2 } else { usize::MAX });
     for (index, dimension) in dimensions.enumerate() {
         let size = bench.scaled(dimension.usual);
@@ -43,17 +63,24 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         let usual =
             growth.times(dimension, &format!("usual-{index}"), size, bench.scaled(5)).await?;
         let tenfold = growth.times(dimension, &format!("tenfold-{index}"), 10 * size, 1).await?;
-        let pairs = tenfold.into_iter().zip(usual.into_values());
-        let pairs = pairs.inspect(|((what, tenfold), usual)| {
-            eprintln!("  {what}: {tenfold:.3} s, {usual:.3} s")
-        });
-        let ((what, chary), other) = pairs
-            .max_by(|a, b| (a.0.1 / a.1).total_cmp(&(b.0.1 / b.1)))
-            .context("nothing was measured")?;
-        let what = format!("{} {}: {what}", 10 * size, dimension.name);
-        table.row(Row { what, unit: Unit::Seconds, chary, other: Some(other), goal: LINEAR });
+        samples.push(Sample { work: format!("{} {}", 10 * size, dimension.name), usual, tenfold });
     }
-    kinds::measure(&growth, table).await
+    samples.extend(kinds::samples(&growth).await?);
+    Ok(samples)
+}
+
+/// Of all that was timed, what grew most, by the medians of the runs.
+fn steepest(runs: &[Sample]) -> Option<Row> {
+    let Sample { work, usual, .. } = runs.first()?;
+    let medians = usual.keys().filter_map(|what| {
+        let (tenfold, usual) =
+            (median(runs, |it| it.tenfold[what])?, median(runs, |it| it.usual[what])?);
+        eprintln!("  {what}: {tenfold:.3} s, {usual:.3} s");
+        Some((what, tenfold, usual))
+    });
+    let (what, chary, usual) = medians.max_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)))?;
+    let what = format!("{work}: {what}");
+    Some(Row { what, unit: Unit::Seconds, chary, other: Some(usual), goal: LINEAR })
 }
 
 impl Growth<'_> {
@@ -87,6 +114,7 @@ impl Growth<'_> {
         for (what, arguments) in [
             ("`plan`", "plan -f new.yaml"),
             ("`plan --quick`", "plan --quick -f old.yaml"),
+            ("`plan --ignore`", "plan --ignore **.value -f new.yaml"),
             ("`plan -o markdown`", "plan -o markdown -f new.yaml"),
             ("`plan -o html`", "plan -o html -f new.yaml"),
             ("`rbac`", "rbac -f new.yaml"),
