@@ -1,17 +1,15 @@
 //! Content that may hold secrets.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Path, Scrubber, Segment};
+use crate::{Lookup, Path, Scrubber, Segment, json};
 
 /// What a masked value reads.
 pub const SENSITIVE: &str = "(sensitive)";
-
-/// Even a small map takes a whole node of a B-tree.
-const MAP_BYTES: usize = 640;
 
 /// A document, and the places in it that are secret.
 ///
@@ -56,7 +54,7 @@ impl Doc {
 
     /// About how many bytes it takes in memory.
     pub fn size(&self) -> usize {
-        size(&self.value)
+        json::size(&self.value)
     }
 
     /// The printable form.
@@ -97,17 +95,20 @@ impl Doc {
         }
     }
 
-    /// A path that covers `path`, has no secret in it, and holds in whatever order the lists are: it names
-    /// list items by their keys, and ends at a list whose item has none that may be shown.
-    pub fn lasting_path(&self, path: &Path) -> Path {
-        let masked = self.masked_with(&[]);
-        let (mut real, mut shown) = (Some(self.expose()), Some(&*masked));
-        let is_lasting = |segment: &&Segment| {
-            (real, shown) =
-                (real.and_then(|it| segment.get(it)), shown.and_then(|it| segment.get(it)));
-            !matches!(segment, Segment::Index(_)) && real.is_some() == shown.is_some()
+    /// For each of `paths`, one that covers it, has no secret in it, and holds in whatever order the lists are:
+    /// it names list items by their keys, and ends at a list whose item has none that may be shown.
+    pub fn lasting_paths<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Vec<Path> {
+        let masked = LazyCell::new(|| self.masked_with(&[]));
+        let lookup = Lookup::default();
+        let lasting = |path: &Path| {
+            let (mut real, mut shown) = (Some(self.expose()), Some(&**masked));
+            let is_lasting = |segment: &&Segment| {
+                [real, shown] = [real, shown].map(|it| lookup.step(segment, it?));
+                !matches!(segment, Segment::Index(_)) && real.is_some() == shown.is_some()
+            };
+            path.by_name(self.expose()).segments().iter().take_while(is_lasting).cloned().collect()
         };
-        path.by_name(self.expose()).segments().iter().take_while(is_lasting).cloned().collect()
+        paths.into_iter().map(lasting).collect()
     }
 
     /// `path` by position only.
@@ -132,53 +133,10 @@ impl Doc {
     }
 }
 
-fn size(value: &Value) -> usize {
-    let held = match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(size).sum(),
-        Value::Object(map) => {
-            MAP_BYTES + map.iter().map(|(key, it)| key.len() + size(it)).sum::<usize>()
-        }
-        _ => 0,
-    };
-    size_of::<Value>() + held
-}
-
-/// About the [`size`](Doc::size) that `json` has once it is parsed.
-pub fn parsed_size(json: &str) -> usize {
-    let (mut size, mut bytes, mut is_quoted) = (json.len(), json.bytes(), false);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => is_quoted = !is_quoted,
-            b'{' if !is_quoted => size += MAP_BYTES,
-            b',' if !is_quoted => size += size_of::<Value>(),
-            _ => {}
-        }
-    }
-    size
-}
-
 fn mask(value: &mut Value) {
     match value {
         Value::Object(map) => map.values_mut().for_each(mask),
         Value::Array(items) => items.iter_mut().for_each(mask),
         scalar => *scalar = SENSITIVE.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn json_inside_a_string_counts_as_text() {
-        let panels = json!(vec![json!({"title": "a \"b\" \\", "span": {"x": 1}}); 1000]);
-        for value in [json!({"dashboard": panels.to_string()}), panels] {
-            let (guess, real) = (parsed_size(&value.to_string()), size(&value));
-            assert!((real / 2..real * 2).contains(&guess), "{guess}, {real}");
-        }
     }
 }

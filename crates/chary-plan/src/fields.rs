@@ -1,14 +1,14 @@
 //! Who owns which field: Kubernetes' `managedFields`.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::kubernetes::LAST_APPLIED;
-use crate::{Path, Segment};
+use crate::{Lookup, Path, Segment};
 
 /// A set of fields, as a tree whose edges are `FieldsV1` keys: `f:name`, `k:{"port":80}`, `v:"x"` or `i:0`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -54,24 +54,29 @@ impl FieldSet {
         self.children.get(edge)
     }
 
-    /// The position of the list item that `edge` names.
-    pub fn position(edge: &str, items: &[Value]) -> Option<usize> {
-        let (style, json) = edge.split_once(':')?;
-        match (style, serde_json::from_str(json).ok()?) {
-            ("k", Value::Object(key)) => {
-                items.iter().position(|item| key.iter().all(|(field, value)| item[field] == *value))
-            }
-            ("v", value) => items.iter().position(|item| *item == value),
+    /// The edges that lead to something in `parent`, each with the step that it takes. A list's come last item
+    /// first, so that removing one moves none that is still to come.
+    pub fn children_in(&self, parent: &Value) -> Vec<(&str, &Self, Segment)> {
+        let items = parent.as_array().map_or(&[][..], Vec::as_slice);
+        // A search for each edge would take quadratic time. Of two equal items, the first stays.
+        let by_key = Lookup::default();
+        let by_value = LazyCell::new(|| {
+            items.iter().enumerate().rev().map(|(at, item)| (item, at)).collect::<HashMap<_, _>>()
+        });
+        let step = |edge: &str| match edge.split_once(':')? {
+            ("f", name) => parent.get(name).map(|_| Segment::Field(name.into())),
+            ("k", _) => by_key.position(&segment(edge)?, items).map(Segment::Index),
+            ("v", json) => by_value
+                .get(&serde_json::from_str::<Value>(json).ok()?)
+                .copied()
+                .map(Segment::Index),
             _ => None,
-        }
-    }
-
-    /// The step that `edge` takes from `parent`, if there is something at its end.
-    pub fn step(edge: &str, parent: &Value) -> Option<Segment> {
-        match edge.strip_prefix("f:") {
-            Some(name) => parent.get(name).map(|_| Segment::Field(name.into())),
-            None => Self::position(edge, parent.as_array()?).map(Segment::Index),
-        }
+        };
+        let found = self.children().filter_map(|(edge, child)| Some((edge, child, step(edge)?)));
+        let mut found: Vec<_> = found.collect();
+        found.sort_by(|a, b| b.2.cmp(&a.2));
+        found.dedup_by(|a, b| a.2 == b.2);
+        found
     }
 
     /// The set of `paths`, which are of field names only.
@@ -314,6 +319,21 @@ mod tests {
             rest(json!({"f:data": {"f:a": {}, "f:b": {}}})),
             json!({"f:data": {}, "f:type": {}})
         );
+    }
+
+    #[test]
+    fn edges_find_their_items_last_first() {
+        let steps = |edges: &[&str], parent: Value| {
+            let fields = set(edges.iter().map(|edge| (*edge, json!({}))).collect());
+            let found = fields.children_in(&parent).into_iter();
+            found.map(|(_, _, step)| Path::from_iter([step]).to_string()).collect::<Vec<_>>()
+        };
+        let ports = json!([{"port": 80, "on": "a"}, {"port": 82}, {"port": 80}, {"port": 9}]);
+        let edges = [r#"k:{"port":9}"#, r#"k:{"port":80}"#, r#"k:{"port":81}"#, "k:{", "f:port"];
+        assert_eq!(steps(&edges, ports.clone()), ["[3]", "[0]"]);
+        assert_eq!(steps(&[r#"k:{"on":"a","port":80}"#, r#"k:{"port":80}"#], ports), ["[0]"]);
+        assert_eq!(steps(&[r#"v:"a""#, r#"v:"c""#, "i:0"], json!(["b", "a"])), ["[1]"]);
+        assert_eq!(steps(&["f:a", "f:b", "v:1"], json!({"a": 1})), ["a"]);
     }
 
     #[test]

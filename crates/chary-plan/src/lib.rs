@@ -18,6 +18,7 @@ mod fields;
 mod fingerprint;
 mod health;
 mod inventory;
+pub mod json;
 pub mod kubernetes;
 mod path;
 mod planner;
@@ -29,14 +30,14 @@ mod scrub;
 mod target;
 
 pub use diff::{FieldChange, Op, diff};
-pub use doc::{Doc, SENSITIVE, parsed_size};
+pub use doc::{Doc, SENSITIVE};
 pub use effects::{Effect, Effects};
 pub use failure::{Failure, Reason};
 pub use fields::{FieldSet, Manager, Managers};
 pub use fingerprint::Fingerprinter;
 pub use health::{Health, Unhealthy};
 pub use inventory::{Inventory, InventoryState, Memo, Record};
-pub use path::{Lookup, Path, PathError, Pattern, Segment};
+pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
     Approval, Approved, Change, ChangeSet, DeletionPolicy, FieldPolicy, Hold, IdScope, Mode,
     Observation, Observed, OnFailure, Permit, Phase, Policy, Review, Settled, Stage, TargetSet,

@@ -9,7 +9,10 @@ use serde_json::{Map, Value};
 
 use crate::kubernetes::ASSIGNED;
 use crate::schema::Finding;
-use crate::{Doc, Effects, Failure, FieldChange, Managers, Op, Path, Pattern, Preconditions, diff};
+use crate::{
+    Doc, Effects, Failure, FieldChange, Lookup, Managers, Op, Path, PathSet, Pattern,
+    Preconditions, diff,
+};
 
 /// Names a target. For one outside Kubernetes, `api_version` names the system.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -181,10 +184,10 @@ impl ResourcePlan {
             && !ignored.is_empty()
         {
             let places: Vec<_> = ignored.iter().flat_map(|it| it.places(before, after)).collect();
-            let is_ignored = |path: &Path| places.iter().any(|place| path.starts_with(place));
+            let (ignored, lookup) = (PathSet::from_iter(&places), Lookup::default());
             self.changes.retain(|FieldChange { path, op, .. }| {
-                let found = path.as_found(if *op == Op::Remove { before } else { after });
-                !is_ignored(path) && !found.as_ref().is_some_and(is_ignored)
+                let found = lookup.as_found(path, if *op == Op::Remove { before } else { after });
+                !ignored.covers(path) && !found.is_some_and(|it| ignored.covers(&it))
             });
             if self.changes.is_empty() {
                 (self.action, self.before, self.after) = (Action::Unchanged, None, None);

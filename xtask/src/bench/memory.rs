@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use chary_api::bundle::{MAX_RESOURCES, memory_needed};
-use chary_plan::parsed_size;
+use chary_plan::json::parsed_size;
 use serde_json::{Value, json};
 use testbed::{has_condition, poll};
 

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use chary_plan::json::{MAP_BYTES, outside_strings};
 use serde_saphyr::granit_parser::Event;
 
 use super::{MAX_DEPTH, SyntaxError, encoding::line_after, yaml};
@@ -16,8 +17,6 @@ const SMALL_INPUT: usize = 1 << 20;
 
 /// A key or value: its slot in a half-full collection, and the allocator's overhead for its text.
 const NODE_BYTES: usize = 64;
-/// A mapping allocates room for eleven entries with its first.
-const MAPPING_BYTES: usize = 640;
 
 /// What a value would cost once it is built.
 #[derive(Clone, Copy)]
@@ -42,7 +41,7 @@ pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {
         let (size, anchor, is_alias) = match event {
             Event::SequenceStart { anchor_id, .. } => return start(NODE_BYTES, anchor_id),
             Event::MappingStart { anchor_id, .. } => {
-                return start(NODE_BYTES + MAPPING_BYTES, anchor_id);
+                return start(NODE_BYTES + MAP_BYTES, anchor_id);
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match open.pop() {
                 Some((size, anchor)) => (size, anchor, false),
@@ -81,12 +80,9 @@ pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {
 
 /// `text` is well-formed JSON.
 pub(super) fn check_json(text: &str) -> Result<(), SyntaxError> {
-    let (mut bytes, mut depth, mut is_in_string) = (text.bytes().enumerate(), 0_usize, false);
-    while let Some((offset, byte)) = bytes.next() {
+    let mut depth = 0_usize;
+    for (offset, byte) in outside_strings(text) {
         match byte {
-            b'"' => is_in_string = !is_in_string,
-            b'\\' => _ = bytes.next(),
-            _ if is_in_string => {}
             b'[' | b'{' if depth == MAX_DEPTH => {
                 return Err(SyntaxError::too_deep(line_after(&text.as_bytes()[..offset])));
             }

@@ -39,7 +39,7 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Result<Vec<Manifest
             inputs.push((name, bytes));
         }
     }
-    // The last file may be past a limit, so none is built before all are checked.
+    // The last file may be past a limit, so all that could take much memory are checked before any is built.
     let total = inputs.iter().map(|(_, bytes)| bytes.len()).sum();
     let streams = inputs.iter().map(|(name, bytes)| Stream::check(name, bytes, total));
     let streams: Vec<_> = streams.collect::<Result<_, _>>()?;

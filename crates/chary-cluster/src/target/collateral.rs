@@ -4,9 +4,11 @@
 //! its own defaults, and a loss for the rest. Ownership cannot tell the two apart, so the server is asked:
 //! a default is what comes back when it is removed.
 
+use std::collections::HashMap;
+
 use chary_plan::{
-    Failure, FieldChange, FieldSet, Live, Managers, Op, Path, Prediction, Reason, Ref, diff,
-    kubernetes,
+    Failure, FieldChange, FieldSet, Live, Managers, Op, Path, PathSet, Prediction, Reason, Ref,
+    diff, kubernetes,
 };
 use serde_json::Value;
 
@@ -53,10 +55,8 @@ impl KubeTarget {
         let reply = self.cluster.json_patch(at, &patch, PROBE_MANAGER, Effect::DryRun).await;
         let defaulted = answer(reply, live)?.map_or(rest, |object| kubernetes::content(&object));
         let lost = diff(&live.content, &defaulted, &live.managers, &live.managers).into_iter();
-        let is_suspect = |lost: &FieldChange| {
-            let overlaps = |it: &Path| it.starts_with(&lost.path) || lost.path.starts_with(it);
-            lost.op != Op::Add && suspects.iter().any(|change| overlaps(&change.path))
-        };
+        let suspects: PathSet = suspects.iter().map(|change| &change.path).collect();
+        let is_suspect = |lost: &FieldChange| lost.op != Op::Add && suspects.overlaps(&lost.path);
         Ok(lost.filter(is_suspect).map(first_loss).collect())
     }
 
@@ -91,10 +91,14 @@ fn answer(reply: Result<Reply, Error>, live: &Live) -> Result<Option<Value>, Fai
 
 /// Removes from `live` those of `all` its fields that `after` lacks, and that none of `ours` has.
 fn remove_lost(live: &mut Value, after: Option<&Value>, all: &FieldSet, ours: &[&FieldSet]) {
-    for (edge, all) in all.children() {
-        let Some(step) = FieldSet::step(edge, live) else { continue };
+    let staying = |after| {
+        let found = all.children_in(after).into_iter();
+        found.filter_map(move |(edge, _, step)| Some((edge, step.get(after)?)))
+    };
+    let staying: HashMap<_, _> = after.into_iter().flat_map(staying).collect();
+    for (edge, all, step) in all.children_in(live) {
         let ours: Vec<_> = ours.iter().filter_map(|set| set.get(edge)).collect();
-        let after = after.and_then(|after| FieldSet::step(edge, after)?.get(after));
+        let after = staying.get(edge).copied();
         let step = Path::from_iter([step]);
         if ours.is_empty() && after.is_none() {
             step.remove(live);

@@ -5,7 +5,7 @@
 //! here, and the server is asked to default and validate the result.
 
 use chary_plan::kubernetes::{ASSIGNED, LAST_APPLIED};
-use chary_plan::{FieldSet, Manager, Managers, Ref};
+use chary_plan::{FieldSet, Manager, Managers, Path, Ref, Segment};
 use serde_json::{Value, json};
 
 use super::{Applier, KUBECTL, last_applied};
@@ -71,24 +71,16 @@ pub(super) fn pruned(
 /// Removes the members of `dropped` that nothing in `held` has. A named field on the way to a member
 /// counts as one; a list item does not.
 fn prune(value: &mut Value, dropped: &FieldSet, held: &[&FieldSet]) {
-    for (edge, node) in dropped.children() {
+    for (edge, node, step) in dropped.children_in(value) {
         let held: Vec<_> = held.iter().filter_map(|set| set.get(edge)).collect();
-        let child = match (edge.strip_prefix("f:"), &mut *value) {
-            (Some(name), Value::Object(fields)) if held.is_empty() => {
-                fields.remove(name);
-                None
-            }
-            (Some(name), Value::Object(fields)) => fields.get_mut(name),
-            (None, Value::Array(items)) => match FieldSet::position(edge, items) {
-                Some(at) if node.is_member() && !held.iter().any(|set| set.is_member()) => {
-                    items.remove(at);
-                    None
-                }
-                at => at.and_then(|at| items.get_mut(at)),
-            },
-            _ => None,
+        let is_removed = match step {
+            Segment::Field(_) => held.is_empty(),
+            _ => node.is_member() && !held.iter().any(|set| set.is_member()),
         };
-        if let Some(child) = child {
+        let step = Path::from_iter([step]);
+        if is_removed {
+            step.remove(value);
+        } else if let Some(child) = step.get_mut(value) {
             prune(child, node, &held);
         }
     }

@@ -44,8 +44,8 @@ pub(super) fn sensitive(desired: &Desired, earlier: &[Path], object: &Doc) -> Ve
     let may_remain = |path: &&Path| {
         path.get(object.expose()).is_some_and(|it| path.get(desired.doc.expose()) != Some(it))
     };
-    let remaining = earlier.iter().filter(may_remain).map(|path| object.lasting_path(path));
-    let mut paths: Vec<_> = remaining.chain(filled(desired)).collect();
+    let remaining = object.lasting_paths(earlier.iter().filter(may_remain));
+    let mut paths = [remaining, filled(desired)].concat();
     paths.sort();
     paths.dedup();
     paths
@@ -57,5 +57,5 @@ fn filled(desired: &Desired) -> Vec<Path> {
             && ["data", "stringData"].iter().any(|map| path.starts_with(&Path::of([*map])))
     };
     let paths = desired.doc.sensitive().iter().filter(|path| !is_obvious(path));
-    paths.map(|path| desired.doc.lasting_path(path)).collect()
+    desired.doc.lasting_paths(paths)
 }

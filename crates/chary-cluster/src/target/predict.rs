@@ -85,8 +85,7 @@ impl KubeTarget {
             }
             FieldPolicy::Kubectl => {
                 let unmanaged = side_effects::unmanaged(after, managers, &self.manager);
-                prediction.unmanaged =
-                    unmanaged.iter().map(|path| live.content.lasting_path(path)).collect();
+                prediction.unmanaged = live.content.lasting_paths(&unmanaged);
                 prediction.unmanaged.dedup();
                 prediction.warnings.extend(side_effects::of_applying(
                     body.expose(),

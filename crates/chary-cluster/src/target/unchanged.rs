@@ -4,7 +4,7 @@
 //! So it does nothing if every value is already there, and the manager owns exactly those fields. Any
 //! doubt, such as a quantity spelled another way, goes to the server.
 
-use chary_plan::{FieldSet, Managers};
+use chary_plan::{FieldSet, Managers, Segment};
 use serde_json::Value;
 
 pub(super) fn changes_nothing(
@@ -30,14 +30,13 @@ fn is_settled(wanted: &Value, live: &Value, owned: &FieldSet) -> bool {
         _ if owned.is_empty() => wanted == live,
         (Value::Object(_), Value::Object(_)) => fields_are_settled(wanted, live, owned, &[]),
         // With others' items in between, an apply may reorder the list.
-        (Value::Array(wanted), Value::Array(live)) => {
-            wanted.len() == live.len()
-                && wanted.len() == owned.children().len()
-                && owned.children().all(|(edge, owned)| {
-                    let pair = FieldSet::position(edge, live)
-                        .and_then(|at| wanted.get(at).zip(live.get(at)));
-                    pair.is_some_and(|(wanted, live)| is_settled(wanted, live, owned))
-                })
+        (Value::Array(wanted_items), Value::Array(live_items)) => {
+            let items = owned.children_in(live);
+            let is_settled_at = |(_, owned, step): &(_, &FieldSet, Segment)| {
+                step.get(wanted).zip(step.get(live)).is_some_and(|(a, b)| is_settled(a, b, owned))
+            };
+            [live_items.len(), owned.children().len(), items.len()] == [wanted_items.len(); 3]
+                && items.iter().all(is_settled_at)
         }
         _ => false,
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chary_plan::{Ref, kubernetes, parsed_size};
+use chary_plan::json::parsed_size;
+use chary_plan::{Ref, kubernetes};
 use parking_lot::Mutex;
 use serde_json::Value;
 

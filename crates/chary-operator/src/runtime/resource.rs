@@ -206,7 +206,7 @@ impl Stored {
     }
 
     pub fn parsed_size(&self) -> usize {
-        self.spec.iter().chain(&self.status).map(|it| chary_plan::parsed_size(it.get())).sum()
+        self.spec.iter().chain(&self.status).map(|it| chary_plan::json::parsed_size(it.get())).sum()
     }
 
     pub fn status(&self) -> WholeStatus {

@@ -95,10 +95,7 @@ impl Change<'_> {
     /// Whether the plan shows a change at or below a field. An ignored one is in the revisions all the same.
     fn touches(&self, field: &[&str]) -> bool {
         let field = Path::of(field.iter().copied());
-        self.plan
-            .changes
-            .iter()
-            .any(|it| it.path.starts_with(&field) || field.starts_with(&it.path))
+        self.plan.changes.iter().any(|it| it.path.overlaps(&field))
     }
 }
 

@@ -99,20 +99,6 @@ impl Path {
         Ok(())
     }
 
-    /// The same place in `root`, spelled as a [`Pattern`](super::Pattern) spells what it finds.
-    pub(crate) fn as_found(&self, root: &Value) -> Option<Self> {
-        let mut current = root;
-        let respell = |segment: &Segment| {
-            let parent = std::mem::replace(&mut current, &Value::Null);
-            current = segment.get(parent)?;
-            match parent.as_array() {
-                Some(items) => Segment::of_items(items).into_iter().nth(segment.position(items)?),
-                None => Some(segment.clone()),
-            }
-        };
-        self.0.iter().map(respell).collect()
-    }
-
     /// The same place in `root`, with named list items picked by name, so that it still holds
     /// in a copy whose lists are in another order.
     pub fn by_name(&self, root: &Value) -> Self {

@@ -3,6 +3,7 @@
 mod access;
 mod lookup;
 mod pattern;
+mod set;
 mod syntax;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub use self::lookup::Lookup;
 pub use self::pattern::Pattern;
+pub use self::set::PathSet;
 
 /// A place in a document, such as `spec.containers[name=web].args[0]` or `metadata.labels["a.b/c"]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,16 +66,25 @@ impl Path {
         (1..=self.0.len()).rev().map(|length| Self(self.0[..length].to_vec()))
     }
 
+    /// Whether this lies at, above or below `other`.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+
     /// Whether this is `ancestor` or lies below it. `ports[port=80]` covers `ports[port=80,protocol=TCP]`.
     pub fn starts_with(&self, ancestor: &Self) -> bool {
-        ancestor.0.len() <= self.0.len()
-            && self.0.iter().zip(&ancestor.0).all(|pair| match pair {
-                (Segment::Key(ours), Segment::Key(theirs)) => {
-                    theirs.iter().all(|key| ours.contains(key))
-                }
-                (ours, theirs) => ours == theirs,
-            })
+        starts_with(&self.0, &ancestor.0)
     }
+}
+
+fn starts_with(path: &[Segment], ancestor: &[Segment]) -> bool {
+    ancestor.len() <= path.len()
+        && path.iter().zip(ancestor).all(|pair| match pair {
+            (Segment::Key(ours), Segment::Key(theirs)) => {
+                theirs.iter().all(|key| ours.contains(key))
+            }
+            (ours, theirs) => ours == theirs,
+        })
 }
 
 impl FromIterator<Segment> for Path {

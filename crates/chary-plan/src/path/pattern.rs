@@ -5,7 +5,7 @@ use std::ptr;
 
 use serde_json::Value;
 
-use super::{Path, Segment};
+use super::{Lookup, Path, Segment};
 
 /// A [`Path`] that may have `*` for any key, `[*]` for any list item and `**` for any depth.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,17 +61,23 @@ type Progress = BTreeSet<usize>;
 struct Search<'a> {
     parts: &'a [Part],
     goal: Goal,
+    lookup: Lookup<'a>,
     found: Vec<Path>,
 }
 
 impl<'a> Search<'a> {
-    fn run(parts: &'a [Part], goal: Goal, one: &Value, other: &Value) -> Vec<Path> {
-        let mut search = Self { parts, goal, found: Vec::new() };
+    fn run(parts: &'a [Part], goal: Goal, one: &'a Value, other: &'a Value) -> Vec<Path> {
+        let mut search = Self { parts, goal, lookup: Lookup::default(), found: Vec::new() };
         search.visit(&mut Vec::new(), [0].into(), [Some(one), Some(other)]);
         search.found
     }
 
-    fn visit(&mut self, at: &mut Vec<Segment>, mut progress: Progress, sides: [Option<&Value>; 2]) {
+    fn visit(
+        &mut self,
+        at: &mut Vec<Segment>,
+        mut progress: Progress,
+        sides: [Option<&'a Value>; 2],
+    ) {
         for (used, part) in self.parts.iter().enumerate() {
             if *part == Part::AnyDepth && progress.contains(&used) {
                 progress.insert(used + 1);
@@ -88,7 +94,9 @@ impl<'a> Search<'a> {
         for (segment, children) in if is_list { items(sides) } else { fields(sides) } {
             let is_picked = |exact: &Segment| {
                 let mut pairs = sides.into_iter().zip(children).filter_map(|(a, b)| a.zip(b));
-                pairs.any(|(parent, child)| exact.get(parent).is_some_and(|it| ptr::eq(it, child)))
+                pairs.any(|(parent, child)| {
+                    self.lookup.step(exact, parent).is_some_and(|it| ptr::eq(it, child))
+                })
             };
             let step = |&used: &usize| match self.parts.get(used)? {
                 Part::AnyDepth => Some(used),

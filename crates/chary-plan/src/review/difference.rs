@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::kubernetes::ASSIGNED;
-use crate::{Action, Doc, FieldChange, Op, Path, Ref, ResourcePlan, SENSITIVE};
+use crate::{Action, Doc, FieldChange, Lookup, Op, Path, PathSet, Ref, ResourcePlan, SENSITIVE};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -100,17 +100,16 @@ fn essence(change: &FieldChange) -> impl Eq + Hash {
 /// The changes of `now` that a reader of `shown` has not seen.
 fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
     let exact: HashSet<_> = shown.changes.iter().map(essence).collect();
+    let paths: PathSet = shown.changes.iter().map(|it| &it.path).collect();
+    let lookup = Lookup::default();
     let was_shown = |change| {
         if shown.validated {
             return exact.contains(&essence(change));
         }
         // An estimate has the manifest's values without the server's spelling and defaults.
-        let overlaps = |it: &FieldChange| {
-            it.path.starts_with(&change.path) || change.path.starts_with(&it.path)
-        };
         (shown.action, now.action) == (Action::Create, Action::Create)
-            || (shown.changes.iter().any(overlaps)
-                && holds(&change.path, shown.before.as_deref(), now.before.as_deref()))
+            || (paths.overlaps(&change.path)
+                && holds(&lookup, &change.path, shown.before.as_deref(), now.before.as_deref()))
     };
     now.changes.iter().filter(|change| !was_shown(change)).cloned().collect()
 }
@@ -122,16 +121,22 @@ fn undone(shown: &ResourcePlan, now: &ResourcePlan, live: &Doc) -> Vec<FieldChan
         return Vec::new();
     }
     let (live, left) = (live.masked(), now.changes.iter().map(essence).collect::<HashSet<_>>());
+    let lookup = Lookup::default();
     let is_undone = |change| {
         !left.contains(&essence(change))
-            && !holds(&change.path, shown.after.as_deref(), Some(&live))
+            && !holds(&lookup, &change.path, shown.after.as_deref(), Some(&live))
     };
     shown.changes.iter().filter(|it| is_undone(it)).cloned().collect()
 }
 
 /// Whether `real` has at `path` what `shown` has there.
-fn holds(path: &Path, shown: Option<&Value>, real: Option<&Value>) -> bool {
-    match (shown.and_then(|it| path.get(it)), real.and_then(|it| path.get(it))) {
+fn holds<'a>(
+    lookup: &Lookup<'a>,
+    path: &Path,
+    shown: Option<&'a Value>,
+    real: Option<&'a Value>,
+) -> bool {
+    match (shown.and_then(|it| lookup.get(path, it)), real.and_then(|it| lookup.get(path, it))) {
         (Some(shown), Some(real)) => fits(shown, real),
         (shown, real) => shown == real,
     }

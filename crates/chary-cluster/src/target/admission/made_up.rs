@@ -102,7 +102,7 @@ pub(super) fn hide_differences(
             *place = place.parent().unwrap_or_default();
         }
     }
-    places.iter().map(|place| first.lasting_path(place)).collect()
+    first.lasting_paths(&places)
 }
 
 fn collect_differing(at: &Path, first: &Value, second: &Value, places: &mut Vec<Path>) {

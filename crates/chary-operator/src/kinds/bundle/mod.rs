@@ -1,5 +1,6 @@
 //! `Bundle`: an Object with many targets. Order, pruning and approval are the planner's.
 
+mod manifests;
 mod moves;
 mod progress;
 pub mod revision;
@@ -13,9 +14,8 @@ use chary_api::common::DeletionPolicy;
 use chary_cluster::{ExecPlugins, ReadOnlyCluster};
 use chary_plan::{Change, ChangeSet, Failure, Health, OnFailure, Ref, Target, Unhealthy};
 use kube::ResourceExt;
-use serde_json::Value;
 
-use self::revision::{Packed, Revisions};
+pub use self::manifests::wanted;
 pub use self::targets::{Targets, targets};
 use super::access::Access;
 use super::{dependencies, previous_owner};
@@ -43,44 +43,6 @@ pub fn policy(spec: &BundleSpec) -> ResourcePolicy {
         ResourcePolicy::CLUSTER_INTERVAL,
     );
     ResourcePolicy { on_failure: OnFailure::Stop, ..usual }
-}
-
-/// The wanted manifests of `bundle`. `get` reads a Secret.
-pub async fn wanted<F>(bundle: &api::Bundle, get: impl Fn(Ref) -> F) -> Result<Vec<Value>, Failure>
-where
-    F: Future<Output = Result<Option<Value>, Failure>>,
-{
-    unpacked(bundle, packed(bundle, get).await?, None)
-}
-
-/// A revision stays in the operator's memory as it is stored, so that a repair need not ask for it.
-async fn cached(bundle: &api::Bundle, inputs: &Inputs) -> Result<Option<(i64, Packed)>, Failure> {
-    let revision = packed(bundle, |at| async move { inputs.get_cached(&at).await }).await?;
-    inputs.reserve(revision.as_ref().map_or(0, |(_, it)| it.parsed_size())).await;
-    Ok(revision)
-}
-
-async fn packed<F>(
-    bundle: &api::Bundle,
-    get: impl Fn(Ref) -> F,
-) -> Result<Option<(i64, Packed)>, Failure>
-where
-    F: Future<Output = Result<Option<Value>, Failure>>,
-{
-    let (namespace, name) = (bundle.namespace().unwrap_or_default(), bundle.name_any());
-    let Some(number) = bundle.spec.revision else { return Ok(None) };
-    Ok(Some((number, Revisions { namespace: &namespace, bundle: &name }.fetch(number, get).await?)))
-}
-
-fn unpacked(
-    bundle: &api::Bundle,
-    revision: Option<(i64, Packed)>,
-    memory_limit: Option<usize>,
-) -> Result<Vec<Value>, Failure> {
-    match revision {
-        Some((number, packed)) => packed.manifests(number, memory_limit),
-        None => Ok(bundle.spec.manifests.iter().flatten().map(|it| it.0.clone()).collect()),
-    }
 }
 
 struct Bundle {
@@ -136,8 +98,7 @@ impl Kind for Bundle {
 
     async fn desired(&mut self, inputs: &Inputs) -> Result<DesiredState, Failure> {
         dependencies::check(&self.index_keys().needs, inputs)?;
-        let revision = cached(&self.bundle, inputs).await?;
-        let manifests = unpacked(&self.bundle, revision, inputs.settings().memory_limit)?;
+        let manifests = manifests::to_plan(&self.bundle, inputs).await?;
         let cluster = self.cluster.as_ref().unwrap_or(inputs.cluster());
         let Targets { desired, prerequisites, left_out } =
             targets(&self.bundle, manifests, cluster).await?;

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use chary_api::bundle::Bundle;
 use chary_cluster::KubeTarget;
-use chary_plan::{Failure, Reason, Ref, kubernetes};
+use chary_plan::{Failure, Reason, Ref};
 
+use super::manifests::identities;
 use crate::kinds::access::possible_keys;
 use crate::reconcile::{Inputs, Moves};
 use crate::runtime::Stored;
@@ -45,12 +46,4 @@ async fn wanted_keys(other: &Stored, inputs: &Inputs) -> Result<HashSet<String>,
     };
     let keys = |at: Ref| possible_keys(&at, other.id.namespace.as_deref().unwrap_or_default());
     Ok(wanted.into_iter().flat_map(keys).collect())
-}
-
-async fn identities(bundle: &Bundle, inputs: &Inputs) -> Result<Vec<Ref>, Failure> {
-    let inline = bundle.spec.manifests.iter().flatten();
-    match super::cached(bundle, inputs).await? {
-        Some((number, packed)) => packed.identities(number),
-        None => Ok(inline.map(|it| kubernetes::identity(&it.0)).collect()),
-    }
 }

@@ -5,8 +5,9 @@
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES, memory_needed};
-use chary_plan::{Failure, Reason, Ref, kubernetes, parsed_size};
+use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES};
+use chary_plan::json::parsed_size;
+use chary_plan::{Failure, Reason, Ref, kubernetes};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -23,7 +24,6 @@ const FORMAT_VERSION: u64 = 1;
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900 << 10;
 const MOST_PARTS: usize = MAX_BYTES / PART_BYTES + 2;
-const GROWTH_WHEN_PARSED: usize = 8;
 const WAY_OUT: &str = "push it again, or roll back to another";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,6 +47,12 @@ pub struct Revisions<'a> {
 pub struct Packed {
     header: Header,
     content: Vec<u8>,
+}
+
+/// The manifests of one revision, not yet parsed.
+pub(super) struct Unpacked {
+    number: i64,
+    text: String,
 }
 
 impl Revisions<'_> {
@@ -98,7 +104,7 @@ impl Revisions<'_> {
     where
         F: Future<Output = Result<Option<Value>, Failure>>,
     {
-        self.fetch(number, get).await?.manifests(number, None)
+        self.fetch(number, get).await?.unpack(number)?.manifests()
     }
 
     pub(super) async fn fetch<F>(
@@ -155,59 +161,45 @@ impl Revisions<'_> {
 }
 
 impl Packed {
-    /// They are not parsed if they could not be planned within `memory_limit`.
-    pub(super) fn manifests(
-        &self,
-        number: i64,
-        memory_limit: Option<usize>,
-    ) -> Result<Vec<Value>, Failure> {
-        let text = self.text().ok_or_else(|| damaged(number))?;
-        if let Some(limit) = memory_limit {
-            check_memory(&text, limit).map_err(|it| it.context(format!("revision {number}")))?;
+    /// Of its text, as gzip states it at its end. No more than that is unpacked.
+    pub(super) fn length(&self) -> usize {
+        (self.content.last_chunk().map_or(0, |it| u32::from_le_bytes(*it)) as usize).min(MAX_BYTES)
+    }
+
+    pub(super) fn unpack(self, number: i64) -> Result<Unpacked, Failure> {
+        if hex::encode(Sha256::digest(&self.content)) != self.header.sha256 {
+            return Err(damaged(number));
         }
-        let manifests = serde_json::from_str::<Vec<_>>(&text).ok();
-        manifests.filter(|it| check_limits(it.len(), text.len()).is_ok()).ok_or(damaged(number))
+        let reader = GzDecoder::new(&*self.content).take(self.length() as u64 + 1);
+        let text = std::io::read_to_string(reader).ok().filter(|it| it.len() == self.length());
+        Ok(Unpacked { number, text: text.ok_or_else(|| damaged(number))? })
+    }
+}
+
+impl Unpacked {
+    pub(super) fn parsed_size(&self) -> usize {
+        parsed_size(&self.text)
+    }
+
+    pub(super) fn manifests(self) -> Result<Vec<Value>, Failure> {
+        let manifests = serde_json::from_str::<Vec<_>>(&self.text).ok();
+        let within_limits = |it: &Vec<_>| check_limits(it.len(), self.text.len()).is_ok();
+        manifests.filter(within_limits).ok_or_else(|| damaged(self.number))
     }
 
     /// One manifest is parsed at a time, so it does not matter whether the revision could be planned.
-    pub(super) fn identities(&self, number: i64) -> Result<Vec<Ref>, Failure> {
+    pub(super) fn identities(&self) -> Result<Vec<Ref>, Failure> {
         let identity = |manifest: &RawValue| {
             serde_json::from_str(manifest.get()).ok().map(|it| kubernetes::identity(&it))
         };
-        let all = |text: String| {
-            serde_json::from_str::<Vec<_>>(&text).ok()?.into_iter().map(identity).collect()
-        };
-        self.text().and_then(all).ok_or_else(|| damaged(number))
-    }
-
-    fn text(&self) -> Option<String> {
-        (hex::encode(Sha256::digest(&self.content)) == self.header.sha256).then_some(())?;
-        std::io::read_to_string(GzDecoder::new(&*self.content).take(MAX_BYTES as u64 + 1)).ok()
-    }
-
-    /// A guess, from the length of the text with which gzip ends.
-    pub(super) fn parsed_size(&self) -> usize {
-        let length = self.content.last_chunk().map_or(0, |it| u32::from_le_bytes(*it));
-        (length as usize).saturating_mul(GROWTH_WHEN_PARSED)
+        let all = serde_json::from_str::<Vec<_>>(&self.text).ok();
+        all.and_then(|it| it.into_iter().map(identity).collect())
+            .ok_or_else(|| damaged(self.number))
     }
 }
 
 fn damaged(number: i64) -> Failure {
     Failure::invalid(format!("revision {number} is damaged; {WAY_OUT}"))
-}
-
-/// Running out of memory would stop every other resource too, again at each start.
-fn check_memory(text: &str, limit: usize) -> Result<(), Failure> {
-    let needed = memory_needed(parsed_size(text));
-    (needed <= limit).then_some(()).ok_or_else(|| {
-        let message = format!(
-            "planning it may take {}Mi of memory, and the operator has {}Mi; raise the chart's \
-             resources.limits.memory, or split it into Bundles",
-            needed.div_ceil(1 << 20),
-            limit >> 20
-        );
-        Failure::new(Reason::Unsupported, message)
-    })
 }
 
 pub fn check_limits(resources: usize, bytes: usize) -> Result<(), Failure> {
@@ -273,6 +265,14 @@ mod tests {
         }
         let newer = Packed { header: Header { format_version: 2, ..packed.header }, ..packed };
         assert_eq!(read(&[SHOP.head_manifest(&newer, 1)]).unwrap_err().reason, Reason::Unsupported);
+    }
+
+    #[test]
+    fn no_more_is_unpacked_than_it_states() {
+        let mut packed = SHOP.pack(&[json!({"data": "x".repeat(1000)})], "x").unwrap();
+        packed.content.extend(10_u32.to_le_bytes());
+        packed.header.sha256 = hex::encode(Sha256::digest(&packed.content));
+        assert!(read(&[SHOP.head_manifest(&packed, 1)]).unwrap_err().message.contains("damaged"));
     }
 
     #[test]

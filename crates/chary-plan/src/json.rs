@@ -1,0 +1,66 @@
+//! What JSON takes in memory once it is parsed, also told from its text alone.
+
+use serde_json::Value;
+
+/// Even a small map takes a whole node of a B-tree, with room for eleven entries.
+pub const MAP_BYTES: usize = 640;
+
+/// About how many bytes `value` takes.
+pub(crate) fn size(value: &Value) -> usize {
+    let held = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(map) => {
+            MAP_BYTES + map.iter().map(|(key, it)| key.len() + size(it)).sum::<usize>()
+        }
+        _ => 0,
+    };
+    size_of::<Value>() + held
+}
+
+/// About how many bytes `text` will take. An escape counts as it is written.
+pub fn parsed_size(text: &str) -> usize {
+    let added = outside_strings(text).map(|(_, byte)| match byte {
+        b'{' => MAP_BYTES,
+        b',' => size_of::<Value>(),
+        _ => 0,
+    });
+    text.len() + added.sum::<usize>()
+}
+
+/// The bytes of `text` that belong to no string, with their offsets.
+pub fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    text.bytes().enumerate().filter(move |(_, byte)| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            _ => return !is_quoted,
+        }
+        false
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn panels() -> Value {
+        json!(vec![json!({"title": "a \"b\" \\", "span": {"x": 1}}); 1000])
+    }
+
+    #[test]
+    fn the_guess_for_many_small_maps_is_within_a_tenth() {
+        let (guess, real) = (parsed_size(&panels().to_string()), size(&panels()));
+        assert!(guess.abs_diff(real) < real / 10, "{guess}, {real}");
+    }
+
+    #[test]
+    fn json_inside_a_string_counts_as_text() {
+        let text = json!({"dashboard": panels().to_string()}).to_string();
+        assert_eq!(parsed_size(&text), text.len() + MAP_BYTES);
+    }
+}
