@@ -1,15 +1,12 @@
 //! `chary apply` against the bare requests that it has to make, and against kapp.
 
-use std::fmt::Write;
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use testbed::{Api, ControlPlane, Run, Scratch, address};
 
 use super::meter::{Cost, time};
 use super::table::{Goal, Runs, Table, Unit};
-use super::{Bench, work};
+use super::{Bench, curl, work};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Applier {
@@ -37,7 +34,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let (plane, api) = work::cluster().await?;
     plane.stop_controller_manager();
     let cluster = Cluster { bench, plane, api, files: Scratch::new("bench")? };
-    let has_curl = Command::new("curl").arg("--version").output().is_ok();
+    let has_curl = curl::is_installed();
     // The server's first requests of a kind are slow.
     cluster.costs(Applier::Chary, "warm-up").await?;
     let (mut chary, mut floor, mut kapp) = (Vec::new(), Vec::new(), Vec::new());
@@ -127,25 +124,11 @@ impl Cluster<'_> {
         query: &str,
         targets: impl Iterator<Item = &Value>,
     ) -> Result<Run> {
-        let (admin, mut config) = (self.plane.admin(), String::new());
-        let authority = self.plane.dir().join("ca.crt");
+        let mut requests = Vec::new();
         for target in targets {
             let path = self.api.path(address(target)).await?;
-            let url = format!("{}{path}?fieldManager=kubectl&force=true{query}", admin.server);
-            let token = format!("Authorization: Bearer {}", admin.token);
-            let next = if config.is_empty() { "" } else { "next\n" };
-            writeln!(
-                config,
-                "{next}url = {url:?}\nrequest = PATCH\nfail\ncacert = {authority:?}\nheader = {token:?}\n\
-                 header = \"Content-Type: application/apply-patch+yaml\"\ndata-binary = {:?}",
-                target.to_string()
-            )?;
+            requests.push((format!("{path}?fieldManager=kubectl&force=true{query}"), Some(target)));
         }
-        self.files.write(name, config)?;
-        Ok(Run::new(
-            "curl",
-            "--no-progress-meter --fail-early --parallel --parallel-max 16 --config",
-        )
-        .arg(name))
+        curl::send(&self.plane, &self.files, name, &requests)
     }
 }

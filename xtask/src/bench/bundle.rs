@@ -28,7 +28,7 @@ pub async fn live(bench: &Bench) -> Result<Phases> {
     let drift = objects::drift(&setup, "Bundle", edited).await?;
     operator.terminate().await;
     let (_, restart) = objects::restart_with(&setup, "Bundle", 1).await?;
-    Ok(Phases { first, drift, restart, idle_requests: None })
+    Ok(Phases { first, drift, restart, restart_floor: None, idle_requests: None })
 }
 
 pub async fn push(

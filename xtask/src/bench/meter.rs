@@ -28,8 +28,6 @@ pub struct Cost {
     pub requests: f64,
     pub writes: f64,
     pub server_cpu_seconds: f64,
-    /// The server's time for the pages of Objects, which can only be asked for one after the other.
-    pub listing_seconds: f64,
 }
 
 impl<'a> Meter<'a> {
@@ -85,11 +83,7 @@ impl<'a> Meter<'a> {
         let mut requests = self.requests().await?;
         requests.retain(|request| request.user == user);
         let end = requests.iter().map(|request| request.answered).max().unwrap_or(self.began);
-        let pages = requests.iter().filter(|it| it.verb == "list" && it.resource == "objects");
         Ok(Cost {
-            listing_seconds: pages
-                .map(|it| it.answered.duration_since(it.received).as_secs_f64())
-                .fold(0.0, |sum, it| sum + it),
             seconds: end.duration_since(self.began).as_secs_f64(),
             requests: requests.len() as f64,
             writes: requests.iter().filter(|request| request.is_write()).count() as f64,

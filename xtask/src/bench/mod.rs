@@ -2,6 +2,7 @@
 
 mod apply;
 mod bundle;
+mod curl;
 mod gateways;
 mod grants;
 mod growth;

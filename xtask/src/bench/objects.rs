@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use testbed::{PATIENCE, address, poll};
+use testbed::{PATIENCE, Scratch, address, poll};
 
-use super::meter::{Cost, Meter};
+use super::meter::{Cost, Meter, time};
 use super::subject::{Running, Setup, Subject};
 use super::table::{Goal, Runs, Table, Unit, percentile};
-use super::{Bench, bundle, work};
+use super::{Bench, bundle, curl, work};
 
 const PEER: &str = "provider-kubernetes";
 /// Longer than any pause within one repair.
@@ -32,6 +32,7 @@ pub struct Phases {
     pub first: Start,
     pub drift: Drift,
     pub restart: Start,
+    pub restart_floor: Option<Cost>,
     pub idle_requests: Option<f64>,
 }
 
@@ -68,11 +69,14 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
 
     table.section("Restart with them settled", PEER);
     table.row(runs.row("time", seconds, better(12.0), |it| it.restart.cost.seconds));
-    let what = "of which the API server lists the Objects";
-    table.row(runs.row(what, seconds, Goal::None, |it| it.restart.cost.listing_seconds));
     table.row(runs.row("requests", count, Goal::AtMost(150.0), |it| it.restart.cost.requests));
     table.row(runs.row("writes", count, Goal::AtMost(0.0), |it| it.restart.cost.writes));
     table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.restart.peak_megabytes));
+
+    let restarts: Vec<_> = chary.iter().map(|it| it.restart.cost).collect();
+    let floors: Vec<_> = chary.iter().filter_map(|it| it.restart_floor).collect();
+    table.section("That restart", "the floor");
+    table.row(Runs(&restarts, &floors).row("time", seconds, Goal::None, |it| it.seconds));
 
     table.section(format!("Idle for {:?}", bench.patience), "");
     let idle = |phases: &Phases| phases.idle_requests.unwrap_or(f64::NAN);
@@ -145,11 +149,29 @@ async fn live(bench: &Bench, subject: Subject<'_>) -> Result<Phases> {
     operator.terminate().await;
     let (operator, restart) = restart(&setup, bench.size).await?;
     operator.terminate().await;
-    let idle_requests = match subject {
-        Subject::Chary(_) => Some(idle(&setup, bench.patience).await?),
-        Subject::Peer(_) => None,
+    let (restart_floor, idle_requests) = match subject {
+        Subject::Chary(_) => {
+            (restart_floor(&setup).await?, Some(idle(&setup, bench.patience).await?))
+        }
+        Subject::Peer(_) => (None, None),
     };
-    Ok(Phases { first, drift, restart, idle_requests })
+    Ok(Phases { first, drift, restart, restart_floor, idle_requests })
+}
+
+/// A consistent list of the Objects, and then of the targets that they name.
+async fn restart_floor(setup: &Setup<'_>) -> Result<Option<Cost>> {
+    if !curl::is_installed() {
+        return Ok(None);
+    }
+    let files = Scratch::new("bench")?;
+    let list = |api, plural| (format!("/{api}/namespaces/{}/{plural}", work::NAMESPACE), None);
+    let objects = [list("apis/chary.dev/v1alpha1", "objects")];
+    let targets = [list("api/v1", "configmaps"), list("apis/apps/v1", "deployments")];
+    let runs = [
+        curl::send(&setup.plane, &files, "objects", &objects)?,
+        curl::send(&setup.plane, &files, "targets", &targets)?,
+    ];
+    time(&setup.plane, runs, 0).await.map(Some)
 }
 
 pub async fn start(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)> {
