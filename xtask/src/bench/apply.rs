@@ -129,6 +129,6 @@ impl Cluster<'_> {
             let path = self.api.path(address(target)).await?;
             requests.push((format!("{path}?fieldManager=kubectl&force=true{query}"), Some(target)));
         }
-        curl::send(&self.plane, &self.files, name, &requests)
+        curl::command(&self.plane, &self.files, name, &requests)
     }
 }

@@ -14,8 +14,8 @@ pub fn is_installed() -> bool {
     Command::new("curl").arg("--version").output().is_ok()
 }
 
-/// Sends them 16 at a time, from the file `name` in `files`.
-pub fn send(
+/// The command that sends them 16 at a time, from the file `name` in `files`.
+pub fn command(
     plane: &ControlPlane,
     files: &Scratch,
     name: &str,

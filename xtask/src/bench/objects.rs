@@ -168,8 +168,8 @@ async fn restart_floor(setup: &Setup<'_>) -> Result<Option<Cost>> {
     let objects = [list("apis/chary.dev/v1alpha1", "objects")];
     let targets = [list("api/v1", "configmaps"), list("apis/apps/v1", "deployments")];
     let runs = [
-        curl::send(&setup.plane, &files, "objects", &objects)?,
-        curl::send(&setup.plane, &files, "targets", &targets)?,
+        curl::command(&setup.plane, &files, "objects", &objects)?,
+        curl::command(&setup.plane, &files, "targets", &targets)?,
     ];
     time(&setup.plane, runs, 0).await.map(Some)
 }

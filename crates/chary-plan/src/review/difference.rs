@@ -1,5 +1,6 @@
 //! Whether one resource's plan is still what was shown.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fmt;
 use std::hash::Hash;
@@ -100,7 +101,7 @@ fn essence(change: &FieldChange) -> impl Eq + Hash {
 /// The changes of `now` that a reader of `shown` has not seen.
 fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
     let exact: HashSet<_> = shown.changes.iter().map(essence).collect();
-    let paths: PathSet = shown.changes.iter().map(|it| &it.path).collect();
+    let paths = LazyCell::new(|| PathSet::from_iter(shown.changes.iter().map(|it| &it.path)));
     let lookup = Lookup::default();
     let was_shown = |change| {
         if shown.validated {
