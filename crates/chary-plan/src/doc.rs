@@ -69,17 +69,22 @@ impl Doc {
 
     /// Whether there is a secret at, above or below `path`.
     pub fn is_sensitive(&self, path: &Path) -> bool {
-        path.get(&self.masked_with(&[])) != path.get(&self.value)
+        self.sensitivity()(path)
+    }
+
+    /// [`is_sensitive`](Self::is_sensitive), for many paths.
+    pub fn sensitivity(&self) -> impl Fn(&Path) -> bool {
+        let masked = self.masked_with(&[]);
+        move |path| path.get(&masked) != path.get(&self.value)
     }
 
     /// The printable form, also masked where `more` says: what is secret in one revision of a
     /// document is secret in the other.
     pub(crate) fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
-        let mut masked = Cow::Borrowed(self.expose());
-        // Masking a list item's key hides that item from other paths, so locate them all first.
-        let places: Vec<_> =
-            self.sensitive.iter().chain(more).filter_map(|path| self.locate(path)).collect();
-        for place in places {
+        let (mut masked, lookup) = (Cow::Borrowed(self.expose()), Lookup::default());
+        // Masking a list item's key hides that item from other paths, so each is sought in the original.
+        let paths = self.sensitive.iter().chain(more);
+        for place in paths.filter_map(|path| lookup.by_position(path, self.expose())) {
             if let Some(value) = place.get_mut(masked.to_mut()) {
                 mask(value);
             }
@@ -106,28 +111,18 @@ impl Doc {
                 [real, shown] = [real, shown].map(|it| lookup.step(segment, it?));
                 !matches!(segment, Segment::Index(_)) && real.is_some() == shown.is_some()
             };
-            path.by_name(self.expose()).segments().iter().take_while(is_lasting).cloned().collect()
+            let named = lookup.by_name(path, self.expose());
+            named.segments().iter().take_while(is_lasting).cloned().collect()
         };
         paths.into_iter().map(lasting).collect()
     }
 
-    /// `path` by position only.
-    fn locate(&self, path: &Path) -> Option<Path> {
-        let mut current = self.expose();
-        let step = |segment: &Segment| {
-            let position = current.as_array().and_then(|items| segment.position(items));
-            current = segment.get(current)?;
-            Some(position.map_or_else(|| segment.clone(), Segment::Index))
-        };
-        path.segments().iter().map(step).collect()
-    }
-
     /// Removes this document's secrets from text that may quote them.
     pub fn scrubber(&self) -> Scrubber {
-        let mut scrubber = Scrubber::default();
+        let (mut scrubber, lookup) = (Scrubber::default(), Lookup::default());
         self.sensitive
             .iter()
-            .filter_map(|path| path.get(&self.value))
+            .filter_map(|path| lookup.get(path, &self.value))
             .for_each(|value| scrubber.add_value(value));
         scrubber
     }

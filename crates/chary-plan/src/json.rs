@@ -6,7 +6,7 @@ use serde_json::Value;
 pub const MAP_BYTES: usize = 640;
 
 /// About how many bytes `value` takes.
-pub(crate) fn size(value: &Value) -> usize {
+pub fn size(value: &Value) -> usize {
     let held = match value {
         Value::String(text) => text.len(),
         Value::Array(items) => items.iter().map(size).sum(),

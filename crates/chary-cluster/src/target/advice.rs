@@ -1,7 +1,7 @@
 //! From the server's refusal to a message that names the field and the way out.
 
 use chary_plan::kubernetes::annotations::REPLACE;
-use chary_plan::{Failure, Managers, Path, Reason, Ref, Segment, kubernetes};
+use chary_plan::{Failure, Lookup, Managers, Path, Reason, Ref, Segment, kubernetes};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -109,10 +109,11 @@ fn removing(leftover: &Path, live: &Value) -> String {
 /// The live field that the manifest lacks, and that makes `cause` invalid.
 fn leftover(cause: &Cause, is_exclusive: bool, manifest: &Value, live: &Value) -> Option<Path> {
     let field: Path = cause.field.parse().ok()?;
+    let by_name = |path: &Path| Lookup::default().by_name(path, manifest);
     if cause.reason == "FieldValueDuplicate" {
-        return renumbered(&field.parent()?.parent()?.by_name(manifest), manifest, live);
+        return renumbered(&by_name(&field.parent()?.parent()?), manifest, live);
     }
-    let field = field.by_name(manifest);
+    let field = by_name(&field);
     let is_left = |path: &Path| path.get(live).is_some() && path.get(manifest).is_none();
     let parent = field.parent().filter(|_| is_exclusive)?;
     let rivals = parent

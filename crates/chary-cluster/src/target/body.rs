@@ -1,12 +1,13 @@
 //! From a manifest to what is applied.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_plan::{Desired, Doc, Failure, Live, Path, Segment, kubernetes};
+use chary_plan::{Desired, Doc, Failure, Live, Lookup, Path, Segment, kubernetes};
 use serde_json::{Value, json};
 
 /// An owner's apply body for `desired`, without preconditions.
 pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Result<Doc, Failure> {
-    let by_name = |path: &Path| path.by_name(desired.doc.expose());
+    let lookup = Lookup::default();
+    let by_name = |path: &Path| lookup.by_name(path, desired.doc.expose());
     let sensitive = desired.doc.sensitive().iter().flat_map(|path| [path.clone(), by_name(path)]);
     let mut doc = kubernetes::content(desired.doc.expose()).masking(sensitive);
     let body = doc.expose_mut();
@@ -31,11 +32,12 @@ pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Re
 
 /// `ignore` as the live object spells it: a Secret has no `stringData`.
 pub(super) fn ignored_paths(desired: &Desired, live: &Value) -> Vec<Path> {
+    let lookup = Lookup::default();
     let as_stored = |path: Path| match path.segments() {
         [Segment::Field(first), rest @ ..] if first == "stringData" => {
             Path::of(["data"]).join(&rest.iter().cloned().collect())
         }
-        _ => path.by_name(desired.doc.expose()),
+        _ => lookup.by_name(&path, desired.doc.expose()),
     };
     desired.ignored(desired.doc.expose(), live).map(as_stored).collect()
 }

@@ -1,7 +1,7 @@
 //! What an owner remembers about a target: in its record's memo, and on the target itself, which outlives that.
 
 use chary_plan::kubernetes::{self, Notes, job};
-use chary_plan::{Desired, Doc, Memo, Path, Record};
+use chary_plan::{Desired, Doc, Lookup, Memo, Path, Record};
 use serde_json::json;
 
 const SENSITIVE: &str = "sensitive";
@@ -41,8 +41,10 @@ pub(super) fn masks(desired: Option<&Desired>, record: Option<&Record>) -> Vec<P
 /// one has neither gone nor given way to a value that the manifest shows.
 pub(super) fn sensitive(desired: &Desired, earlier: &[Path], object: &Doc) -> Vec<Path> {
     let object = object.clone().masking(earlier.iter().cloned());
+    let lookup = Lookup::default();
     let may_remain = |path: &&Path| {
-        path.get(object.expose()).is_some_and(|it| path.get(desired.doc.expose()) != Some(it))
+        let [left, wanted] = [&object, &desired.doc].map(|doc| lookup.get(path, doc.expose()));
+        left.is_some() && left != wanted
     };
     let remaining = object.lasting_paths(earlier.iter().filter(may_remain));
     let mut paths = [remaining, filled(desired)].concat();

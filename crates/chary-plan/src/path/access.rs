@@ -12,7 +12,7 @@ impl Segment {
             Self::Index(index) => (*index < items.len()).then_some(*index),
             Self::Key(pairs) => items.iter().position(|item| {
                 pairs.iter().all(|(name, value)| {
-                    item.get(name).and_then(scalar_text).as_ref() == Some(value)
+                    item.get(name).and_then(scalar_text).is_some_and(|text| text == *value)
                 })
             }),
         }
@@ -98,20 +98,6 @@ impl Path {
         }
         Ok(())
     }
-
-    /// The same place in `root`, with named list items picked by name, so that it still holds
-    /// in a copy whose lists are in another order.
-    pub fn by_name(&self, root: &Value) -> Self {
-        let mut current = Some(root);
-        let rename = |segment: &Segment| {
-            current = current.and_then(|parent| segment.get(parent));
-            let named = current.filter(|_| matches!(segment, Segment::Index(_)));
-            named
-                .and_then(|item| Segment::key_of(item, &["name"]))
-                .unwrap_or_else(|| segment.clone())
-        };
-        self.0.iter().map(rename).collect()
-    }
 }
 
 #[cfg(test)]
@@ -145,7 +131,6 @@ mod tests {
     #[test]
     fn keys_match_numbers_as_text() {
         let mut root = json!({"ports": [{"port": 80}, {"port": 443, "name": "tls"}]});
-        assert_eq!(path("ports[1].port").by_name(&root), path("ports[name=tls].port"));
         assert_eq!(path("ports[port=80]").remove(&mut root), Some(json!({"port": 80})));
         assert_eq!(path("ports[0].name").get(&root), Some(&json!("tls")));
     }

@@ -33,17 +33,51 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// The same place in `root`, with named list items picked by name, so that it still holds
+    /// in a copy whose lists are in another order.
+    pub fn by_name(&self, path: &Path, root: &'a Value) -> Path {
+        let mut current = Some(root);
+        let rename = |segment: &Segment| {
+            current = current.and_then(|parent| self.step(segment, parent));
+            let named = current.filter(|_| matches!(segment, Segment::Index(_)));
+            named
+                .and_then(|item| Segment::key_of(item, &["name"]))
+                .unwrap_or_else(|| segment.clone())
+        };
+        path.segments().iter().map(rename).collect()
+    }
+
+    /// The same place in `root`, by position only.
+    pub(crate) fn by_position(&self, path: &Path, root: &'a Value) -> Option<Path> {
+        self.respell(path, root, |_, position| Segment::Index(position))
+    }
+
     /// The same place in `root`, spelled as a [`Pattern`](super::Pattern) spells what it finds.
-    pub(crate) fn as_found(&self, path: &Path, mut root: &'a Value) -> Option<Path> {
+    pub(crate) fn as_found(&self, path: &Path, root: &'a Value) -> Option<Path> {
+        self.respell(path, root, |items, position| self.segment_of(items, position))
+    }
+
+    /// Picks one of `items`: by its name if every one has its own, or else by its position.
+    pub(super) fn segment_of(&self, items: &'a [Value], position: usize) -> Segment {
+        let are_named = self.positions(items, vec!["name".into()]).len() == items.len();
+        let named = items.get(position).filter(|_| are_named);
+        named.and_then(|item| Segment::key_of(item, &["name"])).unwrap_or(Segment::Index(position))
+    }
+
+    fn respell(
+        &self,
+        path: &Path,
+        mut current: &'a Value,
+        pick: impl Fn(&'a [Value], usize) -> Segment,
+    ) -> Option<Path> {
         let respell = |segment: &Segment| {
-            let parent = root;
-            root = self.step(segment, parent)?;
-            let Value::Array(items) = parent else { return Some(segment.clone()) };
-            if self.positions(items, vec!["name".into()]).len() == items.len() {
-                Segment::key_of(root, &["name"])
-            } else {
-                self.position(segment, items).map(Segment::Index)
-            }
+            let Value::Array(items) = current else {
+                current = segment.get(current)?;
+                return Some(segment.clone());
+            };
+            let position = self.position(segment, items)?;
+            current = items.get(position)?;
+            Some(pick(items, position))
         };
         path.segments().iter().map(respell).collect()
     }
@@ -81,6 +115,17 @@ mod tests {
             let path: Path = text.parse().unwrap();
             assert_eq!(lookup.get(&path, &root), path.get(&root), "{text}");
         }
+    }
+
+    #[test]
+    fn a_place_can_be_spelled_by_name_and_by_position() {
+        let root = json!({"ports": [{"name": "http"}, {"name": "tls", "hosts": ["a"]}]});
+        let [named, numbered] = ["ports[name=tls].hosts[0]", "ports[1].hosts[0]"]
+            .map(|text| text.parse::<Path>().unwrap());
+        let lookup = Lookup::default();
+        assert_eq!(lookup.by_name(&numbered, &root), named);
+        assert_eq!(lookup.by_position(&named, &root), Some(numbered));
+        assert_eq!(lookup.by_position(&named.child(Segment::Index(0)), &root), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@ mod pattern;
 mod set;
 mod syntax;
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 
 use serde_json::Value;
 
@@ -96,24 +96,15 @@ impl FromIterator<Segment> for Path {
 impl Segment {
     /// The segment that picks `item` by `fields`, if each of them is a scalar there.
     pub fn key_of<S: AsRef<str>>(item: &Value, fields: &[S]) -> Option<Self> {
-        let pair =
-            |field: &S| Some((field.as_ref().to_owned(), scalar_text(item.get(field.as_ref())?)?));
-        fields.iter().map(pair).collect::<Option<_>>().map(Self::Key)
-    }
-
-    /// A segment for each of `items`: its name if every one has its own, or else its position.
-    fn of_items(items: &[Value]) -> Vec<Self> {
-        let mut seen = HashSet::new();
-        let named = |item| Self::key_of(item, &["name"]).filter(|key| seen.insert(key.clone()));
-        let named: Option<_> = items.iter().map(named).collect();
-        named.unwrap_or_else(|| (0..items.len()).map(Self::Index).collect())
+        let pair = |field: &str| Some((field.into(), scalar_text(item.get(field)?)?.into()));
+        fields.iter().map(S::as_ref).map(pair).collect::<Option<_>>().map(Self::Key)
     }
 }
 
-fn scalar_text(value: &Value) -> Option<String> {
+fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::String(text) => Some(text.into()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string().into()),
         Value::Null | Value::Array(_) | Value::Object(_) => None,
     }
 }

@@ -91,7 +91,8 @@ impl<'a> Search<'a> {
         if progress.iter().any(is_match) {
             return self.found.push(Path(at.clone()));
         }
-        for (segment, children) in if is_list { items(sides) } else { fields(sides) } {
+        for (segment, children) in if is_list { items(sides, &self.lookup) } else { fields(sides) }
+        {
             let is_picked = |exact: &Segment| {
                 let mut pairs = sides.into_iter().zip(children).filter_map(|(a, b)| a.zip(b));
                 pairs.any(|(parent, child)| {
@@ -130,11 +131,12 @@ fn fields<'a>(sides: [Option<&'a Value>; 2]) -> Children<'a> {
 }
 
 /// By name, or else by position where the lists are of one length.
-fn items<'a>(sides: [Option<&'a Value>; 2]) -> Children<'a> {
+fn items<'a>(sides: [Option<&'a Value>; 2], lookup: &Lookup<'a>) -> Children<'a> {
     let lists = sides.map(|it| it.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
     let mut children = Children::new();
     for (side, list) in lists.into_iter().enumerate() {
-        for (segment, item) in Segment::of_items(list).into_iter().zip(list) {
+        for (position, item) in list.iter().enumerate() {
+            let segment = lookup.segment_of(list, position);
             if matches!(segment, Segment::Key(_)) || lists[0].len() == lists[1].len() {
                 children.entry(segment).or_default()[side] = Some(item);
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chary_plan::kubernetes::{self, ASSIGNED};
-use chary_plan::{Doc, Lookup, Path, Segment};
+use chary_plan::{Doc, Lookup, Path, PathSet, Segment};
 use serde_json::Value;
 
 /// A time has at least so many digits.
@@ -25,11 +25,12 @@ pub(super) fn suspect(
     let mut chosen = Vec::new();
     collect_chosen(&mut Vec::new(), predicted, [Some(manifest), Some(live)], &mut chosen);
     let is_encoded = kubernetes::is_secret(manifest) && manifest.get("stringData").is_some();
+    let ignored = PathSet::from_iter(ignored);
     let pause = |(path, value): &(Path, &Value)| {
         let is_known = **value == ASSIGNED
             || **value == manifest["metadata"]["name"]
             || (is_encoded && path.starts_with(&Path::of(["data"])))
-            || ignored.iter().any(|it| path.starts_with(it));
+            || ignored.covers(path);
         let digits = value.to_string().bytes().filter(u8::is_ascii_digit).count();
         let is_free =
             |it: &Segment| matches!(it, Segment::Field(name) if FREE_TEXT.contains(&&**name));
@@ -84,15 +85,18 @@ pub(super) fn hide_differences(
     [live, sent]: [&Value; 2],
     ignored: &[Path],
 ) -> Vec<Path> {
-    let mut places = Vec::new();
-    collect_differing(&Path::default(), first.expose(), second, &mut places);
+    let (made, mut places) = (first.clone(), Vec::new());
+    collect_differing(&Path::default(), made.expose(), second, &mut places);
+    let (ignored, lookup) = (PathSet::from_iter(ignored), Lookup::default());
+    let same_place_in =
+        |place: &Path, other| lookup.get(&lookup.by_name(place, made.expose()), other);
     places.retain(|place| {
-        let is_ignored = ignored.iter().any(|it| place.by_name(second).starts_with(it));
-        !is_ignored && place.by_name(first.expose()).get(live) != place.get(first.expose())
+        !ignored.covers(&lookup.by_name(place, second))
+            && same_place_in(place, live) != place.get(made.expose())
     });
     for place in &mut places {
         if place.get(second).is_some() {
-            let shown = place.by_name(first.expose()).get(sent).cloned().unwrap_or(ASSIGNED.into());
+            let shown = same_place_in(place, sent).cloned().unwrap_or(ASSIGNED.into());
             if let Some(value) = place.get_mut(first.expose_mut()) {
                 *value = shown;
             }
