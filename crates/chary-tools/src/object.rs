@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_api::object::{ClusterObjectSpec, KubeconfigRef, ObjectSpec};
 use chary_cluster::{Cluster, ExecPlugins};
-use chary_operator::kinds::object::manifest;
+use chary_operator::kinds::object::{manifest, values_from};
 use chary_plan::{Failure, Ref, kubernetes};
 use serde::Deserialize;
 use serde_json::Value;
@@ -55,7 +55,7 @@ impl ObjectFile {
 
     /// What `valuesFrom` reads.
     pub fn sources(&self) -> impl Iterator<Item = Ref> {
-        manifest::sources(&self.spec).into_iter()
+        self.spec.values_from.iter().map(values_from::source)
     }
 }
 

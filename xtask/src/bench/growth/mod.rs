@@ -2,6 +2,7 @@
 
 mod inputs;
 mod kinds;
+mod values;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -65,6 +66,7 @@ async fn samples(bench: &Bench) -> Result<Vec<Sample>> {
         let tenfold = growth.times(dimension, &format!("tenfold-{index}"), 10 * size, 1).await?;
         samples.push(Sample { work: format!("{} {}", 10 * size, dimension.name), usual, tenfold });
     }
+    samples.push(values::sample(&growth).await?);
     samples.extend(kinds::samples(&growth).await?);
     Ok(samples)
 }

@@ -3,8 +3,8 @@
 mod cel;
 pub mod manifest;
 mod outputs;
+pub mod values_from;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,9 +12,10 @@ use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec};
 use chary_cluster::{Cluster, ExecPlugins, Propagation, ReadOnlyCluster};
 use chary_plan::kubernetes::{self, PreviousOwner, kstatus};
-use chary_plan::{Desired, Failure, Health, Live, Target};
+use chary_plan::{Desired, Failure, Health, Live, Target, json};
 use kube::ResourceExt;
 
+use self::values_from::Values;
 use super::access::{Access, possible_keys};
 use super::{dependencies, previous_owner};
 use crate::reconcile::{
@@ -56,11 +57,9 @@ pub async fn desired_for_plan(
     cluster: &Cluster,
 ) -> Result<Desired, Failure> {
     let at = cluster.locate(manifest::target(spec, name), namespace).await?;
-    let mut sources = Vec::new();
-    for source in manifest::sources(spec) {
-        sources.push(local.get(&local.locate(source, namespace).await?).await?);
-    }
-    manifest::assemble(spec, at, &sources)
+    let get = |at| async move { Ok(local.get(&at).await?) };
+    let values = Values::read(&spec.values_from, &local.read_only(), namespace, get).await?;
+    manifest::assemble(spec, at, &values)
 }
 
 struct Object {
@@ -76,6 +75,16 @@ impl Object {
         let (account, kubeconfig) =
             (spec.service_account_name.clone(), spec.kubeconfig_secret_ref.clone());
         Self { name, spec, access: Access { home, account, kubeconfig, exec }, cluster: None }
+    }
+
+    async fn values(&self, inputs: &Inputs) -> Result<Values<'_>, Failure> {
+        // With a kubeconfig, nothing else needs the account to exist.
+        if self.spec.values_from.is_empty() {
+            return Ok(Values::default());
+        }
+        let account = &self.access.as_account(inputs).await?;
+        let get = |at| async move { inputs.get_from(account, &at).await };
+        Values::read(&self.spec.values_from, account, &self.access.home, get).await
     }
 
     async fn health(&self, live: &Live, inputs: &Inputs) -> Health {
@@ -121,24 +130,14 @@ impl Kind for Object {
 
     async fn desired(&mut self, inputs: &Inputs) -> Result<DesiredState, Failure> {
         dependencies::check(&self.index_keys().needs, inputs)?;
-        // Each is read once, so that all values from one source are of one revision.
-        let (mut read, mut sources) = (HashMap::new(), Vec::new());
-        for source in manifest::sources(&self.spec) {
-            let account = self.access.as_account(inputs).await?;
-            let at = account.locate(source, &self.access.home).await?;
-            if !read.contains_key(&at) {
-                let source = inputs.get_from(&account, &at).await;
-                read.insert(at.clone(), source.map_err(|it| it.context("cannot read valuesFrom"))?);
-            }
-            sources.push(read.get(&at).cloned().flatten());
-        }
+        let values = self.values(inputs).await?;
         let cluster = self.cluster.as_ref().unwrap_or(inputs.cluster());
         let at =
             cluster.locate(manifest::target(&self.spec, &self.name), &self.access.home).await?;
-        Ok(DesiredState {
-            recall: Recall::DryRuns,
-            ..manifest::assemble(&self.spec, at, &sources)?.into()
-        })
+        let desired = manifest::assemble(&self.spec, at, &values)?;
+        // The filled values can be many times their sources.
+        inputs.reserve(desired.doc.size().saturating_sub(json::size(&self.spec.manifest.0))).await;
+        Ok(DesiredState { recall: Recall::DryRuns, ..desired.into() })
     }
 
     async fn report(&mut self, observed: &Observed, inputs: &Inputs) -> Report {

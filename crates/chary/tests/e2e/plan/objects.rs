@@ -75,3 +75,26 @@ async fn a_missing_source_is_excused_only_if_the_input_brings_it() {
     plan(&t, "", list(&[config_map("source", json!({"key": "1"})), object]), 1).await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_source_of_many_values_is_read_once_however_it_is_named() {
+    let t = Scenario::shared().await;
+    let keys = || (0..20).map(|index| format!("k{index}"));
+    let data: Value = keys().map(|key| (key.clone(), key)).collect();
+    t.apply(config_map("source", data.clone())).await;
+    let entry = |(index, key)| {
+        let source = json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "name": "source", "path": format!("data.{key}"),
+            "namespace": (index % 2 == 0).then_some(&t.ns),
+        });
+        json!({"source": source, "to": format!("data.{key}")})
+    };
+    let values: Value = keys().enumerate().map(entry).collect();
+    let object = object(json!({"manifest": config_map("c", json!({})), "valuesFrom": values}));
+
+    let from = t.audit().await.len();
+    assert_eq!(named(&plan(&t, "", object, 1).await, "c")["after"]["data"], data);
+    let path = format!("/api/v1/namespaces/{}/configmaps/source", t.ns);
+    assert_eq!(t.audit().await.iter().skip(from).filter(|it| it.is_for(&path)).count(), 1);
+    t.finish().await;
+}
