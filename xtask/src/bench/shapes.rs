@@ -1,5 +1,7 @@
 //! Objects that are large, that depend on each other, or that are spread over many namespaces.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use serde_json::json;
 use testbed::Manifest;
@@ -55,27 +57,41 @@ pub async fn crds(bench: &Bench, table: &mut Table) -> Result<()> {
 
 /// Each Object waits for the one before it.
 pub async fn chain(bench: &Bench, table: &mut Table) -> Result<()> {
-    let once = async |length: usize| {
+    let length = bench.scaled(20);
+    table.section(format!("A `dependsOn` chain of {}", 10 * length), &format!("one of {length}"));
+    dependencies(bench, table, length, |index, _| index.saturating_sub(1)..index).await?;
+
+    let count = bench.scaled(50);
+    let work = format!("{} Objects, of which one depends on all others", 10 * count);
+    table.section(work, &format!("{count} such"));
+    dependencies(bench, table, count, |index, count| if index == 0 { 1..count } else { 0..0 }).await
+}
+
+/// `needs` tells what the Object with an index depends on, among so many.
+async fn dependencies(
+    bench: &Bench,
+    table: &mut Table,
+    usual_count: usize,
+    needs: fn(usize, usize) -> Range<usize>,
+) -> Result<()> {
+    let once = async |count: usize| {
         let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
         let target = |index: usize| work::target(4 * index, 0);
-        let link = |index: usize| {
+        let need = |index| json!({"kind": "Object", "name": target(index)["metadata"]["name"]});
+        let object = |index| {
             let mut object = setup.object(target(index));
-            if let Some(earlier) = index.checked_sub(1) {
-                let name = &target(earlier)["metadata"]["name"];
-                object["spec"]["dependsOn"] = json!([{"kind": "Object", "name": name}]);
-            }
+            object["spec"]["dependsOn"] = needs(index, count).map(need).collect();
             object
         };
-        work::store(&setup.api, (0..length).map(link)).await?;
-        anyhow::Ok(objects::start(&setup, length).await?.1)
+        work::store(&setup.api, (0..count).map(object)).await?;
+        anyhow::Ok(objects::start(&setup, count).await?.1)
     };
-    let (length, mut short, mut long) = (bench.scaled(20), Vec::new(), Vec::new());
+    let (mut usual, mut tenfold) = (Vec::new(), Vec::new());
     for _ in 0..bench.runs {
-        short.push(once(length).await?);
-        long.push(once(10 * length).await?);
+        usual.push(once(usual_count).await?);
+        tenfold.push(once(10 * usual_count).await?);
     }
-    let runs = Runs(&long, &short);
-    table.section(format!("A `dependsOn` chain of {}", 10 * length), &format!("one of {length}"));
+    let runs = Runs(&tenfold, &usual);
     table.row(runs.row("own CPU", Unit::Seconds, Goal::TimesAtMost(12.0), |it| it.cpu_seconds));
     table.row(runs.row("requests an Object", Unit::Count, Goal::None, |it| it.requests_each));
     Ok(())

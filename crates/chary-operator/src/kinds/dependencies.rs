@@ -18,7 +18,7 @@ pub(super) fn check(needs: &[ResourceId], inputs: &Inputs) -> Result<(), Failure
     for (need, stored) in needs.iter().zip(stored.collect::<Result<Vec<_>, _>>()?) {
         match stored {
             None => waiting_for.push(format!("{} {}, which does not exist", need.kind, need.name)),
-            Some(stored) if stored.status().common.is_ready(Some(stored.generation)) => {}
+            Some(stored) if stored.is_ready() => {}
             Some(stored) => waiting_for.push(format!("{}, which is not Ready", stored.id)),
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chary_api::common::Common;
 use chary_api::status::{Condition, InventoryEntry, Status};
@@ -144,6 +144,8 @@ pub struct Stored {
     pub hands_over_to: Option<ResourceId>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
+    /// Kept, since a dependent asks of all its dependencies whenever one of them changes.
+    is_ready: OnceLock<bool>,
 }
 
 /// The operator's status fields, and the kind's own.
@@ -194,7 +196,13 @@ impl Stored {
             reconcile: annotations.remove(RECONCILE_ANNOTATION),
             spec,
             status,
+            is_ready: OnceLock::new(),
         }
+    }
+
+    /// Whether it is Ready at its current generation.
+    pub fn is_ready(&self) -> bool {
+        *self.is_ready.get_or_init(|| self.status().common.is_ready(Some(self.generation)))
     }
 
     pub fn is_deleting(&self) -> bool {
