@@ -41,11 +41,16 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Result<Vec<Manifest
     }
     // The last file may be past a limit, so all that could take much memory are checked before any is built.
     let total = inputs.iter().map(|(_, bytes)| bytes.len()).sum();
-    let streams = inputs.iter().map(|(name, bytes)| Stream::check(name, bytes, total));
-    let streams: Vec<_> = streams.collect::<Result<_, _>>()?;
-    // Each keeps its own result, so that the first file's error is the one that is told.
-    let built: Vec<_> = streams.into_par_iter().map(Stream::manifests).collect();
-    Ok(built.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    let streams = try_each(&inputs, |(name, bytes)| Stream::check(name, bytes, total))?;
+    Ok(try_each(streams, Stream::manifests)?.into_iter().flatten().collect())
+}
+
+/// Side by side. Of several errors it tells the first file's, as rayon's own `collect` would not.
+fn try_each<F: IntoParallelIterator, T: Send>(
+    files: F,
+    work: impl Fn(F::Item) -> Result<T, Error> + Send + Sync,
+) -> Result<Vec<T>, Error> {
+    files.into_par_iter().map(work).collect::<Vec<_>>().into_iter().collect()
 }
 
 fn files(path: &Path, folders: Folders) -> Result<Vec<PathBuf>, Error> {
