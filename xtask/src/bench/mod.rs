@@ -49,7 +49,7 @@ pub struct Options {
     /// A YAML file of CRDs for `grants`, `crds` and `memory`, in place of made-up ones
     #[arg(long, value_name = "FILE")]
     crds: Option<PathBuf>,
-    /// How many runs each median is taken from. `plan` and `apply` get three times as many
+    /// How many runs each median is taken from. `plan` and `apply` get three times as many, and each run as many restarts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     /// Only see that the benchmarks work: a debug build, one run, and a fiftieth of the work

@@ -8,7 +8,7 @@ use testbed::{PATIENCE, Scratch, address, poll};
 
 use super::meter::{Cost, Meter, time};
 use super::subject::{Running, Setup, Subject};
-use super::table::{Goal, Runs, Table, Unit, percentile};
+use super::table::{Goal, Runs, Table, Unit, median, percentile};
 use super::{Bench, bundle, curl, work};
 
 const PEER: &str = "provider-kubernetes";
@@ -32,7 +32,7 @@ pub struct Phases {
     pub first: Start,
     pub drift: Drift,
     pub restart: Start,
-    pub restart_floor: Option<Cost>,
+    pub restart_floor: Option<f64>,
     pub idle_requests: Option<f64>,
 }
 
@@ -73,10 +73,10 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     table.row(runs.row("writes", count, Goal::AtMost(0.0), |it| it.restart.cost.writes));
     table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.restart.peak_megabytes));
 
-    let restarts: Vec<_> = chary.iter().map(|it| it.restart.cost).collect();
+    let restarts: Vec<_> = chary.iter().map(|it| it.restart.cost.seconds).collect();
     let floors: Vec<_> = chary.iter().filter_map(|it| it.restart_floor).collect();
     table.section("That restart", "the floor");
-    table.row(Runs(&restarts, &floors).row("time", seconds, Goal::None, |it| it.seconds));
+    table.row(Runs(&restarts, &floors).row("time", seconds, Goal::None, |it| *it));
 
     table.section(format!("Idle for {:?}", bench.patience), "");
     let idle = |phases: &Phases| phases.idle_requests.unwrap_or(f64::NAN);
@@ -147,19 +147,31 @@ async fn live(bench: &Bench, subject: Subject<'_>) -> Result<Phases> {
     let drift =
         drift(&setup, &setup.object_kind(), (0..bench.size / 10).map(|edit| edit * 9)).await?;
     operator.terminate().await;
-    let (operator, restart) = restart(&setup, bench.size).await?;
-    operator.terminate().await;
+    let restart = restarts(&setup, bench).await?;
     let (restart_floor, idle_requests) = match subject {
         Subject::Chary(_) => {
-            (restart_floor(&setup).await?, Some(idle(&setup, bench.patience).await?))
+            (restart_floor(&setup, bench).await?, Some(idle(&setup, bench.patience).await?))
         }
         Subject::Peer(_) => (None, None),
     };
     Ok(Phases { first, drift, restart, restart_floor, idle_requests })
 }
 
-/// A consistent list of the Objects, and then of the targets that they name.
-async fn restart_floor(setup: &Setup<'_>) -> Result<Option<Cost>> {
+/// The first of some restarts, with their median time. One is so short that the server's garbage collector can decide it.
+async fn restarts(setup: &Setup<'_>, bench: &Bench) -> Result<Start> {
+    let mut all = Vec::new();
+    for _ in 0..bench.runs {
+        let (operator, start) = restart(setup, bench.size).await?;
+        operator.terminate().await;
+        all.push(start);
+    }
+    let seconds = median(&all, |it| it.cost.seconds);
+    let (first, seconds) = all.into_iter().next().zip(seconds).context("nothing was measured")?;
+    Ok(Start { cost: Cost { seconds, ..first.cost }, ..first })
+}
+
+/// In seconds: a consistent list of the Objects, and then of the targets that they name.
+async fn restart_floor(setup: &Setup<'_>, bench: &Bench) -> Result<Option<f64>> {
     if !curl::is_installed() {
         return Ok(None);
     }
@@ -167,11 +179,15 @@ async fn restart_floor(setup: &Setup<'_>) -> Result<Option<Cost>> {
     let list = |api, plural| (format!("/{api}/namespaces/{}/{plural}", work::NAMESPACE), None);
     let objects = [list("apis/chary.dev/v1alpha1", "objects")];
     let targets = [list("api/v1", "configmaps"), list("apis/apps/v1", "deployments")];
-    let runs = [
-        curl::command(&setup.plane, &files, "objects", &objects)?,
-        curl::command(&setup.plane, &files, "targets", &targets)?,
-    ];
-    time(&setup.plane, runs, 0).await.map(Some)
+    let mut costs = Vec::new();
+    for _ in 0..bench.runs {
+        let lists = [
+            curl::command(&setup.plane, &files, "objects", &objects)?,
+            curl::command(&setup.plane, &files, "targets", &targets)?,
+        ];
+        costs.push(time(&setup.plane, lists, 0).await?);
+    }
+    Ok(median(&costs, |it| it.seconds))
 }
 
 pub async fn start(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)> {

@@ -46,7 +46,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let large = Repository::new(10 * bench.size).await?;
     large.check(bench).await?;
     let (mut tenfold, mut exact) = (Vec::new(), Vec::new());
-    for _ in 0..bench.runs {
+    for _ in 0..3 * bench.runs {
         exact.push(usual.time(usual.plan(bench, "")).await?);
         tenfold.push(large.time(large.plan(bench, "")).await?);
         exact.push(usual.time(usual.plan(bench, "")).await?);
