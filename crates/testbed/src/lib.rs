@@ -53,7 +53,7 @@ pub use run::{Output, Run};
 pub use runtime::background;
 pub use scratch::Scratch;
 pub use terminal::Terminal;
-pub use usage::Usage;
+pub use usage::{ThreadTimes, Usage};
 pub use wait::{PATIENCE, poll};
 
 /// A path in this checkout.

@@ -1,5 +1,7 @@
 //! What a process has cost so far. Linux only.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::time::Duration;
 
@@ -32,11 +34,32 @@ impl Usage {
             let line = line.with_context(|| format!("process {pid} has ended"))?;
             anyhow::Ok(line.trim_end_matches("kB").trim().parse()?)
         };
+        // Each falls short: ticks are rounded down twice, and the other lacks the threads that have ended.
+        let cpu =
+            (TICK * ticks.sum::<Result<u32, _>>()?).max(ThreadTimes::of(pid)?.0.values().sum());
         Ok(Self {
-            cpu: TICK * ticks.sum::<Result<u32, _>>()?,
+            cpu,
             peak_resident_kib: kib("VmHWM:")?,
             anonymous_kib: kib("RssAnon:")?,
             descriptors: fs::read_dir(format!("/proc/{pid}/fd"))?.count(),
         })
+    }
+}
+
+/// CPU time to the nanosecond, which the kernel tells only for each living thread.
+pub struct ThreadTimes(BTreeMap<OsString, Duration>);
+
+impl ThreadTimes {
+    pub fn of(pid: u32) -> Result<Self> {
+        let time = |thread: fs::DirEntry| {
+            let stat = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            Some((thread.file_name(), Duration::from_nanos(stat.split(' ').next()?.parse().ok()?)))
+        };
+        Ok(Self(fs::read_dir(format!("/proc/{pid}/task"))?.flatten().filter_map(time).collect()))
+    }
+
+    pub fn since(&self, earlier: &Self) -> Duration {
+        let before = |thread| earlier.0.get(thread).copied().unwrap_or_default();
+        self.0.iter().map(|(thread, time)| time.saturating_sub(before(thread))).sum()
     }
 }

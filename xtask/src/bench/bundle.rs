@@ -17,7 +17,7 @@ pub async fn live(bench: &Bench) -> Result<Phases> {
     push(bench, &setup, (0..bench.size).map(|index| work::target(index, 0))).await?;
 
     let mut meter = Meter::start(&setup.plane)?;
-    let operator = setup.start("").await?;
+    let operator = setup.start("")?;
     tokio::select! {
         ready = meter.until_ready(&setup.api, "Bundle") => ready.with_context(|| operator.last_words())?,
         Err(error) = roll_out(&setup.api) => return Err(error),

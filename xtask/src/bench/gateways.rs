@@ -32,7 +32,7 @@ pub async fn subscriptions(bench: &Bench, table: &mut Table) -> Result<()> {
     work::store(&setup.api, around_subscriptions(&gateway, interval)).await?;
     work::store(&setup.api, (0..size).flat_map(|index| subscription(index, interval))).await?;
 
-    let _operator = setup.start("").await?;
+    let _operator = setup.start("")?;
     await_ready(&setup, "Subscription").await?;
     // Half an interval after a list, so that none falls on an end of the window.
     gateway.clear_log();
@@ -99,7 +99,7 @@ pub async fn webhook(bench: &Bench, table: &mut Table) -> Result<()> {
         mount.path().display()
     );
     setup.api.apply(connection("Kong", kong.url())).await?;
-    let _operator = setup.start(&flags).await?;
+    let _operator = setup.start(&flags)?;
 
     let roots = reqwest::Certificate::from_pem_bundle(identity.ca.as_bytes())?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only(roots).build()?;

@@ -55,7 +55,7 @@ fn as_many_as_fit(bench: &Bench, manifests: impl Iterator<Item = Value>) -> Vec<
 
 async fn peak(bench: &Bench, revisions: [Vec<Value>; 2]) -> Result<f64> {
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
-    let operator = setup.start(&format!("--memory-limit={LIMIT}")).await?;
+    let operator = setup.start(&format!("--memory-limit={LIMIT}"))?;
     for (number, manifests) in (1..).zip(revisions) {
         bundle::push(bench, &setup, manifests).await?;
         let is_applied = |it: &Value| it["status"]["appliedRevision"] == number;

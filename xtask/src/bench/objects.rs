@@ -192,7 +192,7 @@ async fn restart_floor(setup: &Setup<'_>, bench: &Bench) -> Result<Option<f64>> 
 
 pub async fn start(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)> {
     let mut meter = Meter::start(&setup.plane)?;
-    let operator = setup.start("").await?;
+    let operator = setup.start("")?;
     let ready = meter.until_ready(&setup.api, &setup.object_kind()).await;
     ready.with_context(|| operator.last_words())?;
     let start = Start::of(&operator, meter.cost(setup.user()).await?, size)?;
@@ -206,8 +206,8 @@ pub async fn restart(setup: &Setup<'_>, size: usize) -> Result<(Running, Start)>
 /// It lasts until the last request, or until each resource has been looked at, whichever is later.
 pub async fn restart_with(setup: &Setup<'_>, kind: &str, count: usize) -> Result<(Running, Start)> {
     let (mut meter, began) = (Meter::start(&setup.plane)?, Instant::now());
-    let operator = setup.start("").await?;
-    operator.until_found_ready(kind, count, Duration::from_millis(25)).await?;
+    let operator = setup.start("")?;
+    operator.until_found_ready(kind, count, Duration::from_millis(10)).await?;
     let looked = began.elapsed().as_secs_f64();
     meter.until_ready(&setup.api, &setup.object_kind()).await?;
     let cost = meter.cost(setup.user()).await?;
@@ -265,7 +265,7 @@ pub async fn drift(
 }
 
 async fn idle(setup: &Setup<'_>, duration: Duration) -> Result<f64> {
-    let _operator = setup.start("--leader-elect").await?;
+    let _operator = setup.start("--leader-elect")?;
     // Shorter than the pause between two renewals of the Lease.
     Meter::start(&setup.plane)?.until_quiet(Duration::from_millis(1500)).await?;
     let meter = Meter::start(&setup.plane)?;

@@ -15,7 +15,7 @@ use super::{Bench, work};
 /// The first start, and a restart.
 async fn twice(setup: &Setup<'_>, count: usize) -> Result<[Start; 2]> {
     let mut meter = Meter::start(&setup.plane)?;
-    let operator = setup.start("").await?;
+    let operator = setup.start("")?;
     operator.until_objects_are_ready(count, SETTLED / 4).await?;
     meter.until_quiet(SETTLED).await?;
     let first = Start::of(&operator, meter.cost(setup.user()).await?, count)?;

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::faults::Identity;
-use testbed::{Api, ControlPlane, OPERATOR_USER, Operator, Port, Process, address, text};
+use testbed::{
+    Access, Api, ControlPlane, OPERATOR_USER, Operator, Port, Process, ThreadTimes, address, text,
+};
 
 use super::meter::{LONGEST_WORK, megabytes};
 use super::work;
@@ -52,6 +54,8 @@ pub enum Subject<'a> {
 /// A cluster on which a subject is installed, but does not run yet.
 pub struct Setup<'a> {
     subject: Subject<'a>,
+    /// The subject's. It is made beforehand, so that no start is charged for it.
+    access: Access,
     pub api: Api,
     pub plane: ControlPlane,
 }
@@ -82,7 +86,17 @@ impl Running {
             tokio::time::sleep(pause).await;
         }
         let counter = format!(r#"chary_reconciles_total{{kind="{kind}",result="ready"}} "#);
-        self.until_metric(operator, &counter, count, pause).await
+        let lull = async || {
+            while self.is_at_work(began) && self.is_busy_for(pause).await {}
+        };
+        self.until_metric(operator, &counter, count, lull).await
+    }
+
+    /// Whether it uses most of a core during the next `pause`.
+    async fn is_busy_for(&self, pause: Duration) -> bool {
+        let before = ThreadTimes::of(self.pid());
+        tokio::time::sleep(pause).await;
+        matches!((before, ThreadTimes::of(self.pid())), (Ok(before), Ok(now)) if now.since(&before) > pause / 2)
     }
 
     fn is_at_work(&self, since: Instant) -> bool {
@@ -94,7 +108,7 @@ impl Running {
         operator: &Operator,
         name: &str,
         least: usize,
-        pause: Duration,
+        pause: impl AsyncFn(),
     ) -> Result<()> {
         let began = Instant::now();
         loop {
@@ -109,7 +123,7 @@ impl Running {
                 "{name}got no further than {value:?}: {}",
                 self.last_words()
             );
-            tokio::time::sleep(pause).await;
+            pause().await;
         }
     }
 
@@ -118,7 +132,7 @@ impl Running {
         let Self::Chary(operator) = self else { return Ok(()) };
         let gauge =
             r#"chary_resources{kind="Object",condition="Ready",status="True",reason="Ready"} "#;
-        self.until_metric(operator, gauge, count, pause).await
+        self.until_metric(operator, gauge, count, async || tokio::time::sleep(pause).await).await
     }
 
     pub fn peak_megabytes(&self) -> Result<f64> {
@@ -133,12 +147,15 @@ impl<'a> Setup<'a> {
 
     pub async fn on((plane, api): (ControlPlane, Api), subject: Subject<'a>) -> Result<Self> {
         api.apply(ACCOUNT).await?;
-        match subject {
-            Subject::Chary(_) => plane.install_chart("").await?,
+        let access = match subject {
+            Subject::Chary(_) => {
+                plane.install_chart("").await?;
+                plane.operator_access().await?
+            }
             Subject::Peer(peer) => install(peer, &plane, &api).await?,
-        }
+        };
         plane.stop_controller_manager();
-        Ok(Self { subject, api, plane })
+        Ok(Self { subject, access, api, plane })
     }
 
     /// Whose requests are the subject's.
@@ -173,12 +190,11 @@ impl<'a> Setup<'a> {
         }
     }
 
-    pub async fn start(&self, flags: &str) -> Result<Running> {
+    pub fn start(&self, flags: &str) -> Result<Running> {
         let (dir, log) = (self.plane.dir(), self.plane.dir().join("subject.log"));
         match self.subject {
             Subject::Chary(binary) => {
-                let access = self.plane.operator_access().await?;
-                Ok(Running::Chary(Operator::spawn(binary, &access, flags, &log)?))
+                Ok(Running::Chary(Operator::spawn(binary, &self.access, flags, &log)?))
             }
             Subject::Peer(peer) => {
                 let flags = format!(
@@ -194,13 +210,13 @@ impl<'a> Setup<'a> {
     }
 }
 
-async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<()> {
+async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<Access> {
     for file in &peer.crds {
         let crd = api.apply(fs::read_to_string(file)?).await?;
         api.wait(address(&crd), "Established").await?;
     }
-    let (kubeconfig, identity) =
-        (api.account("chary-manager").await?.kubeconfig(), Identity::for_loopback()?);
+    let access = api.account("chary-manager").await?;
+    let (kubeconfig, identity) = (access.kubeconfig(), Identity::for_loopback()?);
     fs::write(plane.dir().join("peer.kubeconfig"), &kubeconfig)?;
     fs::write(plane.dir().join("tls.crt"), identity.certificate)?;
     fs::write(plane.dir().join("tls.key"), identity.key)?;
@@ -213,7 +229,7 @@ async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<()> {
         "spec": {"credentials": {"source": "Secret", "secretRef": secret}},
     }))
     .await?;
-    Ok(())
+    Ok(access)
 }
 
 /// Both write their targets as this account.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testbed::{Scratch, has_condition, text};
+use testbed::{Scratch, ThreadTimes, has_condition, text};
 
 use self::inputs::{DIMENSIONS, Dimension};
 use super::meter::{Meter, SETTLED};
@@ -55,7 +55,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
 async fn samples(bench: &Bench) -> Result<Vec<Sample>> {
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
     kinds::prepare(&setup).await?;
-    let (operator, files) = (setup.start("").await?, Scratch::new("bench")?);
+    let (operator, files) = (setup.start("")?, Scratch::new("bench")?);
     let (growth, mut samples) = (Growth { bench, setup, operator, files }, Vec::new());
     let dimensions = DIMENSIONS.iter().take(if bench.is_smoke() { 2 } else { usize::MAX });
     for (index, dimension) in dimensions.enumerate() {
@@ -192,12 +192,10 @@ impl Growth<'_> {
     }
 
     async fn operator_time(&self, work: impl Future<Output = Result<()>>) -> Result<f64> {
-        let before = thread_times(&self.operator)?;
+        let before = ThreadTimes::of(self.operator.pid())?;
         work.await?;
         Meter::start(&self.setup.plane)?.until_quiet(SETTLED / 10).await?;
-        let since = |(thread, time): (_, u64)| time - before.get(&thread).unwrap_or(&0);
-        Ok(Duration::from_nanos(thread_times(&self.operator)?.into_iter().map(since).sum())
-            .as_secs_f64())
+        Ok(ThreadTimes::of(self.operator.pid())?.since(&before).as_secs_f64())
     }
 }
 
@@ -214,13 +212,4 @@ fn children_cpu() -> Result<Duration> {
     let after_name = stat.rsplit_once(')').map_or("", |(_, rest)| rest);
     let ticks = after_name.split_whitespace().skip(13).take(2).map(str::parse::<u64>);
     Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
-}
-
-/// In nanoseconds, which the kernel tells only for each thread.
-fn thread_times(operator: &Running) -> Result<BTreeMap<std::ffi::OsString, u64>> {
-    let time = |thread: fs::DirEntry| {
-        let stat = fs::read_to_string(thread.path().join("schedstat")).ok()?;
-        Some((thread.file_name(), stat.split(' ').next()?.parse().ok()?))
-    };
-    Ok(fs::read_dir(format!("/proc/{}/task", operator.pid()))?.flatten().filter_map(time).collect())
 }
