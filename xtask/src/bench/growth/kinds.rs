@@ -54,6 +54,8 @@ spec: {crds: [queues.example.com]}
 pub async fn prepare(setup: &Setup<'_>) -> Result<()> {
     crds::install_gateway_api(&setup.api).await?;
     setup.plane.install_chart("--set sharedGroups={example.com}").await?;
+    // That has started it again. It would edit the Deployments of the larger size while they are timed.
+    setup.plane.stop_controller_manager();
     setup.api.apply(SURROUNDINGS).await?;
     Ok(())
 }
