@@ -42,20 +42,22 @@ impl Record {
 }
 
 /// In the order in which the targets were first recorded. A target is the same in every API version.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Inventory(IndexMap<Ref, Record>);
+///
+/// A removal leaves a gap: closing it would move every later record, for each target of a large prune.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory(IndexMap<Ref, Option<Record>>);
 
 impl Inventory {
     pub fn get(&self, at: &Ref) -> Option<&Record> {
-        self.0.get(&at.unversioned())
+        self.0.get(&at.unversioned())?.as_ref()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Record> {
-        self.0.values()
+        self.0.values().flatten()
     }
 
     pub fn insert(&mut self, record: Record) {
-        self.0.insert(record.at.unversioned(), record);
+        self.0.insert(record.at.unversioned(), Some(record));
     }
 
     /// Records a target that we have just written, or found our mark on.
@@ -70,12 +72,37 @@ impl Inventory {
     }
 
     pub fn remove(&mut self, at: &Ref) {
-        self.0.shift_remove(&at.unversioned());
+        self.0.entry(at.unversioned()).and_modify(|record| *record = None);
+    }
+}
+
+impl PartialEq for Inventory {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
     }
 }
 
 impl FromIterator<Record> for Inventory {
     fn from_iter<I: IntoIterator<Item = Record>>(records: I) -> Self {
-        Self(records.into_iter().map(|record| (record.at.unversioned(), record)).collect())
+        Self(records.into_iter().map(|record| (record.at.unversioned(), Some(record))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removal_keeps_the_order_and_leaves_no_trace() {
+        let at = |name| Ref::new("v1", "ConfigMap", Some("shop"), name);
+        let of = |names: &[&'static str]| -> Inventory {
+            names.iter().map(|name| Record::marked(at(*name), None)).collect()
+        };
+        let mut inventory = of(&["d", "c", "b", "a"]);
+        inventory.remove(&at("c"));
+        inventory.remove(&at("unknown"));
+        assert_eq!(inventory.get(&at("c")), None);
+        assert_eq!(inventory, of(&["d", "b", "a"]));
+        assert_ne!(inventory, of(&["d", "a", "b"]));
     }
 }

@@ -1,6 +1,7 @@
 //! What a plan must know about Kubernetes objects: bookkeeping, secrets and made-up values.
 
 pub mod annotations;
+mod contents;
 mod defaults;
 pub mod job;
 pub mod kstatus;
@@ -10,6 +11,7 @@ mod previous_owner;
 
 use serde_json::Value;
 
+pub use self::contents::Contents;
 pub use self::defaults::Defaults;
 pub use self::notes::Notes;
 pub use self::previous_owner::{INSTANCE_LABEL, PreviousOwner};
@@ -80,13 +82,6 @@ pub fn pin(manifest: &mut Value, path: &Path, live: &Value) -> Result<(), PathEr
         Path::of(["stringData"]).join(&key).remove(manifest);
     }
     Ok(())
-}
-
-/// Whether `at` goes when `container`, a Namespace or a CRD, is deleted.
-pub fn is_inside(at: &Ref, container: &Value) -> bool {
-    let (own, spec) = (identity(container), &container["spec"]);
-    (is_namespace(&own) && at.namespace.as_ref() == Some(&own.name))
-        || (is_crd(&own) && spec["group"] == at.group() && spec["names"]["kind"] == at.kind)
 }
 
 /// What else goes when `at` is deleted.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Change, Hold, Stage};
-use crate::{Action, Ref, Unhealthy, kubernetes};
+use crate::{Action, Unhealthy};
 
 /// If one change needs approval, all do.
 pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
@@ -29,14 +29,6 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
 pub(super) fn is_going(change: &Change) -> bool {
     change.plan.action == Action::Delete
         && change.live.as_ref().is_some_and(|it| it.is_terminating())
-}
-
-/// One of `staying` that deleting `change`'s target would take along.
-pub(super) fn staying_inside<'a>(change: &Change, staying: &'a [Ref]) -> Option<&'a Ref> {
-    let is_container =
-        change.plan.action == Action::Delete && !kubernetes::can_be_replaced(change.at());
-    let container = change.live.as_ref().filter(|_| is_container)?.whole.expose();
-    staying.iter().find(|at| kubernetes::is_inside(at, container))
 }
 
 /// Holds each stage from the first that waits for an earlier one, and the prunes until all else is applied.

@@ -15,7 +15,7 @@ pub use self::change_set::{Approved, Change, ChangeSet, Hold, IdScope, Permit, W
 pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{Approval, DeletionPolicy, FieldPolicy, Mode, OnFailure, Policy, TargetSet};
 pub use self::stage::{Phase, Stage};
-use crate::kubernetes::{annotations, job};
+use crate::kubernetes::{Contents, annotations, job};
 use crate::schema::Class;
 use crate::{
     Action, Basis, Desired, Failure, Health, Inventory, Live, Mark, Preconditions, Prediction,
@@ -179,8 +179,10 @@ impl Planner<'_> {
         let kept =
             self.inventory.iter().map(|it| &it.at).filter(|at| self.policy.kept.contains(at));
         let staying: Vec<_> = staying.chain(kept).cloned().collect();
-        for change in changes {
-            if let Some(inside) = application::staying_inside(change, &staying) {
+        let staying: Contents = staying.iter().collect();
+        for change in changes.iter_mut().filter(|it| it.plan.action == Action::Delete) {
+            let live = change.live.as_ref();
+            if let Some(inside) = live.and_then(|it| staying.first_in(it.whole.expose())) {
                 *change = self.release(change.at());
                 change.plan.warnings.push(format!("it stays, because {inside} does"));
             }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chary_cluster::manifest::{Manifest, Origin};
 use chary_cluster::{Cluster, Scopes};
+use chary_plan::kubernetes::Contents;
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
 
@@ -185,11 +186,9 @@ fn dropped(entries: &[Entry], base: impl Iterator<Item = Entry>) -> Vec<Entry> {
 
 /// The deletes that would take a part of the input with them.
 pub(super) fn lost_with(dropped: &[Entry], entries: &[Entry]) -> impl Iterator<Item = String> {
-    dropped.iter().filter(|old| !kubernetes::can_be_replaced(&old.at)).filter_map(|old| {
-        let lost = entries
-            .iter()
-            .map(|it| &it.at)
-            .find(|at| kubernetes::is_inside(at, old.body.expose()))?;
+    let contents: Contents = entries.iter().map(|it| &it.at).collect();
+    dropped.iter().filter_map(move |old| {
+        let lost = contents.first_in(old.body.expose())?;
         Some(format!(
             "only the base has {}, and deleting it would take {lost} of the input with it; put it \
              back into the input, or take it out of the base",

@@ -128,6 +128,11 @@ impl Growth<'_> {
         if old.iter().all(|it| it["kind"] == "CustomResourceDefinition") {
             times.insert("`schema check`", repeated("schema check old.yaml new.yaml")?);
         }
+        if new.len() > 1 {
+            self.files
+                .write("half.yaml", work::file(new[..2 * new.len().div_ceil(4)].to_vec())?)?;
+            times.insert("`plan --base`", repeated("plan --base old.yaml -f half.yaml")?);
+        }
         let there_and_back = ["apply --yes -f new.yaml", "apply --yes -f old.yaml"];
         times.insert("`apply`", self.run(place, &there_and_back, repeats)?);
 
@@ -168,6 +173,16 @@ impl Growth<'_> {
             settled("UpToDate").await
         };
         times.insert("a Bundle's upgrade", self.operator_time(upgrade).await?);
+        // Without a controller manager, a Namespace never goes.
+        if old.iter().all(|it| it["kind"] != "Namespace") {
+            api.patch("Bundle/all", json!({"spec": {"deletionPolicy": "Delete"}})).await?;
+            self.operator_time(settled("UpToDate")).await?;
+            let deletion = async {
+                api.delete("Bundle/all").await?;
+                api.gone("Bundle/all").await
+            };
+            times.insert("a Bundle's deletion", self.operator_time(deletion).await?);
+        }
         api.purge("Bundle/all").await?;
         Ok(times)
     }
