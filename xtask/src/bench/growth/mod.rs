@@ -5,13 +5,14 @@ mod kinds;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::process::Stdio;
+use std::io;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Scratch, ThreadTimes, has_condition, text};
+use wait4::{ResUse, Wait4};
 
 use self::inputs::{DIMENSIONS, Dimension};
 use super::meter::{Meter, SETTLED};
@@ -60,7 +61,7 @@ async fn samples(bench: &Bench) -> Result<Vec<Sample>> {
     let dimensions = DIMENSIONS.iter().take(if bench.is_smoke() { 2 } else { usize::MAX });
     for (index, dimension) in dimensions.enumerate() {
         let size = bench.scaled(dimension.usual);
-        // CPU time is counted in steps of 10 ms, so what is short is repeated.
+        // What is short varies most, so it is repeated.
         let usual =
             growth.times(dimension, &format!("usual-{index}"), size, bench.scaled(5)).await?;
         let tenfold = growth.times(dimension, &format!("tenfold-{index}"), 10 * size, 1).await?;
@@ -189,21 +190,15 @@ impl Growth<'_> {
 
     /// The CPU time that `commands` take together, on average.
     fn run(&self, place: &str, commands: &[&str], repeats: usize) -> Result<f64> {
-        let (kubeconfig, before) = (self.files.path().join("kubeconfig"), children_cpu()?);
+        let (kubeconfig, mut cpu) = (self.files.path().join("kubeconfig"), Duration::ZERO);
         self.setup.plane.admin().in_namespace(place).write(&kubeconfig)?;
         for arguments in commands.iter().cycle().take(commands.len() * repeats) {
             let run =
                 self.setup.plane.run(&self.bench.chary, arguments).env("KUBECONFIG", &kubeconfig);
-            let output =
-                run.dir(self.files.path()).into_command().stdout(Stdio::null()).output()?;
-            // 1 means changes, or findings.
-            let words = String::from_utf8_lossy(&output.stderr);
-            ensure!(
-                matches!(output.status.code(), Some(0 | 1)),
-                "`chary {arguments:.80}` failed: {words}"
-            );
+            cpu += cpu_time(run.dir(self.files.path()).into_command())
+                .with_context(|| format!("`chary {arguments:.80}` failed"))?;
         }
-        Ok((children_cpu()? - before).as_secs_f64() / repeats as f64)
+        Ok(cpu.as_secs_f64() / repeats as f64)
     }
 
     async fn operator_time(&self, work: impl Future<Output = Result<()>>) -> Result<f64> {
@@ -221,10 +216,13 @@ fn for_crossplane((index, manifest): (usize, &Value)) -> Value {
     })
 }
 
-/// Of this process's children that have ended.
-fn children_cpu() -> Result<Duration> {
-    let stat = fs::read_to_string("/proc/self/stat")?;
-    let after_name = stat.rsplit_once(')').map_or("", |(_, rest)| rest);
-    let ticks = after_name.split_whitespace().skip(13).take(2).map(str::parse::<u64>);
-    Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
+/// From `wait4`, since `/proc` counts in steps of 10 ms, and many commands take less than one.
+fn cpu_time(mut command: Command) -> Result<Duration> {
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let words = child.stderr.take().map(io::read_to_string);
+    let ResUse { status, rusage } = child.wait4()?;
+    // 1 means changes, or findings.
+    ensure!(matches!(status.code(), Some(0 | 1)), words.transpose()?.unwrap_or_default());
+    Ok(rusage.utime + rusage.stime)
 }
