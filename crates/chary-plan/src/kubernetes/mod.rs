@@ -15,7 +15,7 @@ pub use self::contents::Contents;
 pub use self::defaults::Defaults;
 pub use self::notes::Notes;
 pub use self::previous_owner::{INSTANCE_LABEL, PreviousOwner};
-use crate::{Doc, Path, PathError, Ref, Segment};
+use crate::{Doc, Lookup, Path, PathError, Ref, Segment};
 
 /// What a value reads that the server picks anew on every apply.
 pub const ASSIGNED: &str = "(assigned on apply)";
@@ -170,15 +170,8 @@ fn all_but(map: &Value, public: &[&str]) -> impl Iterator<Item = Path> {
 
 /// Replaces the values that a dry run made up, which a real apply would pick differently.
 pub fn mark_assigned(predicted: &mut Value, manifest: &Value, live: Option<&Value>) {
-    for path in assignable(predicted) {
-        let is_set =
-            |object: &Value| path.get(object).is_some_and(|value| *value != 0 && *value != "");
-        let is_kept = live.is_some_and(|live| path.get(live) == path.get(predicted));
-        let is_pinned = is_set(manifest)
-            || (path == cluster_ips()
-                && manifest["spec"]["clusterIP"] == predicted["spec"]["clusterIP"]);
-        match path.get_mut(predicted) {
-            _ if is_kept || is_pinned => {}
+    for place in made_up(predicted, manifest, live) {
+        match place.get_mut(predicted) {
             Some(Value::Array(items)) => items.fill(ASSIGNED.into()),
             Some(value) => *value = ASSIGNED.into(),
             None => {}
@@ -187,6 +180,21 @@ pub fn mark_assigned(predicted: &mut Value, manifest: &Value, live: Option<&Valu
     if live.is_none() && predicted["apiVersion"] == "v1" && predicted["kind"] == "Pod" {
         mark_token_volume(predicted);
     }
+}
+
+/// By position, so that no list is searched for each of its items.
+fn made_up(predicted: &Value, manifest: &Value, live: Option<&Value>) -> Vec<Path> {
+    let lookup = Lookup::default();
+    let is_made_up = |path: &Path| {
+        let is_kept =
+            live.is_some_and(|live| lookup.get(path, live) == lookup.get(path, predicted));
+        let is_pinned = lookup.get(path, manifest).is_some_and(|value| *value != 0 && *value != "")
+            || (*path == cluster_ips()
+                && manifest["spec"]["clusterIP"] == predicted["spec"]["clusterIP"]);
+        !is_kept && !is_pinned
+    };
+    let paths = assignable(predicted).into_iter().filter(is_made_up);
+    paths.filter_map(|path| lookup.by_position(&path, predicted)).collect()
 }
 
 fn cluster_ips() -> Path {
@@ -208,8 +216,7 @@ fn assignable(object: &Value) -> Vec<Path> {
                 cluster_ips(),
                 Path::of(["spec", "healthCheckNodePort"]),
             ];
-            // The addresses are judged together, so the list goes first.
-            fixed.into_iter().rev().chain(ports.filter_map(key).map(node_port)).collect()
+            fixed.into_iter().chain(ports.filter_map(key).map(node_port)).collect()
         }
         (Some("batch/v1"), Some("Job")) => {
             let maps = [
@@ -276,5 +283,19 @@ mod tests {
             marked(json!({"clusterIP": "10.0.0.1", "ports": [{"port": 80, "nodePort": 1}]}), None),
             picked
         );
+    }
+
+    #[test]
+    fn a_node_port_is_judged_by_its_name_in_any_order() {
+        let service = |ports: &[(&str, Value)]| {
+            let ports = ports.iter().map(|(name, port)| json!({"name": name, "nodePort": port}));
+            json!({"apiVersion": "v1", "kind": "Service", "spec": {"ports": ports.collect::<Value>()}})
+        };
+        let with_new = |port| service(&[("kept", json!(1)), ("new", port), ("pinned", json!(3))]);
+        let manifest = service(&[("pinned", json!(3)), ("kept", json!(0)), ("new", json!(0))]);
+        let live = service(&[("gone", json!(2)), ("kept", json!(1))]);
+        let mut predicted = with_new(json!(2));
+        mark_assigned(&mut predicted, &manifest, Some(&live));
+        assert_eq!(predicted, with_new(ASSIGNED.into()));
     }
 }

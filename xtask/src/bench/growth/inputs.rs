@@ -14,7 +14,7 @@ pub struct Dimension {
 /// A namespace, whose name keeps cluster-scoped things apart too.
 pub type Place = str;
 
-pub const DIMENSIONS: [Dimension; 9] = [
+pub const DIMENSIONS: [Dimension; 10] = [
     Dimension { name: "resources", usual: 150, manifests: resources },
     Dimension { name: "versions of a CRD", usual: 5, manifests: versions },
     Dimension { name: "fields of a schema", usual: 300, manifests: schema_fields },
@@ -23,6 +23,7 @@ pub const DIMENSIONS: [Dimension; 9] = [
     Dimension { name: "keys of a Secret", usual: 500, manifests: secret_fields },
     Dimension { name: "list items with keys", usual: 200, manifests: keyed_items },
     Dimension { name: "list items without keys", usual: 200, manifests: plain_items },
+    Dimension { name: "ports of a Service", usual: 200, manifests: ports },
     Dimension { name: "namespaces", usual: 30, manifests: namespaces },
 ];
 
@@ -70,6 +71,17 @@ fn keyed_items(place: &Place, size: usize, revision: u32) -> Vec<Value> {
 fn plain_items(place: &Place, size: usize, revision: u32) -> Vec<Value> {
     let flag = |(name, value)| format!("--{name}={value}");
     with_container(place, "args", entries(size, revision).map(flag).collect())
+}
+
+/// Unlike a container's variables, these get defaults, and may get values that the server picks.
+fn ports(place: &Place, size: usize, revision: u32) -> Vec<Value> {
+    let port = |port| json!({"name": format!("p{port}-{revision}"), "port": port});
+    let ports: Value = (1..=size).map(port).collect();
+    vec![json!({
+        "apiVersion": "v1", "kind": "Service",
+        "metadata": {"name": "all", "namespace": place},
+        "spec": {"ports": ports},
+    })]
 }
 
 fn crd(place: &Place, specs: impl IntoIterator<Item = Value>) -> Vec<Value> {
