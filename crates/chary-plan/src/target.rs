@@ -108,10 +108,18 @@ impl Desired {
         Self { at, doc, ignore: Vec::new(), stage, after: None, allowed }
     }
 
-    /// What `ignore` leaves out between two revisions of the target. Later list items come first, so that
-    /// removing one does not move the next.
+    /// What `ignore` leaves out between two revisions of the target.
     pub fn ignored(&self, one: &Value, other: &Value) -> impl Iterator<Item = Path> {
-        self.ignore.iter().flat_map(|pattern| pattern.places(one, other).into_iter().rev())
+        self.ignored_by_pattern(one, other).flatten()
+    }
+
+    /// The same, in groups that suit [`Path::edit_all`]: no place of a pattern lies below another.
+    pub fn ignored_by_pattern(
+        &self,
+        one: &Value,
+        other: &Value,
+    ) -> impl Iterator<Item = Vec<Path>> {
+        self.ignore.iter().map(|pattern| pattern.places(one, other).into_iter().rev().collect())
     }
 }
 

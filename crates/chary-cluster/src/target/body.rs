@@ -19,8 +19,8 @@ pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Re
         Path::of(["rules"]).remove(body);
     }
     if let Some(live) = live {
-        for path in ignored_paths(desired, live.content.expose()) {
-            leave_alone(body, &path, live, manager)?;
+        for paths in ignored_paths(desired, live.content.expose()) {
+            leave_alone(body, &paths, live, manager)?;
         }
     }
     // A manifest with identity only leaves no manager entry, and so no mark. An empty map does.
@@ -30,8 +30,8 @@ pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Re
     Ok(doc)
 }
 
-/// `ignore` as the live object spells it: a Secret has no `stringData`.
-pub(super) fn ignored_paths(desired: &Desired, live: &Value) -> Vec<Path> {
+/// `ignore` as the live object spells it, pattern by pattern: a Secret has no `stringData`.
+pub(super) fn ignored_paths(desired: &Desired, live: &Value) -> Vec<Vec<Path>> {
     let lookup = Lookup::default();
     let as_stored = |path: Path| match path.segments() {
         [Segment::Field(first), rest @ ..] if first == "stringData" => {
@@ -39,7 +39,8 @@ pub(super) fn ignored_paths(desired: &Desired, live: &Value) -> Vec<Path> {
         }
         _ => lookup.by_name(&path, desired.doc.expose()),
     };
-    desired.ignored(desired.doc.expose(), live).map(as_stored).collect()
+    let patterns = desired.ignored_by_pattern(desired.doc.expose(), live);
+    patterns.map(|paths| paths.into_iter().map(as_stored).collect()).collect()
 }
 
 /// The server records who owns `stringData.key`, never `data.key`, so a dropped key would stay for good.
@@ -66,17 +67,25 @@ fn fold_string_data(secret: &mut Value) -> Result<(), Failure> {
 
 /// Omitting a field that we own would remove it, and so would omitting a part of an atomic value that
 /// we send: there the live value goes. Any other field is left to its owner.
-fn leave_alone(body: &mut Value, path: &Path, live: &Live, manager: &str) -> Result<(), Failure> {
-    let is_ours = live.managers.applied_by(manager).is_some_and(|fields| fields.touches(path));
-    let is_sent_anyway = path.parent().is_some_and(|parent| parent.get(body).is_some());
-    let is_in_atomic = live.managers.iter().any(|entry| entry.fields.owns_as_part(path));
-    match path.get(live.content.expose()) {
-        Some(value) if is_ours || (is_sent_anyway && is_in_atomic) => {
-            path.set(body, value.clone())?
-        }
-        _ => drop(path.remove(body)),
-    }
-    Ok(())
+fn leave_alone(
+    body: &mut Value,
+    paths: &[Path],
+    live: &Live,
+    manager: &str,
+) -> Result<(), Failure> {
+    let (ours, in_body, in_live) =
+        (live.managers.applied_by(manager), Lookup::default(), Lookup::default());
+    let to_send = |path: &Path| {
+        let is_ours = ours.is_some_and(|fields| fields.touches(path));
+        let is_sent_anyway =
+            path.parent().is_some_and(|parent| in_body.get(&parent, body).is_some());
+        let is_in_atomic = live.managers.iter().any(|entry| entry.fields.owns_as_part(path));
+        in_live
+            .get(path, live.content.expose())
+            .filter(|_| is_ours || (is_sent_anyway && is_in_atomic))
+    };
+    let values: Vec<_> = paths.iter().map(to_send).collect();
+    Ok(Path::edit_all(paths.iter().zip(values), body)?)
 }
 
 fn is_identity_only(body: &Value) -> bool {

@@ -7,8 +7,8 @@
 //! After any of them, a new plan has the rest.
 
 use chary_plan::{
-    Doc, Failure, Live, Managers, Memo, Prediction, Reason, Ref, Step, WriteResult, Written,
-    kubernetes,
+    Doc, Failure, Live, Lookup, Managers, Memo, Prediction, Reason, Ref, Step, WriteResult,
+    Written, kubernetes,
 };
 use serde_json::Value;
 
@@ -83,8 +83,10 @@ fn without_hidden_changes(Step { desired, live, prediction, .. }: &Step) -> Resu
     let mut body = desired.doc.clone();
     let Some(live) = live else { return Ok(body) };
     let (live, after) = (live.content.expose(), prediction.after.expose());
-    for path in desired.ignored(live, after).filter(|it| it.get(live) != it.get(after)) {
-        kubernetes::pin(body.expose_mut(), &path, live)?;
+    let lookup = Lookup::default();
+    for mut paths in desired.ignored_by_pattern(live, after) {
+        paths.retain(|it| lookup.get(it, live) != lookup.get(it, after));
+        kubernetes::pin(body.expose_mut(), &paths, live)?;
     }
     Ok(body)
 }

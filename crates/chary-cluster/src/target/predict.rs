@@ -1,7 +1,7 @@
 //! What an apply would leave.
 
 use chary_plan::{
-    Basis, Desired, Doc, Failure, FieldPolicy, InventoryState, Live, Managers, Method, Op,
+    Basis, Desired, Doc, Failure, FieldPolicy, InventoryState, Live, Managers, Method, Op, PathSet,
     Prediction, Reason, Record, Ref, Scrubber, Target, diff, kubernetes, schema,
 };
 use serde_json::Value;
@@ -266,11 +266,11 @@ impl KubeTarget {
         let ours =
             |managers: &Managers| managers.applied_by(&self.manager).cloned().unwrap_or_default();
         let (now, then) = (ours(&live.managers), ours(next));
-        let ignored = body::ignored_paths(desired, live.content.expose());
+        let ignored = body::ignored_paths(desired, live.content.expose()).concat();
+        let ignored = PathSet::from_iter(&ignored);
         let mut moving =
             now.without(&then).members().into_iter().chain(then.without(&now).members());
-        moving.any(|path| !ignored.iter().any(|ignored| path.starts_with(ignored)))
-            || !notes::is_remembered(record, &notes, desired)
+        moving.any(|path| !ignored.covers(&path)) || !notes::is_remembered(record, &notes, desired)
     }
 }
 

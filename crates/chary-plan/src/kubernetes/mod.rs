@@ -71,13 +71,11 @@ pub fn can_be_replaced(at: &Ref) -> bool {
     !is_crd(at) && !is_namespace(at)
 }
 
-/// Makes `manifest` say at `path` what `live` has there.
-pub fn pin(manifest: &mut Value, path: &Path, live: &Value) -> Result<(), PathError> {
-    match path.get(live) {
-        Some(value) => path.set(manifest, value.clone())?,
-        None => drop(path.remove(manifest)),
-    }
-    if is_secret(live) && path.starts_with(&Path::of(["data"])) {
+/// Makes `manifest` say at `paths` what `live` has there. None may lie below another.
+pub fn pin(manifest: &mut Value, paths: &[Path], live: &Value) -> Result<(), PathError> {
+    let lookup = Lookup::default();
+    Path::edit_all(paths.iter().map(|path| (path, lookup.get(path, live))), manifest)?;
+    for path in paths.iter().filter(|it| is_secret(live) && it.starts_with(&Path::of(["data"]))) {
         let key = path.segments().iter().skip(1).cloned().collect();
         Path::of(["stringData"]).join(&key).remove(manifest);
     }

@@ -52,6 +52,14 @@ impl<'a> Lookup<'a> {
         self.respell(path, root, |_, position| Segment::Index(position))
     }
 
+    /// The same, as far as `root` has it. The rest stays as it is spelled.
+    pub(super) fn nearest_position(&self, path: &Path, root: &'a Value) -> Path {
+        let nearest = path.ancestors().find_map(|it| self.by_position(&it, root));
+        let nearest = nearest.unwrap_or_default();
+        let rest = path.segments().iter().skip(nearest.segments().len());
+        nearest.segments().iter().chain(rest).cloned().collect()
+    }
+
     /// The same place in `root`, spelled as a [`Pattern`](super::Pattern) spells what it finds.
     pub(crate) fn as_found(&self, path: &Path, root: &'a Value) -> Option<Path> {
         self.respell(path, root, |items, position| self.segment_of(items, position))

@@ -1,6 +1,7 @@
 //! The one path syntax, for `ignore`, `valuesFrom`, `outputs` and every diff.
 
 mod access;
+mod edit;
 mod lookup;
 mod pattern;
 mod set;

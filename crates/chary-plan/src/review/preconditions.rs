@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Action, Desired, Live, ResourcePlan, kubernetes};
+use crate::{Action, Desired, Live, Path, ResourcePlan, kubernetes};
 
 /// None of it is a secret, or a digest of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,9 +42,8 @@ impl Preconditions {
 /// Stands for a manifest, but for its secrets and its ignored paths.
 pub fn manifest_digest(desired: &Desired) -> String {
     let mut manifest = kubernetes::whole(desired.doc.masked()).into_masked();
-    for path in desired.ignored(&manifest, &manifest).collect::<Vec<_>>() {
-        path.remove(&mut manifest);
-    }
+    let ignored: Vec<_> = desired.ignored(&manifest, &manifest).collect();
+    Path::remove_all(&ignored, &mut manifest);
     short_digest(&manifest)
 }
 

@@ -61,16 +61,13 @@ pub(super) fn manifest(live: &Value, context: &Context) -> Value {
     let content = kubernetes::content(live);
     let mut manifest = content.expose().clone();
     let (authored, others) = fields_by_origin(&Managers::of(live));
-    for path in others.iter().filter(|path| within(&authored, path).next().is_none()) {
-        path.remove(&mut manifest);
-    }
+    let theirs_alone = others.iter().filter(|path| within(&authored, path).next().is_none());
+    Path::remove_all(theirs_alone, &mut manifest);
     if authored.is_empty() {
         forget_assigned(&mut manifest);
     }
     keep_only(&mut manifest, &Path::default(), &authored);
-    for path in kubernetes::Notes::of(live).sensitive {
-        path.remove(&mut manifest);
-    }
+    Path::remove_all(&kubernetes::Notes::of(live).sensitive, &mut manifest);
     if kubernetes::is_secret(live) {
         manifest = json!({"metadata": manifest["metadata"], "type": live["type"]});
     }

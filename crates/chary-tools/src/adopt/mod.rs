@@ -65,7 +65,7 @@ pub async fn adopt(
         }
         let mut manifest = authored::manifest(live, &context);
         if kubernetes::is_secret(live) && secrets == SecretData::Included {
-            kubernetes::pin(&mut manifest, &Path::of(["data"]), live)?;
+            kubernetes::pin(&mut manifest, &[Path::of(["data"])], live)?;
         }
         generated.resources.push(json!({
             "apiVersion": chary_api::API_VERSION,

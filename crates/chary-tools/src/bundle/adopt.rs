@@ -91,7 +91,7 @@ fn as_it_runs(
             .take_while(|it| !matches!(it, Segment::Index(_)))
             .cloned()
             .collect();
-        kubernetes::pin(&mut manifest, &path, live)?;
+        kubernetes::pin(&mut manifest, std::slice::from_ref(&path), live)?;
         notes.add(
             at,
             format!("{path} has changed since Helm wrote it, and is adopted as it is now"),

@@ -129,7 +129,10 @@ impl Growth<'_> {
         if old.iter().all(|it| it["kind"] == "CustomResourceDefinition") {
             times.insert("`schema check`", repeated("schema check old.yaml new.yaml")?);
         }
-        if new.len() > 1 {
+        if let [manifest] = &new[..] {
+            self.files.write("object.yaml", work::file([ignoring_values(manifest)])?)?;
+            times.insert("`plan` of an Object with `ignore`", repeated("plan -f object.yaml")?);
+        } else {
             self.files
                 .write("half.yaml", work::file(new[..2 * new.len().div_ceil(4)].to_vec())?)?;
             times.insert("`plan --base`", repeated("plan --base old.yaml -f half.yaml")?);
@@ -207,6 +210,13 @@ impl Growth<'_> {
         Meter::start(&self.setup.plane)?.until_quiet(SETTLED / 10).await?;
         Ok(ThreadTimes::of(self.operator.pid())?.since(&before).as_secs_f64())
     }
+}
+
+fn ignoring_values(manifest: &Value) -> Value {
+    json!({
+        "apiVersion": "chary.dev/v1alpha1", "kind": "Object", "metadata": {"name": "all"},
+        "spec": {"manifest": manifest, "ignore": ["**.value"]},
+    })
 }
 
 fn for_crossplane((index, manifest): (usize, &Value)) -> Value {

@@ -31,12 +31,13 @@ impl KubeTarget {
         if prediction.basis != Basis::Validated || before == prediction.after.expose() {
             return Ok(());
         }
-        let mut ignored = body::ignored_paths(desired, before);
+        let mut ignored = body::ignored_paths(desired, before).concat();
         ignored.extend(desired.ignored(before, prediction.after.expose()));
         if self.fields == FieldPolicy::Owner {
             let unchanged = if live.is_some() { before } else { body.expose() };
             // Where the prediction has nothing, the field goes with what holds it.
-            let stamped = ignored.iter().filter(|it| it.get(prediction.after.expose()).is_some());
+            let (after, lookup) = (prediction.after.expose(), Lookup::default());
+            let stamped = ignored.iter().filter(|it| lookup.get(it, after).is_some());
             restore(&stamped.cloned().collect::<Vec<_>>(), unchanged, &mut prediction.after);
         }
         if let Some(live) = live.filter(|_| self.fields == FieldPolicy::Owner) {
@@ -85,10 +86,10 @@ impl KubeTarget {
 }
 
 fn restore(places: &[Path], source: &Value, doc: &mut Doc) {
-    for place in places {
-        if place.get(source) != place.get(doc.expose()) {
-            // Where the two differ in shape above it, the change is a real one.
-            let _ = place.copy(source, doc.expose_mut());
-        }
+    let lookup = Lookup::default();
+    let differs = |place: &&Path| lookup.get(place, source) != lookup.get(place, doc.expose());
+    for place in places.iter().filter(differs).collect::<Vec<_>>() {
+        // Where the two differ in shape above it, the change is a real one.
+        let _ = place.copy(source, doc.expose_mut());
     }
 }
