@@ -1,3 +1,42 @@
+---
+# `kubectl delete --cascade=orphan` leaves one trace, a finalizer, which the garbage collector removes within
+# milliseconds. The operator would then take it for an ordinary delete, and delete the targets.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: chary-orphan-deletes
+  labels: {{- include "chary.labels" . | nindent 4 }}
+  annotations:
+    # Chary's resources outlive the release, and a later operator finishes their deletion.
+    helm.sh/resource-policy: keep
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [chary.dev]
+      apiVersions: ["*"]
+      operations: [UPDATE]
+      resources: ["*"]
+  matchConditions:
+  - name: is-orphaning
+    expression: has(oldObject.metadata.deletionTimestamp) && 'orphan' in oldObject.metadata.?finalizers.orValue([])
+  validations:
+  - expression: >-
+      'orphan' in object.metadata.?finalizers.orValue([]) ||
+      !('chary.dev/finalizer' in object.metadata.?finalizers.orValue([]))
+    reason: Forbidden
+    message: the finalizer "orphan" stays until Chary has let go of the targets
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: chary-orphan-deletes
+  labels: {{- include "chary.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  policyName: chary-orphan-deletes
+  validationActions: [Deny]
 {{- if .Values.policies.dryRunOnly }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,12 +1,13 @@
 //! Carrying a plan out: exactly the steps that were shown, stage by stage.
 
 use chary_plan::{
-    Approved, Change, ChangeSet, Hold, InventoryState, OnFailure, Reason, Record, ResourcePlan,
-    Target, Write,
+    Approved, Change, ChangeSet, FieldPolicy, Hold, InventoryState, OnFailure, Reason, Record,
+    ResourcePlan, Target, Write,
 };
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::recheck::validate;
+use crate::survey::check_losses;
 use crate::write::{Attempt, Writer};
 use crate::{CONCURRENCY, Journal};
 
@@ -45,13 +46,18 @@ pub async fn execute<J: Journal>(
         journal.record_intent(&set.inventory).await?;
     }
     let mut done = Vec::new();
-    for stage in set.stages() {
+    for mut stage in set.stages() {
         if set.policy.on_failure == OnFailure::Stop && !set.is_stopped() {
             validate_estimates(&mut set, &stage, target, &*journal).await;
+        }
+        // An owner executes a plan as soon as it is made, while a command may have waited for a person.
+        if !set.is_stopped() && (set.policy.fields == FieldPolicy::Kubectl || !done.is_empty()) {
+            check_losses(&mut set, &stage, target).await;
         }
         if set.is_stopped() {
             break;
         }
+        stage.retain(|&index| set.changes[index].is_due());
         let writer = Writer::new(target, &*journal, permit, &set);
         let writes: Vec<_> =
             stage.iter().map(|&index| writer.write(&set.changes[index]).boxed()).collect();

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use chary_plan::kubernetes::annotations::is_never_pruned;
 use chary_plan::{
-    ChangeSet, Desired, Failure, FieldPolicy, Inventory, Live, Mode, Observation, Observed,
-    OnFailure, Policy, Prediction, Reason, Record, Ref, Target, TargetSet, plan,
+    Basis, ChangeSet, Desired, Failure, Inventory, Live, Observation, Observed, Policy, Prediction,
+    Reason, Record, Ref, Target, TargetSet, kubernetes, plan,
 };
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 
+use crate::finish;
 use crate::in_flight::{CONCURRENCY, InFlight};
 
 /// A target that changes while it is being observed gets this many tries.
@@ -64,12 +64,11 @@ pub fn observe_with<'a>(
         }
         .boxed()
     };
-    // Where one failure stops everything, a delete is tried beforehand too.
-    let tries_deletes =
-        policy.on_failure == OnFailure::Stop && policy.mode != Mode::Observe && target.can_write();
-    let fields = tries_deletes.then_some(policy.fields);
     let unwanted_one = move |record: &'a Record| {
-        observe_unwanted(target, record, fields).map(|it| (record.at.clone(), it)).boxed()
+        let observation = target.observe(&record.at, None, Some(record));
+        let observation =
+            observation.map(|it| it.map_or_else(Observation::Unreadable, Observation::Found));
+        observation.map(|it| (record.at.clone(), it)).boxed()
     };
     let side_by_side =
         |batch| stream::iter(batch).map(desired_one.clone()).buffer_unordered(CONCURRENCY).boxed();
@@ -87,7 +86,8 @@ pub async fn observe_and_plan(
     policy: &Policy,
 ) -> ChangeSet {
     let targets = observe(target, desired, inventory, policy).collect().await;
-    plan(desired, &Observed { place: target.place(), targets }, inventory, policy)
+    finish(plan(desired, &Observed { place: target.place(), targets }, inventory, policy), target)
+        .await
 }
 
 pub(crate) async fn observe_desired(
@@ -115,34 +115,16 @@ pub(crate) async fn observe_desired(
     }
 }
 
-/// With `fields`, the delete of a target that they make ours is tried.
-async fn observe_unwanted(
-    target: &dyn Target,
-    record: &Record,
-    fields: Option<FieldPolicy>,
-) -> Observation {
-    let is_tried = |live: &Live| match fields {
-        Some(FieldPolicy::Owner) => {
-            record.has_id(&live.id) && !is_never_pruned(live.whole.expose())
-        }
-        Some(FieldPolicy::Kubectl) => true,
-        None => false,
-    };
-    match target.observe(&record.at, None, Some(record)).await {
-        Ok(Some(live)) if is_tried(&live) => match target.predict_delete(&live).await {
-            Ok(()) => Observation::Found(Some(live)),
-            Err(failure) => Observation::Unpredictable(Some(live), failure),
-        },
-        live => live.map_or_else(Observation::Unreadable, Observation::Found),
-    }
-}
-
 pub(crate) async fn predict(
     target: &dyn Target,
     desired: &Desired,
     live: Option<&Live>,
     record: Option<&Record>,
 ) -> Result<Prediction, Failure> {
+    if let Err(mask) = kubernetes::check_unmasked(&desired.doc, live.map(|it| it.content.expose()))
+    {
+        return Ok(Prediction { basis: Basis::Malformed, ..Prediction::refused(mask, live) });
+    }
     match target.predict(desired, live, record).await {
         Err(refusal) if matches!(refusal.reason, Reason::Invalid | Reason::Unsupported) => {
             Ok(Prediction::refused(refusal, live))

@@ -8,8 +8,8 @@ use chary_plan::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::Journal;
 use crate::observe::{NO_EVIDENCE, observe_desired};
+use crate::{Journal, finish};
 
 /// For a new CRD to be served, or a new namespace to get its ServiceAccount.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -53,7 +53,7 @@ pub(crate) async fn recheck(
     let observation =
         observe_desired(NO_EVIDENCE, target, &step.desired, step.record.as_ref()).await;
     let inventory = step.record.iter().cloned().collect();
-    let now = plan_alone(set, &step.desired, observation, &inventory);
+    let now = plan_alone(target, set, &step.desired, observation, &inventory).await;
     let now = now.ok_or_else(|| Failure::stale(shown.at()))?;
     if let Some(failure) = now.failure() {
         return Err(failure.clone());
@@ -70,7 +70,8 @@ pub(crate) async fn recheck(
 }
 
 /// The change for `desired`, whatever the mode.
-pub(crate) fn plan_alone(
+pub(crate) async fn plan_alone(
+    target: &dyn Target,
     set: &ChangeSet,
     desired: &Desired,
     observation: Observation,
@@ -80,5 +81,8 @@ pub(crate) fn plan_alone(
     let observed = Observed { place: set.place.clone(), targets };
     let Policy { approval, fields, .. } = set.policy;
     let policy = Policy { approval, fields, ..Policy::default() };
-    plan(std::slice::from_ref(desired), &observed, inventory, &policy).changes.pop()
+    finish(plan(std::slice::from_ref(desired), &observed, inventory, &policy), target)
+        .await
+        .changes
+        .pop()
 }

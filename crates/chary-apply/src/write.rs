@@ -104,6 +104,7 @@ impl<'a, J: Journal> Writer<'a, J> {
         }
         // A create that is known not to have happened: what stands there, if anything, is not ours.
         attempt.record.take_if(|_| change.plan.action == Action::Create);
+        let failure = self.set.with_rival(change, failure);
         attempt.change.plan.blocked = Some((&failure).into());
         attempt.change.hold = Some(Hold::Blocked(failure));
         attempt
@@ -157,8 +158,14 @@ impl<'a, J: Journal> Writer<'a, J> {
                 return Change { hold: Some(Hold::Unsettled(failure.into())), ..written };
             }
         };
-        let again =
-            plan_alone(self.set, desired, Observation::predicted(live, prediction), inventory);
+        let again = plan_alone(
+            self.target,
+            self.set,
+            desired,
+            Observation::predicted(live, prediction),
+            inventory,
+        )
+        .await;
         match again.filter(|again| again.plan.action != Action::Unchanged) {
             None => written,
             Some(again @ Change { hold: Some(Hold::Blocked(_)), .. }) => again,

@@ -1,10 +1,11 @@
 //! One identity on one cluster. Every request has a deadline and a size limit.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chary_plan::Failure;
+use chary_plan::{Doc, Failure, Scrubber};
 use futures::TryStreamExt;
 use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
 use http::{Method, Response};
@@ -20,7 +21,7 @@ use crate::discovery::Discovery;
 use crate::place::{self, Authority, Place};
 use crate::transport::{ReplyLimit, Transport, root_cause};
 use crate::watch::Informers;
-use crate::{Access, Config, Error, ExecPlugins, RequestObserver, WaitObserver};
+use crate::{Access, Config, Error, ExecPlugins, RequestObserver, WaitObserver, WriteGate};
 
 const PAGES_AT_ONCE: usize = 8;
 
@@ -29,13 +30,14 @@ const PAGES_AT_ONCE: usize = 8;
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
     pub(crate) user: Option<Arc<str>>,
+    gate: Option<WriteGate>,
 }
 
 pub(crate) struct Shared {
     client: kube::Client,
     transport: Arc<Transport>,
     context: Option<String>,
-    authority: Authority,
+    pub(crate) authority: Authority,
     identity: OnceCell<String>,
     pub(crate) place: Place,
     pub(crate) discovery: Discovery,
@@ -52,6 +54,8 @@ pub struct Request {
     accept: &'static str,
     body: Option<(&'static str, Bytes)>,
     limit: Option<ReplyLimit>,
+    /// What the server may quote in a refusal or a warning. Their secrets are removed from both.
+    quotable: Vec<Doc>,
 }
 
 impl Request {
@@ -63,6 +67,7 @@ impl Request {
             accept: "application/json",
             body: None,
             limit: None,
+            quotable: Vec::new(),
         }
     }
 
@@ -81,18 +86,31 @@ impl Request {
         Self { accept, ..self }
     }
 
-    #[must_use]
-    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
+    /// `quotable` are the revisions of the object that is written: the only way to give a request a body is to say
+    /// which secrets its answer may hold.
+    pub(crate) fn body(self, content_type: &'static str, body: &Value, quotable: &[&Doc]) -> Self {
         // A Value always serialises.
-        self.encoded_body(content_type, serde_json::to_vec(body).unwrap_or_default())
+        self.encoded_body(content_type, serde_json::to_vec(body).unwrap_or_default(), quotable)
     }
 
     pub(crate) fn limited_to(self, limit: Option<ReplyLimit>) -> Self {
         Self { limit, ..self }
     }
 
-    pub(crate) fn encoded_body(self, content_type: &'static str, body: impl Into<Bytes>) -> Self {
-        Self { body: Some((content_type, body.into())), ..self }
+    pub(crate) fn encoded_body(
+        self,
+        content_type: &'static str,
+        body: impl Into<Bytes>,
+        quotable: &[&Doc],
+    ) -> Self {
+        let quotable = quotable.iter().copied().cloned().collect();
+        Self { body: Some((content_type, body.into())), quotable, ..self }
+    }
+
+    fn scrubber(&self) -> Scrubber {
+        let mut secrets = Scrubber::default();
+        self.quotable.iter().for_each(|doc| secrets.merge(doc.scrubber()));
+        secrets
     }
 }
 
@@ -132,7 +150,7 @@ impl Shared {
 
 impl From<Shared> for Cluster {
     fn from(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared), user: None }
+        Self { shared: Arc::new(shared), user: None, gate: None }
     }
 }
 
@@ -155,12 +173,19 @@ impl Cluster {
         } else {
             Place::remote(&remote.authority, identity, &local.authority)
         };
-        Ok(remote.into())
+        Ok(Self { gate: self.gate.clone(), ..remote.into() })
     }
 
-    /// The same without a request, for a cluster that holds no targets. It is known by its URL.
+    /// The [`Target::authority`](chary_plan::Target::authority) of the cluster that a kubeconfig leads to. It takes no
+    /// request, and runs no plugin.
+    pub fn authority_of(kubeconfig: &str) -> Result<String, Failure> {
+        Ok(Config::from_secret(kubeconfig, ExecPlugins::Allowed)?.authority.digest)
+    }
+
+    /// As [`remote`](Self::remote) without a request, for a cluster that holds no targets. It is known by its URL.
     pub async fn provider(&self, kubeconfig: &str) -> Result<Self, Failure> {
-        Ok(self.reach(kubeconfig, ExecPlugins::Refused).await?.into())
+        let provider = self.reach(kubeconfig, ExecPlugins::Refused).await?;
+        Ok(Self { gate: self.gate.clone(), ..provider.into() })
     }
 
     async fn reach(&self, kubeconfig: &str, exec: ExecPlugins) -> Result<Shared, Failure> {
@@ -180,10 +205,20 @@ impl Cluster {
 
     #[must_use]
     pub fn as_service_account(&self, namespace: &str, name: &str) -> Self {
-        Self {
-            shared: self.shared.clone(),
-            user: Some(format!("system:serviceaccount:{namespace}:{name}").into()),
-        }
+        let user = format!("system:serviceaccount:{namespace}:{name}");
+        Self { user: Some(user.into()), ..self.clone() }
+    }
+
+    /// Under the connection's own identity, as for discovery, which all identities share.
+    pub(crate) fn own(&self) -> Self {
+        Self { user: None, ..self.clone() }
+    }
+
+    /// The same cluster, for writes that may be made only while `gate` is open. The clusters that are reached
+    /// from it share the gate.
+    #[must_use]
+    pub fn behind(&self, gate: &WriteGate) -> Self {
+        Self { gate: Some(gate.clone()), ..self.clone() }
     }
 
     /// For kube's watchers. It ignores [`as_service_account`](Self::as_service_account).
@@ -242,7 +277,9 @@ impl Cluster {
             .get_all(WARNING)
             .iter()
             .filter_map(|header| warning_text(header.as_bytes()));
-        let (code, warnings) = (response.status().as_u16(), warnings.collect());
+        let secrets = LazyCell::new(|| request.scrubber());
+        let warnings = warnings.map(move |it| secrets.scrub(&it)).collect();
+        let code = response.status().as_u16();
         Ok(Reply { body: self.read(response).await?, code, warnings })
     }
 
@@ -261,7 +298,8 @@ impl Cluster {
             );
             return Err(Failure::invalid(message).into());
         }
-        Err(Error::from_reply(code, &body, &request.path))
+        let error = Error::from_reply(code, &body, &request.path);
+        Err(Error { failure: error.failure.scrubbed(&request.scrubber()), ..error })
     }
 
     /// Returns the answer, whatever its status.
@@ -283,6 +321,9 @@ impl Cluster {
         }
         if let Some(limit) = request.limit {
             builder = builder.extension(limit);
+        }
+        if let Some(gate) = &self.gate {
+            builder = builder.extension(gate.clone());
         }
         let built = match &request.body {
             Some((content_type, body)) => {

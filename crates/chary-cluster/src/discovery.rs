@@ -1,16 +1,19 @@
 //! From a kind to its URL. Groups are asked for one at a time, so a broken one harms only its own kinds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chary_plan::{Failure, Reason, Ref};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use futures::{FutureExt, StreamExt, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use kube::api::{ApiResource, GroupVersionKind};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{Cluster, Error, Missing, Request};
+
+const GROUPS_AT_ONCE: usize = 8;
 
 /// A kind that the server serves.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +31,14 @@ impl Resource {
             &GroupVersionKind::gvk(group, version, &self.kind),
             &self.plural,
         )
+    }
+
+    fn of(api_version: &str, APIResource { kind, name, namespaced, .. }: APIResource) -> Self {
+        Self { api_version: api_version.into(), kind, plural: name, namespaced }
+    }
+
+    pub(crate) fn is_event(&self) -> bool {
+        self.kind == "Event" && ["v1", "events.k8s.io/v1"].contains(&self.api_version.as_str())
     }
 
     /// The collection's path. A namespaced kind without a namespace means all of them.
@@ -71,7 +82,11 @@ fn path_segment(name: &str) -> Result<String, Failure> {
 }
 
 #[derive(Default)]
-pub(crate) struct Discovery(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Served>>>>);
+pub(crate) struct Discovery {
+    served: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Served>>>>,
+    /// By API version, the custom kinds that have no status subresource.
+    plain_status: Mutex<HashMap<String, HashSet<String>>>,
+}
 
 #[derive(Default)]
 struct Served {
@@ -82,7 +97,7 @@ struct Served {
 impl Discovery {
     /// After a 404 for the kind itself: its CRD is gone, and may come back with another scope.
     pub(crate) fn forget(&self, api_version: &str) {
-        self.0.lock().remove(api_version);
+        self.served.lock().remove(api_version);
     }
 }
 
@@ -90,7 +105,8 @@ impl Cluster {
     /// Fails with [`Missing::Kind`] if the server does not serve it. A miss is asked about again.
     pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resource, Error> {
         let began = Instant::now();
-        let entry = self.shared.discovery.0.lock().entry(api_version.into()).or_default().clone();
+        let entry =
+            self.shared.discovery.served.lock().entry(api_version.into()).or_default().clone();
         let mut served = entry.lock().await;
         let find = |served: &Served| {
             served.resources.iter().find(|resource| resource.kind == kind).cloned()
@@ -128,20 +144,63 @@ impl Cluster {
 
     /// The kinds of one group and version, asked for anew. None, if it is not served.
     pub async fn resources(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
-        let listed =
-            match self.own().send::<APIResourceList>(Request::get(root_path(api_version)?)).await {
-                Err(error) if error.code == Some(404) => Vec::new(),
-                list => list?.body.resources,
+        let (kinds, subresources): (Vec<_>, Vec<_>) = self
+            .api_resources(api_version)
+            .await?
+            .into_iter()
+            .partition(|it| !it.name.contains('/'));
+        let with_status: HashSet<_> =
+            subresources.iter().filter_map(|it| it.name.strip_suffix("/status")).collect();
+        let plain = kinds.iter().filter(|it| !with_status.contains(it.name.as_str()));
+        let plain = plain.map(|it| it.kind.clone()).collect();
+        self.shared.discovery.plain_status.lock().insert(api_version.into(), plain);
+        Ok(kinds.into_iter().map(|it| Resource::of(api_version, it)).collect())
+    }
+
+    async fn api_resources(&self, api_version: &str) -> Result<Vec<APIResource>, Error> {
+        match self.own().send::<APIResourceList>(Request::get(root_path(api_version)?)).await {
+            Err(error) if error.code == Some(404) => Ok(Vec::new()),
+            list => Ok(list?.body.resources),
+        }
+    }
+
+    /// Whether `status` is an ordinary field of `at`: its kind is custom, and has no status subresource. The kind
+    /// must have been resolved.
+    pub(crate) fn has_plain_status(&self, at: &Ref) -> bool {
+        let known = self.shared.discovery.plain_status.lock();
+        chary_plan::kubernetes::is_custom(at)
+            && known.get(&at.api_version).is_some_and(|it| it.contains(&at.kind))
+    }
+
+    /// The kinds whose objects go with their namespace, each in one version, and why some group did not tell its own.
+    pub(crate) async fn namespaced_kinds(&self) -> Result<(Vec<Resource>, Option<Failure>), Error> {
+        let groups = self.own().send::<APIGroupList>(Request::get("/apis")).await?.body.groups;
+        let versions =
+            groups.into_iter().flat_map(|group| group.versions).map(|it| it.group_version);
+        let versions: Vec<String> = ["v1".into()].into_iter().chain(versions).collect();
+        let asked: Vec<_> = versions.iter().map(|it| self.api_resources(it).boxed()).collect();
+        let answers: Vec<_> = stream::iter(asked).buffered(GROUPS_AT_ONCE).collect().await;
+        let (mut kinds, mut seen, mut unanswered) = (Vec::new(), HashSet::new(), None);
+        for (version, answer) in versions.iter().zip(answers) {
+            let group = version.rsplit_once('/').map_or("", |(group, _)| group);
+            let is_stored = |it: &APIResource| {
+                let has = |verb: &str| it.verbs.iter().any(|it| it == verb);
+                it.namespaced
+                    && has("list")
+                    && has("delete")
+                    && seen.insert((group, it.name.clone()))
             };
-        let kinds = listed.into_iter().filter(|resource| !resource.name.contains('/'));
-        Ok(kinds
-            .map(|it| Resource {
-                api_version: api_version.into(),
-                kind: it.kind,
-                plural: it.name,
-                namespaced: it.namespaced,
-            })
-            .collect())
+            match answer {
+                Ok(all) => kinds
+                    .extend(all.into_iter().filter(is_stored).map(|it| Resource::of(version, it))),
+                // An aggregated API that is down, or closed to this identity.
+                Err(error) if matches!(error.code, Some(403 | 503)) => {
+                    unanswered = Some(error.failure.context(version))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok((kinds, unanswered))
     }
 
     /// `at` with a namespace exactly if its kind has one.
@@ -158,10 +217,5 @@ impl Cluster {
             Err(Error { code: Some(403 | 404), .. }) => Ok(Value::Null),
             reply => Ok(reply?.body),
         }
-    }
-
-    /// Discovery is shared between identities, so it is asked under the connection's own.
-    fn own(&self) -> Self {
-        Self { shared: self.shared.clone(), user: None }
     }
 }

@@ -1,8 +1,9 @@
 //! What an API server's refusal means.
 
-use chary_plan::{Failure, Reason, Scrubber};
+use chary_plan::{Failure, Reason};
 use serde::Deserialize;
 
+/// Its message holds no secret of the request that it answers: see [`Request`](crate::Request).
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{failure}")]
 pub struct Error {
@@ -108,11 +109,6 @@ impl Error {
     /// Whether a precondition failed: the object is not the one, or the revision, that was named.
     pub fn is_stale(&self) -> bool {
         self.code == Some(409) || self.causes.iter().any(|cause| cause.field == "metadata.uid")
-    }
-
-    #[must_use]
-    pub fn scrubbed(self, scrubber: &Scrubber) -> Self {
-        Self { failure: self.failure.scrubbed(scrubber), ..self }
     }
 }
 

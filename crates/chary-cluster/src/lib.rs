@@ -34,8 +34,8 @@ pub use scopes::{Scopes, defined_by};
 pub use target::{
     Applier, Dependents, DryRuns, Installation, KUBECTL, KubeTarget, Prerequisites, field_manager,
 };
-pub use transport::{RequestObserver, Timeout, WaitObserver, tls_trusting, warm_up};
-pub use verbs::{Effect, Propagation, Token};
+pub use transport::{RequestObserver, Timeout, WaitObserver, WriteGate, tls_trusting, warm_up};
+pub use verbs::{Effect, Patch, Propagation, Token};
 pub use watch::{
     Collection, Detail, Events, IndexReader, Indexed, Metadata, Reader, SharedIndex, Waker,
     WatchSet,

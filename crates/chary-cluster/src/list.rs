@@ -108,12 +108,25 @@ impl Cluster {
         labels: Option<&str>,
         size: usize,
     ) -> impl Stream<Item = Result<Page, Error>> + Send {
+        let list = Request::get(collection).query("labelSelector", labels.unwrap_or_default());
+        self.pages_of(list, size)
+    }
+
+    pub(crate) fn metadata_pages(
+        &self,
+        collection: String,
+    ) -> impl Stream<Item = Result<Page, Error>> + Send {
+        self.pages_of(Request::get(collection).accept(AS_METADATA_LIST), PAGE_SIZE)
+    }
+
+    fn pages_of(
+        &self,
+        list: Request,
+        size: usize,
+    ) -> impl Stream<Item = Result<Page, Error>> + Send {
         let size = PageSize::new(size);
         stream::try_unfold(Some(String::new()), move |token| {
-            let request = token.map(|token| {
-                let request = Request::get(&collection).query("continue", token);
-                request.query("labelSelector", labels.unwrap_or_default())
-            });
+            let request = token.map(|token| list.clone().query("continue", token));
             let size = size.clone();
             async move {
                 let Some(request) = request else { return Ok(None) };

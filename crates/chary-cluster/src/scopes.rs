@@ -17,16 +17,23 @@ pub struct Scopes {
     announced: Vec<Resource>,
     /// Of the announced kinds, by API version and kind.
     defaults: HashMap<(String, String), Defaults>,
+    /// The kinds whose `status` is an ordinary field, by API version and kind.
+    plain_status: HashSet<(String, String)>,
 }
 
 impl Scopes {
     pub async fn discover(cluster: &Cluster, resources: impl Iterator<Item = &Value>) -> Self {
         let (mut kinds, mut announced, mut defaults) = (HashSet::new(), Vec::new(), HashMap::new());
+        let mut is_status_plain = HashMap::new();
         for resource in resources {
             let at = kubernetes::identity(resource);
             for (kind, version) in served_versions(resource) {
                 // The input comes before its base.
-                let of_kind = defaults.entry((kind.api_version.clone(), kind.kind.clone()));
+                let key = (kind.api_version.clone(), kind.kind.clone());
+                is_status_plain
+                    .entry(key.clone())
+                    .or_insert(version["subresources"]["status"].is_null());
+                let of_kind = defaults.entry(key);
                 of_kind.or_insert_with(|| Defaults::of(&version["schema"]["openAPIV3Schema"]));
                 announced.push(kind);
             }
@@ -36,11 +43,19 @@ impl Scopes {
             let resource = cluster.resolve(&kind.0, &kind.1).await;
             (kind, resource)
         });
-        Self {
-            served: resolved.buffer_unordered(LOOKUPS_AT_ONCE).collect().await,
-            announced,
-            defaults,
+        let served: HashMap<_, _> = resolved.buffer_unordered(LOOKUPS_AT_ONCE).collect().await;
+        for key @ (api_version, kind) in served.keys() {
+            let is_plain = cluster.has_plain_status(&Ref::new(api_version, kind, None, ""));
+            is_status_plain.entry(key.clone()).or_insert(is_plain);
         }
+        let plain_status =
+            is_status_plain.into_iter().filter(|(_, is_plain)| *is_plain).map(|(key, _)| key);
+        Self { served, announced, defaults, plain_status: plain_status.collect() }
+    }
+
+    /// Whether `status` is an ordinary field of `at`, as its custom kind has no status subresource.
+    pub fn has_plain_status(&self, at: &Ref) -> bool {
+        self.plain_status.contains(&(at.api_version.clone(), at.kind.clone()))
     }
 
     /// The kind of `at`, which must be one of those discovered.

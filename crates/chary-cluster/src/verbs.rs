@@ -1,8 +1,15 @@
 //! Reading and writing one object.
+//!
+//! Admission can quote the old and the new object in a refusal or a warning. So each write takes the object that
+//! it is about, and its answer comes back without that object's secrets. No write can leave the object out:
+//!
+//! ```compile_fail
+//! let request = chary_cluster::Request::get("/").body("application/json", &serde_json::Value::Null, &[]);
+//! ```
 
 use std::time::Duration;
 
-use chary_plan::{Failure, Ref};
+use chary_plan::{Doc, Failure, Ref, kubernetes};
 use http::Method;
 use secrecy::SecretString;
 use serde::Serialize;
@@ -10,6 +17,11 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{Cluster, Error, Missing, Reply, Request, apply_patch};
+
+const JSON: &str = "application/json";
+const JSON_PATCH: &str = "application/json-patch+json";
+const SELF_REVIEWS: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -28,6 +40,31 @@ pub enum Propagation {
 pub struct Token {
     pub value: SecretString,
     pub expires: jiff::Timestamp,
+}
+
+/// A patch, with the object that it is for.
+pub struct Patch<'a> {
+    at: &'a Ref,
+    body: &'a Value,
+    quotable: Vec<&'a Doc>,
+}
+
+impl<'a> Patch<'a> {
+    /// `live` is the object at `at`.
+    pub fn of(at: &'a Ref, live: &'a Doc, body: &'a Value) -> Self {
+        Self { at, body, quotable: vec![live] }
+    }
+
+    /// For a patch that brings secrets of its own, which `next` has.
+    #[must_use]
+    pub fn making(mut self, next: &'a Doc) -> Self {
+        self.quotable.push(next);
+        self
+    }
+
+    fn request(&self, path: String, content_type: &'static str) -> Request {
+        Request::new(Method::PATCH, path).body(content_type, self.body, &self.quotable)
+    }
 }
 
 impl Request {
@@ -78,93 +115,97 @@ impl Cluster {
         }
     }
 
-    /// A forced server-side apply.
+    /// A forced server-side apply. `live` is the object as it is, if that is known.
     pub async fn apply(
         &self,
         at: &Ref,
-        body: &Value,
+        body: &Doc,
+        live: Option<&Doc>,
         manager: &str,
         effect: Effect,
     ) -> Result<Reply, Error> {
+        let quotable: Vec<_> = [body].into_iter().chain(live).collect();
         let apply = |path| {
-            Request::new(Method::PATCH, path)
-                .query("force", "true")
-                .encoded_body("application/apply-patch+yaml", apply_patch::encode(body))
+            let content = apply_patch::encode(body.expose());
+            let request = Request::new(Method::PATCH, path).query("force", "true");
+            request.encoded_body("application/apply-patch+yaml", content, &quotable)
         };
         self.send_to(at, |path| apply(path).applying(manager, effect)).await
     }
 
     pub async fn json_patch(
         &self,
-        at: &Ref,
-        patch: &Value,
+        patch: Patch<'_>,
         manager: &str,
         effect: Effect,
     ) -> Result<Reply, Error> {
-        let request =
-            |path| Request::new(Method::PATCH, path).body("application/json-patch+json", patch);
-        self.send_to(at, |path| request(path).writing(manager, effect)).await
+        let request = |path| patch.request(path, JSON_PATCH).writing(manager, effect);
+        self.send_to(patch.at, request).await
     }
 
     pub async fn merge_patch<T: DeserializeOwned>(
         &self,
-        at: &Ref,
-        patch: &Value,
+        patch: Patch<'_>,
         manager: &str,
     ) -> Result<Reply<T>, Error> {
-        let request =
-            |path| Request::new(Method::PATCH, path).body("application/merge-patch+json", patch);
-        self.send_to(at, |path| request(path).writing(manager, Effect::Real)).await
+        let request = |path| patch.request(path, "application/merge-patch+json");
+        self.send_to(patch.at, |path| request(path).writing(manager, Effect::Real)).await
     }
 
     /// A JSON patch of the status subresource.
     pub async fn patch_status<T: DeserializeOwned>(
         &self,
-        at: &Ref,
-        patch: &Value,
+        patch: Patch<'_>,
         manager: &str,
     ) -> Result<Reply<T>, Error> {
-        let request = |path| {
-            Request::new(Method::PATCH, format!("{path}/status"))
-                .body("application/json-patch+json", patch)
-        };
-        self.send_to(at, |path| request(path).query("fieldManager", manager)).await
+        let request = |path| patch.request(format!("{path}/status"), JSON_PATCH);
+        self.send_to(patch.at, |path| request(path).query("fieldManager", manager)).await
     }
 
     /// A POST, which fails with 409 if the name is taken.
     pub async fn create(&self, object: &Value, manager: &str) -> Result<Reply, Error> {
-        self.post(object, manager, Effect::Real).await
+        self.post(&kubernetes::whole(object.clone()), None, manager, Effect::Real).await
     }
 
+    /// `namesake` is the object that has the name now, if any.
     pub(crate) async fn post(
         &self,
-        object: &Value,
+        object: &Doc,
+        namesake: Option<&Doc>,
         manager: &str,
         effect: Effect,
     ) -> Result<Reply, Error> {
-        let at = chary_plan::kubernetes::identity(object);
-        let resource = self.resolve(&at.api_version, &at.kind).await?;
-        let request =
-            Request::new(Method::POST, resource.collection_path(at.namespace.as_deref())?);
-        self.send(request.body("application/json", object).writing(manager, effect)).await
+        let at = kubernetes::identity(object.expose());
+        let path = self
+            .resolve(&at.api_version, &at.kind)
+            .await?
+            .collection_path(at.namespace.as_deref())?;
+        let quotable: Vec<_> = [object].into_iter().chain(namesake).collect();
+        let request = Request::new(Method::POST, path).body(JSON, object.expose(), &quotable);
+        self.send(request.writing(manager, effect)).await
     }
 
-    /// A PUT, guarded by the object's resourceVersion.
-    pub async fn replace(&self, object: &Value, manager: &str) -> Result<Reply, Error> {
+    /// A PUT over `live`, guarded by the object's resourceVersion.
+    pub async fn replace(
+        &self,
+        object: &Value,
+        live: &Value,
+        manager: &str,
+    ) -> Result<Reply, Error> {
+        let [new, old] = [object, live].map(|it| kubernetes::whole(it.clone()));
         let request = |path| {
             Request::new(Method::PUT, path)
-                .body("application/json", object)
+                .body(JSON, object, &[&new, &old])
                 .writing(manager, Effect::Real)
         };
-        self.send_to(&chary_plan::kubernetes::identity(object), request).await
+        self.send_to(&kubernetes::identity(object), request).await
     }
 
     /// A new token of a ServiceAccount. The server may give it a shorter life.
     pub async fn request_token(&self, account: &Ref, lifetime: Duration) -> Result<Token, Failure> {
         let body = json!({"spec": {"expirationSeconds": lifetime.as_secs()}});
-        let request = |path| {
-            Request::new(Method::POST, format!("{path}/token")).body("application/json", &body)
-        };
+        let request =
+            |path| Request::new(Method::POST, format!("{path}/token")).body(JSON, &body, &[]);
         let status = &self.send_to::<Value>(account, request).await?.body["status"];
         let expires = status["expirationTimestamp"].as_str().and_then(|time| time.parse().ok());
         let token = status["token"]
@@ -174,9 +215,33 @@ impl Cluster {
         token.ok_or_else(|| Failure::invalid("the API server sent no token"))
     }
 
-    /// Deletes the object with this uid. If it is gone, or another has its name, there is nothing to do.
-    pub async fn delete(&self, at: &Ref, uid: &str, propagation: Propagation) -> Result<(), Error> {
-        match self.delete_if(at, json!({"uid": uid}), propagation, Effect::Real).await {
+    /// The name by which the API server knows this identity.
+    pub async fn user_name(&self) -> Result<Option<String>, Error> {
+        let request = Request::new(Method::POST, SELF_REVIEWS).body(JSON, &json!({}), &[]);
+        let review = self.send::<Value>(request).await?.body;
+        Ok(review["status"]["userInfo"]["username"].as_str().map(Into::into))
+    }
+
+    /// Whether RBAC lets this identity use `verb` on `at`, whose kind has that `plural`.
+    pub(crate) async fn is_allowed(
+        &self,
+        verb: &str,
+        plural: &str,
+        at: &Ref,
+    ) -> Result<bool, Error> {
+        let asked = json!({
+            "verb": verb, "group": at.group(), "resource": plural, "namespace": at.namespace, "name": at.name,
+        });
+        let review = json!({"spec": {"resourceAttributes": asked}});
+        let request = Request::new(Method::POST, ACCESS_REVIEWS).body(JSON, &review, &[]);
+        Ok(self.send::<Value>(request).await?.body["status"]["allowed"] != false)
+    }
+
+    /// Deletes this very object, by its uid. If it is gone, or another has its name, there is nothing to do.
+    pub async fn delete(&self, object: &Value) -> Result<(), Error> {
+        let (uid, object) =
+            (json!({"uid": object["metadata"]["uid"]}), kubernetes::whole(object.clone()));
+        match self.delete_if(&object, uid, Propagation::Background, Effect::Real).await {
             Err(error) if error.is_stale() => Ok(()),
             result => result,
         }
@@ -185,7 +250,7 @@ impl Cluster {
     /// Fails as stale if the object is not as `preconditions` say. One that is gone is no error.
     pub(crate) async fn delete_if(
         &self,
-        at: &Ref,
+        object: &Doc,
         preconditions: Value,
         propagation: Propagation,
         effect: Effect,
@@ -197,10 +262,10 @@ impl Cluster {
             (options["dryRun"], query) = (json!(["All"]), Some(("dryRun", "All")));
         }
         let request = |path| {
-            let request = Request::new(Method::DELETE, path).body("application/json", &options);
+            let request = Request::new(Method::DELETE, path).body(JSON, &options, &[object]);
             query.into_iter().fold(request, |request, (name, value)| request.query(name, value))
         };
-        match self.send_to::<IgnoredAny>(at, request).await {
+        match self.send_to::<IgnoredAny>(&kubernetes::identity(object.expose()), request).await {
             Err(error) if error.missing == Some(Missing::Object) => Ok(()),
             reply => reply.map(drop),
         }

@@ -49,7 +49,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
     let metrics = Metrics::default();
     let cluster = Cluster::connect(&options.access, Some(metrics.requests("kubernetes"))).await?;
     let runtime = Runtime::start(
-        cluster,
+        cluster.clone(),
         options.settings,
         metrics,
         kinds::registrations(&options.controllers),
@@ -69,9 +69,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
         };
         webhook::serve(options, runtime.cluster.client().clone(), runtime.clone(), stopped.clone())
     }));
-    let elector = options
-        .leader_elect
-        .then(|| Elector::new(runtime.cluster.clone(), &namespace, INSTANCE.clone()));
+    let elector = options.leader_elect.then(|| Elector::new(cluster, &namespace, INSTANCE.clone()));
     let duplicates = OptionFuture::from(
         options.report_kong_vaults.then(|| webhook::report_duplicates(&runtime)),
     );
@@ -111,9 +109,13 @@ async fn reconcile(
             Some(never) = while_leading => match never {},
         }
         tracing::info!("finishing what is in flight");
-        if tokio::time::timeout(DRAIN_LIMIT, runtime.drain()).await.is_err() {
-            tracing::warn!("some reconciles did not finish; the next leader repeats them");
+        let has_stopped = tokio::time::timeout(DRAIN_LIMIT, runtime.drain()).await.is_ok();
+        if !has_stopped {
+            tracing::warn!(
+                "some work did not finish, so the Lease is left to expire; the next leader repeats it"
+            );
         }
+        has_stopped
     };
     let Some((elector, lease_deadline)) = elector.as_mut().zip(lease_deadline) else {
         work.await;
@@ -121,12 +123,13 @@ async fn reconcile(
     };
     let outcome = tokio::select! {
         biased;
-        () = elector.hold(lease_deadline, |until| runtime.permit_writes_until(until)) => Err(Error::LostLease),
-        () = work => Ok(()),
+        () = elector.hold(lease_deadline, |until| runtime.gate.open_until(until)) => Err(Error::LostLease),
+        has_stopped = work => Ok(has_stopped),
     };
-    runtime.permit_writes_until(tokio::time::Instant::now());
-    if outcome.is_ok() {
+    runtime.gate.open_until(tokio::time::Instant::now());
+    // A write that is still under way could land after the next leader's first.
+    if outcome? {
         elector.release().await;
     }
-    outcome
+    Ok(())
 }

@@ -10,6 +10,12 @@ use crate::{Lookup, Path, Scrubber, Segment, json};
 
 /// What a masked value reads.
 pub const SENSITIVE: &str = "(sensitive)";
+/// What a masked value reads that is empty, as when a pipeline's variable was not set.
+pub const EMPTY: &str = "(empty)";
+
+pub fn is_mask(text: &str) -> bool {
+    text == SENSITIVE || text == EMPTY
+}
 
 /// A document, and the places in it that are secret.
 ///
@@ -81,18 +87,37 @@ impl Doc {
     /// The printable form, also masked where `more` says: what is secret in one revision of a
     /// document is secret in the other.
     pub(crate) fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
+        self.masked_by(more, |secret| if is_empty(secret) { EMPTY } else { SENSITIVE })
+    }
+
+    /// Masked without a word about which secrets are empty.
+    pub(crate) fn masked_alike(&self) -> Value {
+        self.masked_by(&[], |_| SENSITIVE).into_owned()
+    }
+
+    fn masked_by(&self, more: &[Path], word: fn(&Value) -> &'static str) -> Cow<'_, Value> {
         let (mut masked, lookup) = (Cow::Borrowed(self.expose()), Lookup::default());
         // Masking a list item's key hides that item from other paths, so each is sought in the original.
         let paths = self.sensitive.iter().chain(more);
         for place in paths.filter_map(|path| lookup.by_position(path, self.expose())) {
-            if let Some(value) = place.get_mut(masked.to_mut()) {
-                mask(value);
+            if let Some(real) = place.get(self.expose())
+                && let Some(shown) = place.get_mut(masked.to_mut())
+            {
+                *shown = mask(real, word);
             }
         }
         masked
     }
 
-    /// The same, for keeping. Without a secret it is no copy.
+    /// The places of the secrets that are empty.
+    pub(crate) fn empty_secrets(&self) -> Vec<Path> {
+        let masked = self.masked_with(&[]);
+        let mut places = places_where(&masked, |it| it == EMPTY);
+        places.retain(|place| place.get(self.expose()).is_some_and(is_empty));
+        places
+    }
+
+    /// As [`masked_with`](Self::masked_with), for keeping. Without a secret it is no copy.
     pub(crate) fn shared_masked_with(&self, more: &[Path]) -> Arc<Value> {
         match self.masked_with(more) {
             Cow::Borrowed(_) => self.value.clone(),
@@ -128,10 +153,35 @@ impl Doc {
     }
 }
 
-fn mask(value: &mut Value) {
+/// A template leaves a null for an empty value, and the server reads it as one.
+fn is_empty(secret: &Value) -> bool {
+    secret.is_null() || secret == ""
+}
+
+fn mask(value: &Value, word: fn(&Value) -> &'static str) -> Value {
     match value {
-        Value::Object(map) => map.values_mut().for_each(mask),
-        Value::Array(items) => items.iter_mut().for_each(mask),
-        scalar => *scalar = SENSITIVE.into(),
+        Value::Object(map) => map.iter().map(|(key, it)| (key.as_str(), mask(it, word))).collect(),
+        Value::Array(items) => items.iter().map(|it| mask(it, word)).collect(),
+        scalar => word(scalar).into(),
+    }
+}
+
+/// The places of the strings in `root` for which `is_it` holds.
+pub(crate) fn places_where(root: &Value, is_it: fn(&str) -> bool) -> Vec<Path> {
+    let below = |segment: &dyn Fn() -> Segment, child| {
+        let places = places_where(child, is_it).into_iter();
+        places.map(|place| Path::from_iter([segment()]).join(&place)).collect::<Vec<_>>()
+    };
+    match root {
+        Value::Object(map) => {
+            map.iter().flat_map(|(key, it)| below(&|| Segment::Field(key.clone()), it)).collect()
+        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(index, it)| below(&|| Segment::Index(index), it))
+            .collect(),
+        Value::String(text) if is_it(text) => vec![Path::default()],
+        _ => Vec::new(),
     }
 }

@@ -1,10 +1,10 @@
 //! Chary's pure core: what has to change, and how that is shown.
 //!
 //! ```text
-//! Desired ─────┐
-//! Observed ────┼─► plan ──► ChangeSet ──► Approved, for chary-apply
-//! Inventory ───┤                └───────► ResourcePlan ──► render
-//! Policy ──────┘                          (already masked)
+//! Desired ─────┐            Survey ──┐
+//! Observed ────┼─► plan ──► Draft ───┴─► ChangeSet ──► Approved, for chary-apply
+//! Inventory ───┤                             └───────► ResourcePlan ──► render
+//! Policy ──────┘                                       (already masked)
 //! ```
 //!
 //! Content travels as a [`Doc`], which cannot be printed. The diff is the only way from a `Doc`
@@ -20,6 +20,7 @@ mod health;
 mod inventory;
 pub mod json;
 pub mod kubernetes;
+mod loss;
 mod path;
 mod planner;
 pub mod render;
@@ -30,18 +31,19 @@ mod scrub;
 mod target;
 
 pub use diff::{FieldChange, Op, diff};
-pub use doc::{Doc, SENSITIVE};
+pub use doc::{Doc, EMPTY, SENSITIVE, is_mask};
 pub use effects::{Effect, Effects};
 pub use failure::{Failure, Reason};
 pub use fields::{FieldSet, Manager, Managers};
 pub use fingerprint::Fingerprinter;
 pub use health::{Health, Unhealthy};
 pub use inventory::{Inventory, InventoryState, Memo, Record};
+pub use loss::{Listing, Loss, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
-    Approval, Approved, Change, ChangeSet, DeletionPolicy, FieldPolicy, Hold, IdScope, Mode,
-    Observation, Observed, OnFailure, Permit, Phase, Policy, Review, Settled, Stage, TargetSet,
-    Write, plan,
+    Approval, Approved, CORRECT_THE_MANIFEST, Change, ChangeSet, DeletionPolicy, Draft,
+    FieldPolicy, Goal, Hold, IdScope, Mode, Observation, Observed, OnFailure, Permit, Phase,
+    Policy, PruneRule, Review, Settled, Stage, TargetSet, Write, plan,
 };
 pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};

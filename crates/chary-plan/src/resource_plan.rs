@@ -7,10 +7,10 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::kubernetes::ASSIGNED;
+use crate::kubernetes::{self, ASSIGNED};
 use crate::schema::Finding;
 use crate::{
-    Doc, Effects, Failure, FieldChange, Lookup, Managers, Op, Path, PathSet, Pattern,
+    Doc, Effects, Failure, FieldChange, Lookup, Loss, Managers, Op, Path, PathSet, Pattern,
     Preconditions, diff,
 };
 
@@ -118,6 +118,9 @@ pub struct ResourcePlan {
     pub changes: Vec<FieldChange>,
     #[serde(flatten)]
     pub effects: Effects,
+    /// What else the change destroys, as found in the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Arc<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,6 +160,7 @@ impl ResourcePlan {
             action,
             changes: Vec::new(),
             effects: Effects::default(),
+            loss: None,
             before: None,
             after: None,
             blocked: None,
@@ -183,6 +187,7 @@ impl ResourcePlan {
             && !self.changes.is_empty()
             && !ignored.is_empty()
         {
+            let ignored = kubernetes::as_stored(&self.at, ignored);
             let places: Vec<_> = ignored.iter().flat_map(|it| it.places(before, after)).collect();
             let (ignored, lookup) = (PathSet::from_iter(&places), Lookup::default());
             self.changes.retain(|FieldChange { path, op, .. }| {
@@ -218,6 +223,15 @@ impl ResourcePlan {
         before: Option<(&Doc, &Managers)>,
         after: Option<(&Doc, &Managers)>,
     ) -> Self {
+        // One revision's annotation can hold a secret that only the other has as a value.
+        let with_copies = |doc: &Doc, other: Option<(&Doc, &Managers)>| {
+            doc.clone()
+                .masking(other.map(|(other, _)| kubernetes::copies(doc, other)).unwrap_or_default())
+        };
+        let [old, new] = [(before, after), (after, before)]
+            .map(|(side, other)| Some((with_copies(side?.0, other), side?.1)));
+        let [before, after] =
+            [&old, &new].map(|it| it.as_ref().map(|(doc, managers)| (doc, *managers)));
         let (action, changes) = match (before, after) {
             (Some((before, owners)), Some((after, next_owners))) => {
                 let changes = diff(before, after, owners, next_owners);
@@ -267,7 +281,7 @@ pub struct Summary {
     #[serde(skip_serializing_if = "is_zero")]
     pub replace: usize,
     pub delete: usize,
-    /// Only a Bundle's plan has this.
+    /// Only a plan that lets go of something has this.
     #[serde(skip_serializing_if = "is_zero")]
     pub release: usize,
     pub unchanged: usize,

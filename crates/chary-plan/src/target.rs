@@ -1,12 +1,15 @@
 //! The contract between the executor and a place where things live.
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::schema::Finding;
 use crate::{
-    Action, Doc, Failure, Managers, Memo, Path, Pattern, Permit, Record, Ref, ResourcePlan, Stage,
+    Action, Doc, Failure, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
+    ResourcePlan, Scope, Stage,
 };
 
 /// A place where things live, as one owner sees it: a cluster, Kong's vaults, WSO2's subscriptions.
@@ -47,6 +50,17 @@ pub trait Target: Send + Sync {
         Ok(())
     }
 
+    /// What is in `scope`. The owners of what is found are followed up to those in `deleted`, which are uids.
+    /// By default nothing is there: only a cluster deletes one thing because of another.
+    async fn survey(&self, _scope: &Scope, _deleted: &HashSet<String>) -> Result<Listing, Failure> {
+        Ok(Listing::default())
+    }
+
+    /// Whether this identity has the right to change `at`.
+    async fn may_update(&self, _at: &Ref) -> Result<bool, Failure> {
+        Ok(self.can_write())
+    }
+
     /// What to store with `Creating`, so that the result can be recognised if the reply is lost.
     async fn before_create(&self, _desired: &Desired) -> Result<Memo, Failure> {
         Ok(Memo::new())
@@ -65,6 +79,11 @@ pub trait Target: Send + Sync {
 
     /// Tells this place from another that the same spec could lead to. Moving waits for approval.
     fn place(&self) -> Option<String> {
+        None
+    }
+
+    /// For a cluster: what a kubeconfig alone must agree in to lead there.
+    fn authority(&self) -> Option<&str> {
         None
     }
 

@@ -2,13 +2,13 @@
 
 use chary_api::status::{PendingChange, PendingFinding, PendingPlan, PendingResource};
 use chary_api::{APPROVE_ANNOTATION, APPROVER_ANNOTATION};
-use chary_cluster::{Cluster, Request, field_manager};
+use chary_cluster::{Cluster, Patch, field_manager};
 use chary_plan::render::{Detail, Line, Report, Section, Sign};
 use chary_plan::schema::{Class, Finding};
 use chary_plan::{
-    Action, Blocked, Difference, Failure, Plan, Reason, Ref, ResourcePlan, SavedPlan, Summary,
+    Action, Blocked, Difference, Doc, Failure, Plan, Reason, Ref, ResourcePlan, SavedPlan, Summary,
+    kubernetes,
 };
-use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -18,7 +18,6 @@ use super::overview::current_status;
 use super::plan::describe;
 
 const FIELD_MANAGER: &str = "chary-approve";
-const SELF_REVIEWS: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
 /// What the operator says that it would do for one resource, at its current generation.
 pub struct Pending {
@@ -30,6 +29,7 @@ pub struct Pending {
     /// All of the plan, from its record. One that waits for no approval has none.
     pub whole: Option<Plan>,
     targets: usize,
+    resource: Doc,
 }
 
 impl Pending {
@@ -109,7 +109,14 @@ impl Pending {
         let wanted =
             resource["status"]["resources"]["total"].as_u64().map(|it| it as usize + pruned);
         let targets = wanted.unwrap_or(status.inventory.len().max(1));
-        Ok(Self { at, plan: status.plan, restricting_mode, whole: None, targets })
+        Ok(Self {
+            at,
+            plan: status.plan,
+            restricting_mode,
+            whole: None,
+            targets,
+            resource: kubernetes::whole(resource.clone()),
+        })
     }
 
     /// What the status had no room for, in words.
@@ -190,14 +197,12 @@ impl Pending {
 
     /// Lets the plan `id` through. If the plan has changed since, nothing is.
     pub async fn approve(&self, cluster: &Cluster, id: &str) -> Result<(), Failure> {
-        let review = Request::new(Method::POST, SELF_REVIEWS).body("application/json", &json!({}));
         // Without a name it is an approval all the same, and its record says so.
-        let review =
-            cluster.send::<Value>(review).await.map(|reply| reply.body).unwrap_or_default();
-        let approver =
-            review["status"]["userInfo"]["username"].as_str().map(|name| format!("{id} {name}"));
+        let approver = cluster.user_name().await.ok().flatten().map(|name| format!("{id} {name}"));
         let patch = json!({"metadata": {"annotations": {APPROVE_ANNOTATION: id, APPROVER_ANNOTATION: approver}}});
-        let patched = cluster.merge_patch::<Value>(&self.at, &patch, FIELD_MANAGER).await;
+        let patched = cluster
+            .merge_patch::<Value>(Patch::of(&self.at, &self.resource, &patch), FIELD_MANAGER)
+            .await;
         patched
             .map(drop)
             .map_err(|error| error.failure.context(format!("cannot approve {}", self.at)))

@@ -13,3 +13,10 @@
   resources: [validatingadmissionpolicybindings]
   resourceNames: [chary-approver-name]
   verbs: [get]
+# Before a delete, Chary looks for the volumes that would go with it.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, persistentvolumes]
+  verbs: [list]
+- apiGroups: [snapshot.storage.k8s.io]
+  resources: [volumesnapshots, volumesnapshotcontents]
+  verbs: [list]

@@ -44,9 +44,9 @@ proptest! {
     }
 
     #[test]
-    fn only_what_the_inventory_lists_and_the_policy_covers_is_deleted(mut state in states()) {
+    fn only_what_the_inventory_lists_and_the_policy_covers_is_deleted(mut state in states(), is_approved: bool) {
         let before = state.clone();
-        state.execute(approved(&state), None);
+        state.execute(if is_approved { approved(&state) } else { state.plan().unattended() }, None);
         for (at, gone) in before.live.iter().filter(|(at, _)| !state.live.contains_key(at)) {
             let record = before.inventory.get(at);
             let is_that_one = |it: &Record| it.id.as_ref().map_or(gone.mark == Mark::Ours, |id| *id == gone.id);
@@ -54,7 +54,7 @@ proptest! {
             prop_assert!(before.desired.iter().all(|(desired, _)| desired != at));
             let is_created = record.unwrap().state != InventoryState::Adopted;
             let deletion = before.policy.deletion;
-            prop_assert!(deletion == DeletionPolicy::Delete || (deletion == DeletionPolicy::DeleteIfCreated && is_created));
+            prop_assert!(deletion == DeletionPolicy::Delete || (deletion == DeletionPolicy::DeleteIfCreated && (is_created || is_approved)));
         }
     }
 

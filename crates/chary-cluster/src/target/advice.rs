@@ -1,7 +1,9 @@
 //! From the server's refusal to a message that names the field and the way out.
 
 use chary_plan::kubernetes::annotations::REPLACE;
-use chary_plan::{Failure, Lookup, Managers, Path, Reason, Ref, Segment, kubernetes};
+use chary_plan::{
+    CORRECT_THE_MANIFEST, Failure, Lookup, Managers, Path, Reason, Ref, Segment, kubernetes,
+};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -47,7 +49,6 @@ pub(super) fn for_owner(error: Error, at: &Ref, exists: bool) -> Failure {
     ))
 }
 
-/// `error` has been scrubbed of secrets.
 pub(super) fn explain(error: Error, manifest: &Value, live: Option<&Value>) -> Failure {
     let said = without_long_values(&error.failure.message);
     let mentions = |signs: &[&str]| signs.iter().any(|sign| error.failure.message.contains(sign));
@@ -86,9 +87,9 @@ pub(super) fn explain(error: Error, manifest: &Value, live: Option<&Value>) -> F
             let is_exclusive = mentions(&EXCLUSIVE);
             let found =
                 error.causes.iter().find_map(|it| leftover(it, is_exclusive, manifest, live));
-            found.map_or_else(|| "Correct the manifest.".to_owned(), |path| removing(&path, live))
+            found.map_or_else(|| CORRECT_THE_MANIFEST.to_owned(), |path| removing(&path, live))
         }
-        None => "Correct the manifest.".to_owned(),
+        None => CORRECT_THE_MANIFEST.to_owned(),
     };
     Failure::new(error.failure.reason, format!("{said}\n{way_out}"))
 }

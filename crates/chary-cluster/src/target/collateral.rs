@@ -12,9 +12,8 @@ use chary_plan::{
 };
 use serde_json::Value;
 
-use super::predict::secrets;
 use super::{KubeTarget, migration};
-use crate::{Effect, Error, Reply};
+use crate::{Effect, Error, Patch, Reply};
 
 /// For dry runs alone.
 const PROBE_MANAGER: &str = "chary-probe";
@@ -38,8 +37,11 @@ impl KubeTarget {
 
         // Applying all of it yields every field, as the schema divides them.
         let content = live.content.expose();
-        let reply = self.cluster.apply(at, content, PROBE_MANAGER, Effect::DryRun).await;
-        let all = answer(reply, live)?.map(|object| Managers::of(&object));
+        let reply = self
+            .cluster
+            .apply(at, &live.content, Some(&live.whole), PROBE_MANAGER, Effect::DryRun)
+            .await;
+        let all = answer(reply)?.map(|object| Managers::of(&object));
         let Some(all) = all.as_ref().and_then(|it| it.applied_by(PROBE_MANAGER)) else {
             return Ok(suspects.into_iter().map(|change| change.path).collect());
         };
@@ -52,8 +54,11 @@ impl KubeTarget {
         }
 
         let patch = migration::patch(content, rest.expose());
-        let reply = self.cluster.json_patch(at, &patch, PROBE_MANAGER, Effect::DryRun).await;
-        let defaulted = answer(reply, live)?.map_or(rest, |object| kubernetes::content(&object));
+        let reply = self
+            .cluster
+            .json_patch(Patch::of(at, &live.whole, &patch), PROBE_MANAGER, Effect::DryRun)
+            .await;
+        let defaulted = answer(reply)?.map_or(rest, |object| kubernetes::content(&object));
         let lost = diff(&live.content, &defaulted, &live.managers, &live.managers).into_iter();
         let suspects: PathSet = suspects.iter().map(|change| &change.path).collect();
         let is_suspect = |lost: &FieldChange| lost.op != Op::Add && suspects.overlaps(&lost.path);
@@ -79,13 +84,13 @@ fn first_loss(change: FieldChange) -> Path {
 }
 
 /// `None` if the server refuses the probe, which then proves nothing harmless.
-fn answer(reply: Result<Reply, Error>, live: &Live) -> Result<Option<Value>, Failure> {
+fn answer(reply: Result<Reply, Error>) -> Result<Option<Value>, Failure> {
     match reply {
         Ok(reply) => Ok(Some(reply.body)),
         Err(error) if matches!(error.failure.reason, Reason::Invalid | Reason::Forbidden) => {
             Ok(None)
         }
-        Err(error) => Err(error.failure.scrubbed(&secrets(&live.content, Some(live)))),
+        Err(error) => Err(error.failure),
     }
 }
 

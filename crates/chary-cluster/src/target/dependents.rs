@@ -10,7 +10,7 @@ use chary_plan::{
 use serde_json::{Value, json};
 
 use super::version;
-use crate::{Cluster, Effect, Propagation, WatchSet};
+use crate::{Cluster, Effect, Patch, WatchSet};
 
 /// The mark is an owner reference, and all of `data` is the owner's. A stranger's object is never adopted.
 ///
@@ -98,13 +98,14 @@ impl Target for Dependents {
         _: Permit,
     ) -> Result<Written, Failure> {
         let (at, data) = (&desired.at, &desired.doc.expose()["data"]);
-        let reply = match live.as_ref().map(|live| live.whole.expose()) {
+        let reply = match live.as_ref().map(|live| &live.whole) {
             None => {
                 let metadata = json!({"name": at.name, "namespace": at.namespace, "ownerReferences": [self.reference()]});
                 let object = json!({"apiVersion": at.api_version, "kind": at.kind, "metadata": metadata, "data": data});
                 self.cluster.create(&object, &self.manager).await
             }
-            Some(live) => {
+            Some(whole) => {
+                let live = whole.expose();
                 let others = owners(live).filter(|it| !self.is_owner(it)).cloned();
                 let owners: Value = others.chain([self.reference()]).collect();
                 let patch = json!([
@@ -112,17 +113,16 @@ impl Target for Dependents {
                     {"op": "replace", "path": "/metadata/resourceVersion", "value": version(live)},
                     {"op": "add", "path": "/data", "value": data},
                 ]);
-                self.cluster.json_patch(at, &patch, &self.manager, Effect::Real).await
+                let patch = Patch::of(at, whole, &patch).making(&desired.doc);
+                self.cluster.json_patch(patch, &self.manager, Effect::Real).await
             }
         };
-        let reply = reply.map_err(|error| {
-            error.failure.scrubbed(&desired.doc.scrubber()).context(format!("cannot write {at}"))
-        })?;
+        let reply = reply.map_err(|error| error.failure.context(format!("cannot write {at}")))?;
         Ok(WriteResult { live: self.live(reply.body), memo: Memo::new(), refusal: None }.into())
     }
 
-    async fn delete(&self, at: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
-        Ok(self.cluster.delete(at, &live.id, Propagation::Background).await?)
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
+        Ok(self.cluster.delete(live.whole.expose()).await?)
     }
 
     fn claims(&self, _: &Ref, _: Option<&str>) -> Vec<Claim> {

@@ -3,13 +3,10 @@
 use std::collections::HashSet;
 
 use chary_plan::{Failure, FieldSet, Live, Reason, Ref};
-use http::Method;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Cluster, Error, Request, Scopes};
-
-const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+use crate::{Cluster, Error, Missing, Scopes};
 
 /// The kinds that admission looks up while it checks another resource.
 const LOOKED_UP: [&str; 6] =
@@ -48,18 +45,8 @@ impl Prerequisites {
     pub(super) async fn check_rights(&self, cluster: &Cluster, at: &Ref) -> Result<(), Failure> {
         let plural = &self.scopes.resource(at)?.plural;
         for verb in ["get", "create", "patch"] {
-            let asked = json!({
-                "verb": verb, "group": at.group(), "resource": plural, "namespace": at.namespace, "name": at.name,
-            });
-            let review = json!({"spec": {"resourceAttributes": asked}});
-            let request =
-                Request::new(Method::POST, ACCESS_REVIEWS).body("application/json", &review);
             // Where the server will not say, the write will.
-            if cluster
-                .send::<Value>(request)
-                .await
-                .is_ok_and(|it| it.body["status"]["allowed"] == false)
-            {
+            if cluster.is_allowed(verb, plural, at).await.is_ok_and(|is_allowed| !is_allowed) {
                 let message = format!(
                     "this account cannot {verb} {plural}.{} {}; grant that right",
                     at.group(),
@@ -81,6 +68,10 @@ impl Prerequisites {
     pub(super) fn will_supply(&self, at: &Ref, error: &Error) -> Option<&Ref> {
         let said = error.failure.message.to_lowercase();
         let is_missed = |given: &&Ref| {
+            // The message is scrubbed, so it lacks a namespace's name that is also a secret's value.
+            if error.missing == Some(Missing::Namespace) {
+                return given.kind == "Namespace" && at.namespace.as_ref() == Some(&given.name);
+            }
             let (kind, name) = (given.kind.to_lowercase(), given.name.to_lowercase());
             let is_in_reach = given.namespace.is_none() || given.namespace == at.namespace;
             let wordings = [format!("\"{name}\" not found"), format!("with name {name} was found")];

@@ -7,8 +7,8 @@
 //! After any of them, a new plan has the rest.
 
 use chary_plan::{
-    Doc, Failure, Live, Lookup, Managers, Memo, Prediction, Reason, Ref, Step, WriteResult,
-    Written, kubernetes,
+    Desired, Doc, Failure, Live, Lookup, Managers, Memo, Prediction, Reason, Ref, Step,
+    WriteResult, Written, kubernetes,
 };
 use serde_json::Value;
 
@@ -35,8 +35,10 @@ impl KubeTarget {
     async fn follow_up(&self, at: &Ref, body: &Doc, mut object: Value) -> Result<Value, Failure> {
         let (manager, stale) = (&self.manager, || Failure::stale(at));
         if !Managers::of(&object).client_side().is_empty() {
-            let migrated = self.edit_managers(at, object, |it| migration::merged(it, manager, at));
-            let migrated = Some(self.live(migrated.await?, body.sensitive()));
+            let applied = self.live(object, body.sensitive());
+            let migrated = Some(
+                self.edit_managers(at, &applied, |it| migration::merged(it, manager, at)).await?,
+            );
             // Whoever changes a field takes it from its manager.
             let is_still_ours = |then: &Live, now: &Live| {
                 then.managers.applied_by(manager) == now.managers.applied_by(manager)
@@ -84,7 +86,9 @@ fn without_hidden_changes(Step { desired, live, prediction, .. }: &Step) -> Resu
     let Some(live) = live else { return Ok(body) };
     let (live, after) = (live.content.expose(), prediction.after.expose());
     let lookup = Lookup::default();
-    for mut paths in desired.ignored_by_pattern(live, after) {
+    let as_stored =
+        Desired { ignore: kubernetes::as_stored(&desired.at, &desired.ignore), ..desired.clone() };
+    for mut paths in as_stored.ignored_by_pattern(live, after) {
         paths.retain(|it| lookup.get(it, live) != lookup.get(it, after));
         kubernetes::pin(body.expose_mut(), &paths, live)?;
     }

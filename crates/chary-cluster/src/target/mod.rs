@@ -22,19 +22,22 @@ mod notes;
 mod predict;
 mod replace;
 mod side_effects;
+mod survey;
 mod unchanged;
 mod write;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_plan::kubernetes::Notes;
+use chary_plan::kubernetes::managers::deployers;
+pub use chary_plan::kubernetes::managers::field_manager;
+use chary_plan::kubernetes::{Keep, Notes};
 use chary_plan::{
-    Claim, Desired, Doc, Failure, FieldPolicy, Live, Managers, Mark, Memo, Method, Path, Permit,
-    Prediction, Record, Ref, Step, Target, Written, kubernetes,
+    Claim, Desired, Doc, Failure, FieldPolicy, Listing, Live, Managers, Mark, Memo, Method, Path,
+    Permit, Prediction, Reason, Record, Ref, Scope, Step, Target, Written, kubernetes,
 };
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 pub use self::dependents::Dependents;
 pub use self::estimate::Prerequisites;
@@ -43,19 +46,6 @@ use crate::{Cluster, Effect, Error, ListCache, Missing, Propagation, ReadOnlyClu
 
 /// kubectl's own field manager for server-side apply.
 pub const KUBECTL: &str = "kubectl";
-const MAX_MANAGER_LENGTH: usize = 128;
-
-/// The field manager of a Chary resource: `chary/<kind>/<namespace>/<name>`.
-pub fn field_manager(Ref { kind, namespace, name, .. }: &Ref) -> String {
-    let kind = kind.to_lowercase();
-    let parts = [Some("chary"), Some(&kind), namespace.as_deref(), Some(name)];
-    let full = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
-    if full.len() <= MAX_MANAGER_LENGTH {
-        return full;
-    }
-    let hash = hex::encode(&Sha256::digest(&full)[..8]);
-    format!("{}#{hash}", &full[..full.floor_char_boundary(MAX_MANAGER_LENGTH - hash.len() - 1)])
-}
 
 pub struct KubeTarget {
     cluster: Cluster,
@@ -191,6 +181,15 @@ impl KubeTarget {
         self.prerequisites.as_ref().is_some_and(|input| input.will_define(at))
     }
 
+    /// The part of `object` that a plan compares. kubectl's apply also writes a `status` that has no subresource.
+    fn content(&self, object: &Value) -> Doc {
+        let at = kubernetes::identity(object);
+        match self.fields == FieldPolicy::Kubectl && self.cluster.has_plain_status(&at) {
+            true => kubernetes::content_and_status(object),
+            false => kubernetes::content(object),
+        }
+    }
+
     fn live(&self, object: Value, sensitive: &[Path]) -> Live {
         let managers = Managers::of(&object);
         Live {
@@ -201,7 +200,7 @@ impl KubeTarget {
                 Mark::Missing
             },
             managers,
-            content: kubernetes::content(&object).masking(sensitive.to_vec()),
+            content: self.content(&object).masking(sensitive.to_vec()),
             whole: kubernetes::whole(object).masking(sensitive.to_vec()),
         }
     }
@@ -284,22 +283,48 @@ impl Target for KubeTarget {
     }
 
     async fn predict_delete(&self, live: &Live) -> Result<(), Failure> {
-        let (at, uid) = (kubernetes::identity(live.whole.expose()), json!({"uid": live.id}));
-        match self.cluster.delete_if(&at, uid, self.propagation, Effect::DryRun).await {
+        let uid = json!({"uid": live.id});
+        match self.cluster.delete_if(&live.whole, uid, self.propagation, Effect::DryRun).await {
             // A namespace that is on its way out answers with a conflict.
             Err(error) if error.is_stale() && live.is_terminating() => Ok(()),
-            result => Ok(result.map_err(|error| error.scrubbed(&live.whole.scrubber()))?),
+            result => Ok(result?),
         }
     }
 
     async fn delete(&self, at: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
-        let served = Ref { name: at.name.clone(), ..kubernetes::identity(live.whole.expose()) };
-        let uid = json!({"uid": live.id});
-        match self.cluster.delete_if(&served, uid, self.propagation, Effect::Real).await {
-            // Ours is gone, and what has its name is not ours.
-            Err(error) if error.is_stale() && self.fields == FieldPolicy::Owner => Ok(()),
-            result => Ok(result.map_err(|error| error.scrubbed(&live.whole.scrubber()))?),
+        // The plan has judged by these whether the object may be deleted.
+        let is_as_deletable = |then: &Live, now: &Live| {
+            let [then, now] = [then, now].map(|it| it.whole.expose());
+            Keep::of(then) == Keep::of(now)
+                && deployers(now).all(|it| deployers(then).any(|known| known == it))
+        };
+        if self.delete_while(live, &is_as_deletable).await? {
+            return Ok(());
         }
+        let now = self.cluster.get(&kubernetes::identity(live.whole.expose())).await?;
+        let change = match now {
+            None => return Ok(()),
+            Some(now) if kubernetes::is_terminating(&now) => return Ok(()),
+            Some(now) if now["metadata"]["uid"] == live.id => {
+                "has been marked to stay or taken over"
+            }
+            // Ours is gone, and what has its name is not ours.
+            Some(_) if self.fields == FieldPolicy::Owner => return Ok(()),
+            Some(_) => "has been created again, with another UID,",
+        };
+        Err(Failure::new(Reason::Stale, format!("{at} {change} since it was planned")))
+    }
+
+    async fn survey(&self, scope: &Scope, deleted: &HashSet<String>) -> Result<Listing, Failure> {
+        match scope {
+            Scope::Storage(_) if self.propagation == Propagation::Orphan => Ok(Listing::default()),
+            _ => survey::look(&self.cluster, scope, deleted).await,
+        }
+    }
+
+    async fn may_update(&self, at: &Ref) -> Result<bool, Failure> {
+        let plural = self.cluster.resolve(&at.api_version, &at.kind).await?.plural;
+        Ok(self.can_write() && self.cluster.is_allowed("patch", &plural, at).await?)
     }
 
     fn claims(&self, at: &Ref, _: Option<&str>) -> Vec<Claim> {
@@ -311,6 +336,10 @@ impl Target for KubeTarget {
 
     fn place(&self) -> Option<String> {
         Some(self.cluster.place().into())
+    }
+
+    fn authority(&self) -> Option<&str> {
+        Some(&self.cluster.shared.authority.digest)
     }
 
     fn former_place(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use chary_plan::{
     Basis, Desired, Doc, Failure, FieldPolicy, InventoryState, Live, Managers, Method, Op, PathSet,
-    Prediction, Reason, Record, Ref, Scrubber, Target, diff, kubernetes, schema,
+    Prediction, Reason, Record, Ref, Target, diff, kubernetes, schema,
 };
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use super::{
     Applier, DryRuns, KubeTarget, advice, body, collateral, estimate, handover, migration, notes,
     side_effects, unchanged, version,
 };
-use crate::{Effect, Error, apply_patch};
+use crate::{Effect, Error, Patch, apply_patch};
 
 /// So many fields are named where an apply would stop halfway.
 const FIELDS_NAMED: usize = 5;
@@ -53,8 +53,10 @@ impl KubeTarget {
         if (self.fields, self.applier) == (FieldPolicy::Kubectl, Applier::Kubectl) {
             prediction.warnings.extend(apply_patch::kubectl_warning(&body));
         }
+        // Chary's own warnings name paths, and a secret can be the key of a list item.
         if !prediction.warnings.is_empty() {
-            let secrets = secrets(&body, live);
+            let mut secrets = body.scrubber();
+            live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber()));
             prediction.warnings.iter_mut().for_each(|warning| *warning = secrets.scrub(warning));
         }
         Ok(prediction)
@@ -118,7 +120,12 @@ impl KubeTarget {
         let estimated = |needs, warnings| {
             let mut after = estimate::apply(manifest, live, &self.manager);
             self.prerequisites.iter().for_each(|input| input.scopes.fill_defaults(at, &mut after));
-            Ok(Prediction { basis: Basis::Estimated, needs, warnings, ..predicted(&after, body) })
+            Ok(Prediction {
+                basis: Basis::Estimated,
+                needs,
+                warnings,
+                ..self.predicted(&after, body)
+            })
         };
         if let Some(input) = self.prerequisites.as_ref().filter(|input| input.will_define(at)) {
             if self.can_write() {
@@ -154,7 +161,7 @@ impl KubeTarget {
             Some(live) if before == Some(&object) => {
                 Prediction { basis: Basis::Validated, ..Prediction::skipped(live) }
             }
-            _ => predicted(&object, body),
+            _ => self.predicted(&object, body),
         };
         prediction.warnings = reply.warnings;
         let Some(live) = live else { return Ok(prediction) };
@@ -188,7 +195,7 @@ impl KubeTarget {
         else {
             return Ok(());
         };
-        let rest = kubernetes::content(&pruned);
+        let rest = self.content(&pruned);
         if first.after.expose() == rest.expose() {
             return Ok(());
         }
@@ -198,12 +205,12 @@ impl KubeTarget {
             pruned["stringData"] = string_data.clone();
         }
         let patch = migration::patch(live.whole.expose(), &pruned);
-        let reply = self.cluster.json_patch(at, &patch, &self.manager, Effect::DryRun).await;
-        match reply.map_err(|error| error.scrubbed(&secrets(body, Some(live)))) {
+        let patch = Patch::of(at, &live.whole, &patch).making(body);
+        match self.cluster.json_patch(patch, &self.manager, Effect::DryRun).await {
             // The patch only stands in for an apply, so its record of ownership is not the one to be.
             Ok(mut reply) => {
                 kubernetes::mark_assigned(&mut reply.body, manifest, Some(live.whole.expose()));
-                first.after = kubernetes::content(&reply.body);
+                first.after = self.content(&reply.body);
             }
             Err(error) if error.failure.reason == Reason::Invalid => {
                 let changes = diff(&first.after, &rest, managers, managers);
@@ -272,16 +279,9 @@ impl KubeTarget {
             now.without(&then).members().into_iter().chain(then.without(&now).members());
         moving.any(|path| !ignored.covers(&path)) || !notes::is_remembered(record, &notes, desired)
     }
-}
 
-pub(super) fn predicted(object: &Value, body: &Doc) -> Prediction {
-    let after = kubernetes::content(object).masking(body.sensitive().to_vec());
-    Prediction { managers: Managers::of(object), ..Prediction::of(after) }
-}
-
-/// All that a server may quote back about this apply.
-pub(super) fn secrets(body: &Doc, live: Option<&Live>) -> Scrubber {
-    let mut secrets = body.scrubber();
-    live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber()));
-    secrets
+    pub(super) fn predicted(&self, object: &Value, body: &Doc) -> Prediction {
+        let after = self.content(object).masking(body.sensitive().to_vec());
+        Prediction { managers: Managers::of(object), ..Prediction::of(after) }
+    }
 }

@@ -5,13 +5,12 @@ use std::time::Duration;
 use chary_plan::{
     Doc, Failure, Live, Method, Prediction, Reason, Ref, Step, Target, Written, kubernetes,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::kubectl::partly_done;
-use super::predict::{predicted, secrets};
-use super::write::{BUSY_RETRIES, same_content};
-use super::{KubeTarget, advice, estimate, version};
+use super::write::same_content;
+use super::{KubeTarget, advice, estimate};
 use crate::{Backoff, Effect, Error};
 
 /// Under this name a dry run shows the new object whole, as the old one is not in its way.
@@ -27,12 +26,11 @@ impl KubeTarget {
         old: &Live,
     ) -> Result<Prediction, Failure> {
         let manifest = body.expose();
-        let create = async |manifest: &Value| {
-            let reply = self.cluster.post(manifest, &self.manager, Effect::DryRun).await;
-            reply.map_err(|error| error.scrubbed(&secrets(body, Some(old))))
+        let create = async |new: &Doc| {
+            self.cluster.post(new, Some(&old.whole), &self.manager, Effect::DryRun).await
         };
         // A create is validated and admitted before the server finds the name taken.
-        if let Err(error) = create(manifest).await
+        if let Err(error) = create(body).await
             && !is_only_in_the_way(&error)
         {
             let failure = advice::explain(error, manifest, None);
@@ -42,8 +40,9 @@ impl KubeTarget {
             self.predict_delete(old).await?;
         }
 
-        let mut renamed = manifest.clone();
-        let name = std::mem::replace(&mut renamed["metadata"]["name"], OTHER_NAME.into());
+        let mut renamed = body.clone();
+        let name =
+            std::mem::replace(&mut renamed.expose_mut()["metadata"]["name"], OTHER_NAME.into());
         let (after, warnings) = match create(&renamed).await {
             Ok(mut reply) => {
                 restore_name(&mut reply.body, &name);
@@ -52,12 +51,12 @@ impl KubeTarget {
             }
             Err(_) => (estimate::apply(manifest, Some(old), &self.manager), Vec::new()),
         };
-        Ok(Prediction { method: Method::Replace, warnings, ..predicted(&after, body) })
+        Ok(Prediction { method: Method::Replace, warnings, ..self.predicted(&after, body) })
     }
 
     pub(super) async fn replace(&self, step: &Step, old: &Live) -> Result<Written, Failure> {
         let at = &step.desired.at;
-        if !self.delete_unmoved(at, old).await? {
+        if !self.delete_while(old, &same_content).await? {
             return Ok(Written::Moved);
         }
         let create = async {
@@ -71,22 +70,6 @@ impl KubeTarget {
             }
         };
         create.await.map_err(partly_done("it was deleted, and not created again"))
-    }
-
-    /// False if its content is no longer what was planned against.
-    async fn delete_unmoved(&self, at: &Ref, planned: &Live) -> Result<bool, Error> {
-        let mut expected = Some(planned.clone());
-        for _ in 0..BUSY_RETRIES {
-            let Some(live) = expected else { break };
-            let unmoved = json!({"uid": live.id, "resourceVersion": version(live.whole.expose())});
-            match self.cluster.delete_if(at, unmoved, self.propagation, Effect::Real).await {
-                Err(error) if error.is_stale() => {
-                    expected = self.refreshed(at, &live, &same_content).await?;
-                }
-                result => return result.map(|()| true),
-            }
-        }
-        Ok(false)
     }
 
     async fn gone(&self, at: &Ref, old: &Live) -> Result<(), Error> {

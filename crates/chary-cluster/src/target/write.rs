@@ -1,14 +1,15 @@
 //! Applying on the condition that the object is still what was planned against.
 
+use std::borrow::Cow;
+
 use chary_plan::{
-    Doc, Failure, FieldPolicy, Live, Managers, Mark, Path, Ref, Step, WriteResult, Written,
+    Doc, Failure, FieldPolicy, Live, Managers, Mark, Path, Reason, Ref, Step, WriteResult, Written,
     kubernetes,
 };
 use serde_json::{Value, json};
 
-use super::predict::secrets;
 use super::{KubeTarget, Reads, notes, version};
-use crate::{Effect, Error, Reply};
+use crate::{Effect, Error, Patch, Reply};
 
 /// An object whose status changes 60 times a second took three.
 pub(super) const BUSY_RETRIES: usize = 20;
@@ -39,16 +40,22 @@ impl KubeTarget {
         else {
             return Ok(Written::Moved);
         };
-        let content = kubernetes::content(&applied);
-        let notes = self.notes(&step.desired, step.live.as_ref(), step.record.as_ref(), &content);
-        let object = self.edit_managers(at, applied, |it| self.settled(at, it, &notes)).await?;
+        let applied = self.live(applied, body.sensitive());
+        let notes =
+            self.notes(&step.desired, step.live.as_ref(), step.record.as_ref(), &applied.content);
+        let (live, refusal) =
+            match self.edit_managers(at, &applied, |it| self.settled(at, it, &notes)).await {
+                Ok(live) => (live, None),
+                Err(failure) if failure.reason == Reason::Stale => return Err(failure),
+                // The apply has happened, and the inventory must say so.
+                Err(failure) => (applied, Some(failure)),
+            };
         if let Reads::Watched(reader) = &self.reads {
-            reader.watches().saw(&self.cluster, at, &object).await;
+            reader.watches().saw(&self.cluster, at, live.whole.expose()).await;
         }
-        let (live, mut memo) =
-            (self.live(object, body.sensitive()), notes::memo(&notes, &step.desired));
+        let mut memo = notes::memo(&notes, &step.desired);
         memo.extend(self.overrides(step, &body, &live));
-        Ok(WriteResult { live, memo, refusal: None }.into())
+        Ok(WriteResult { live, memo, refusal }.into())
     }
 
     /// Tells the other installation first, which would otherwise take our write for drift and undo it.
@@ -60,8 +67,7 @@ impl KubeTarget {
         };
         let notes = self.notes(desired, Some(&now), record.as_ref(), &now.content);
         let sign = |managers: &Managers| notes.written_to(managers, &desired.at.api_version);
-        let object = self.edit_managers(&desired.at, now.whole.expose().clone(), sign).await?;
-        let signed = self.live(object, foreign.content.sensitive());
+        let signed = self.edit_managers(&desired.at, &now, sign).await?;
         Ok(Some(signed).filter(|it| it.id == foreign.id && same_content(foreign, it)))
     }
 
@@ -74,9 +80,9 @@ impl KubeTarget {
         expected: Option<&Live>,
         effect: Effect,
     ) -> Result<Reply, Error> {
-        let mut guarded = body.expose().clone();
+        let mut guarded = body.clone();
         let mut require = |field, value| {
-            Path::of(["metadata", field]).set(&mut guarded, value).map_err(Failure::from)
+            Path::of(["metadata", field]).set(guarded.expose_mut(), value).map_err(Failure::from)
         };
         match expected {
             // No object is at version 1, and a create ignores the version: so this creates only if absent.
@@ -88,8 +94,7 @@ impl KubeTarget {
                 }
             }
         }
-        let reply = self.cluster.apply(at, &guarded, manager, effect).await;
-        reply.map_err(|error| error.scrubbed(&secrets(body, expected)))
+        self.cluster.apply(at, &guarded, expected.map(|it| &it.whole), manager, effect).await
     }
 
     /// A write bound to the planned resourceVersion would starve on a busy object, so it is bound to
@@ -134,26 +139,53 @@ impl KubeTarget {
     pub(super) async fn edit_managers(
         &self,
         at: &Ref,
-        mut object: Value,
+        live: &Live,
         edit: impl Fn(&Managers) -> Managers,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Live, Failure> {
+        let mut now = Cow::Borrowed(live);
         for _ in 0..BUSY_RETRIES {
-            let found = Managers::of(&object);
-            let managers = edit(&found);
-            if managers == found {
-                return Ok(object);
+            let managers = edit(&now.managers);
+            if managers == now.managers {
+                return Ok(now.into_owned());
             }
             let patch = json!([
                 {"op": "replace", "path": "/metadata/managedFields", "value": managers},
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": version(&object)},
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": version(now.whole.expose())},
             ]);
-            match self.cluster.json_patch(at, &patch, &self.manager, Effect::Real).await {
+            match self
+                .cluster
+                .json_patch(Patch::of(at, &now.whole, &patch), &self.manager, Effect::Real)
+                .await
+            {
                 Err(error) if error.is_stale() => {
-                    object = self.cluster.get(at).await?.ok_or_else(|| Failure::stale(at))?
+                    let object = self.cluster.get(at).await?.ok_or_else(|| Failure::stale(at))?;
+                    now = Cow::Owned(self.live(object, live.content.sensitive()));
                 }
-                reply => return Ok(reply?.body),
+                reply => return Ok(self.live(reply?.body, live.content.sensitive())),
             }
         }
         Err(Failure::stale(at))
+    }
+
+    /// Deletes `planned` while it is the same object and `condition` holds. False if it is not.
+    pub(super) async fn delete_while(
+        &self,
+        planned: &Live,
+        condition: Condition<'_>,
+    ) -> Result<bool, Error> {
+        let (at, mut expected) =
+            (kubernetes::identity(planned.whole.expose()), Some(planned.clone()));
+        for _ in 0..BUSY_RETRIES {
+            let Some(live) = expected else { break };
+            let unmoved = json!({"uid": live.id, "resourceVersion": version(live.whole.expose())});
+            match self.cluster.delete_if(&live.whole, unmoved, self.propagation, Effect::Real).await
+            {
+                Err(error) if error.is_stale() => {
+                    expected = self.refreshed(&at, &live, condition).await?
+                }
+                result => return result.map(|()| true),
+            }
+        }
+        Ok(false)
     }
 }

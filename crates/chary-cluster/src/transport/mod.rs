@@ -2,6 +2,7 @@
 
 mod body;
 mod dial;
+mod gate;
 mod http1;
 mod http2;
 mod pool;
@@ -25,6 +26,7 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use self::dial::Dialer;
+pub use self::gate::WriteGate;
 use self::pool::Pool;
 pub(crate) use self::proxy::{Proxy, split_user};
 use self::retry::Retries;
@@ -167,9 +169,12 @@ impl Transport {
         last_refusal: &Mutex<Option<String>>,
     ) -> Result<Response<Chunks>, Failure> {
         let (mut retries, mut has_renewed) = (Retries::of(request), false);
+        let gate = request.extensions().get::<WriteGate>().filter(|_| !request.method().is_safe());
         loop {
             let credential = self.authenticator.credential().await?;
+            let under_way = gate.map(WriteGate::enter).transpose()?;
             let outcome = self.try_once(request.clone(), &credential).await;
+            drop(under_way);
             let status = outcome.as_ref().ok().map(Response::status);
             if let Some(observer) = &self.observer {
                 observer(request.method().as_str(), status.map(|status| status.as_u16()));

@@ -21,7 +21,7 @@ use crate::list::PageSize;
 use crate::transport::is_watch;
 use crate::{Cluster, Error, Request, Resource};
 
-pub(super) const AS_METADATA: &str =
+pub(crate) const AS_METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 pub(crate) const AS_METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use self::events::AS_METADATA_LIST;
+pub(crate) use self::events::{AS_METADATA, AS_METADATA_LIST};
 pub use self::events::{Events, Metadata};
 pub use self::index::{Collection, Detail, IndexReader, Indexed, SharedIndex};
 pub(crate) use self::informer::Informers;

@@ -4,7 +4,7 @@ use chary_api::object::{KubeconfigRef, OBSERVER_ACCOUNT};
 use chary_cluster::{Effect, ExecPlugins, KubeTarget, ReadOnlyCluster};
 use chary_plan::{Failure, Reason, Ref};
 
-use crate::reconcile::Inputs;
+use crate::reconcile::{IndexKeys, Inputs, SecretKey};
 
 pub(super) struct Access {
     /// The resource's namespace, or what stands in for one.
@@ -15,9 +15,13 @@ pub(super) struct Access {
 }
 
 impl Access {
-    /// See [`IndexKeys::via`](crate::reconcile::IndexKeys::via).
-    pub fn via(&self) -> String {
-        self.kubeconfig.iter().map(|secret| format!("{}/{}", self.home, secret.name)).collect()
+    /// The index keys that follow from the way to the targets.
+    pub fn index_keys(&self) -> IndexKeys {
+        let kubeconfig = self.kubeconfig.clone().map(|KubeconfigRef { name, key }| {
+            Box::new(SecretKey { namespace: self.home.clone(), name, key })
+        });
+        let via = kubeconfig.iter().map(|it| format!("{}/{}", it.namespace, it.name)).collect();
+        IndexKeys { via, kubeconfig, ..IndexKeys::default() }
     }
 
     /// This cluster, as the ServiceAccount. The API server would impersonate a deleted one too.
@@ -52,8 +56,8 @@ impl Access {
     }
 }
 
-/// The keys that a manifest's claim may have. Only discovery can tell whether its kind has a namespace.
-pub(super) fn possible_keys(at: &Ref, home: &str) -> [String; 2] {
+/// What a manifest's target may be. Only discovery can tell whether its kind has a namespace.
+pub(super) fn possible_targets(at: &Ref, home: &str) -> [Ref; 2] {
     let scopes = [Some(at.namespace.clone().unwrap_or_else(|| home.into())), None];
-    scopes.map(|namespace| KubeTarget::claim_key(&Ref { namespace, ..at.clone() }))
+    scopes.map(|namespace| Ref { namespace, ..at.clone() })
 }

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use chary_api::status::Status;
 use chary_plan::{Change, ChangeSet, Claim, Failure, Hold, Inventory, Reason, Target};
 
-use super::outcome::Outcome;
 use super::status_writer::Interrupt;
 use super::{DesiredState, Reconciliation, ResourceId};
 use crate::runtime::Answer;
@@ -50,9 +49,14 @@ pub(super) fn add(status: &mut Status, claims: &[Claim]) {
     status.claims.dedup();
 }
 
+pub(super) fn remove(status: &mut Status, claims: impl IntoIterator<Item = Claim>) {
+    let digests: HashSet<_> = claims.into_iter().map(|it| Claim::digest(&it.id())).collect();
+    status.claims.retain(|held| !digests.contains(&Claim::digest(held)));
+}
+
 impl Reconciliation<'_> {
-    /// Reserves `claims`, or returns a loser's outcome. An observer takes no part.
-    pub(super) fn compete(&mut self, claims: &[Claim]) -> Result<Option<Outcome>, Interrupt> {
+    /// Reserves `claims`, or returns the conflict that it has lost. An observer takes no part.
+    pub(super) fn compete(&mut self, claims: &[Claim]) -> Result<Option<Failure>, Interrupt> {
         if !self.inputs.may_write() {
             return Ok(None);
         }
@@ -63,15 +67,14 @@ impl Reconciliation<'_> {
             Answer::Undecided => Err(Interrupt::Undecided),
             Answer::Lost(claim, holder) => {
                 // Its other claims stay: what it wrote under them still stands.
-                let lost = Claim::digest(&claim.id());
-                self.writer.status.common.claims.retain(|held| Claim::digest(held) != lost);
+                remove(&mut self.writer.status.common, [claim.clone()]);
                 let mut message = self.taken(&claim, &holder);
                 // An anonymous one must read exactly like the target's own refusal.
                 if claim.anonymous.is_none() {
                     message +=
                         "; this resource writes nothing, and goes on by itself once that is free";
                 }
-                Ok(Some(Outcome::Lost(Failure::new(Reason::Conflict, message))))
+                Ok(Some(Failure::new(Reason::Conflict, message)))
             }
         }
     }

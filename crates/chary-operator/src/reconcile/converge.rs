@@ -4,17 +4,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_apply::{Done, Journal, execute};
+use chary_apply::{Done, Journal, execute, finish};
 use chary_plan::{
-    Action, Change, ChangeSet, Claim, Desired, Failure, Hold, Inventory, Observation, Observed,
-    Policy, Step, Target, TargetSet, plan,
+    Action, Change, ChangeSet, Claim, Desired, Draft, Failure, Hold, Inventory, Observation,
+    Observed, Policy, Step, Target, TargetSet, plan,
 };
 use tokio::time::Instant;
 
 use super::findings::Findings;
 use super::outcome::{Outcome, Targets};
 use super::status_writer::{Interrupt, StatusWriter};
-use super::{DesiredState, Kind, Moves, Reconciliation, claims, status};
+use super::{DesiredState, Kind, Reconciliation, claims, status};
 
 /// How often a reconcile plans: again when a target changed under it, or when one waited for another.
 const ROUNDS: usize = 4;
@@ -22,10 +22,15 @@ const ROUNDS: usize = 4;
 impl Reconciliation<'_> {
     pub(super) async fn converge(&mut self) -> Result<Outcome, Interrupt> {
         if self.policy().suspend {
+            self.state_named_wishes(None).await;
             return Ok(Outcome::Suspended);
         }
-        if self.inputs.may_write() && !self.writer.found.has_finalizer() {
-            self.writer.add_finalizer().await?;
+        if self.inputs.may_write()
+            && !self.writer.found.has_finalizer()
+            && let Err(interrupt) = self.writer.add_finalizer().await
+        {
+            self.state_named_wishes(None).await;
+            return Err(interrupt);
         }
         if !self.inputs.may_write() && !self.is_forced_to_observe() {
             self.writer.status.common.claims.clear();
@@ -37,33 +42,50 @@ impl Reconciliation<'_> {
             Ok(_) => {}
             Err(failure) => return Ok(Outcome::Stopped(failure)),
         }
-        let (target, desired) = match self.ask_kind().await {
-            Ok(Some(both)) => both,
+        let target = match self.kind.connect(&self.inputs).await {
+            Ok(Some(target)) => target,
             Ok(None) => return Ok(Outcome::Passive),
-            Err(failure) => return Ok(Outcome::Stopped(failure)),
+            Err(failure) => return Ok(self.stopped(None, failure).await),
+        };
+        let desired = match self.ask_for_desired(&*target).await {
+            Ok(desired) => desired,
+            Err(failure) => return Ok(self.stopped(Some(target), failure).await),
         };
         let mut claims = claims::expected(&*target, &desired, &self.writer.inventory());
-        if let Some(lost) = self.compete(&claims)? {
-            return Ok(lost);
+        let lost = self.compete(&claims);
+        if !matches!(lost, Ok(None)) {
+            self.state_wishes(
+                Some(&*target),
+                desired.targets.iter().map(|it| it.at.clone()).collect(),
+            )
+            .await;
         }
-        let moves = match self.moves(&desired.targets).await {
-            Ok(moves) => moves,
-            Err(failure) => return Ok(Outcome::Stopped(failure)),
+        if let Some(lost) = lost? {
+            return self.hand_over(&*target, &desired.targets, lost).await;
+        }
+        self.withdraw_wishes();
+        let mut standing = Policy {
+            kept: desired.kept.iter().collect(),
+            prune_rule: self.kind.prune_rule(),
+            ..self.policy().into()
         };
+        self.spare_moving(&*target, &desired.targets, &mut standing).await?;
+        desired.spared.iter().for_each(|(at, keep)| standing.spare(at, keep.clone()));
         let mut findings = Findings::new(desired.recall, self.look, &desired.targets, &self.inputs);
         let mut rest = ChangeSet::default();
         for _ in 0..ROUNDS {
             let inventory = self.writer.inventory();
             let planned_with = desired.planned_with.as_ref().unwrap_or(&target);
-            let policy = self.planning_policy(&**planned_with, &desired, &moves, &inventory);
+            let policy = self.policy_of_round(&standing, &**planned_with, &inventory);
             let observed =
                 findings.observe(&**planned_with, &desired.targets, &inventory, &policy).await;
             let changes =
                 plan_reviewed(&*self.kind, &desired.targets, observed, &inventory, &policy);
+            let changes = finish(changes, &**planned_with).await;
             if claims::add_discovered(&mut claims, &*target, &changes)
                 && let Some(lost) = self.compete(&claims)?
             {
-                return Ok(lost);
+                return Ok(Outcome::Lost(lost));
             }
             let outcome = self.execute(&*target, changes, &claims).await?;
             findings.note_outcome(&outcome);
@@ -88,31 +110,29 @@ impl Reconciliation<'_> {
         Ok(Outcome::Targets(Box::new(Targets { rest, shortfall: desired.shortfall, foreseen })))
     }
 
-    async fn ask_kind(&mut self) -> Result<Option<(Arc<dyn Target>, DesiredState)>, Failure> {
-        let Some(target) = self.kind.connect(&self.inputs).await? else { return Ok(None) };
-        self.rename_former_place(&*target);
+    async fn stopped(&mut self, target: Option<Arc<dyn Target>>, failure: Failure) -> Outcome {
+        self.state_named_wishes(target).await;
+        Outcome::Stopped(failure)
+    }
+
+    async fn ask_for_desired(&mut self, target: &dyn Target) -> Result<DesiredState, Failure> {
+        self.rename_former_place(target);
         let desired = self.kind.desired(&self.inputs).await?;
         let mut hasher = DefaultHasher::new();
         // After an edit, or at a person's request, a repair waits for nothing.
         (self.writer.found.generation, self.inputs.request()).hash(&mut hasher);
         desired.targets.iter().for_each(|it| it.doc.expose().hash(&mut hasher));
         self.drift.reset_unless(hasher.finish());
-        Ok(Some((target, desired)))
+        Ok(desired)
     }
 
-    fn planning_policy(
+    fn policy_of_round(
         &mut self,
+        standing: &Policy,
         target: &dyn Target,
-        desired: &DesiredState,
-        moves: &Moves,
         inventory: &Inventory,
     ) -> Policy {
-        let mut policy = Policy {
-            kept: desired.kept.iter().collect(),
-            retained: self.retained(target, inventory, moves),
-            wanted_elsewhere: moves.elsewhere.clone(),
-            ..self.policy().into()
-        };
+        let mut policy = Policy { retained: self.retained(target, inventory), ..standing.clone() };
         for (at, left) in self.drift.waiting(Instant::now()) {
             policy.backing_off.insert(at);
             self.requeue_after = self.requeue_after.min(left);
@@ -120,30 +140,14 @@ impl Reconciliation<'_> {
         policy
     }
 
-    pub(super) async fn moves(&self, desired: &[Desired]) -> Result<Moves, Failure> {
-        let (wanted, inventory): (TargetSet, _) =
-            (desired.iter().map(|it| &it.at).collect(), self.writer.inventory());
-        let dropped: Vec<_> =
-            inventory.iter().map(|it| &it.at).filter(|at| !wanted.contains(at)).collect();
-        if dropped.is_empty() {
-            return Ok(Moves::default());
-        }
-        self.kind.moves(&dropped, &self.inputs).await
-    }
-
-    /// What the kind never deletes, and what another resource holds by now or is about to.
-    pub(super) fn retained(
-        &self,
-        target: &dyn Target,
-        inventory: &Inventory,
-        moves: &Moves,
-    ) -> TargetSet {
+    /// What the kind never deletes, and what another resource holds by now.
+    pub(super) fn retained(&self, target: &dyn Target, inventory: &Inventory) -> TargetSet {
         let is_anothers = self.inputs.held_by_another();
         let retained = inventory.iter().filter(|record| {
             self.kind.retains(&record.at)
                 || target.claims(&record.at, record.id.as_deref()).iter().any(&*is_anothers)
         });
-        retained.map(|record| &record.at).chain(&moves.here).collect()
+        retained.map(|record| &record.at).collect()
     }
 
     /// Executes as much of `changes` as the resource's approval lets through.
@@ -181,7 +185,7 @@ pub(super) fn plan_reviewed(
     mut observed: Observed,
     inventory: &Inventory,
     policy: &Policy,
-) -> ChangeSet {
+) -> Draft {
     for desired in desired {
         if let Some(Observation::Predicted { live, prediction, review }) =
             observed.targets.get_mut(&desired.at)
@@ -218,6 +222,6 @@ impl Journal for Intent<'_> {
     }
 
     fn may_write(&self) -> Result<(), Failure> {
-        self.writer.runtime.check_lease()
+        self.writer.runtime.gate.check()
     }
 }

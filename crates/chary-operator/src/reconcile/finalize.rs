@@ -5,8 +5,7 @@ use std::time::Duration;
 use chary_apply::observe_and_plan;
 use chary_cluster::Cluster;
 use chary_plan::{
-    Approval, DeletionPolicy, Failure, Inventory, Mode, Policy, Reason, Record, Ref, Unhealthy,
-    kubernetes,
+    DeletionPolicy, Failure, Inventory, Mode, Policy, Reason, Record, Ref, Unhealthy, kubernetes,
 };
 use jiff::Timestamp;
 
@@ -18,19 +17,17 @@ use crate::runtime::Event;
 const DEPENDENTS_NAMED: usize = 5;
 /// Until then a kind's cleanup is retried whatever the policy, so that one lost request skips none of it.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
+/// No watch tells that a role is gone.
+const RECHECK_WHILE_TERMINATING: Duration = Duration::from_secs(2);
 
 impl Reconciliation<'_> {
     /// `None` once the finalizer is gone.
     pub(super) async fn finalize(&mut self) -> Result<Option<Outcome>, Interrupt> {
+        self.withdraw_wishes();
         if !self.writer.found.has_finalizer() {
             return Ok(None);
         }
-        let is_stuck = self
-            .writer
-            .found
-            .deleted
-            .as_ref()
-            .is_some_and(|at| Timestamp::now() - STUCK_AFTER > at.0);
+        let is_stuck = self.is_stuck();
         match self.kind.finalize(&self.inputs).await {
             Err(failure) if is_stuck && self.is_told_to_let_go() => {
                 self.events.push(Event::warning("CleanupSkipped", failure.message));
@@ -43,9 +40,10 @@ impl Reconciliation<'_> {
             }
             Ok(()) => {}
         }
-        // Deleting a resource needs no approval.
-        let policy = Policy { approval: Approval::Automatic, ..self.policy().into() };
-        if !policy.leaves_everything() {
+        let policy =
+            Policy { prune_rule: self.kind.prune_rule(), ..self.policy().into() }.for_deletion();
+        let is_orphaning = self.writer.found.is_orphaning();
+        if !policy.leaves_everything() && !is_orphaning {
             if let Some(delay) = self.delete_targets(policy).await? {
                 return Ok(Some(delay));
             }
@@ -53,11 +51,15 @@ impl Reconciliation<'_> {
                 return Ok(Some(Outcome::Terminating(unfinished)));
             }
         }
-        // `kubectl delete --cascade=orphan` keeps them. Where this fails, the garbage collector takes them.
-        if !self.writer.found.finalizers.iter().any(|finalizer| finalizer == "orphan") {
+        // Where this fails, the garbage collector takes the outputs.
+        if !is_orphaning {
             let _ = self.write_outputs(&[]).await;
         }
         self.writer.remove_finalizer().await.map(|()| None)
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.writer.found.deleted.as_ref().is_some_and(|at| Timestamp::now() - STUCK_AFTER > at.0)
     }
 
     /// Whether the spec itself, and not a kind's default, ends a deletion that is stuck.
@@ -88,6 +90,12 @@ impl Reconciliation<'_> {
             return Ok(None);
         }
         if self.policy().suspend {
+            if is_terminating
+                && let Err(failure) = self.kind.connect(&self.inputs).await
+                && self.gives_up(&failure.into(), &deletable)
+            {
+                return Ok(None);
+            }
             return Ok(Some(Outcome::Suspended));
         }
         if let Err(failure) = self.outlive_dependents() {
@@ -108,16 +116,35 @@ impl Reconciliation<'_> {
                     .map(|it| &it.at)
                     .filter(|at| deletable.get(at).is_none())
                     .collect();
-                match self.moves(&[]).await {
-                    Ok(moves) => policy.retained = self.retained(&*target, &deletable, &moves),
-                    Err(failure) => return waiting(failure),
-                }
+                policy.retained = self.retained(&*target, &deletable);
+                self.spare_moving(&*target, &[], &mut policy).await?;
                 let changes = observe_and_plan(&*target, &[], &inventory, &policy).await;
                 let rest = self.execute(&*target, changes, &[]).await?.rest;
                 Unhealthy::gravest(rest.changes.iter().filter_map(|change| change.problem()))
             }
         };
+        let left = self.writer.inventory();
+        let left = deletable.iter().filter(|it| left.get(&it.at).is_some()).cloned().collect();
+        let problem = problem.filter(|problem| !(is_terminating && self.gives_up(problem, &left)));
         Ok(problem.map(|problem| Outcome::Terminating(with_way_out(problem, is_terminating))))
+    }
+
+    /// For a resource in a terminating namespace, which takes its account, its roles and its kubeconfig for good:
+    /// whether `problem` is of that sort, so that it must go without deleting what is `left`.
+    fn gives_up(&mut self, problem: &Unhealthy, left: &Inventory) -> bool {
+        let has_lost_access = self.kind.acts_as_account()
+            && matches!(problem.reason(), Some(Reason::Forbidden | Reason::NotFound));
+        if !has_lost_access || !self.is_stuck() {
+            self.requeue_after = self.requeue_after.min(RECHECK_WHILE_TERMINATING);
+            return false;
+        }
+        let names: Vec<_> = left.iter().map(|it| it.at.to_string()).collect();
+        tracing::warn!(
+            resource = %self.inputs.id(),
+            left = names.join(", "),
+            "its namespace is being deleted and it can no longer act, so these targets are left behind"
+        );
+        true
     }
 
     fn outlive_dependents(&self) -> Result<(), Failure> {

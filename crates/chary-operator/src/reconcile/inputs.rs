@@ -345,13 +345,6 @@ impl Inputs {
         self.runtime.store.cycle_and_follow(self.id())
     }
 
-    /// Every other resource. This one is not woken by their changes.
-    pub fn others(&self) -> Vec<Arc<Stored>> {
-        let mut all = self.runtime.store.all();
-        all.retain(|it| it.id != *self.id());
-        all
-    }
-
     /// Tells, at any time, whether another resource holds a claim.
     pub fn held_by_another(&self) -> Arc<dyn Fn(&Claim) -> bool + Send + Sync> {
         let (runtime, id) = (self.runtime.clone(), self.id().clone());

@@ -7,8 +7,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use chary_api::common::ResourcePolicy;
 pub use chary_plan::Review;
+use chary_plan::kubernetes::Keep;
 use chary_plan::{
-    ChangeSet, Claim, Desired, Failure, Health, Live, Ref, Step, Target, TargetSet, Unhealthy,
+    ChangeSet, Claim, Desired, Failure, Health, Live, PruneRule, Ref, Step, Target, TargetSet,
+    Unhealthy,
 };
 use secrecy::SecretSlice;
 use serde::Serialize;
@@ -52,9 +54,20 @@ pub trait Kind: Send + Sync {
         false
     }
 
-    /// Who else wants the targets that it no longer does.
-    async fn moves(&self, _dropped: &[&Ref], _inputs: &Inputs) -> Result<Moves, Failure> {
-        Ok(Moves::default())
+    /// Whether it reaches its targets with an account or a kubeconfig of its own namespace.
+    fn acts_as_account(&self) -> bool {
+        false
+    }
+
+    /// What counts as its own to delete.
+    fn prune_rule(&self) -> PruneRule {
+        PruneRule::default()
+    }
+
+    /// The targets that its spec names, for a kind that [wants](IndexKeys::wants) any. It is asked when the reconcile
+    /// did not get as far as its claims, so it needs neither its cluster nor its dependencies.
+    async fn named_targets(&self, _inputs: &Inputs) -> Result<Vec<Ref>, Failure> {
+        Ok(Vec::new())
     }
 
     /// Health, and the kind's own status. It also runs after a failure, but not while suspended.
@@ -83,6 +96,8 @@ pub struct DesiredState {
     pub targets: Vec<Desired>,
     /// Targets that cannot be derived just now, and are neither written nor pruned.
     pub kept: Vec<Ref>,
+    /// Targets that are released if the inventory has them, each with the reason.
+    pub spared: Vec<(Ref, Keep)>,
     /// Keys to hold besides the targets' own. Losing any key stops every write.
     pub claims: Vec<Claim>,
     /// The targets that stand under `claims`, wanted or not. Empty if all do.
@@ -103,15 +118,6 @@ pub enum Recall {
     DryRuns,
     /// Nor is it read, unless its watch has news. Its change then has `settled` in place of `live`.
     Targets,
-}
-
-/// Targets that a resource would delete, and that another one wants.
-#[derive(Default)]
-pub struct Moves {
-    /// They are released to it.
-    pub here: Vec<Ref>,
-    /// It is another tenant's, whose mere wish must not keep a target alive: a person decides.
-    pub elsewhere: TargetSet,
 }
 
 impl DesiredState {

@@ -16,6 +16,7 @@ mod findings;
 mod former_place;
 mod inputs;
 mod kind;
+mod moves;
 mod outcome;
 mod outputs;
 mod preview;
@@ -50,7 +51,7 @@ pub(crate) use self::registration::Registration;
 use self::status::Facts;
 use self::status_writer::{Interrupt, StatusWriter};
 use crate::runtime::{DriftBackoff, Ending, Event, Reconcile, Reconciled, Request, Runtime};
-pub(crate) use crate::runtime::{IndexKeys, ResourceId};
+pub(crate) use crate::runtime::{IndexKeys, ResourceId, SecretKey, Wants};
 
 /// What one reconcile of a resource leaves to the next.
 struct Reconciler {
@@ -134,19 +135,27 @@ impl Reconciliation<'_> {
             } else {
                 self.converge().await.map(Some)
             };
-            awaits_claim =
-                matches!(outcome, Ok(Some(Outcome::Lost(_))) | Err(Interrupt::Undecided));
+            awaits_claim = matches!(
+                outcome,
+                Ok(Some(Outcome::Lost(_) | Outcome::HandingOver(_))) | Err(Interrupt::Undecided)
+            );
             let Some(outcome) = outcome? else { return Ok((Ending::Settled, "deleted")) };
             let report = self.ask_for_report(&outcome).await;
             self.inputs.drop_unkept();
             self.report(&outcome, &report).await
         };
-        let reported = match AssertUnwindSafe(attempt).catch_unwind().await {
+        let attempted = AssertUnwindSafe(attempt).catch_unwind().await;
+        let has_panicked = attempted.is_err();
+        let reported = match attempted {
             Ok(reported) => reported,
             Err(panic) => self.report_panic(panic).await,
         };
 
         let (id, scrubber) = (self.inputs.id(), self.inputs.scrubber());
+        // A panic must not leave others waiting for its wishes.
+        if has_panicked {
+            self.withdraw_wishes();
+        }
         if !awaits_claim {
             self.runtime.store.claims(|index| index.withdraw(id));
         }
@@ -259,7 +268,7 @@ fn ending(
     let is_untroubled = || outcome.changes().iter().all(|change| change.problem().is_none());
     let ending = match obstacle.reason() {
         // A watch tells of an approval, the claim index of a holder's leaving, and the store of a dependency.
-        _ if awaits_store || matches!(outcome, Outcome::Lost(_)) => Ending::Settled,
+        _ if awaits_store || outcome.has_lost() => Ending::Settled,
         Some(Reason::ApprovalRequired) if is_untroubled() => Ending::Settled,
         Some(Reason::Invalid | Reason::Unsupported) => Ending::Invalid,
         _ => Ending::NotReady,

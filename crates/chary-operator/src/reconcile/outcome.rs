@@ -12,6 +12,8 @@ pub(super) enum Outcome {
     Stopped(Failure),
     /// Another resource holds one of its claims.
     Lost(Failure),
+    /// The same, but it has planned the release of what it has dropped and another waits for.
+    HandingOver(Box<Targets>),
     /// It is being deleted, and cannot go yet.
     Terminating(Unhealthy),
     Targets(Box<Targets>),
@@ -27,7 +29,14 @@ pub(super) struct Targets {
 
 impl Outcome {
     pub(super) fn change_set(&self) -> Option<&ChangeSet> {
-        if let Self::Targets(targets) = self { Some(&targets.rest) } else { None }
+        match self {
+            Self::Targets(targets) | Self::HandingOver(targets) => Some(&targets.rest),
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_lost(&self) -> bool {
+        matches!(self, Self::Lost(_) | Self::HandingOver(_))
     }
 
     pub(super) fn changes(&self) -> &[Change] {
@@ -39,6 +48,7 @@ impl Outcome {
         match self {
             Self::Stopped(failure) | Self::Lost(failure) => Some(failure.clone().into()),
             Self::Terminating(cause) => Some(cause.clone()),
+            Self::HandingOver(targets) => targets.shortfall.clone(),
             Self::Suspended | Self::Passive | Self::Targets(_) => None,
         }
     }
@@ -59,9 +69,9 @@ impl Outcome {
             }
         };
         Observed {
-            rest: self.change_set(),
+            rest: self.change_set().filter(|_| !self.has_lost()),
             early_end: self.early_end(),
-            is_loser: matches!(self, Self::Lost(_)),
+            is_loser: self.has_lost(),
             targets: self.changes().iter().filter(|it| !it.is_prune()).map(target).collect(),
         }
     }

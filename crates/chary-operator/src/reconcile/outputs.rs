@@ -51,7 +51,7 @@ impl Journal for LeaseOnly<'_> {
     }
 
     fn may_write(&self) -> Result<(), Failure> {
-        self.0.check_lease()
+        self.0.gate.check()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use chary_apply::observe;
+use chary_apply::{finish, observe};
 use chary_cluster::{Effect, MemoryBudget, Prerequisites};
-use chary_plan::{Approval, Change, Failure, Fingerprinter, Observed, Policy, Target, Unhealthy};
+use chary_plan::{Change, Failure, Fingerprinter, Observed, Policy, Target, Unhealthy};
 use futures::StreamExt;
 use serde_json::{Map, Value};
 use uuid::Uuid;
@@ -70,7 +70,7 @@ async fn of_applied(mut kind: Box<dyn Kind>, inputs: Arc<Inputs>) -> Result<Inte
 }
 
 async fn of_deleted(mut kind: Box<dyn Kind>, inputs: Arc<Inputs>) -> Result<Intent, Failure> {
-    let policy = Policy { approval: Approval::Automatic, ..kind.policy().into() };
+    let policy = Policy::from(kind.policy()).for_deletion();
     if policy.prunable(&[], &inputs.inventory()).is_empty() {
         return Ok(Intent::Nothing);
     }
@@ -104,12 +104,13 @@ impl Wanted {
             );
         }
         let inventory = inputs.inventory();
+        policy.prune_rule = kind.prune_rule();
         policy.kept = desired.kept.iter().collect();
         policy.retained = inventory.iter().map(|it| &it.at).filter(|at| kind.retains(at)).collect();
         let targets = observe(&*target, &desired.targets, &inventory, &policy).collect().await;
         let observed = Observed { place: target.place(), targets };
-        let changes =
-            plan_reviewed(&*kind, &desired.targets, observed, &inventory, &policy).changes;
+        let draft = plan_reviewed(&*kind, &desired.targets, observed, &inventory, &policy);
+        let changes = finish(draft, &*target).await.changes;
         let shortfall = match desired.shortfall {
             Some(Unhealthy::Failed(failure)) => Some(failure.scrubbed(&inputs.scrubber())),
             _ => None,

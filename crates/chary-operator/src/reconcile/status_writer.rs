@@ -5,11 +5,11 @@
 use std::sync::Arc;
 
 use chary_api::FINALIZER;
-use chary_cluster::{Error, Reply};
+use chary_cluster::{Error, Patch, Reply};
 use chary_plan::{Failure, Inventory};
 use serde_json::{Value, json};
 
-use crate::runtime::{Raw, Runtime, Source, Stored, WholeStatus};
+use crate::runtime::{ORPHAN_FINALIZER, Raw, Runtime, Source, Stored, WholeStatus};
 
 const MANAGER: &str = "chary";
 const CONFLICT_RETRIES: usize = 5;
@@ -71,8 +71,12 @@ impl StatusWriter {
     }
 
     pub(super) async fn remove_finalizer(&mut self) -> Result<(), Interrupt> {
-        let finalizers: Vec<_> =
-            self.latest.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).collect();
+        // The garbage collector has been refused the removal of `orphan` until now, and its next try may be minutes
+        // away. It has nothing to orphan but outputs, so it is waited for only if there are any.
+        let is_done = |it: &str| {
+            it == FINALIZER || (it == ORPHAN_FINALIZER && self.status.common.outputs.is_empty())
+        };
+        let finalizers: Vec<_> = self.latest.finalizers.iter().filter(|it| !is_done(it)).collect();
         self.patch(json!({"finalizers": finalizers}), json!({})).await
     }
 
@@ -81,11 +85,11 @@ impl StatusWriter {
     }
 
     async fn patch(&mut self, mut metadata: Value, spec: Value) -> Result<(), Interrupt> {
-        self.runtime.check_lease().map_err(Interrupt::Failed)?;
         metadata["resourceVersion"] = self.latest.version.to_string().into();
         let patch = json!({"metadata": metadata, "spec": spec});
+        let (at, secrets) = (self.found.id.to_ref(), self.found.secrets());
         let reply =
-            self.runtime.cluster.merge_patch(&self.found.id.to_ref(), &patch, MANAGER).await;
+            self.runtime.cluster.merge_patch(Patch::of(&at, &secrets, &patch), MANAGER).await;
         self.accept(reply).await?.then_some(()).ok_or(Interrupt::Superseded)
     }
 
@@ -99,13 +103,13 @@ impl StatusWriter {
             if !self.has_changes() {
                 return Ok(());
             }
-            self.runtime.check_lease().map_err(Interrupt::Failed)?;
             let patch = json!([
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.version.to_string()},
                 {"op": "add", "path": "/status", "value": self.status},
             ]);
+            let (at, secrets) = (self.found.id.to_ref(), self.found.secrets());
             let reply =
-                self.runtime.cluster.patch_status(&self.found.id.to_ref(), &patch, MANAGER).await;
+                self.runtime.cluster.patch_status(Patch::of(&at, &secrets, &patch), MANAGER).await;
             if self.accept(reply).await? {
                 self.saved = self.latest.status();
                 self.status = self.saved.clone();

@@ -84,10 +84,9 @@ impl Elector {
         });
         let ours = json!({"apiVersion": self.at.api_version, "kind": self.at.kind, "metadata": metadata, "spec": spec});
         let sent = Instant::now();
-        let reply = if lease.is_some() {
-            self.cluster.replace(&ours, MANAGER).await
-        } else {
-            self.cluster.create(&ours, MANAGER).await
+        let reply = match &lease {
+            Some(lease) => self.cluster.replace(&ours, lease, MANAGER).await,
+            None => self.cluster.create(&ours, MANAGER).await,
         };
         self.held = Some(reply?.body);
         Ok(Some(sent + RENEW_DEADLINE))
@@ -138,7 +137,7 @@ impl Elector {
         };
         // `spec` is a map: it has a holder.
         lease["spec"][field] = value;
-        self.held = Some(self.cluster.replace(&lease, MANAGER).await?.body);
+        self.held = Some(self.cluster.replace(&lease, &lease, MANAGER).await?.body);
         Ok(true)
     }
 }

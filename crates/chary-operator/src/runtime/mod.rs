@@ -28,14 +28,12 @@ mod worker;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use chary_cluster::{Cluster, MemoryBudget};
-use chary_plan::{Claim, Failure, Fingerprinter, Reason};
-use parking_lot::Mutex;
+use chary_cluster::{Cluster, MemoryBudget, WriteGate};
+use chary_plan::{Claim, Failure, Fingerprinter};
 use tokio::sync::watch;
-use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::claims::Answer;
+pub(crate) use self::claims::{Answer, Right, Successor, Wish};
 pub(crate) use self::controller::{Reconcile, Reconciled, Request, ResourceKind};
 pub(crate) use self::drift::DriftBackoff;
 pub(crate) use self::events::{Event, MAX_NOTE_BYTES};
@@ -43,7 +41,9 @@ pub(crate) use self::leader::Elector;
 use self::limiter::ConcurrencyLimiter;
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::requeue::Ending;
-pub(crate) use self::resource::{IndexKeys, Raw, ResourceId, Stored, WholeStatus};
+pub(crate) use self::resource::{
+    IndexKeys, ORPHAN_FINALIZER, Raw, ResourceId, SecretKey, Stored, Wants, WholeStatus,
+};
 pub use self::settings::{Controller, Settings};
 pub(crate) use self::store::Source;
 use self::store::Store;
@@ -60,6 +60,7 @@ pub(crate) static INSTANCE: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(crate) struct Runtime {
+    /// Its writes go through `gate`.
     pub cluster: Cluster,
     pub settings: Settings,
     pub metrics: Metrics,
@@ -71,8 +72,8 @@ pub(crate) struct Runtime {
     unsynced: watch::Sender<BTreeSet<String>>,
     /// The operator's key while it reconciles: not before it leads, and not while it drains.
     leadership: watch::Sender<Option<Fingerprinter>>,
-    /// No write is made after it. Without an election there is none.
-    lease_deadline: Mutex<Option<Instant>>,
+    /// Open while this replica holds the Lease, and always without an election.
+    pub gate: WriteGate,
     in_flight: TaskTracker,
     limiter: ConcurrencyLimiter,
 }
@@ -99,6 +100,7 @@ impl Runtime {
         metrics: Metrics,
         kinds: &[Arc<impl ResourceKind + 'static>],
     ) -> Arc<Self> {
+        let gate = WriteGate::default();
         Arc::new(Self {
             unsynced: watch::Sender::new(
                 kinds.iter().map(|kind| kind.resource().kind.clone()).collect(),
@@ -107,11 +109,11 @@ impl Runtime {
             store: Store::default(),
             memory: Arc::default(),
             leadership: watch::Sender::new(None),
-            lease_deadline: Mutex::default(),
             in_flight: TaskTracker::new(),
             limiter: ConcurrencyLimiter::default(),
             shared: TypeMap::default(),
-            cluster,
+            cluster: cluster.behind(&gate),
+            gate,
             settings,
             metrics,
         })
@@ -133,25 +135,12 @@ impl Runtime {
         self.leadership.send_replace(Some(key));
     }
 
-    /// Starts no further reconcile, and waits for those under way.
+    /// Starts no further reconcile, waits for those under way, and then for the writes of the sync.
     pub(crate) async fn drain(&self) {
         self.leadership.send_replace(None);
         self.in_flight.close();
         self.in_flight.wait().await;
-    }
-
-    pub(crate) fn permit_writes_until(&self, deadline: Instant) {
-        *self.lease_deadline.lock() = Some(deadline);
-    }
-
-    /// Asked right before a write: a process that was frozen past its lease must not go on where it stood.
-    pub fn check_lease(&self) -> Result<(), Failure> {
-        match *self.lease_deadline.lock() {
-            Some(end) if end <= Instant::now() => {
-                Err(Failure::new(Reason::Unreachable, "this replica no longer leads"))
-            }
-            _ => Ok(()),
-        }
+        self.gate.close().await;
     }
 
     pub fn is_synced(&self) -> bool {

@@ -12,16 +12,19 @@ use chary_api::{
     API_VERSION, APPROVE_ANNOTATION, APPROVER_ANNOTATION, FINALIZER, HAND_OVER_ANNOTATION,
     RECONCILE_ANNOTATION,
 };
-use chary_plan::{Failure, Ref};
+use chary_plan::{Doc, Failure, Ref, kubernetes};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::core::{ApiResource, DynamicResourceScope};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// So much of the path to an unreadable field is named.
 const SEGMENTS_NAMED: usize = 4;
+
+/// `kubectl delete --cascade=orphan` adds it. The chart's policy keeps it there until Chary has let go.
+pub const ORPHAN_FINALIZER: &str = "orphan";
 
 /// Shared, since every index has it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,6 +89,28 @@ pub struct IndexKeys {
     pub keys: Vec<String>,
     /// Resources that must outlive this one. Their deletion waits for it.
     pub needs: Vec<ResourceId>,
+    pub wants: Wants,
+    /// For a resource that wants targets in the cluster of a kubeconfig: where that is.
+    pub kubeconfig: Option<Box<SecretKey>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SecretKey {
+    pub namespace: String,
+    pub name: String,
+    pub key: String,
+}
+
+/// Which targets of other resources one may be waiting to take over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wants {
+    /// Its kind is handed none.
+    #[default]
+    Nothing,
+    /// Those of its [`IndexKeys::keys`].
+    ItsKeys,
+    /// Any, since only its reconcile reads its revision.
+    Any,
 }
 
 /// A resource as it comes over the wire.
@@ -205,12 +230,38 @@ impl Stored {
         *self.is_ready.get_or_init(|| self.status().common.is_ready(Some(self.generation)))
     }
 
+    /// Whether it may be waiting for a target that another holds. One that is Ready holds all that it wants.
+    pub fn may_have_wishes(&self) -> bool {
+        let is_ready = |it: &Condition| {
+            it.type_ == "Ready"
+                && it.status == "True"
+                && it.observed_generation == Some(self.generation)
+        };
+        self.index_keys.wants != Wants::Nothing
+            && !self.is_deleting()
+            && !self.conditions().iter().any(is_ready)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deleted.is_some()
     }
 
     pub fn has_finalizer(&self) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    /// Whether it is being deleted with `--cascade=orphan`.
+    pub fn is_orphaning(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == ORPHAN_FINALIZER)
+    }
+
+    /// Its spec, if that can hold a secret inline, which admission may quote when the resource is written.
+    pub fn secrets(&self) -> Doc {
+        let spec = self.spec.as_deref().map_or("", RawValue::get);
+        let may_have_one =
+            ["\"Secret\"", "\"subscriptionToken\""].iter().any(|sign| spec.contains(sign));
+        let spec: Option<Value> = may_have_one.then(|| serde_json::from_str(spec).ok()).flatten();
+        kubernetes::whole(json!({"kind": self.id.kind, "spec": spec}))
     }
 
     pub fn parsed_size(&self) -> usize {
@@ -251,6 +302,7 @@ impl Stored {
     pub fn asks_the_same(&self, other: &Self) -> bool {
         (&self.uid, self.generation, &self.deleted, &self.approval, &self.reconcile)
             == (&other.uid, other.generation, &other.deleted, &other.approval, &other.reconcile)
+            && self.is_orphaning() == other.is_orphaning()
     }
 
     /// The typed resource. Its metadata has no labels or annotations, and its status no unreadable field.
@@ -360,7 +412,6 @@ impl kube::Resource for Raw {
 mod tests {
     use chary_api::common::{DeletionPolicy, Mode};
     use chary_api::object::Object;
-    use serde_json::json;
 
     use super::*;
 

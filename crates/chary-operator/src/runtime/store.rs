@@ -1,14 +1,18 @@
 //! Every Chary resource, and the indexes over them. One lock keeps them in step.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use chary_plan::Claim;
 use parking_lot::Mutex;
 
 use super::claims::{ClaimIndex, Claimant};
 use super::needs::{Links, Needs};
-use super::{ResourceId, Stored, Trigger};
+use super::{IndexKeys, ResourceId, SecretKey, Stored, Successor, Trigger, Wants, Wish};
+
+/// Another tenant's kubeconfig can lead to a server that never answers, which must not hold a prune for longer.
+const REMOTE_TENANT_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -58,8 +62,13 @@ impl Store {
         if !is_news {
             return None;
         }
-        if same.is_none_or(|old| old.hands_over_to != stored.hands_over_to) {
+        let is_new_claimant = same.is_none_or(|old| old.hands_over_to != stored.hands_over_to);
+        if is_new_claimant {
             state.claims.remove(&stored.id);
+        }
+        let is_edited = same.is_none_or(|old| old.generation != stored.generation);
+        if (is_edited || is_new_claimant) && stored.may_have_wishes() {
+            state.claims.wishes.await_statement(&stored.id);
         }
         let claimant = Claimant {
             hands_over_to: stored.hands_over_to.clone(),
@@ -67,7 +76,7 @@ impl Store {
             id: stored.id.clone(),
         };
         state.claims.record(claimant, claims);
-        if same.is_none_or(|old| old.generation != stored.generation) {
+        if is_edited {
             state.claims.expect(&stored.id, &stored.index_keys.via, &stored.index_keys.keys);
         }
         let is_new = !state.slots.contains_key(&stored.id);
@@ -136,6 +145,56 @@ impl Store {
         self.0.lock().claims.holder(claim).cloned()
     }
 
+    /// Replaces what a resource wants and does not hold, unless it has been edited since it was `found`.
+    pub fn state_wishes(&self, found: &Stored, wishes: Vec<Wish>) {
+        let mut state = self.0.lock();
+        if state
+            .get(&found.id)
+            .is_some_and(|it| (&it.uid, it.generation) == (&found.uid, found.generation))
+        {
+            state.claims.state_wishes(&found.id, wishes);
+            state.wake_claimants();
+        }
+    }
+
+    /// The kubeconfigs of the resources that may want one of `claims`, and have not reached their cluster.
+    pub fn unreached_kubeconfigs(&self, claims: &[Claim]) -> BTreeSet<SecretKey> {
+        let (keys, state) = (claims.iter().map(|it| &it.key).collect(), self.0.lock());
+        let unplaced =
+            state.claims.wishes.unplaced(claims).filter_map(|id| index_keys(&state.slots, id));
+        unplaced
+            .filter(|it| may_want(it, &keys))
+            .filter_map(|it| it.kubeconfig.as_deref().cloned())
+            .collect()
+    }
+
+    /// For each of `claims`, who is waiting to take it over from `holder`. `None` while somebody who may be has not
+    /// said so yet. The kubeconfigs in `elsewhere` are known to lead to another cluster.
+    pub fn successors(
+        &self,
+        holder: &ResourceId,
+        claims: &[Claim],
+        elsewhere: &BTreeSet<SecretKey>,
+    ) -> Option<Vec<Option<Successor>>> {
+        let (keys, mut state) = (claims.iter().map(|it| &it.key).collect(), self.0.lock());
+        state.claims.wishes.ask_again(holder, claims).iter().for_each(|id| state.wake(id));
+        let State { slots, claims: index, .. } = &mut *state;
+        let leading_here = |id: &ResourceId| {
+            index_keys(slots, id)
+                .filter(|it| it.kubeconfig.as_deref().is_none_or(|it| !elsewhere.contains(it)))
+        };
+        let matters = |id: &ResourceId, waited: Duration| {
+            let may_be_ignored = waited > REMOTE_TENANT_PATIENCE && !id.is_visible_to(holder);
+            leading_here(id).is_some_and(|it| {
+                may_want(it, &keys) && !(may_be_ignored && it.kubeconfig.is_some())
+            })
+        };
+        let are_known = index.wishes.are_known_to(holder, matters);
+        let successor =
+            |claim| index.wishes.successor(holder, claim, |id| leading_here(id).is_some());
+        are_known.then(|| claims.iter().map(successor).collect())
+    }
+
     /// Works on the claim index, and then wakes whoever that may have let through.
     pub fn claims<T>(&self, work: impl FnOnce(&mut ClaimIndex) -> T) -> T {
         let mut state = self.0.lock();
@@ -143,6 +202,14 @@ impl Store {
         state.wake_claimants();
         result
     }
+}
+
+fn index_keys<'a>(slots: &'a HashMap<ResourceId, Slot>, id: &ResourceId) -> Option<&'a IndexKeys> {
+    Some(&slots.get(id)?.stored.as_ref()?.index_keys)
+}
+
+fn may_want(of_spec: &IndexKeys, keys: &HashSet<&String>) -> bool {
+    of_spec.wants == Wants::Any || of_spec.keys.iter().any(|key| keys.contains(key))
 }
 
 impl State {

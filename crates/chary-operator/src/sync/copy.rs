@@ -1,6 +1,6 @@
 //! Writing a copy, by server-side apply: what the provider has added to it stays.
 
-use chary_cluster::{Cluster, Effect, Error};
+use chary_cluster::{Cluster, Effect, Error, Patch};
 use chary_plan::kubernetes;
 use serde_json::{Value, json};
 
@@ -25,7 +25,8 @@ pub(super) async fn predict(provider: &Cluster, body: &Value) -> Result<Value, S
 }
 
 async fn apply(provider: &Cluster, body: &Value, effect: Effect) -> Result<Value, Error> {
-    Ok(provider.apply(&kubernetes::identity(body), body, MANAGER, effect).await?.body)
+    let doc = kubernetes::whole(body.clone());
+    Ok(provider.apply(&kubernetes::identity(body), &doc, None, MANAGER, effect).await?.body)
 }
 
 /// An apply that takes the last entry out of a map or list leaves a null, which the API server then refuses.
@@ -42,7 +43,9 @@ async fn empty_first(
     }
     patch.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]}));
     let at = kubernetes::identity(body);
-    let emptied = provider.json_patch(&at, &patch.into(), MANAGER, Effect::Real).await?.body;
+    let (live, patch) = (kubernetes::whole(live.clone()), patch.into());
+    let emptied =
+        provider.json_patch(Patch::of(&at, &live, &patch), MANAGER, Effect::Real).await?.body;
     let mut body = body.clone();
     body["metadata"]["resourceVersion"] = emptied["metadata"]["resourceVersion"].clone();
     apply(provider, &body, Effect::Real).await

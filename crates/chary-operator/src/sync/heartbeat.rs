@@ -5,8 +5,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_cluster::{Backoff, Resource, Waker};
-use chary_plan::{Failure, Health, Reason, Unhealthy};
+use chary_cluster::{Backoff, Patch, Resource, Waker};
+use chary_plan::{Doc, Failure, Health, Reason, Unhealthy};
 use futures::{StreamExt, future};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::DynamicObject;
@@ -135,7 +135,8 @@ async fn renew(link: &Link, requests: &str) -> Result<Holder, Failure> {
                 "leaseTransitions": transitions,
             },
         });
-        match link.provider.0.merge_patch::<Value>(at, &patch, MANAGER).await {
+        let live = Doc::new(lease.clone());
+        match link.provider.0.merge_patch::<Value>(Patch::of(at, &live, &patch), MANAGER).await {
             Err(error) if error.is_stale() => {
                 tokio::time::sleep(Backoff::REQUESTS.jittered(0)).await
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chary_cluster::{Cluster, Metadata, Propagation, Resource};
+use chary_cluster::{Cluster, Metadata, Resource};
 use chary_plan::{Failure, Ref};
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use kube::ResourceExt;
@@ -98,8 +98,10 @@ impl Host {
             Ok::<_, Failure>(found.filter(|it| it["metadata"]["uid"] == uid))
         };
         let mut found = find().await?;
-        if found.as_ref().is_some_and(|it| !chary_plan::kubernetes::is_terminating(it)) {
-            self.0.delete(at, uid, Propagation::Background).await?;
+        if let Some(object) =
+            found.as_ref().filter(|it| !chary_plan::kubernetes::is_terminating(it))
+        {
+            self.0.delete(object).await?;
             tracing::info!(resource = %at, "deleted, to offboard its consumer");
             found = find().await?;
         }

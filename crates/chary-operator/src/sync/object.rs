@@ -1,7 +1,7 @@
 //! One sync over one object: the requests that carry out a [`Step`].
 
 use chary_api::sharing::Direction;
-use chary_cluster::{Effect, Propagation};
+use chary_cluster::{Effect, Patch};
 use chary_plan::{Ref, kubernetes};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
@@ -54,7 +54,7 @@ impl<'a> ObjectSync<'a> {
         let step = step::decide(&link.config.identity(), api, &self.object, copy.as_ref());
         let (pushed, sync_status) = match step {
             Step::Hold(hold) => return self.hold(hold).await,
-            Step::DeleteCopy => return self.delete_copy(link, &at, copy.as_ref()).await,
+            Step::DeleteCopy => return self.delete_copy(link, copy.as_ref()).await,
             Step::Release => {
                 // A copy that stays keeps what it needs.
                 if copy.is_none() {
@@ -82,7 +82,6 @@ impl<'a> ObjectSync<'a> {
     async fn delete_copy(
         &mut self,
         link: &Link,
-        at: &Ref,
         copy: Option<&Value>,
     ) -> Result<SyncStatus, SyncError> {
         // Deleting a CRD deletes its objects, but nobody has asked for their copies to go.
@@ -92,9 +91,14 @@ impl<'a> ObjectSync<'a> {
         if crd.map_err(SyncError::of("read the CRD"))?.as_ref().is_none_or(is_terminating) {
             return self.release().await;
         }
-        let uid = copy.and_then(|copy| copy["metadata"]["uid"].as_str()).unwrap_or_default();
-        let deleted = link.provider.0.delete(at, uid, Propagation::Background).await;
-        deleted.map(|()| SyncStatus::Pending).map_err(SyncError::of("delete the provider's copy"))
+        if let Some(copy) = copy {
+            link.provider
+                .0
+                .delete(copy)
+                .await
+                .map_err(SyncError::of("delete the provider's copy"))?;
+        }
+        Ok(SyncStatus::Pending)
     }
 
     /// Brings the provider up to date, and leaves `copy` as it then is.
@@ -205,13 +209,15 @@ impl<'a> ObjectSync<'a> {
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": self.object["metadata"]["resourceVersion"]},
                 if status.is_null() { json!({"op": "remove", "path": "/status"}) } else { json!({"op": "add", "path": "/status", "value": status}) },
             ]);
-            let at = kubernetes::identity(&self.object);
+            let (at, live) =
+                (kubernetes::identity(&self.object), kubernetes::whole(self.object.clone()));
+            let patch = Patch::of(&at, &live, &patch);
             let reply = match assignment.api.status_writes {
                 StatusWrites::Subresource => {
-                    consumer.cluster.patch_status::<Value>(&at, &patch, MANAGER).await
+                    consumer.cluster.patch_status::<Value>(patch, MANAGER).await
                 }
                 StatusWrites::WithObject => {
-                    consumer.cluster.json_patch(&at, &patch, MANAGER, Effect::Real).await
+                    consumer.cluster.json_patch(patch, MANAGER, Effect::Real).await
                 }
             };
             self.object = reply.map_err(SyncError::of("write the provider's status here"))?.body;

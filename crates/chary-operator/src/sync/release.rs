@@ -1,6 +1,6 @@
 //! The binding's finalizer: on one object, and off all of them.
 
-use chary_cluster::{Error, Missing, Resource};
+use chary_cluster::{Error, Missing, Patch, Resource};
 use chary_plan::{Failure, Reason, kubernetes};
 use serde_json::{Value, json};
 
@@ -24,11 +24,9 @@ pub(super) async fn patch_metadata(
     mut metadata: Value,
 ) -> Result<Value, Error> {
     metadata["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
-    Ok(consumer
-        .cluster
-        .merge_patch(&kubernetes::identity(object), &json!({"metadata": metadata}), MANAGER)
-        .await?
-        .body)
+    let (at, live) = (kubernetes::identity(object), kubernetes::whole(object.clone()));
+    let patch = json!({"metadata": metadata});
+    Ok(consumer.cluster.merge_patch(Patch::of(&at, &live, &patch), MANAGER).await?.body)
 }
 
 const RELEASED_AT_ONCE: usize = 16;

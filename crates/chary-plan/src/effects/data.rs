@@ -1,21 +1,25 @@
-//! `deletesData`: what cannot be had back by applying the earlier manifests.
+//! `deletesData`: what cannot be had back by applying the earlier manifests. The planner holds a change back
+//! for exactly these causes.
+
+use serde_json::Value;
 
 use super::Change;
-use crate::kubernetes;
 use crate::schema::Class;
+use crate::{Loss, kubernetes};
 
 pub(super) fn losses(change: &Change) -> Vec<String> {
-    let findings = change.plan.findings.iter().filter(|it| it.class == Class::LosesData);
-    let of_schema = findings.take(1).map(|_| "its new schema loses stored values");
-    loss(change).into_iter().chain(of_schema).map(Into::into).collect()
+    let in_itself = of_target(change).map(String::from);
+    in_itself.into_iter().chain(change.plan.loss.iter().flat_map(|it| beside(change, it))).collect()
 }
 
-fn loss(change: &Change) -> Option<&'static str> {
+/// The data that the target itself stands for.
+fn of_target(change: &Change) -> Option<&'static str> {
     let (before, after) = (&change.before["spec"], &change.after["spec"]);
-    let claims_go = |spec: &serde_json::Value, when: &str| {
+    let claims_go = |spec: &Value, when: &str| {
         spec["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
             && spec["volumeClaimTemplates"][0].is_object()
     };
+    let loses_values = change.plan.findings.iter().any(|it| it.class == Class::LosesData);
     match change.kind() {
         ("apps", "StatefulSet") if change.deletes() => claims_go(before, "whenDeleted")
             .then_some("its PersistentVolumeClaims go with it, as whenDeleted is Delete"),
@@ -25,12 +29,42 @@ fn loss(change: &Change) -> Option<&'static str> {
         .then_some(
             "it scales down, and whenScaled deletes the PersistentVolumeClaims of those Pods",
         ),
+        // The objects of a schema that is shared are stored in other clusters, and cannot be counted here.
+        _ if loses_values && !kubernetes::is_crd(&change.plan.at) => {
+            Some("its new schema loses stored values")
+        }
         _ if !change.deletes() => None,
+        ("", "PersistentVolumeClaim") => {
+            Some("its volume's data goes with it, unless the reclaim policy is Retain")
+        }
         ("", "PersistentVolume") => (before["persistentVolumeReclaimPolicy"] != "Retain")
             .then_some("its storage goes with it, as its reclaim policy is not Retain"),
         ("snapshot.storage.k8s.io", "VolumeSnapshot") => {
             Some("the snapshot goes with it, unless its class says Retain")
         }
-        _ => kubernetes::deleted_with(&change.plan.at),
+        ("snapshot.storage.k8s.io", "VolumeSnapshotContent") => (before["deletionPolicy"]
+            != "Retain")
+            .then_some("the snapshot goes with it, as its deletion policy is not Retain"),
+        _ => None,
     }
+}
+
+/// What was found around the target, and what could not be looked at.
+fn beside(change: &Change, loss: &Loss) -> Vec<String> {
+    let at = &change.plan.at;
+    let (noun, all) = if kubernetes::is_namespace(at) {
+        ("other resource", "everything in the namespace")
+    } else if kubernetes::is_crd(at) {
+        ("stored object", "every resource of its kind")
+    } else {
+        ("owned volume", "any volume that it owns")
+    };
+    let sentence = |what: &str| match change.deletes() {
+        true => format!("it takes {what} with it"),
+        false => format!("its new schema loses stored values, which {what} may have"),
+    };
+    let unknown = loss.unknown.iter().map(|why| {
+        format!("{}; that could not be looked at, so it counts as lost: {why}", sentence(all))
+    });
+    loss.counted(noun).map(|it| sentence(&it)).into_iter().chain(unknown).collect()
 }

@@ -63,6 +63,11 @@ impl Effects {
         self.effects.iter().copied()
     }
 
+    /// In words, the data that the change destroys.
+    pub fn data_losses(&self) -> &[String] {
+        self.causes.get(&Effect::DeletesData).map_or(&[], Vec::as_slice)
+    }
+
     pub fn causes(&self) -> impl Iterator<Item = (Effect, &str)> {
         self.causes.iter().flat_map(|(effect, causes)| causes.iter().map(|it| (*effect, &**it)))
     }

@@ -103,13 +103,12 @@ fn data_goes_with_what_holds_it() {
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy, "whenScaled": policy},
         }))
     };
-    let (any, crd) = (|| spec(json!({})), "apiextensions.k8s.io/v1 CustomResourceDefinition");
+    let (any, shared) = (|| spec(json!({})), "chary.dev/v1alpha1 BoundSchema");
     check(
         Effect::DeletesData,
         &[
             ("v1 PersistentVolumeClaim", any(), GONE, "policy is Retain"),
-            ("v1 Namespace", any(), GONE, "goes with it"),
-            (crd, any(), GONE, "goes with it"),
+            ("snapshot.storage.k8s.io/v1 VolumeSnapshotContent", any(), GONE, "not Retain"),
             ("v1 PersistentVolume", volume("Delete"), GONE, "not Retain"),
             ("snapshot.storage.k8s.io/v1 VolumeSnapshot", any(), GONE, "says Retain"),
             ("apps/v1 StatefulSet", set(3, "Delete"), GONE, "whenDeleted is Delete"),
@@ -125,7 +124,7 @@ fn data_goes_with_what_holds_it() {
         ],
     );
     for (class, is_marked) in [(Class::LosesData, true), (Class::RejectsWrites, false)] {
-        let mut plan = between(crd, &any(), &spec(json!({"versions": []})));
+        let mut plan = between(shared, &any(), &spec(json!({"versions": []})));
         let [crd, version, path, message] = Default::default();
         plan.findings.push(Finding { crd, version, path, class, message });
         assert_eq!(!causes(&plan, Effect::DeletesData).is_empty(), is_marked);

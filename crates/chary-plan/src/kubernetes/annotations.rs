@@ -7,7 +7,8 @@ use crate::{Failure, Method, Phase, Stage};
 
 const WAVE: &str = "chary.dev/wave";
 pub const REPLACE: &str = "chary.dev/replace";
-const PRUNE: &str = "chary.dev/prune";
+pub(super) const PRUNE: &str = "chary.dev/prune";
+const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 
@@ -36,7 +37,7 @@ pub enum Occasion {
 
 /// Each with the occasion that it is meant for, if only for one.
 fn hooks(manifest: &Value) -> impl Iterator<Item = (Hook, Option<Occasion>)> {
-    let lists = ["helm.sh/hook", "argocd.argoproj.io/hook"].map(|key| annotation(manifest, key));
+    let lists = ["helm.sh/hook", ARGO_HOOK].map(|key| annotation(manifest, key));
     lists.into_iter().flatten().flat_map(|list| list.split(',')).map(|name| match name.trim() {
         "pre-install" => (Hook::Before, Some(Occasion::Install)),
         "pre-upgrade" => (Hook::Before, Some(Occasion::Upgrade)),
@@ -57,15 +58,23 @@ fn hook(manifest: &Value, occasion: Occasion) -> Option<Hook> {
     hooks(manifest).min_by_key(rank).map(|(hook, _)| hook)
 }
 
-/// Whether it is a hook for something other than an install or an upgrade.
+/// Whether it is skipped, or is a hook for something other than an install or an upgrade.
 pub fn is_left_out(manifest: &Value) -> bool {
-    hook(manifest, Occasion::Upgrade) == Some(Hook::Meaningless)
+    is_skipped(manifest) || hook(manifest, Occasion::Upgrade) == Some(Hook::Meaningless)
+}
+
+/// Whether it is marked as not to be touched, which is no reason to prune what it names.
+pub fn is_skipped(manifest: &Value) -> bool {
+    annotation(manifest, ARGO_HOOK)
+        .is_some_and(|list| list.split(',').any(|it| it.trim() == "Skip"))
 }
 
 /// Whether it is a Job or Pod that Helm runs at an install, and never again.
 pub fn runs_at_install_only(manifest: &Value) -> bool {
     let mut meant = hooks(manifest).filter(|(hook, _)| *hook != Hook::Meaningless);
-    is_run(manifest) && meant.all(|(_, occasion)| occasion == Some(Occasion::Install))
+    is_run(manifest)
+        && !is_skipped(manifest)
+        && meant.all(|(_, occasion)| occasion == Some(Occasion::Install))
 }
 
 fn is_run(manifest: &Value) -> bool {
@@ -111,12 +120,6 @@ pub fn allowed_in_bundle(manifest: &Value) -> Result<Method, Failure> {
         return Err(Failure::invalid(format!("the annotation {PRUNE} can only be `never`")));
     }
     allowed(manifest).map(|method| if is_run(manifest) { Method::Replace } else { method })
-}
-
-/// Whether a Bundle releases it where it would delete another.
-pub fn is_never_pruned(object: &Value) -> bool {
-    annotation(object, PRUNE) == Some("never")
-        || annotation(object, "helm.sh/resource-policy") == Some("keep")
 }
 
 #[cfg(test)]

@@ -4,18 +4,25 @@ pub mod annotations;
 mod contents;
 mod defaults;
 pub mod job;
+mod keep;
 pub mod kstatus;
+pub mod managers;
 mod notes;
 pub mod pods;
 mod previous_owner;
+mod secrets;
 
 use serde_json::Value;
 
 pub use self::contents::Contents;
 pub use self::defaults::Defaults;
+pub use self::keep::Keep;
 pub use self::notes::Notes;
 pub use self::previous_owner::{INSTANCE_LABEL, PreviousOwner};
-use crate::{Doc, Lookup, Path, PathError, Ref, Segment};
+pub use self::secrets::check_unmasked;
+pub(crate) use self::secrets::copies;
+use self::secrets::sensitive_paths;
+use crate::{Doc, Lookup, Path, PathError, Pattern, Ref, Segment};
 
 /// What a value reads that the server picks anew on every apply.
 pub const ASSIGNED: &str = "(assigned on apply)";
@@ -32,6 +39,28 @@ const BOOKKEEPING: [&str; 8] = [
     "resourceVersion",
     "selfLink",
     "uid",
+];
+
+/// The API server's own groups that end in `.k8s.io`, without that ending.
+const BUILT_IN_GROUPS: [&str; 18] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+    "storagemigration",
 ];
 
 /// What `object` says it is.
@@ -53,9 +82,11 @@ pub fn is_crd(at: &Ref) -> bool {
     (at.group(), at.kind.as_str()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
-/// Whether its group is none of Kubernetes' own.
+/// Whether its kind comes from a CRD or an aggregated API. Those of the Gateway API and of volume snapshots
+/// do, although their groups end in `.k8s.io`.
 pub fn is_custom(at: &Ref) -> bool {
-    at.group().contains('.') && !at.group().ends_with(".k8s.io")
+    let is_built_in = |group| BUILT_IN_GROUPS.contains(&group);
+    at.group().contains('.') && !at.group().strip_suffix(".k8s.io").is_some_and(is_built_in)
 }
 
 pub fn is_namespace(at: &Ref) -> bool {
@@ -66,9 +97,23 @@ pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
-/// False for what holds other resources: those would go too, and no plan would show it.
+/// Whether it is a Namespace or a CRD, whose deletion takes other resources along.
+pub fn is_container(at: &Ref) -> bool {
+    is_crd(at) || is_namespace(at)
+}
+
+/// False for a container, whose contents would not come back with it.
 pub fn can_be_replaced(at: &Ref) -> bool {
-    !is_crd(at) && !is_namespace(at)
+    !is_container(at)
+}
+
+/// `patterns` for the object that is stored at `at`: a Secret has in `data` what was given in `stringData`.
+pub fn as_stored(at: &Ref, patterns: &[Pattern]) -> Vec<Pattern> {
+    let is_secret = (at.api_version.as_str(), at.kind.as_str()) == ("v1", "Secret");
+    let stored = |it: &Pattern| {
+        it.moved("stringData", "data").filter(|_| is_secret).unwrap_or_else(|| it.clone())
+    };
+    patterns.iter().map(stored).collect()
 }
 
 /// Makes `manifest` say at `paths` what `live` has there. None may lie below another.
@@ -82,27 +127,30 @@ pub fn pin(manifest: &mut Value, paths: &[Path], live: &Value) -> Result<(), Pat
     Ok(())
 }
 
-/// What else goes when `at` is deleted.
-pub fn deleted_with(at: &Ref) -> Option<&'static str> {
-    match (at.group(), at.kind.as_str()) {
-        ("", "Namespace") => Some("everything in the namespace goes with it"),
-        ("", "PersistentVolumeClaim") => {
-            Some("its volume's data goes with it, unless the reclaim policy is Retain")
-        }
-        _ if is_crd(at) => Some("every resource of its kind goes with it"),
-        _ => None,
-    }
-}
-
 /// `object` as it is, with the secrets marked that its kind, or its [`Notes`], say it holds.
 pub fn whole(object: Value) -> Doc {
-    let sensitive = [sensitive_paths(&object), Notes::of(&object).sensitive].concat();
-    Doc::new(object).masking(sensitive)
+    with_secrets_marked(Doc::new(object))
+}
+
+pub(crate) fn with_secrets_marked(doc: Doc) -> Doc {
+    let sensitive = [sensitive_paths(doc.expose()), Notes::of(doc.expose()).sensitive].concat();
+    let doc = doc.masking(sensitive);
+    let copies = copies(&doc, &doc);
+    doc.masking(copies)
 }
 
 /// `object` without `status` and the server's bookkeeping: the part that a plan compares.
 pub fn content(object: &Value) -> Doc {
-    let mut content = without_fields(object, &["metadata", "status"]);
+    content_without(object, &["metadata", "status"])
+}
+
+/// The same for a kind without a status subresource, whose `status` an apply writes like any field.
+pub fn content_and_status(object: &Value) -> Doc {
+    content_without(object, &["metadata"])
+}
+
+fn content_without(object: &Value, fields: &[&str]) -> Doc {
+    let mut content = without_fields(object, fields);
     if let (Some(metadata), Some(fields)) = (object.get("metadata"), content.as_object_mut()) {
         let mut metadata = without_fields(metadata, &BOOKKEEPING);
         if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
@@ -120,50 +168,6 @@ fn without_fields(map: &Value, names: &[&str]) -> Value {
     let Some(fields) = map.as_object() else { return map.clone() };
     let kept = fields.iter().filter(|(name, _)| !names.contains(&name.as_str()));
     kept.map(|(name, field)| (name.as_str(), field.clone())).collect()
-}
-
-fn sensitive_paths(object: &Value) -> Vec<Path> {
-    let mut paths = Vec::new();
-    if is_secret(object) {
-        let public = ["apiVersion", "immutable", "kind", "metadata", "type"];
-        paths.extend(
-            all_but(object, &public).chain(["data", "stringData"].map(|it| Path::of([it]))),
-        );
-    }
-    if object["kind"] == "Subscription"
-        && let Some(token) = object["spec"].get("subscriptionToken")
-    {
-        let at = Path::of(["spec", "subscriptionToken"]);
-        paths.extend(all_but(token, &["valueFrom"]).map(|field| at.join(&field)));
-        paths.push(if token.is_object() { at.join(&Path::of(["value"])) } else { at });
-    }
-    // Chary's Objects and Bundles, and Crossplane's Objects.
-    let inline = 0..object["spec"]["manifests"].as_array().map_or(0, Vec::len);
-    let inline = inline.map(|index| Path::of(["spec", "manifests"]).child(Segment::Index(index)));
-    let single = [Path::of(["spec", "manifest"]), Path::of(["spec", "forProvider", "manifest"])];
-    for at in inline.chain(single) {
-        paths.extend(
-            at.get(object)
-                .map(sensitive_paths)
-                .unwrap_or_default()
-                .iter()
-                .map(|path| at.join(path)),
-        );
-    }
-    // Several installers keep a JSON copy of the manifest in an annotation.
-    if !paths.is_empty() {
-        let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
-        let copies = annotations
-            .filter(|(_, value)| value.as_str().is_some_and(|text| text.starts_with('{')));
-        paths.extend(copies.map(|(key, _)| Path::of(["metadata", "annotations", key])));
-    }
-    paths
-}
-
-/// The fields of `map` that are not known to be public, so that a mistyped name gives nothing away.
-fn all_but(map: &Value, public: &[&str]) -> impl Iterator<Item = Path> {
-    let names = map.as_object().into_iter().flat_map(|map| map.keys());
-    names.filter(|name| !public.contains(&name.as_str())).map(|name| Path::of([name.as_str()]))
 }
 
 /// Replaces the values that a dry run made up, which a real apply would pick differently.

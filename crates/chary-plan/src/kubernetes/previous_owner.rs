@@ -17,6 +17,15 @@ pub enum PreviousOwner {
 }
 
 impl PreviousOwner {
+    pub fn tool(&self) -> &'static str {
+        match self {
+            Self::FluxHelmRelease { .. } | Self::FluxKustomization { .. } => "Flux",
+            Self::ArgoCd { .. } => "Argo CD",
+            Self::Helm { .. } => "Helm",
+            Self::Crossplane { .. } => "Crossplane",
+        }
+    }
+
     /// By the marks that they left. Flux and Argo CD come first, since they may drive Helm.
     pub fn of(object: &Value) -> Vec<Self> {
         let metadata = &object["metadata"];

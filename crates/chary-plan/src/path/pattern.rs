@@ -32,6 +32,13 @@ impl Pattern {
         self.0.iter().map(exact).collect()
     }
 
+    /// The same pattern below the top-level field `to`, if it starts with the field `from`.
+    pub(crate) fn moved(&self, from: &str, to: &str) -> Option<Self> {
+        let field = |name: &str| Part::Exact(Segment::Field(name.into()));
+        let rest = self.0.strip_prefix(&[field(from)])?;
+        Some(Self([&[field(to)], rest].concat()))
+    }
+
     /// The places of `root` that match. None lies below another.
     pub fn select(&self, root: &Value) -> Vec<Path> {
         Search::run(&self.0, Goal::Values, root, root)

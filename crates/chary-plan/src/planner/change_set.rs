@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::{Mode, OnFailure, Policy, Settled, Stage, application, observation};
 use crate::kubernetes::{self, PreviousOwner};
 use crate::{
-    Action, Failure, Fingerprinter, Health, Inventory, Live, Reason, Record, Ref, ResourcePlan,
-    Step, Unhealthy,
+    Action, Failure, Fingerprinter, Health, Inventory, Live, Loss, Reason, Record, Ref,
+    ResourcePlan, Step, Unhealthy,
 };
 
 #[derive(Clone, Default)]
@@ -198,20 +198,37 @@ impl ChangeSet {
         applies.into_values().chain(deletes.into_values().rev()).chain(releases).collect()
     }
 
-    /// In an application, holds the prunes that are left if one of `stage` has not gone yet.
+    /// Where the changes are one whole, holds the prunes that are left if a delete of `stage` has not gone yet.
     pub fn queue_behind(&mut self, stage: &[usize]) -> bool {
         let mut changes = stage.iter().filter_map(|index| self.changes.get(*index));
         let going = changes.find(|it| it.is_prune() && matches!(it.hold, Some(Hold::Unsettled(_))));
-        let Some(cause) = going.and_then(Change::problem).filter(|_| self.policy.is_application())
-        else {
+        let Some(cause) = going.and_then(Change::problem) else { return false };
+        let deletes_more =
+            self.changes.iter().any(|it| it.is_due() && it.plan.action == Action::Delete);
+        if !deletes_more || self.policy.on_failure == OnFailure::Continue {
             return false;
-        };
+        }
         let left = self.changes.iter_mut().filter(|it| it.is_due());
         left.for_each(|it| it.hold = Some(Hold::Queued(cause.clone())));
         true
     }
 
-    /// Covers the place, each pending target and its changes. Where some need approval and others do
+    /// Lifts the holds of [`queue_behind`](Self::queue_behind), once the deletes that were sent have finished.
+    /// True if there were any.
+    pub fn dequeue(&mut self) -> bool {
+        let mut was_queued = false;
+        for change in &mut self.changes {
+            match change.hold {
+                Some(Hold::Queued(_)) => was_queued = true,
+                Some(Hold::Unsettled(_)) => (change.live, change.write) = (None, None),
+                _ => continue,
+            }
+            change.hold = None;
+        }
+        was_queued
+    }
+
+    /// Covers the place, each pending target, its changes and what goes with it. Where some need approval and others do
     /// not, it covers only the first, and so holds still while the others are written.
     pub fn id(&self, scope: IdScope) -> String {
         let needs_approval = self.pending().any(|change| change.approval.is_some());
@@ -225,6 +242,7 @@ impl ChangeSet {
             parts
                 .push(serde_json::json!([plan.at, id, plan.action, plan.adopt]).to_string().into());
             parts.extend(plan.digests().map(<[u8]>::to_vec));
+            parts.extend(Loss::ids(plan.loss.as_ref()).iter().map(|id| id.clone().into_bytes()));
         }
         scope.key.of(parts)
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::{Value, json};
 
 use super::{Approved, Change, ChangeSet, Hold, IdScope, Write};
-use crate::Action;
+use crate::{Action, Loss};
 
 /// How much of a change a grant is bound to.
 #[derive(Clone, Copy)]
@@ -31,7 +31,8 @@ impl ChangeSet {
                 _ if change.plan.validated => &[Form::Exact],
                 _ => &[Form::Paths],
             };
-            forms.iter().map(|form| self.grant(change, *form, scope)).collect::<Vec<_>>()
+            let own = forms.iter().map(|form| self.grant(change, *form, scope));
+            own.chain(self.grants_of_loss(change, scope)).collect::<Vec<_>>()
         };
         self.pending().flat_map(of).collect::<BTreeSet<_>>().into_iter().collect()
     }
@@ -44,7 +45,9 @@ impl ChangeSet {
                 Action::Create => &[Form::Create],
                 _ => &[Form::Exact, Form::Paths],
             };
+            let is_shown = |id: &str| granted.contains(&self.grant_to_lose(change, id, scope));
             forms.iter().any(|form| granted.contains(&self.grant(change, *form, scope)))
+                && Loss::is_within(change.plan.loss.as_ref(), is_shown)
         };
         let mut waiting = self.changes.iter().filter(|it| it.hold == Some(Hold::Approval));
         if waiting.all(is_granted) { self.lifted() } else { self.unattended() }
@@ -58,9 +61,22 @@ impl ChangeSet {
         }
         let forms = [Form::Create, Form::Exact, Form::Paths];
         let open = self.pending().filter(|it| !super::application::is_going(it));
-        let open: HashSet<_> =
-            open.flat_map(|it| forms.map(|form| self.grant(it, form, scope))).collect();
+        let of = |change| {
+            let own = forms.map(|form| self.grant(change, form, scope));
+            own.into_iter().chain(self.grants_of_loss(change, scope))
+        };
+        let open: HashSet<_> = open.flat_map(of).collect();
         granted.retain(|grant| open.contains(grant));
+    }
+
+    /// One for each object that goes with `change`, so that the approval still holds if some have gone meanwhile.
+    fn grants_of_loss(&self, change: &Change, scope: IdScope) -> Vec<String> {
+        let ids = Loss::ids(change.plan.loss.as_ref());
+        ids.iter().map(|id| self.grant_to_lose(change, id, scope)).collect()
+    }
+
+    fn grant_to_lose(&self, change: &Change, id: &str, scope: IdScope) -> String {
+        scope.key.of([json!([scope.owner, self.place, change.at(), "loses", id]).to_string()])
     }
 
     fn grant(&self, change: &Change, form: Form, scope: IdScope) -> String {

@@ -2,9 +2,12 @@
 
 mod application;
 mod change_set;
+mod draft;
 mod grants;
 mod observation;
 mod policy;
+mod prune;
+mod rivals;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -12,10 +15,15 @@ mod tests;
 use serde_json::Value;
 
 pub use self::change_set::{Approved, Change, ChangeSet, Hold, IdScope, Permit, Write};
+pub use self::draft::Draft;
 pub use self::observation::{Observation, Observed, Review, Settled};
-pub use self::policy::{Approval, DeletionPolicy, FieldPolicy, Mode, OnFailure, Policy, TargetSet};
+pub use self::policy::{
+    Approval, DeletionPolicy, FieldPolicy, Goal, Mode, OnFailure, Policy, PruneRule, TargetSet,
+};
+pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::stage::{Phase, Stage};
-use crate::kubernetes::{Contents, annotations, job};
+use crate::kubernetes::job;
+use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
     Action, Basis, Desired, Failure, Health, Inventory, Live, Mark, Preconditions, Prediction,
@@ -31,27 +39,24 @@ pub fn plan(
     observed: &Observed,
     inventory: &Inventory,
     policy: &Policy,
-) -> ChangeSet {
-    let is_deletion = desired.is_empty();
-    let mut planner = Planner { observed, policy, inventory: inventory.clone(), is_deletion };
+) -> Draft {
+    let mut planner = Planner { observed, policy, inventory: inventory.clone() };
     let mut changes: Vec<_> = desired.iter().map(|it| planner.apply(it)).collect();
     changes.extend(policy.unwanted(desired, inventory).filter_map(|it| planner.prune(it)));
-    if policy.is_application() {
-        planner.spare_containers(&mut changes);
-        application::hold_together(&mut changes, policy.mode == Mode::Observe);
-    }
     // An observer's inventory stays as it is, for when it manages again.
     let inventory =
         if policy.mode == Mode::Observe { inventory.clone() } else { planner.inventory };
-    ChangeSet { place: observed.place.clone(), changes, inventory, policy: policy.clone() }
+    let set =
+        ChangeSet { place: observed.place.clone(), changes, inventory, policy: policy.clone() };
+    let has_findings = |it: &Observation| matches!(it, Observation::Predicted { review, .. } if !review.findings.is_empty());
+    let reviewed = observed.targets.iter().filter(|(_, it)| has_findings(it)).map(|(at, _)| at);
+    Draft::new(set, reviewed.collect())
 }
 
 struct Planner<'a> {
     observed: &'a Observed,
     policy: &'a Policy,
     inventory: Inventory,
-    /// Whether the owner itself is being deleted.
-    is_deletion: bool,
 }
 
 impl Planner<'_> {
@@ -93,7 +98,7 @@ impl Planner<'_> {
         if plan.action != Action::Unchanged || plan.adopt {
             approval = (self.moved(&step).or(review.hold.clone()))
                 .or(live.as_ref().and_then(foreign))
-                .or(self.approval_by_rule(&plan))
+                .or(self.policy.approval_by_rule(&plan))
                 .or(prediction.hold.clone());
             let findings =
                 if review.findings.is_empty() { &prediction.findings } else { &review.findings };
@@ -103,99 +108,20 @@ impl Planner<'_> {
         if self.policy.fields == FieldPolicy::Kubectl {
             plan = as_kubectl_user_sees_it(plan, &step);
         }
-        if plan.action == Action::Replace {
-            plan.warnings.extend(kubernetes::deleted_with(at).map(Into::into));
-        }
         plan.preconditions = Preconditions::of(&plan, live.as_ref());
         // An estimate's values cannot be held against the server's, so its manifest is.
         plan.preconditions.manifest = (!plan.validated).then(|| manifest_digest(desired));
+        if plan.action != Action::Unchanged {
+            plan.preconditions.empty_secrets = empty_secrets(desired);
+        }
         let needs_write = plan.action != Action::Unchanged || plan.adopt || prediction.rewrite;
-        let is_allowed = self.allows(&plan);
+        let is_allowed = self.policy.allows(&plan);
         // What changes no content, and is not allowed, is not worth a word.
         let is_write = needs_write && (is_allowed || plan.action != Action::Unchanged);
-        let hold = self.hold(&plan, approval.is_some(), Some(prediction));
+        let hold = self.policy.hold(&plan, approval.is_some(), Some(prediction));
         let (hold, write) =
             (hold.filter(|_| is_write), is_write.then(|| Write::Apply(step.into())));
         Change { plan, stage, live: live.clone(), approval, hold, write, settled: None }
-    }
-
-    /// `None` if there is nothing to delete, and the record is forgotten.
-    fn prune(&mut self, record: &Record) -> Option<Change> {
-        let (at, stage) = (&record.at, Stage::of(&record.at));
-        let unknown = |hold| Some(held(at, Action::Delete, stage, None, hold));
-        // With a recorded id, a mark is not enough: a copy of the target bears it too.
-        let is_that_one = |live: &&Live| {
-            self.is_ours(live, Some(record)) && record.id.as_ref().is_none_or(|id| *id == live.id)
-        };
-        let live = match self.observed.targets.get(at) {
-            _ if !self.policy.deletes(record) && self.policy.is_application() => {
-                return Some(self.release(at));
-            }
-            _ if !self.policy.deletes(record) => None,
-            Some(Observation::Found(live)) => match live.as_ref().filter(is_that_one) {
-                None if record.place != self.observed.place => {
-                    let message = format!(
-                        "{at} was written to another cluster or gateway than the one that the spec leads to now"
-                    );
-                    return unknown(Hold::Unknown(Failure::new(Reason::Conflict, message)));
-                }
-                live => live,
-            },
-            other => return unknown(unreadable(at, other)),
-        };
-        let Some(live) = live else {
-            self.inventory.remove(at);
-            return None;
-        };
-        if self.policy.is_application() && annotations::is_never_pruned(live.whole.expose()) {
-            return Some(self.release(at));
-        }
-        let mut plan =
-            ResourcePlan::between(at.clone(), Some((&live.content, &live.managers)), None)
-                .with_effects();
-        plan.warnings.extend(kubernetes::deleted_with(at).map(Into::into));
-        plan.preconditions = Preconditions::of(&plan, Some(live));
-        let approval = match self.policy.is_application() {
-            true if live.is_terminating() => None,
-            true => self.approval_of_prune(at).or(self.approval_by_rule(&plan)),
-            false => self.approval_by_rule(&plan),
-        };
-        let hold = self.hold(&plan, approval.is_some(), None);
-        let write = Some(Write::Delete(record.clone()));
-        Some(Change { plan, stage, live: Some(live.clone()), approval, hold, write, settled: None })
-    }
-
-    /// The record stays until the rest is applied, so that a plan which is never approved loses nothing.
-    fn release(&self, at: &Ref) -> Change {
-        let plan = ResourcePlan::new(at.clone(), Action::Release);
-        let approval = self.approval_by_rule(&plan);
-        let (hold, write) = (self.hold(&plan, approval.is_some(), None), Some(Write::Release));
-        Change { plan, stage: Stage::of(at), live: None, approval, hold, write, settled: None }
-    }
-
-    /// Releases a Namespace or CRD instead of deleting it, if it holds a target that stays.
-    fn spare_containers(&self, changes: &mut [Change]) {
-        let staying = changes.iter().filter(|it| it.plan.action != Action::Delete).map(Change::at);
-        let kept =
-            self.inventory.iter().map(|it| &it.at).filter(|at| self.policy.kept.contains(at));
-        let staying: Vec<_> = staying.chain(kept).cloned().collect();
-        let staying: Contents = staying.iter().collect();
-        for change in changes.iter_mut().filter(|it| it.plan.action == Action::Delete) {
-            let live = change.live.as_ref();
-            if let Some(inside) = live.and_then(|it| staying.first_in(it.whole.expose())) {
-                *change = self.release(change.at());
-                change.plan.warnings.push(format!("it stays, because {inside} does"));
-            }
-        }
-    }
-
-    fn approval_of_prune(&self, at: &Ref) -> Option<String> {
-        match kubernetes::deleted_with(at) {
-            _ if self.is_deletion => None,
-            Some(loss) => Some(format!("it is pruned, and {loss}")),
-            None => (self.policy.wanted_elsewhere.contains(at))
-                .then(|| "it is pruned, and a resource in another namespace wants it".into()),
-        }
     }
 
     fn job_result(&self, desired: &Desired) -> Option<Health> {
@@ -228,11 +154,13 @@ impl Planner<'_> {
                 .into()
         })
     }
+}
 
+impl Policy {
     fn approval_by_rule(&self, plan: &ResourcePlan) -> Option<String> {
-        match (plan.action, self.policy.approval) {
+        match (plan.action, self.approval) {
             (Action::Unchanged, _) => None,
-            (Action::Replace, _) if self.policy.fields == FieldPolicy::Owner => {
+            (Action::Replace, _) if self.fields == FieldPolicy::Owner => {
                 Some("an immutable field changes, so it is deleted and created again".into())
             }
             _ if plan.adopt => Some("it exists already, and taking it over would change it".into()),
@@ -242,7 +170,7 @@ impl Planner<'_> {
     }
 
     fn allows(&self, plan: &ResourcePlan) -> bool {
-        match self.policy.mode {
+        match self.mode {
             Mode::Manage => true,
             Mode::Observe => false,
             Mode::CreateOnly => {
@@ -259,7 +187,7 @@ impl Planner<'_> {
         needs_approval: bool,
         prediction: Option<&Prediction>,
     ) -> Option<Hold> {
-        let by_mode = (!self.allows(plan)).then_some(Hold::Mode(self.policy.mode));
+        let by_mode = (!self.allows(plan)).then_some(Hold::Mode(self.mode));
         let is_repair = !plan.adopt && matches!(plan.action, Action::Create | Action::Update);
         let is_malformed = prediction.is_some_and(|it| it.basis == Basis::Malformed);
         match prediction.and_then(|it| it.refusal.as_ref()) {
@@ -277,8 +205,7 @@ impl Planner<'_> {
             Some(refusal) => Some(Hold::Blocked(refusal.clone())),
             None => by_mode
                 .or(needs_approval.then_some(Hold::Approval))
-                .or((is_repair && self.policy.backing_off.contains(&plan.at))
-                    .then_some(Hold::Backoff)),
+                .or((is_repair && self.backing_off.contains(&plan.at)).then_some(Hold::Backoff)),
         }
     }
 }

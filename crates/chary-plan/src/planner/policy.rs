@@ -1,10 +1,11 @@
 //! What an owner may do to its targets.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::kubernetes::Keep;
 use crate::{Desired, Inventory, InventoryState, Record, Ref};
 
 #[derive(Clone, Debug, Default)]
@@ -14,12 +15,17 @@ pub struct Policy {
     pub deletion: DeletionPolicy,
     pub fields: FieldPolicy,
     pub on_failure: OnFailure,
+    pub goal: Goal,
+    pub prune_rule: PruneRule,
     /// In the inventory and not desired, yet neither deleted nor forgotten.
     pub kept: TargetSet,
     /// Never deleted, whatever `deletion` says: they only leave the inventory.
     pub retained: TargetSet,
-    /// A resource that this owner cannot see wants them, so they are deleted only by approval.
-    pub wanted_elsewhere: TargetSet,
+    /// By unversioned target, the reasons against a delete that the target itself does not show.
+    pub spared: HashMap<Ref, Keep>,
+    /// By unversioned target, those that a rival will create anew. They are released, for this reason, only if
+    /// deleting them would lose data.
+    pub contested: HashMap<Ref, String>,
     /// Another writer keeps undoing their repair, so the next one waits.
     pub backing_off: TargetSet,
 }
@@ -70,6 +76,27 @@ pub enum OnFailure {
     Stop,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Goal {
+    /// The targets are to be as desired.
+    #[default]
+    Converge,
+    /// The owner itself is being deleted. Nobody is asked, so what would need approval stays.
+    Deletion,
+}
+
+/// What counts as the owner's to delete.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PruneRule {
+    /// Its targets, and the volumes that those own.
+    #[default]
+    Targets,
+    /// The objects stored under its CRDs too, as for a binding, which exists for the sake of those objects.
+    AndStoredObjects,
+    /// All that Helm would delete, for a preview of `helm upgrade`.
+    LikeHelm,
+}
+
 /// Targets, in whichever API version.
 #[derive(Clone, Debug, Default)]
 pub struct TargetSet(HashSet<Ref>);
@@ -91,7 +118,17 @@ impl<'a> FromIterator<&'a Ref> for TargetSet {
 }
 
 impl Policy {
-    /// The records whose targets are deleted, if they still exist and the mode allows it.
+    /// For the deletion of the owner itself, which needs no approval.
+    #[must_use]
+    pub fn for_deletion(self) -> Self {
+        Self { goal: Goal::Deletion, approval: Approval::Automatic, ..self }
+    }
+
+    pub fn spare(&mut self, at: &Ref, keep: Keep) {
+        self.spared.insert(at.unversioned(), keep);
+    }
+
+    /// The records whose targets may be deleted, and so have to be read.
     pub fn prunable<'a>(&self, desired: &[Desired], inventory: &'a Inventory) -> Vec<&'a Record> {
         self.unwanted(desired, inventory).filter(|record| self.deletes(record)).collect()
     }
@@ -120,7 +157,9 @@ impl Policy {
         !self.retained.contains(&record.at)
             && match self.deletion {
                 DeletionPolicy::Delete => true,
-                DeletionPolicy::DeleteIfCreated => record.state != InventoryState::Adopted,
+                DeletionPolicy::DeleteIfCreated => {
+                    self.goal == Goal::Converge || record.state != InventoryState::Adopted
+                }
                 DeletionPolicy::Retain => false,
             }
     }

@@ -22,6 +22,12 @@ enum Decision {
     Refuse,
 }
 
+fn empty_cluster() -> crate::Survey {
+    let storage = [None, Some("shop".into())].map(crate::Scope::Storage);
+    let scopes = storage.into_iter().chain([crate::Scope::Namespace("old".into())]);
+    scopes.map(|scope| (scope, Ok(crate::Listing::default()))).collect()
+}
+
 fn decide(case: Case, policy: &Policy) -> Decision {
     let at = Ref::new("v1", "ConfigMap", Some("shop"), "settings");
     let desired = Desired::new(at.clone(), Doc::new(json!({"a": 1})));
@@ -48,7 +54,8 @@ fn decide(case: Case, policy: &Policy) -> Decision {
         (vec![desired], Observation::predicted(live, prediction), Inventory::default())
     };
     let observed = Observed { place: None, targets: [(at, observation)].into() };
-    let change = plan(&desired, &observed, &inventory, policy).changes.remove(0);
+    let change =
+        plan(&desired, &observed, &inventory, policy).finish(&empty_cluster()).changes.remove(0);
     match change.hold {
         None if change.is_due() => Decision::Write,
         None => Decision::Rest,
@@ -103,7 +110,8 @@ fn stages_follow_the_kinds_and_deletes_come_last_in_reverse() {
         .chain(refs("old").map(|at| (at, Observation::Found(Some(old.clone())))))
         .collect();
     let inventory = refs("old").map(|at| Record::marked(at, None)).into_iter().collect();
-    let set = plan(&desired, &Observed { place: None, targets }, &inventory, &Policy::default());
+    let set = plan(&desired, &Observed { place: None, targets }, &inventory, &Policy::default())
+        .finish(&empty_cluster());
 
     let name = |stage: Vec<usize>| {
         let at = set.changes[stage[0]].at();
@@ -121,7 +129,8 @@ fn a_target_that_was_not_looked_at_is_not_absent() {
         Record { at: at.clone(), id: Some("1".into()), state, place: None, memo: Memo::new() };
     let inventory = Inventory::from_iter([record]);
     for desired in [vec![], vec![Desired::new(at, Doc::default())]] {
-        let set = plan(&desired, &Observed::default(), &inventory, &Policy::default());
+        let set = plan(&desired, &Observed::default(), &inventory, &Policy::default())
+            .finish(&empty_cluster());
         assert!(matches!(set.changes[0].hold, Some(Hold::Unknown(_))));
         assert_eq!(set.inventory, inventory);
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::text_diff::{self, LONG_LINE};
 use super::{Detail, Line, cut_mark};
-use crate::{FieldChange, SENSITIVE, kubernetes::ASSIGNED};
+use crate::{FieldChange, is_mask, kubernetes::ASSIGNED};
 
 /// A list or mapping up to this long stays on its field's line.
 const INLINE_WIDTH: usize = 60;
@@ -58,7 +58,7 @@ fn as_written(change: &FieldChange, strings: Strings, detail: Detail) -> Vec<Lin
 /// The value on one line, if it reads well there.
 fn inline(value: &Value, strings: Strings) -> Option<String> {
     match value {
-        Value::String(text) if text == SENSITIVE || text == ASSIGNED => Some(text.clone()),
+        Value::String(text) if is_mask(text) || text == ASSIGNED => Some(text.clone()),
         Value::String(text) if text.trim_end_matches('\n').contains('\n') => (strings
             == Strings::Short)
             .then(|| format!("({} lines, not shown)", text.lines().count())),

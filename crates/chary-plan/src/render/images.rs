@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::section::Rank;
 use super::{Line, Section, Sign, counted};
-use crate::{FieldChange, Plan, Ref, SENSITIVE, Segment, kubernetes};
+use crate::{FieldChange, Plan, Ref, Segment, is_mask, kubernetes};
 
 /// Each image that a resource names and did not before, with what it follows. `None` if there is none.
 pub(super) fn section(plan: &Plan) -> Option<Section> {
@@ -50,7 +50,7 @@ fn collect<'a>(field: &str, value: &'a Value, images: &mut BTreeSet<&'a str>) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, it)| collect(name, it, images)),
         Value::Array(items) => items.iter().for_each(|it| collect("", it, images)),
-        Value::String(text) if text == SENSITIVE || text.contains(char::is_whitespace) => {}
+        Value::String(text) if is_mask(text) || text.contains(char::is_whitespace) => {}
         Value::String(text) if field == "image" && !text.is_empty() => drop(images.insert(text)),
         // Operators take the images that they start from a flag or a variable.
         Value::String(text) => images.extend(text.rsplit('=').next().filter(|it| is_qualified(it))),

@@ -49,6 +49,7 @@ impl Rank {
             _ if resource.blocked.is_some() => Self::Blocked,
             _ if matches!(resource.action, Action::Delete | Action::Replace) => Self::Deletes,
             Some(Effect::DeletesData) => Self::Deletes,
+            _ if resource.findings.iter().any(|it| it.class == Class::LosesData) => Self::Deletes,
             Some(effect) => Self::Effect(effect),
             None if resource.findings.iter().any(|it| it.class != Class::Safe) => Self::Schema,
             None if resource.warnings.is_empty() => Self::Ordinary,

@@ -1,15 +1,20 @@
 //! Whether one resource's plan is still what was shown.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::hash::Hash;
 
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::doc::places_where;
 use crate::kubernetes::ASSIGNED;
-use crate::{Action, Doc, FieldChange, Lookup, Op, Path, PathSet, Ref, ResourcePlan, SENSITIVE};
+use crate::{
+    Action, Doc, EMPTY, FieldChange, Lookup, Loss, Op, Path, PathSet, Plan, Preconditions, Ref,
+    ResourcePlan, SENSITIVE,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +45,17 @@ impl Difference {
         Self { only_reviewed: shown.changes.clone(), ..Self::new(&shown.at, message) }
     }
 
+    /// How those of `now` differ from their namesakes in `shown`, or that they are not there.
+    pub fn of_plans<'a>(shown: &Plan, now: impl Iterator<Item = &'a ResourcePlan>) -> Vec<Self> {
+        let shown: HashMap<_, _> =
+            shown.resources.iter().map(|it| (it.at.unversioned(), it)).collect();
+        let differs = |now: &ResourcePlan| match shown.get(&now.at.unversioned()) {
+            Some(shown) => Self::between(shown, now, None),
+            None => Some(Self::unreviewed(now)),
+        };
+        now.filter_map(differs).collect()
+    }
+
     /// `None` if `now` is all of `shown`, and no more.
     pub(super) fn exactly(shown: &ResourcePlan, now: &ResourcePlan) -> Option<Self> {
         let only_reviewed = if shown.validated { unshown(now, shown) } else { Vec::new() };
@@ -60,6 +76,9 @@ impl Difference {
         let sets_a_secret = now.changes.iter().any(|it| it.sensitive && it.op != Op::Remove);
         let message = match (shown.action, now.action) {
             _ if moved(&then.manifest, &is.manifest) => "its manifest is another".into(),
+            _ if let Some(path) = emptied_or_filled(then, is) => {
+                format!("{path} is empty in one plan, and set in the other")
+            }
             _ if now.blocked.is_some() => return None,
             _ if shown.blocked.is_some() => "it was blocked, so its changes were not shown".into(),
             (Create | Replace, Unchanged) | (Replace, Create) => return None,
@@ -71,6 +90,12 @@ impl Difference {
                 format!("it was to be {}, and now would be {}", was.participle(), is.participle())
             }
             _ if moved(&then.uid, &is.uid) => "it has been deleted and created again".into(),
+            _ if !Loss::covers(shown.loss.as_ref(), now.loss.as_ref()) => {
+                format!(
+                    "more would be lost than was shown: {}",
+                    now.effects.data_losses().join("; ")
+                )
+            }
             _ if sets_a_secret && moved(&then.version, &is.version) => {
                 "it has been written since, and its masked values may have changed".into()
             }
@@ -93,9 +118,23 @@ fn is_addition(change: &FieldChange) -> bool {
     change.op == Op::Add
 }
 
-/// What makes a change the same as another.
+fn emptied_or_filled<'a>(then: &'a Preconditions, now: &'a Preconditions) -> Option<&'a Path> {
+    let [then, now] = [then, now].map(|it| it.empty_secrets.as_ref().map(BTreeSet::from_iter));
+    then?.symmetric_difference(&now?).next().copied()
+}
+
+/// What makes a change the same as another. Which secrets are empty is compared apart, by the preconditions,
+/// since a plan from before 0.2.0 does not say.
 fn essence(change: &FieldChange) -> impl Eq + Hash {
-    (&change.path, &change.before, &change.after)
+    let alike = |value: &Value| {
+        let empty = places_where(value, |it| it == EMPTY);
+        Doc::new(value.clone()).masking(empty).into_masked()
+    };
+    let side = |value| match change.sensitive {
+        true => Cow::Owned(alike(value)),
+        false => Cow::Borrowed(value),
+    };
+    (&change.path, change.before.as_ref().map(side), change.after.as_ref().map(side))
 }
 
 /// The changes of `now` that a reader of `shown` has not seen.

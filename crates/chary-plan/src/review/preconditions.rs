@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Action, Desired, Live, Path, ResourcePlan, kubernetes};
+use crate::{Action, Desired, Live, Path, PathSet, ResourcePlan, kubernetes};
 
 /// None of it is a secret, or a digest of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Preconditions {
     /// Stands for the live values that are masked, where some of them change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The secrets of the manifest that are empty. Absent if it has no secret, and in a plan from before 0.2.0.
+    #[serde(rename = "emptySecrets", skip_serializing_if = "Option::is_none")]
+    pub empty_secrets: Option<Vec<Path>>,
 }
 
 impl Preconditions {
@@ -31,7 +34,7 @@ impl Preconditions {
             generation.or_else(|| metadata["resourceVersion"].as_str().map(Into::into))
         };
         let uid = live.map(|live| live.id.clone());
-        Self { manifest: None, uid, version: live.filter(|_| has_secrets).and_then(version) }
+        Self { uid, version: live.filter(|_| has_secrets).and_then(version), ..Self::default() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -41,10 +44,20 @@ impl Preconditions {
 
 /// Stands for a manifest, but for its secrets and its ignored paths.
 pub fn manifest_digest(desired: &Desired) -> String {
-    let mut manifest = kubernetes::whole(desired.doc.masked()).into_masked();
+    let mut manifest = kubernetes::with_secrets_marked(desired.doc.clone()).masked_alike();
     let ignored: Vec<_> = desired.ignored(&manifest, &manifest).collect();
     Path::remove_all(&ignored, &mut manifest);
     short_digest(&manifest)
+}
+
+/// `None` if the manifest has no secret.
+pub(crate) fn empty_secrets(desired: &Desired) -> Option<Vec<Path>> {
+    let doc = kubernetes::with_secrets_marked(desired.doc.clone());
+    let mut empty = (!doc.sensitive().is_empty()).then(|| doc.empty_secrets())?;
+    let ignored: Vec<_> = desired.ignored(doc.expose(), doc.expose()).collect();
+    let ignored = PathSet::from_iter(&ignored);
+    empty.retain(|path| !ignored.covers(path));
+    Some(empty)
 }
 
 pub(super) fn short_digest(value: &Value) -> String {

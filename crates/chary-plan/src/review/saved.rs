@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Difference;
 use super::preconditions::short_digest;
-use crate::{Action, Doc, Failure, Plan, Ref, ResourcePlan, TargetSet};
+use crate::{Action, Doc, Failure, Loss, Plan, Ref, ResourcePlan, TargetSet, kubernetes};
 
 const FORMAT_VERSION: u64 = 1;
 const CHECKSUM: &str = "checksum";
@@ -51,7 +51,8 @@ impl SavedPlan {
         let covered = |it: &ResourcePlan| {
             let changes = it.changes.iter().map(|it| json!([it.path, it.op, it.before, it.after]));
             let (changes, is_blocked) = (changes.collect::<Value>(), it.blocked.is_some());
-            json!([it.at, it.via, it.action, is_blocked, it.preconditions, changes])
+            let lost = Loss::ids(it.loss.as_ref());
+            json!([it.at, it.via, it.action, is_blocked, it.preconditions, changes, lost])
         };
         let resources: Value = plan.resources.iter().map(covered).collect();
         let id = short_digest(&json!([FORMAT_VERSION, cluster.id, field_manager, resources]));
@@ -92,7 +93,10 @@ impl SavedPlan {
         if checksum.unwrap_or_default() != short_digest(&file) {
             return Err(refused("it has been edited, as its checksum does not match"));
         }
-        Self::deserialize(file).map_err(|_| refused("it is not a plan that chary has written"))
+        let mut saved = Self::deserialize(file)
+            .map_err(|_| refused("it is not a plan that chary has written"))?;
+        saved.plan.resources.iter_mut().for_each(migrate_loss);
+        Ok(saved)
     }
 
     /// Why this plan says nothing about a run on `cluster` under `field_manager`.
@@ -152,10 +156,19 @@ impl SavedPlan {
         };
         let mut differences: Vec<_> =
             now.resources.iter().filter(counts).filter_map(differs).collect();
-        let is_gone = |it: &ResourcePlan| it.action == Action::Delete && dropped.contains(&it.at);
+        let is_gone = |it: &ResourcePlan| {
+            matches!(it.action, Action::Delete | Action::Release) && dropped.contains(&it.at)
+        };
         let missing = reviewed.filter(|it| unmatched.contains_key(&key(it)) && !is_gone(it));
         differences.extend(missing.map(Difference::dropped));
         differences
+    }
+}
+
+/// Before 0.2.0 a plan did not look into a Namespace or under a CRD, and said that all of that would be lost.
+fn migrate_loss(resource: &mut ResourcePlan) {
+    if kubernetes::is_container(&resource.at) && !resource.effects.data_losses().is_empty() {
+        resource.loss.get_or_insert_with(Loss::of_anything);
     }
 }
 

@@ -34,13 +34,28 @@ impl Scrubber {
 
     /// Adds every scalar in `value`.
     pub fn add_value(&mut self, value: &Value) {
+        self.add_values_up_to(usize::MAX, value);
+    }
+
+    /// The same, without the strings of more than `length` bytes.
+    pub(crate) fn add_values_up_to(&mut self, length: usize, value: &Value) {
         match value {
-            Value::Null => {}
-            Value::String(text) => self.add(text),
+            Value::String(text) if text.len() <= length => self.add(text),
+            Value::Null | Value::String(_) => {}
             Value::Number(_) | Value::Bool(_) => self.add(&value.to_string()),
-            Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
-            Value::Object(map) => map.values().for_each(|item| self.add_value(item)),
+            Value::Array(items) => items.iter().for_each(|it| self.add_values_up_to(length, it)),
+            Value::Object(map) => map.values().for_each(|it| self.add_values_up_to(length, it)),
         }
+    }
+
+    /// Whether `text` holds a known secret. A short one counts only as the whole text, since a port or a
+    /// version is in many labels by chance.
+    pub(crate) fn is_copied_in(&self, text: &str) -> bool {
+        let holds_one = |it: Decoded| {
+            self.find(&it.bytes)
+                .any(|found| found.len() >= DISTINCTIVE_LENGTH || found.len() == it.bytes.len())
+        };
+        !self.spellings.is_empty() && Decoded::all_of(text).any(holds_one)
     }
 
     pub fn merge(&mut self, other: Self) {

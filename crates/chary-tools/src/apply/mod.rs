@@ -7,7 +7,7 @@
 mod record;
 mod wait;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use chary_apply::{Journal, execute};
 use chary_cluster::{Cluster, KubeTarget};
 use chary_plan::{
-    Action, Change, ChangeSet, Failure, Health, Inventory, Plan, Reason, Ref, ResourcePlan,
+    Action, Change, ChangeSet, Failure, Health, Hold, Inventory, Plan, Reason, Ref, ResourcePlan,
     SavedPlan, kubernetes,
 };
 use tokio::time::Instant;
@@ -24,6 +24,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::record::{Ending, Record};
 use self::wait::Waiter;
 use crate::plan::{self, Input, Options};
+
+/// How long one stage of deletes waits for the finalizers of the last, without `--wait`.
+const FINALIZER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What a front end is told as it happens.
 pub trait Progress: Send + Sync {
@@ -94,11 +97,13 @@ impl Run<'_> {
 
     /// What a person must know beside the plan, before they agree to it.
     pub fn cautions(&self) -> Vec<String> {
-        let resources = self.shown.plan.resources.iter();
-        let going = resources.filter(|it| matches!(it.action, Action::Delete | Action::Replace));
         let loss = |it: &ResourcePlan| {
-            let (at, done) = (&it.at, it.action.participle());
-            Some(format!("{at} will be {done}: {}.", kubernetes::deleted_with(at)?))
+            let is_container_delete =
+                it.action == Action::Delete && kubernetes::is_container(&it.at);
+            let said = if is_container_delete { &it.warnings } else { it.effects.data_losses() };
+            (!said.is_empty()).then(|| {
+                format!("{} will be {}: {}.", it.at, it.action.participle(), said.join("; "))
+            })
         };
         let silent =
             self.changes.changes.iter().filter(|it| it.is_due() && !it.is_pending()).count();
@@ -108,7 +113,7 @@ impl Run<'_> {
                 self.shown.field_manager
             )
         });
-        ownership.into_iter().chain(going.filter_map(loss)).collect()
+        ownership.into_iter().chain(self.shown.plan.resources.iter().filter_map(loss)).collect()
     }
 
     pub fn decline(self) -> Record {
@@ -120,19 +125,37 @@ impl Run<'_> {
         let Self { cluster, progress, shown, changes: mut writes } = self;
         let target = KubeTarget::like_kubectl(&cluster.read_only(), shown.field_manager.clone());
         let deletes = writes.split_off_deletes();
-        let (mut record, mut waiter) = (Record::not_begun(shown, Ending::Applied), None);
-        for part in [writes, deletes] {
+        let mut record = Record::not_begun(shown, Ending::Applied);
+        // With `wait`, all the waits share one deadline, which begins with the first.
+        let mut deadline = None;
+        let mut parts = VecDeque::from([writes, deletes]);
+        while record.ending == Ending::Applied
+            && let Some(part) = parts.pop_front()
+        {
             let Ok(outcome) =
                 execute(part.unattended(), &target, &mut Console { progress, stop }).await;
             record.add(&outcome, stop.is_cancelled());
-            if let Some(limit) = wait.filter(|_| record.ending == Ending::Applied) {
-                let deadline = Instant::now().checked_add(limit);
-                let waiter =
-                    waiter.get_or_insert_with(|| Waiter::new(cluster, progress, deadline, stop));
-                record.add_health(waiter.wait(&outcome.rest.changes).await, stop.is_cancelled());
+            let mut rest = outcome.rest;
+            let is_queued = |it: &Change| matches!(it.hold, Some(Hold::Queued(_)));
+            let until = match wait {
+                _ if record.ending != Ending::Applied => break,
+                Some(limit) => *deadline.get_or_insert_with(|| Instant::now().checked_add(limit)),
+                // A later stage of deletes may hold the controller that a finalizer waits for.
+                None if rest.changes.iter().any(is_queued) => {
+                    Some(Instant::now() + FINALIZER_PATIENCE)
+                }
+                None => continue,
+            };
+            let begun = rest
+                .changes
+                .iter()
+                .filter(|it| !is_queued(it) && it.plan.action != Action::Release);
+            let health = Waiter::new(cluster, progress, until, stop).wait(begun.collect()).await;
+            if wait.is_some() || health.values().any(Health::is_err) || stop.is_cancelled() {
+                record.add_health(health, stop.is_cancelled());
             }
-            if record.ending != Ending::Applied {
-                break;
+            if rest.dequeue() {
+                parts.push_front(rest);
             }
         }
         record

@@ -197,10 +197,11 @@ impl Record {
     fn verdict(&self, done: &[Action]) -> String {
         let count = |action: Action| {
             let count = done.iter().filter(|it| **it == action).count();
-            (count > 0 || action != Action::Replace)
+            (count > 0 || !matches!(action, Action::Replace | Action::Release))
                 .then(|| format!("{count} {}", action.participle()))
         };
-        let actions = [Action::Create, Action::Update, Action::Replace, Action::Delete];
+        let actions =
+            [Action::Create, Action::Update, Action::Replace, Action::Delete, Action::Release];
         let done = actions.into_iter().filter_map(count).collect::<Vec<_>>().join(", ");
         match self.ending {
             Ending::Applied if self.health.is_empty() => format!("Applied: {done}."),
@@ -219,6 +220,7 @@ impl Record {
 fn result(change: &Change) -> Option<(Status, Option<String>)> {
     let (status, failure) = match &change.hold {
         _ if change.is_due() => return None,
+        Some(Hold::Queued(_)) => return None,
         Some(Hold::Unknown(it)) if it.reason == Reason::Unreachable => (Status::Unknown, Some(it)),
         _ if change.failure().is_some() => (Status::Failed, change.failure()),
         _ => (Status::Done, None),

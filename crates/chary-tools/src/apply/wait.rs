@@ -43,8 +43,8 @@ impl<'a> Waiter<'a> {
     }
 
     /// Each resource's health, once all are healthy, one has failed, or the time is up.
-    pub async fn wait(&self, changes: &[Change]) -> BTreeMap<Ref, Health> {
-        let (settled, open): (Vec<_>, Vec<_>) = changes.iter().partition(|it| is_settled(it));
+    pub async fn wait(&self, changes: Vec<&Change>) -> BTreeMap<Ref, Health> {
+        let (settled, open): (Vec<_>, Vec<_>) = changes.into_iter().partition(|it| is_settled(it));
         let mut looks = stream::select_all(open.iter().map(|it| self.follow(it).boxed_local()));
         let (mut latest, mut has_failed) = (BTreeMap::<&Ref, Look>::new(), false);
         loop {

@@ -2,7 +2,7 @@
 
 use chary_api::bundle::{ADOPTED_ANNOTATION, BundleSpec};
 use chary_api::common::Mode;
-use chary_plan::kubernetes::{self, PreviousOwner};
+use chary_plan::kubernetes::{self, PreviousOwner, annotations};
 use chary_plan::{Action, Change, Failure, Path, Reason, Segment};
 use serde_json::{Value, json};
 
@@ -46,9 +46,10 @@ impl Named<'_> {
         let mut generated = Generated::default();
         let rendered = helm::deployed(self.cluster, self.namespace(), release).await?;
         let bundle = self.with_spec(BundleSpec::of_revision(1));
-        let rendered = self.prepared(&bundle, rendered, &mut generated.notes)?;
+        let mut rendered = self.prepared(&bundle, rendered, &mut generated.notes)?;
+        let mut manifests: Vec<_> =
+            rendered.extract_if(.., |it| annotations::is_skipped(it)).collect();
         let set = self.change_set(&bundle, rendered.clone(), self.cluster).await?;
-        let mut manifests = Vec::new();
         for (manifest, change) in rendered.into_iter().zip(&set.changes) {
             manifests.extend(as_it_runs(manifest, change, &mut generated.notes)?);
             let Some(live) = change.live.as_ref().map(|live| live.whole.expose()) else { continue };

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use chary_cluster::Propagation;
 use chary_operator::kinds::bundle::revision::{BUNDLE_LABEL, REVISION_LABEL};
-use chary_plan::{Failure, kubernetes};
+use chary_plan::Failure;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -18,6 +17,13 @@ const LONGEST_PUSH: SignedDuration = SignedDuration::from_hours(1);
 pub(crate) struct History {
     pub heads: BTreeMap<i64, Value>,
     parts: Vec<Value>,
+}
+
+impl History {
+    /// Each head comes before the parts, so that no revision is ever there in part.
+    pub fn secrets(&self) -> impl Iterator<Item = &Value> {
+        self.heads.values().chain(&self.parts)
+    }
 }
 
 impl Named<'_> {
@@ -59,8 +65,7 @@ impl Named<'_> {
             freed.contains(name) || (is_old && is_stray)
         };
         for secret in gone.iter().chain(parts.iter().filter(is_surplus)) {
-            let (at, uid) = (kubernetes::identity(secret), text(&secret["metadata"]["uid"]));
-            self.cluster.delete(&at, uid, Propagation::Background).await?;
+            self.cluster.delete(secret).await?;
         }
         Ok(())
     }

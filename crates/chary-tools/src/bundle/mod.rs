@@ -1,6 +1,7 @@
 //! `chary bundle`: storing revisions, and pointing a Bundle at one.
 
 mod adopt;
+mod delete;
 mod follow;
 pub(crate) mod helm;
 mod history;
@@ -52,14 +53,24 @@ impl<'a> Named<'a> {
         Revisions { namespace: self.namespace(), bundle: &self.at.name }
     }
 
-    async fn find(&self) -> Result<Option<Bundle>, Failure> {
-        let stored = self.cluster.get(&self.at).await.map_err(|error| match error.missing {
+    async fn stored(&self) -> Result<Option<Value>, Failure> {
+        self.cluster.get(&self.at).await.map_err(|error| match error.missing {
             Some(_) => error
                 .failure
                 .context("Chary is not installed here, or in a release without Bundles"),
             None => error.failure,
-        })?;
-        stored.map(|it| self.parse(it)).transpose()
+        })
+    }
+
+    async fn find(&self) -> Result<Option<Bundle>, Failure> {
+        self.stored().await?.map(|it| self.parse(it)).transpose()
+    }
+
+    fn not_found(&self) -> Failure {
+        Failure::new(
+            Reason::NotFound,
+            format!("{} does not exist; check its name, and -n", self.at),
+        )
     }
 
     fn parse(&self, stored: Value) -> Result<Bundle, Failure> {
@@ -70,8 +81,7 @@ impl<'a> Named<'a> {
     }
 
     async fn existing(&self) -> Result<Bundle, Failure> {
-        let missing = format!("{} does not exist; check its name, and -n", self.at);
-        self.find().await?.ok_or(Failure::new(Reason::NotFound, missing))
+        self.find().await?.ok_or_else(|| self.not_found())
     }
 
     /// As it is, or as a first push would make it.

@@ -5,7 +5,7 @@ use chary_apply::observe_and_plan;
 use chary_cluster::manifest::Manifest;
 use chary_cluster::{Cluster, Effect, Installation, KubeTarget, field_manager};
 use chary_operator::kinds::bundle::{Targets, policy, targets};
-use chary_plan::{ChangeSet, Failure, Hold, Pattern, Plan};
+use chary_plan::{ChangeSet, Failure, Hold, Pattern, Plan, Policy};
 use serde_json::Value;
 
 use super::Named;
@@ -55,12 +55,15 @@ impl Named<'_> {
     ) -> Result<ChangeSet, Failure> {
         let (spec, cluster) = (&bundle.spec, cluster.read_only());
         let inventory = bundle.status.as_ref().map(|it| it.common.inventory()).unwrap_or_default();
-        let Targets { desired, prerequisites, .. } = targets(bundle, manifests, &cluster).await?;
+        let targets = targets(bundle, manifests, &cluster).await?;
+        let mut policy = Policy::from(policy(spec));
+        targets.spared().for_each(|(at, keep)| policy.spare(&at, keep));
+        let Targets { desired, prerequisites, .. } = targets;
         let installation =
             Installation { key: None, home: self.cluster.place().into(), owner: self.at.clone() };
         let target = KubeTarget::for_owner(&cluster, installation)
             .expecting(prerequisites)
             .limited_to(Effect::DryRun);
-        Ok(observe_and_plan(&target, &desired, &inventory, &policy(spec).into()).await)
+        Ok(observe_and_plan(&target, &desired, &inventory, &policy).await)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use chary_api::bundle::{ADOPTED_ANNOTATION, Bundle, BundleSpec};
 use chary_api::common::{Approval, Mode};
+use chary_cluster::Patch;
 use chary_cluster::manifest::Manifest;
 use chary_operator::kinds::bundle::revision::check_limits;
 use chary_plan::kubernetes::annotations::Occasion;
@@ -50,7 +51,10 @@ impl Named<'_> {
         for Manifest { value, origin, warnings } in input {
             warnings.into_iter().for_each(|warning| notes.add(&origin, warning));
             let at = kubernetes::identity(&value);
-            if annotations::is_left_out(&value) {
+            // It stays in the revision, which tells the operator not to prune what it names.
+            if annotations::is_skipped(&value) && !at.name.is_empty() {
+                notes.add(&at, "left alone: it is marked to be skipped");
+            } else if annotations::is_left_out(&value) {
                 notes.add(&at, "left out: it is a hook, and not for an install or an upgrade");
                 continue;
             }
@@ -88,6 +92,10 @@ impl Named<'_> {
     }
 
     pub async fn push(&self, input: Vec<Manifest>, settings: &Settings) -> Result<Pushed, Failure> {
+        for Manifest { value, origin, .. } in &input {
+            let unmasked = kubernetes::check_unmasked(&kubernetes::content(value), None);
+            unmasked.map_err(|it| it.context(kubernetes::identity(value)).context(origin))?;
+        }
         let mut notes = Notes::default();
         let manifests = self.prepared(&self.existing_or_new().await?, input, &mut notes)?;
         self.push_prepared(manifests, settings, &json!({}), notes).await
@@ -184,8 +192,11 @@ impl Named<'_> {
                     spec["manifests"] = Value::Null;
                     let metadata = json!({"resourceVersion": bundle.metadata.resource_version});
                     let patch = json!({"metadata": metadata, "spec": spec});
+                    let live = kubernetes::whole(json!(bundle));
                     (
-                        self.cluster.merge_patch::<Value>(&self.at, &patch, FIELD_MANAGER).await,
+                        self.cluster
+                            .merge_patch::<Value>(Patch::of(&self.at, &live, &patch), FIELD_MANAGER)
+                            .await,
                         bundle,
                     )
                 }

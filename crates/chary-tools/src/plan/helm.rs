@@ -52,12 +52,6 @@ pub async fn plan_release(
 }
 
 fn as_helm_does(plan: &mut ResourcePlan) {
-    let annotations = plan.before.as_ref().map(|it| &it["metadata"]["annotations"]);
-    if plan.action == Action::Delete
-        && annotations.is_some_and(|it| it["helm.sh/resource-policy"] == "keep")
-    {
-        *plan = ResourcePlan::new(plan.at.clone(), Action::Release);
-    }
     if plan.action != Action::Update {
         return;
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chary_cluster::manifest::{Manifest, Origin};
 use chary_cluster::{Cluster, Scopes};
-use chary_plan::kubernetes::Contents;
+use chary_plan::kubernetes::{Contents, Keep};
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
 
@@ -84,7 +84,11 @@ impl Entry {
             metadata.remove("namespace");
             metadata.extend(at.namespace.clone().map(|name| ("namespace".into(), name.into())));
         }
-        Self { at, body: kubernetes::content(&value), origin, preconditions }
+        let body = match scopes.has_plain_status(&at) {
+            true => kubernetes::content_and_status(&value),
+            false => kubernetes::content(&value),
+        };
+        Self { at, body, origin, preconditions }
     }
 
     /// Why kubectl would refuse this file, although the plan of its content is sound.
@@ -187,7 +191,8 @@ fn dropped(entries: &[Entry], base: impl Iterator<Item = Entry>) -> Vec<Entry> {
 /// The deletes that would take a part of the input with them.
 pub(super) fn lost_with(dropped: &[Entry], entries: &[Entry]) -> impl Iterator<Item = String> {
     let contents: Contents = entries.iter().map(|it| &it.at).collect();
-    dropped.iter().filter_map(move |old| {
+    let is_kept = |old: &&Entry| matches!(Keep::of(old.body.expose()), Some(Keep::Always(_)));
+    dropped.iter().filter(move |old| !is_kept(old)).filter_map(move |old| {
         let lost = contents.first_in(old.body.expose())?;
         Some(format!(
             "only the base has {}, and deleting it would take {lost} of the input with it; put it \

@@ -7,6 +7,7 @@
 //! ```
 
 pub(crate) mod allocation;
+pub(crate) mod deletion;
 mod helm;
 pub(crate) mod input;
 mod objects;
@@ -16,15 +17,16 @@ pub(crate) mod replace;
 
 use std::collections::HashMap;
 
-use chary_apply::observe;
+use chary_apply::{finish, observe};
 use chary_cluster::manifest::Manifest;
 use chary_cluster::{
     Applier, Cluster, DryRuns, Effect, KubeTarget, ListCache, Prerequisites, Scopes,
 };
+use chary_plan::kubernetes::Keep;
 use chary_plan::{
     Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Failure, FieldPolicy, Inventory,
-    Method, Observed, OnFailure, Pattern, Plan, Policy, Reason, Record, Ref, Target, TargetSet,
-    manifest_digest,
+    Method, Observed, OnFailure, Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Target,
+    TargetSet, manifest_digest,
 };
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
@@ -131,12 +133,16 @@ async fn plan_as(
         ..Desired::new(it.at.clone(), it.body.clone())
     };
     let desired: Vec<_> = entries.iter().map(desired).collect();
+    let mut policy = policy(options.purpose, applier);
+    // The live object may have lost a mark that its manifest has.
+    for Entry { at, body, .. } in &dropped {
+        Keep::of(body.expose()).into_iter().for_each(|keep| policy.spare(at, keep));
+    }
     let dropped: Vec<_> = dropped.into_iter().map(|it| it.at).collect();
     let target =
         planning_target(cluster, options, &entries, &dropped, scopes).await.applied_by(applier);
     let inventory: Inventory =
         dropped.iter().map(|at| Record::marked(at.clone(), target.place())).collect();
-    let policy = policy(options.purpose);
 
     let by_ref: HashMap<_, _> = entries.iter().map(|entry| (&entry.at, entry)).collect();
     let mut observed = Observed { place: target.place(), targets: HashMap::new() };
@@ -165,7 +171,8 @@ async fn plan_as(
         remarks.extend(order::obstacles_for_kubectl(&entries, &observed));
     }
 
-    let mut changes = chary_plan::plan(&desired, &observed, &inventory, &policy);
+    let mut changes =
+        finish(chary_plan::plan(&desired, &observed, &inventory, &policy), &target).await;
     let mut resources: Vec<_> = match options.purpose {
         Purpose::Show => changes.changes.drain(..).map(|change| change.plan).collect(),
         Purpose::Apply => changes.changes.iter().map(|change| change.plan.clone()).collect(),
@@ -198,8 +205,9 @@ async fn planning_target(
         .limited_to(if options.purpose == Purpose::Apply { Effect::Real } else { Effect::DryRun })
 }
 
-fn policy(purpose: Purpose) -> Policy {
+fn policy(purpose: Purpose, applier: Applier) -> Policy {
     Policy {
+        prune_rule: if applier == Applier::Helm { PruneRule::LikeHelm } else { PruneRule::Targets },
         fields: FieldPolicy::Kubectl,
         deletion: DeletionPolicy::Delete,
         on_failure: if purpose == Purpose::Apply { OnFailure::Stop } else { OnFailure::Continue },

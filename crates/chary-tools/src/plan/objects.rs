@@ -7,14 +7,12 @@ use chary_apply::{CONCURRENCY, observe_and_plan};
 use chary_cluster::manifest::Manifest;
 use chary_cluster::{Cluster, Installation, KubeTarget, Resource, defined_by};
 use chary_operator::kinds::object::{desired_for_plan, policy};
-use chary_plan::{
-    Action, Approval, Change, Failure, Hold, Inventory, Policy, Reason, Ref, ResourcePlan,
-};
+use chary_plan::{Action, Change, Failure, Hold, Inventory, Reason, Ref, ResourcePlan};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 
-use super::Options;
 use super::owners::holds;
+use super::{Options, deletion};
 use crate::object::{DefaultNamespaces, ObjectFile, cluster_of};
 
 pub(super) struct Objects<'a> {
@@ -48,13 +46,15 @@ impl<'a> Objects<'a> {
         self.coming = made.map(|at| (at.kind, at.name)).collect();
 
         let with_targets = stream::iter(resources).map(async |mut plan| {
-            let target = match self.files.get(&plan.at) {
-                Some(object) => self.of_applied(object, &mut plan).await,
-                None if plan.action == Action::Delete => self.of_deleted(&plan).await,
-                None => None,
+            let targets = match self.files.get(&plan.at) {
+                Some(object) => self.of_applied(object, &mut plan).await.into_iter().collect(),
+                None if plan.action == Action::Delete => self.of_deleted(&mut plan).await,
+                None => Vec::new(),
             };
-            let target = target.map(|it| ResourcePlan { via: Some(plan.at.to_string()), ..it });
-            stream::iter([plan].into_iter().chain(target))
+            let via = Some(plan.at.to_string());
+            let targets =
+                targets.into_iter().map(move |it| ResourcePlan { via: via.clone(), ..it });
+            stream::iter([plan].into_iter().chain(targets))
         });
         with_targets.buffered(CONCURRENCY).flatten().collect().await
     }
@@ -112,27 +112,19 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// The live Object decides, not the file's earlier revision.
-    async fn of_deleted(&self, own: &ResourcePlan) -> Option<ResourcePlan> {
-        let object = ObjectFile::read(own.before.as_ref()?, &namespaces(self.options))?.ok()?;
-        let policy = Policy { approval: Approval::Automatic, ..policy(&object.spec).into() };
-        if policy.leaves_everything() {
-            return None;
+    /// The live Object or Bundle decides, not the file's earlier revision. Its delete is blocked if what that
+    /// would do cannot be told.
+    async fn of_deleted(&self, own: &mut ResourcePlan) -> Vec<ResourcePlan> {
+        if !deletion::has_targets_of_its_own(&own.at) || own.blocked.is_some() {
+            return Vec::new();
         }
-        let deletion = async {
-            let inventory = self.inventory(&object.at).await?;
-            if policy.prunable(&[], &inventory).is_empty() {
-                return Ok(None);
-            }
-            let target = self.as_target(&self.cluster_of(&object).await?, &object);
-            Ok(observe_and_plan(&target, &[], &inventory, &policy)
-                .await
-                .changes
-                .pop()
-                .map(|it| it.plan))
+        let targets = async {
+            let Some(owner) = self.cluster.get(&own.at).await? else { return Ok(Vec::new()) };
+            deletion::of(self.cluster, &owner, &self.options.operator_namespace).await
         };
-        deletion.await.unwrap_or_else(|failure| {
-            Some(ResourcePlan::blocked(object.target(), Action::Delete, &failure))
+        targets.await.unwrap_or_else(|failure: Failure| {
+            own.blocked = Some((&failure.context("cannot tell what would go with it")).into());
+            Vec::new()
         })
     }
 

@@ -35,8 +35,14 @@ pub(crate) async fn select(
         match found[..] {
             [at] if kubernetes::can_be_replaced(at) => selected.insert(at),
             [at] => {
-                let lost = kubernetes::deleted_with(at).unwrap_or_default();
-                return Err(refused(&format!("{lost}, so delete it yourself if you mean that")));
+                let all = if kubernetes::is_crd(at) {
+                    "every resource of its kind"
+                } else {
+                    "everything in the namespace"
+                };
+                return Err(refused(&format!(
+                    "{all} goes with it, so delete it yourself if you mean that"
+                )));
             }
             [] => return Err(refused("the input has no such resource")),
             [one, other, ..] => {

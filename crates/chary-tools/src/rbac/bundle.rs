@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use chary_api::common::DeletionPolicy;
 use chary_cluster::Cluster;
 use chary_cluster::manifest::Manifest;
-use chary_plan::kubernetes::{self, annotations};
-use chary_plan::{Failure, InventoryState, Method, Reason, Ref};
-use serde_json::{Value, json};
+use chary_plan::kubernetes::{self, Keep, annotations};
+use chary_plan::{Failure, Method, Reason, Ref};
+use serde_json::Value;
 
 use super::needs::{Needs, READ, scopes_of};
 use super::rights::{Account, Rights};
-use super::{Options, Purpose, missing_namespaces, policy, wrapped};
+use super::{Options, Purpose, missing_namespaces, policy, recorded_manifest, wrapped};
 use crate::Generated;
 use crate::bundle::Named;
 use crate::object::ObjectFile;
@@ -42,6 +42,7 @@ pub async fn for_bundle(
     let coming =
         if input.is_empty() { Vec::new() } else { named.prepared(&bundle, input, notes)? };
     manifests.extend(coming.iter().cloned());
+    manifests.retain(|it| !annotations::is_left_out(it));
     if manifests.is_empty() {
         return Err(Failure::new(
             Reason::NotFound,
@@ -60,11 +61,11 @@ pub async fn for_bundle(
             object
         }))
     };
-    let recorded = inventory.iter().map(|it| {
-        json!({"apiVersion": it.at.api_version, "kind": it.at.kind, "metadata": {"name": it.at.name, "namespace": it.at.namespace}})
-    });
     let wanted: Vec<_> = manifests.iter().map(as_object).collect::<Result<_, _>>()?;
-    let recorded: Vec<_> = recorded.map(|it| as_object(&it)).collect::<Result<_, _>>()?;
+    let mut recorded = Vec::new();
+    for record in inventory.iter() {
+        recorded.push(as_object(&recorded_manifest(cluster, &record.at).await?)?);
+    }
     let scopes = scopes_of(cluster, wanted.iter().chain(&recorded).flatten()).await;
 
     let (mut rights, mut namespaces) = (Rights::default(), BTreeSet::<Ref>::new());
@@ -93,15 +94,14 @@ pub async fn for_bundle(
             }
             namespaces.insert(at.clone());
         }
-        let is_deleted = match spec.common.deletion_policy.unwrap_or_default() {
-            _ if annotations::is_never_pruned(manifest) => false,
-            DeletionPolicy::DeleteIfCreated => {
-                inventory.get(&at).is_none_or(|it| it.state != InventoryState::Adopted)
-            }
-            policy => policy == DeletionPolicy::Delete,
-        };
-        if is_deleted && options.purpose == Purpose::Manage {
+        // What the Bundle has adopted is deleted too, by approval, once a revision drops it.
+        let is_kept = matches!(Keep::of(manifest), Some(Keep::Always(_)));
+        if !is_kept
+            && spec.common.deletion_policy != Some(DeletionPolicy::Retain)
+            && options.purpose == Purpose::Manage
+        {
             needs.rights.grant(target, &["delete"]);
+            needs.survey_delete();
         }
     }
 
@@ -110,6 +110,6 @@ pub async fn for_bundle(
         generated.resources.extend(policy::dry_run_only(&account));
     }
     let label = options.label.map_or_else(|| format!("bundle-{}", named.at.name), Into::into);
-    generated.resources.extend(rights.manifests(&account, Some(&label)));
+    generated.resources.extend(rights.manifests(cluster, &account, Some(&label)).await?);
     Ok(generated)
 }

@@ -1,12 +1,14 @@
 //! The rights that `chary apply` and `chary plan` take for one input.
 
 use chary_api::common::DeletionPolicy;
+use chary_api::status::Status;
 use chary_cluster::Cluster;
 use chary_plan::Failure;
+use serde::Deserialize;
 
 use super::needs::{Needs, READ, scopes_of};
 use super::rights::{Account, Protected, Rights};
-use super::{Options, Purpose, missing_namespaces, policy, wrapped};
+use super::{Options, Purpose, missing_namespaces, policy, recorded_manifest, wrapped};
 use crate::Generated;
 use crate::object::ObjectFile;
 use crate::plan::input::{Entry, Located};
@@ -18,7 +20,7 @@ enum Use {
     Apply,
     Replace,
     Delete,
-    /// It is the target of an Object that is deleted.
+    /// It is a target of an Object or a Bundle that is deleted.
     Read,
 }
 
@@ -49,6 +51,26 @@ pub async fn for_command(
         uses.extend(inner.map_err(|it| it.context(origin))?.map(|it| (it, of_target)));
         uses.extend(wrapped(&at.name, body.expose(), name, options)?.map(|it| (it, own)));
     }
+    for Entry { at, .. } in
+        dropped.iter().filter(|it| it.at.group() == chary_api::GROUP && it.at.kind == "Bundle")
+    {
+        let stored = cluster
+            .get(at)
+            .await
+            .or_else(|it| if it.missing.is_some() { Ok(None) } else { Err(it) })?;
+        let status =
+            stored.and_then(|it| Status::deserialize(&it["status"]).ok()).unwrap_or_default();
+        for record in status
+            .inventory()
+            .iter()
+            .filter(|it| it.place.as_deref().is_some_and(Cluster::is_local))
+        {
+            let manifest = recorded_manifest(cluster, &record.at).await?;
+            uses.extend(
+                wrapped(&record.at.name, &manifest, name, options)?.map(|it| (it, Use::Read)),
+            );
+        }
+    }
     uses.iter_mut()
         .for_each(|(it, _)| it.spec.common.deletion_policy = Some(DeletionPolicy::Retain));
 
@@ -65,7 +87,7 @@ pub async fn for_command(
         // Before the roles, so that the rights never exist without it.
         generated.resources.extend(policy::dry_run_only(&account));
     }
-    generated.resources.extend(rights.manifests(&account, options.label));
+    generated.resources.extend(rights.manifests(cluster, &account, options.label).await?);
     Ok(generated)
 }
 
@@ -85,6 +107,9 @@ fn grant(mut needs: Needs, use_: Use) -> Result<(), Failure> {
         Use::Replace if may_write || policy::covers(&target) => needs.replace(target),
         Use::Delete if may_write => needs.rights.grant(target, &["delete"]),
         _ => {}
+    }
+    if matches!(use_, Use::Delete | Use::Read) {
+        needs.survey_delete();
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod command;
 mod needs;
 mod policy;
 mod rights;
+mod survey;
 
 use std::collections::BTreeMap;
 
@@ -38,6 +39,12 @@ pub struct Options<'a> {
     pub pods: bool,
 }
 
+#[derive(PartialEq)]
+enum Given {
+    AsObject,
+    AsManifest,
+}
+
 /// The accounts and roles for the Objects in `input`, and for Objects yet to be made of its other manifests.
 pub async fn rbac(
     cluster: &Cluster,
@@ -55,18 +62,21 @@ pub async fn rbac(
                     subject,
                     "its target is in another cluster, where its kubeconfig needs the rights",
                 );
-                objects.push(object);
+                objects.push((object, Given::AsObject));
             }
-            Some(object) => objects.push(object),
+            Some(object) if manifest.group() == chary_api::GROUP => {
+                objects.push((object, Given::AsObject))
+            }
+            Some(object) => objects.push((object, Given::AsManifest)),
             None => generated.notes.add(subject, "needs no roles: it acts as the operator"),
         }
     }
 
     cluster.server_version().await?;
-    let scopes = scopes_of(cluster, objects.iter()).await;
+    let scopes = scopes_of(cluster, objects.iter().map(|(object, _)| object)).await;
 
     let mut accounts = BTreeMap::<_, Rights>::new();
-    for object in &objects {
+    for (object, given) in &objects {
         let account = Account {
             namespace: object.home.clone(),
             name: object.spec.service_account_name.clone(),
@@ -85,9 +95,17 @@ pub async fn rbac(
             notes: &mut generated.notes,
         };
         needs.collect().map_err(|failure| failure.context(&object.at))?;
+        // For an Object in its own cluster the operator lists the volumes, so only a target that commonly has something
+        // below it needs more. Plain manifests may be for a cluster that a kubeconfig leads to.
+        let at = object.target();
+        let may_have_dependents =
+            kubernetes::is_custom(&at) || kubernetes::is_container(&at) || at.kind == "StatefulSet";
+        if needs.may_delete() && (may_have_dependents || *given == Given::AsManifest) {
+            needs.survey_delete();
+        }
     }
 
-    for (account, rights) in &accounts {
+    for (ref account, rights) in accounts {
         if options.purpose == Purpose::Observe {
             // First, so that the rights never exist without it.
             generated.resources.extend(policy::dry_run_only(account));
@@ -100,7 +118,7 @@ pub async fn rbac(
                 ));
             }
         }
-        generated.resources.extend(rights.manifests(account, options.label));
+        generated.resources.extend(rights.manifests(cluster, account, options.label).await?);
     }
     Ok(generated)
 }
@@ -132,6 +150,14 @@ fn wrapped(
         "spec": {"serviceAccountName": account, "manifest": manifest},
     });
     ObjectFile::read(&object, &options.namespaces).transpose()
+}
+
+/// What stands for the manifest of a target that only an inventory names. A CRD's rights depend on its content.
+async fn recorded_manifest(cluster: &Cluster, at: &Ref) -> Result<Value, Failure> {
+    let live = if kubernetes::is_crd(at) { cluster.get(at).await? } else { None };
+    let Ref { api_version, kind, namespace, name } = at;
+    let named = || json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    Ok(live.unwrap_or_else(named))
 }
 
 /// The Namespaces among `targets` that do not exist yet, since roles can only go into one that does.

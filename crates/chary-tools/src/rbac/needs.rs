@@ -58,6 +58,7 @@ impl Needs<'_> {
             return Ok(());
         }
         self.rights.grant(target.clone(), &self.write_verbs());
+        self.rights.surveys.add_update(&self.located_target(), &spec.manifest.0);
         if annotations::allowed(&spec.manifest.0) == Ok(Method::Replace) {
             self.replace(target.clone());
         }
@@ -67,7 +68,21 @@ impl Needs<'_> {
         Ok(())
     }
 
+    pub fn may_delete(&self) -> bool {
+        self.object.spec.kubeconfig_secret_ref.is_none() && self.write_verbs().contains(&"delete")
+    }
+
+    fn located_target(&self) -> Ref {
+        self.scopes.locate(self.object.target(), &self.object.home)
+    }
+
+    /// Lets the account see what deleting the target would take with it.
+    pub fn survey_delete(&mut self) {
+        self.rights.surveys.add_delete(&self.located_target(), &self.object.spec.manifest.0);
+    }
+
     pub fn replace(&mut self, target: Protected) {
+        self.survey_delete();
         // The new object is validated by a POST, which has no name for RBAC to go by.
         self.rights.grant(Protected { name: String::new(), ..target.clone() }, &["create"]);
         if self.options.purpose == Purpose::Manage {

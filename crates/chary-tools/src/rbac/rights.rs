@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chary_cluster::Cluster;
+use chary_plan::Failure;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::survey::Surveys;
 use crate::json::compact;
 
 pub(super) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -41,16 +44,26 @@ impl Protected {
 
 /// What one account needs.
 #[derive(Default)]
-pub(super) struct Rights(BTreeMap<Protected, BTreeSet<&'static str>>);
+pub(super) struct Rights {
+    verbs: BTreeMap<Protected, BTreeSet<&'static str>>,
+    pub surveys: Surveys,
+}
 
 impl Rights {
     pub fn grant(&mut self, resource: Protected, verbs: &[&'static str]) {
-        self.0.entry(resource).or_default().extend(verbs);
+        self.verbs.entry(resource).or_default().extend(verbs);
     }
 
     /// The ServiceAccount, and a role with its binding for each namespace and for the cluster.
-    pub fn manifests(&self, account: &Account, label: Option<&str>) -> Vec<Value> {
+    pub async fn manifests(
+        mut self,
+        cluster: &Cluster,
+        account: &Account,
+        label: Option<&str>,
+    ) -> Result<Vec<Value>, Failure> {
+        // The names of the roles follow from the input alone, and not from the volumes that exist.
         let label = label.map_or_else(|| self.digest(), str::to_owned);
+        std::mem::take(&mut self.surveys).grant(cluster, &mut self).await?;
         let name = format!("{}:{}:{label}", account.name, account.namespace);
         let subject =
             json!({"kind": "ServiceAccount", "name": account.name, "namespace": account.namespace});
@@ -61,7 +74,7 @@ impl Rights {
             // Chary impersonates it. No pod runs as it.
             "automountServiceAccountToken": false,
         })];
-        for namespace in self.0.keys().map(|it| &it.namespace).collect::<BTreeSet<_>>() {
+        for namespace in self.verbs.keys().map(|it| &it.namespace).collect::<BTreeSet<_>>() {
             let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
             let (api_version, metadata) = (
                 format!("{RBAC_GROUP}/v1"),
@@ -79,13 +92,13 @@ impl Rights {
                 }),
             ]);
         }
-        manifests
+        Ok(manifests)
     }
 
     fn rules(&self, namespace: Option<&str>) -> Vec<Value> {
         let mut names = BTreeMap::<_, Vec<_>>::new();
         for (resource, verbs) in
-            self.0.iter().filter(|(it, _)| it.namespace.as_deref() == namespace)
+            self.verbs.iter().filter(|(it, _)| it.namespace.as_deref() == namespace)
         {
             names
                 .entry((&resource.group, &resource.plural, verbs, resource.name.is_empty()))
@@ -103,8 +116,11 @@ impl Rights {
 
     /// Keeps the roles of two applications in one namespace from replacing each other.
     fn digest(&self) -> String {
-        let resources: Vec<_> =
-            self.0.keys().map(|it| json!([it.namespace, it.group, it.plural, it.name])).collect();
+        let resources: Vec<_> = self
+            .verbs
+            .keys()
+            .map(|it| json!([it.namespace, it.group, it.plural, it.name]))
+            .collect();
         hex::encode(&Sha256::digest(json!(resources).to_string())[..4])
     }
 }

@@ -1,9 +1,12 @@
 //! `chary bundle`: a Bundle's revisions.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
+use anyhow::ensure;
 use chary_api::common::{Approval, Mode};
 use chary_cluster::manifest;
+use chary_plan::render::{Detail, Report};
 use chary_tools::bundle::{Ending, Named, Pushed, Secrets, Settings};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
@@ -11,7 +14,8 @@ use serde::de::DeserializeOwned;
 use super::adopt;
 use super::input::Input;
 use super::waiting::Waiting;
-use crate::{Global, terminal};
+use crate::prompt::Prompt;
+use crate::{Global, STALE, terminal};
 
 const EXIT_CODES: &str = "With --wait, exits with 0 once it is ready, 1 if its plan waits for a person, and 2 for a failure or a timeout.";
 
@@ -27,6 +31,11 @@ pub enum Command {
     Rollback(Rollback),
     /// Print the manifests of a revision
     Get(Get),
+    /// Show what deleting a Bundle would do, ask, and delete it with its revisions and records
+    #[command(
+        after_help = "Exits with 0 once it is gone, 1 if the answer was no, 2 for an error or a timeout, and 3 if the plan changed meanwhile."
+    )]
+    Delete(Delete),
 }
 
 #[derive(clap::Args)]
@@ -79,6 +88,18 @@ pub struct Get {
     show_secrets: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Delete {
+    /// The Bundle
+    name: String,
+    /// Delete without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// How long to wait for it to go
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
 fn one_of<T>(words: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = T>
 where
     T: DeserializeOwned + Clone + Send + Sync + 'static,
@@ -112,6 +133,7 @@ impl Command {
                 terminal::print(&format!("{} now wants revision {revision}.\n", bundle.at))?;
                 follow(&bundle, revision, &waiting).await
             }
+            Self::Delete(args) => delete(&named(&args.name)?, &args).await,
             Self::Get(Get { name, revision, show_secrets }) => {
                 let secrets = if show_secrets { Secrets::Shown } else { Secrets::Masked };
                 let manifests = named(&name)?.get(revision, secrets).await?;
@@ -120,6 +142,32 @@ impl Command {
             }
         }
     }
+}
+
+async fn delete(bundle: &Named<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
+    let (at, deletion) = (&bundle.at, bundle.plan_deletion().await?);
+    terminal::print(&Report::of(&deletion.plan, Detail::Brief).text())?;
+    terminal::remark(&format!(
+        "The records of {at} go too, and its stored revisions: {}.",
+        deletion.revisions
+    ));
+    ensure!(
+        deletion.plan.summary().blocked == 0,
+        "nothing was deleted, as a part of the plan is not known; `kubectl delete` deletes the Bundle without a plan"
+    );
+    if !args.yes && !Prompt::on_stdin().confirm(&format!("Delete {at}?"))? {
+        terminal::remark("Not deleted.");
+        return Ok(ExitCode::FAILURE);
+    }
+    let differences = bundle.delete(&deletion).await?;
+    if !differences.is_empty() {
+        terminal::print(&Report::of_differences(deletion.plan.summary(), &differences).text())?;
+        terminal::remark("The plan has changed since it was shown, and nothing was deleted.");
+        return Ok(STALE.into());
+    }
+    bundle.finish_deletion(&deletion, args.timeout, &terminal::remark).await?;
+    terminal::print(&format!("{at} is deleted.\n"))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn report(

@@ -10,6 +10,7 @@ mod chart;
 mod commands;
 mod connect;
 mod exposure;
+mod loss;
 mod node;
 mod object;
 mod operate;

@@ -1,7 +1,6 @@
 //! `Bundle`: an Object with many targets. Order, pruning and approval are the planner's.
 
 mod manifests;
-mod moves;
 mod progress;
 pub mod revision;
 mod targets;
@@ -17,11 +16,11 @@ use kube::ResourceExt;
 
 pub use self::manifests::wanted;
 pub use self::targets::{Targets, targets};
-use super::access::Access;
+use super::access::{Access, possible_targets};
 use super::{dependencies, previous_owner};
 use crate::reconcile::{
-    DesiredState, IndexKeys, Inputs, Kind, Moves, Observed, Recall, Registration, Report,
-    ResourcePolicy,
+    DesiredState, IndexKeys, Inputs, Kind, Observed, Recall, Registration, Report, ResourcePolicy,
+    Wants,
 };
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -88,7 +87,7 @@ impl Kind for Bundle {
 
     fn index_keys(&self) -> IndexKeys {
         let needs = dependencies::needs(&self.bundle.spec.depends_on, &self.access.home);
-        IndexKeys { via: self.access.via(), keys: Vec::new(), needs }
+        IndexKeys { needs, wants: Wants::Any, ..self.access.index_keys() }
     }
 
     async fn connect(&mut self, inputs: &Inputs) -> Result<Option<Arc<dyn Target>>, Failure> {
@@ -100,12 +99,14 @@ impl Kind for Bundle {
         dependencies::check(&self.index_keys().needs, inputs)?;
         let manifests = manifests::to_plan(&self.bundle, inputs).await?;
         let cluster = self.cluster.as_ref().unwrap_or(inputs.cluster());
-        let Targets { desired, prerequisites, left_out } =
-            targets(&self.bundle, manifests, cluster).await?;
+        let targets = targets(&self.bundle, manifests, cluster).await?;
+        let spared = targets.spared().collect();
+        let Targets { desired, prerequisites, left_out } = targets;
         self.left_out = left_out;
         let planned_with = self.access.target(cluster, inputs).expecting(prerequisites);
         Ok(DesiredState {
             targets: desired,
+            spared,
             planned_with: Some(Arc::new(planned_with)),
             // One rollout wakes it many times, and most of its targets have not changed.
             recall: Recall::Targets,
@@ -113,8 +114,13 @@ impl Kind for Bundle {
         })
     }
 
-    async fn moves(&self, dropped: &[&Ref], inputs: &Inputs) -> Result<Moves, Failure> {
-        moves::of(dropped, &self.access.via(), inputs).await
+    fn acts_as_account(&self) -> bool {
+        true
+    }
+
+    async fn named_targets(&self, inputs: &Inputs) -> Result<Vec<Ref>, Failure> {
+        let named = manifests::identities(&self.bundle, inputs).await?;
+        Ok(named.iter().flat_map(|at| possible_targets(at, &self.access.home)).collect())
     }
 
     async fn report(&mut self, observed: &Observed, _: &Inputs) -> Report {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chary_api::bundle::{Bundle, IgnoreRule};
 use chary_cluster::{Prerequisites, ReadOnlyCluster};
 use chary_plan::kubernetes::annotations::Occasion;
-use chary_plan::kubernetes::{self, annotations};
+use chary_plan::kubernetes::{self, Keep, annotations};
 use chary_plan::{Desired, Failure, Pattern, Ref};
 use serde_json::{Value, json};
 
@@ -19,8 +19,16 @@ const ENTRY_BYTES: usize = 150;
 pub struct Targets {
     pub desired: Vec<Desired>,
     pub prerequisites: Prerequisites,
-    /// Hooks for something other than an install or an upgrade.
+    /// What is marked to be skipped, and hooks for something other than an install or an upgrade.
     pub left_out: Vec<Ref>,
+}
+
+impl Targets {
+    /// What is left out is still in the input, so it is not pruned.
+    pub fn spared(&self) -> impl Iterator<Item = (Ref, Keep)> {
+        let why = "the revision still has it, and only skips it";
+        self.left_out.iter().map(|at| (at.clone(), Keep::Always(why.into())))
+    }
 }
 
 pub async fn targets(
@@ -33,8 +41,7 @@ pub async fn targets(
     let inventory = status.map(|it| it.common.inventory()).unwrap_or_default();
     let is_first = spec.revision.is_some() && status.is_none_or(|it| it.applied_revision.is_none());
     let occasion = if is_first { Occasion::Install } else { Occasion::Upgrade };
-    let left_out = manifests.extract_if(.., |it| annotations::is_left_out(it));
-    let left_out = left_out.map(|it| kubernetes::identity(&it)).collect();
+    let left_out: Vec<_> = manifests.extract_if(.., |it| annotations::is_left_out(it)).collect();
     if manifests.is_empty() {
         return Err(Failure::invalid(
             "it has only hooks that are left out; to remove all, delete the Bundle",
@@ -46,7 +53,9 @@ pub async fn targets(
     let paths: Vec<Vec<Pattern>> =
         spec.ignore.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
     let recorded: Vec<_> = inventory.iter().map(|it| json!(it.at)).collect();
-    let scopes = cluster.scopes(manifests.iter().chain(&recorded).collect()).await;
+    let scopes = cluster.scopes(manifests.iter().chain(&recorded).chain(&left_out).collect()).await;
+    let left_out =
+        left_out.iter().map(|it| scopes.locate(kubernetes::identity(it), home)).collect();
 
     let (mut desired, mut seen) = (Vec::new(), HashMap::new());
     for manifest in manifests {

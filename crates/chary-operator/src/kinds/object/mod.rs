@@ -10,16 +10,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec};
-use chary_cluster::{Cluster, ExecPlugins, Propagation, ReadOnlyCluster};
+use chary_cluster::{Cluster, ExecPlugins, KubeTarget, Propagation, ReadOnlyCluster};
 use chary_plan::kubernetes::{self, PreviousOwner, kstatus};
-use chary_plan::{Desired, Failure, Health, Live, Target, json};
+use chary_plan::{Desired, Failure, Health, Live, Ref, Target, json};
 use kube::ResourceExt;
 
 use self::values_from::Values;
-use super::access::{Access, possible_keys};
+use super::access::{Access, possible_targets};
 use super::{dependencies, previous_owner};
 use crate::reconcile::{
     DesiredState, IndexKeys, Inputs, Kind, Observed, Recall, Registration, Report, ResourcePolicy,
+    Wants,
 };
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -77,6 +78,10 @@ impl Object {
         Self { name, spec, access: Access { home, account, kubeconfig, exec }, cluster: None }
     }
 
+    fn possible_targets(&self) -> [Ref; 2] {
+        possible_targets(&manifest::target(&self.spec, &self.name), &self.access.home)
+    }
+
     async fn values(&self, inputs: &Inputs) -> Result<Values<'_>, Failure> {
         // With a kubeconfig, nothing else needs the account to exist.
         if self.spec.values_from.is_empty() {
@@ -110,11 +115,11 @@ impl Kind for Object {
     }
 
     fn index_keys(&self) -> IndexKeys {
-        let at = manifest::target(&self.spec, &self.name);
         IndexKeys {
-            via: self.access.via(),
-            keys: possible_keys(&at, &self.access.home).into(),
+            keys: self.possible_targets().iter().map(KubeTarget::claim_key).collect(),
+            wants: Wants::ItsKeys,
             needs: dependencies::needs(&self.spec.depends_on, &self.access.home),
+            ..self.access.index_keys()
         }
     }
 
@@ -138,6 +143,14 @@ impl Kind for Object {
         // The filled values can be many times their sources.
         inputs.reserve(desired.doc.size().saturating_sub(json::size(&self.spec.manifest.0))).await;
         Ok(DesiredState { recall: Recall::DryRuns, ..desired.into() })
+    }
+
+    fn acts_as_account(&self) -> bool {
+        true
+    }
+
+    async fn named_targets(&self, _: &Inputs) -> Result<Vec<Ref>, Failure> {
+        Ok(self.possible_targets().into())
     }
 
     async fn report(&mut self, observed: &Observed, inputs: &Inputs) -> Report {

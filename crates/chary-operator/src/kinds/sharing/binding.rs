@@ -10,7 +10,9 @@ use chary_api::sharing::{
 };
 use chary_cluster::ReadOnlyCluster;
 use chary_plan::schema::Finding;
-use chary_plan::{Failure, InventoryState, Reason, Ref, Step, Target, Unhealthy, kubernetes};
+use chary_plan::{
+    Failure, InventoryState, PruneRule, Reason, Ref, Step, Target, Unhealthy, kubernetes,
+};
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -142,6 +144,10 @@ impl Kind for BindingKind {
             shortfall: Unhealthy::gravest(gaps),
             ..DesiredState::default()
         })
+    }
+
+    fn prune_rule(&self) -> PruneRule {
+        PruneRule::AndStoredObjects
     }
 
     fn review(&self, step: &Step) -> Review {

@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use chary_api::API_VERSION;
 use chary_api::record::{self, KIND, OWNER_LABEL, OpenRecord, PLAN_LABEL, STATE_LABEL, State};
-use chary_cluster::{Effect, Error, Missing, Propagation};
+use chary_cluster::{Effect, Error, Missing, Patch};
 use chary_plan::render::truncate;
-use chary_plan::{Change, ChangeSet, Failure, Plan, Ref, ResourcePlan};
+use chary_plan::{Change, ChangeSet, Doc, Failure, Plan, Ref, ResourcePlan};
 use serde_json::{Value, json};
 
 use self::state::Next;
@@ -103,7 +103,6 @@ impl Reconciliation<'_> {
         }
         let (owner, uid) = (self.inputs.id().to_ref(), &self.writer.found.uid);
         let parts = record::pack(&owner.to_string(), id, &self.plan_of(changes))?;
-        self.runtime.check_lease()?;
         // The first part last, so that a record which is listed is whole.
         for part in parts.iter().rev() {
             let at = self.record_at(id, part.part);
@@ -124,7 +123,7 @@ impl Reconciliation<'_> {
                     record["spec"][field] = value.clone();
                 }
             }
-            self.runtime.cluster.apply(&at, &record, MANAGER, Effect::Real).await?;
+            self.runtime.cluster.apply(&at, &Doc::new(record), None, MANAGER, Effect::Real).await?;
         }
         let (since, generation) = (now(), self.writer.found.generation);
         let open = parts.into_iter().next().map(|it| OpenRecord {
@@ -173,11 +172,12 @@ impl Reconciliation<'_> {
             "metadata": {"labels": {STATE_LABEL: label}},
             "spec": {"state": state, "since": now(), "message": message},
         });
-        self.runtime.check_lease()?;
+        // A record holds only what is masked already.
+        let (at, no_secrets) = (self.record_at(&open.id, 0), Doc::default());
         match self
             .runtime
             .cluster
-            .merge_patch::<Value>(&self.record_at(&open.id, 0), &patch, MANAGER)
+            .merge_patch::<Value>(Patch::of(&at, &no_secrets, &patch), MANAGER)
             .await
         {
             Err(error) if error.missing == Some(Missing::Object) => Ok(()),
@@ -196,9 +196,9 @@ impl Reconciliation<'_> {
         });
         let surplus = state::surplus(&states.collect::<Vec<_>>());
         for old in all.iter().filter(|it| surplus.contains(&text(&it["labels"][PLAN_LABEL]))) {
-            let at =
-                Ref::new(API_VERSION, KIND, Some(self.records_namespace()), text(&old["name"]));
-            cluster.delete(&at, text(&old["uid"]), Propagation::Background).await?;
+            cluster
+                .delete(&json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": old}))
+                .await?;
         }
         Ok(())
     }

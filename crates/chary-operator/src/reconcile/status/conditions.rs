@@ -29,7 +29,7 @@ impl Summary<'_> {
                 let message = "spec.suspend is true, so nothing is observed or written; set it to false to go on";
                 Some(Failure::new(Reason::ApprovalRequired, message).labelled(PAUSED).into())
             }
-            Outcome::Targets(targets) => {
+            Outcome::Targets(targets) | Outcome::HandingOver(targets) => {
                 let of_changes = targets.rest.changes.iter().filter_map(|it| self.obstacle_of(it));
                 Unhealthy::gravest(targets.shortfall.clone().into_iter().chain(of_changes))
             }
@@ -84,7 +84,7 @@ impl Summary<'_> {
             if is_unknown { ConditionStatus::Unknown } else { ConditionStatus::False },
         );
         let sort = if obstacle.needs_a_person() { "Stalled" } else { "Reconciling" };
-        let conflict = matches!(outcome, Outcome::Lost(_)).then_some("Conflict");
+        let conflict = outcome.has_lost().then_some("Conflict");
         let flags =
             [sort].into_iter().chain(conflict).map(|type_| condition(type_, ConditionStatus::True));
         [ready].into_iter().chain(flags).collect()
@@ -97,7 +97,7 @@ impl Summary<'_> {
             Outcome::Stopped(failure) | Outcome::Lost(failure) => {
                 (ConditionStatus::Unknown, "ObserveFailed", failure.message.clone())
             }
-            Outcome::Targets(targets) => self.compare(targets),
+            Outcome::Targets(targets) | Outcome::HandingOver(targets) => self.compare(targets),
         };
         Some(Condition::new("UpToDate", status, reason, message))
     }

@@ -124,7 +124,11 @@ pub(super) fn written(done: &[Done]) -> Vec<Event> {
         *counts.entry(word).or_default() += 1;
     }
     let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
-    vec![Event::normal("Applied", format!("Applied: {}", counts.join(", ")))]
+    // After a deletion, nothing else is left to say why something stayed.
+    let explained =
+        done.iter().filter(|it| it.plan.action == Action::Release && !it.plan.warnings.is_empty());
+    let explained = explained.take(MOST_EVENTS).map(|it| one_written(&it.plan));
+    explained.chain([Event::normal("Applied", format!("Applied: {}", counts.join(", ")))]).collect()
 }
 
 fn one_written(plan: &ResourcePlan) -> Event {
@@ -132,7 +136,9 @@ fn one_written(plan: &ResourcePlan) -> Event {
         Action::Create => return Event::normal("Created", format!("Created {}", plan.at)),
         Action::Delete => return Event::normal("Deleted", format!("Deleted {}", plan.at)),
         Action::Release => {
-            return Event::normal("Released", format!("Released {}, which stays", plan.at));
+            let why = plan.warnings.first().and_then(|it| it.strip_prefix("it stays"));
+            let note = format!("Released {}, which stays{}", plan.at, why.unwrap_or_default());
+            return Event::normal("Released", note);
         }
         Action::Replace => "Replaced",
         _ if plan.adopt => "Adopted",

@@ -155,7 +155,7 @@ type Texts = [Option<String>; 2];
 
 fn texts(change: &FieldChange, spell_string: impl Fn(&str) -> String) -> Texts {
     let text = |value: &Value| match value.as_str() {
-        Some(chary_plan::SENSITIVE) => chary_plan::SENSITIVE.into(),
+        Some(mask) if chary_plan::is_mask(mask) => mask.into(),
         Some(string) => spell_string(string),
         None => value.to_string(),
     };

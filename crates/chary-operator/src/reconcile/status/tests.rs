@@ -30,6 +30,7 @@ fn planned(observation: Observation, policy: &Policy) -> Outcome {
         &Inventory::default(),
         policy,
     );
+    let rest = rest.finish(&chary_plan::Survey::new());
     Outcome::Targets(Box::new(Targets { rest, shortfall: None, foreseen: None }))
 }
 

@@ -8,6 +8,7 @@
 
 #[cfg(test)]
 mod tests;
+mod wishes;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
@@ -15,6 +16,8 @@ use std::sync::Arc;
 
 use chary_plan::Claim;
 
+use self::wishes::Wishes;
+pub use self::wishes::{Right, Successor, Wish};
 use super::ResourceId;
 
 /// Ordered by seniority.
@@ -52,6 +55,7 @@ pub struct ClaimIndex {
     in_parts: BTreeSet<Arc<str>>,
     members: HashMap<ResourceId, Member>,
     woken: Vec<ResourceId>,
+    pub wishes: Wishes,
 }
 
 struct Member {
@@ -150,6 +154,20 @@ impl ClaimIndex {
         self.withdraw(id);
         self.set(id, ClaimState::Recorded, Vec::new());
         self.members.remove(id);
+        let withdrawn = self.wishes.remove(id);
+        self.wake_holders(withdrawn);
+    }
+
+    /// Replaces what `id` wants and does not hold.
+    pub fn state_wishes(&mut self, id: &ResourceId, wishes: Vec<Wish>) {
+        let changed = self.wishes.state(id, wishes);
+        self.wake_holders(changed);
+    }
+
+    fn wake_holders(&mut self, wishes: Vec<Wish>) {
+        let claims = wishes.into_iter().filter_map(|it| Some(Claim::new(it.place?, it.key)));
+        let holders: BTreeSet<_> = claims.filter_map(|it| self.holder(&it).cloned()).collect();
+        self.woken.extend(holders.into_iter().chain(self.wishes.unblocked().cloned()));
     }
 
     pub fn holder(&self, claim: &Claim) -> Option<&ResourceId> {

@@ -9,7 +9,7 @@ use chary_api::sharing::{Direction, RelatedKind};
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Name, delete, kinds, resource, store, up, with_content};
+use super::{Name, kinds, resource, store, up, with_content};
 use crate::sync::outcome::SyncError;
 use crate::sync::{BoundApi, Consumer, Link, MANAGER};
 
@@ -113,10 +113,10 @@ async fn disown(
         let done = if ours.is_empty() {
             continue;
         } else if others.is_empty() {
-            delete(&consumer.cluster, &local).await
+            consumer.cluster.delete(&local).await
         } else {
             local["metadata"]["ownerReferences"] = others.into();
-            consumer.cluster.replace(&local, MANAGER).await.map(drop)
+            consumer.cluster.replace(&local, &local, MANAGER).await.map(drop)
         };
         done.map_err(SyncError::of(format!("remove {at}")))?;
     }

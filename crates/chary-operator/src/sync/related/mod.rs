@@ -6,8 +6,8 @@ pub(super) mod up;
 use std::collections::BTreeSet;
 
 use chary_api::sharing::{Direction, Related, RelatedKind};
-use chary_cluster::{Cluster, Error, Propagation, Resource};
-use chary_plan::{Failure, Pattern, kubernetes};
+use chary_cluster::{Cluster, Error, Resource};
+use chary_plan::{Failure, Pattern};
 use serde_json::{Map, Value, json};
 
 use super::{BoundApi, MANAGER};
@@ -129,15 +129,10 @@ fn with_content(
 async fn store(cluster: &Cluster, wanted: &Value, existing: Option<&Value>) -> Result<(), Error> {
     let written = match existing {
         Some(existing) if existing == wanted => return Ok(()),
-        Some(_) => cluster.replace(wanted, MANAGER).await,
+        Some(existing) => cluster.replace(wanted, existing, MANAGER).await,
         None => cluster.create(wanted, MANAGER).await,
     };
-    written.map(drop).map_err(|error| error.scrubbed(&kubernetes::whole(wanted.clone()).scrubber()))
-}
-
-async fn delete(cluster: &Cluster, existing: &Value) -> Result<(), Error> {
-    let uid = existing["metadata"]["uid"].as_str().unwrap_or_default();
-    cluster.delete(&kubernetes::identity(existing), uid, Propagation::Background).await
+    written.map(drop)
 }
 
 #[cfg(test)]

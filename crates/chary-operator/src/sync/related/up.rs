@@ -10,7 +10,7 @@ use chary_cluster::Cluster;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Name, delete, kept_type, kinds, resource, store, with_content};
+use super::{Name, kept_type, kinds, resource, store, with_content};
 use crate::sync::outcome::SyncError;
 use crate::sync::reach::is_name;
 use crate::sync::{BoundApi, Consumer, MANAGER};
@@ -70,10 +70,10 @@ impl<'a> Outbox<'a> {
             }
             let doing = format!("withdraw the provider's {}", kubernetes::identity(&sent));
             let done = if holders.is_empty() {
-                delete(self.provider, &sent).await
+                self.provider.delete(&sent).await
             } else {
                 set_holders(&mut sent, holders);
-                self.provider.replace(&sent, MANAGER).await.map(drop)
+                self.provider.replace(&sent, &sent, MANAGER).await.map(drop)
             };
             done.map_err(SyncError::of(doing))?;
         }
@@ -144,7 +144,7 @@ impl<'a> Outbox<'a> {
 
     async fn withdraw(&self, sent: &Value) -> Result<(), SyncError> {
         let doing = format!("withdraw the provider's {}", kubernetes::identity(sent));
-        delete(self.provider, sent).await.map_err(SyncError::of(doing))
+        self.provider.delete(sent).await.map_err(SyncError::of(doing))
     }
 
     fn how_to_share(&self, kind: RelatedKind, name: &str, exists: bool) -> String {

@@ -98,6 +98,11 @@ impl Pause {
         drop(self.under_way.write().await);
     }
 
+    /// Returns once the write is held.
+    pub async fn reached(&self) {
+        self.reached.notified().await;
+    }
+
     pub fn resume(&self) {
         self.resumed.notify_one();
     }

@@ -12,36 +12,50 @@ use crate::apply::{job, namespace, within};
 use crate::plan::{assert_mentions, config_map, list};
 use crate::support::*;
 
-const SHOP: &str = "Bundle/shop";
+pub const SHOP: &str = "Bundle/shop";
 
-async fn scenario() -> Scenario {
+pub async fn scenario() -> Scenario {
     let t = Scenario::shared().await;
     t.accounts().await;
     t
 }
 
+/// The accounts of [`Cluster::accounts`], with every right in the whole cluster.
+pub async fn all_rights(t: &Cluster) {
+    t.accounts().await;
+    t.apply(json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": t.ns},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "chary-manager", "namespace": t.ns}],
+    }))
+    .await;
+    t.in_namespace("default")
+        .wait_allowed(&t.account_user("chary-manager"), "create", "pods")
+        .await;
+}
+
 /// Its interval is an hour, so that whatever it notices, it notices by watch.
-fn inline(name: &str, manifests: &[Value], mut spec: Value) -> Value {
+pub fn inline(name: &str, manifests: &[Value], mut spec: Value) -> Value {
     spec["manifests"] = json!(manifests);
     spec["interval"] = "1h".into();
     json!({"apiVersion": "chary.dev/v1alpha1", "kind": "Bundle", "metadata": {"name": name}, "spec": spec})
 }
 
-async fn push(t: &Cluster, flags: &str, manifests: &[Value], code: i32) -> Output {
+pub async fn push(t: &Cluster, flags: &str, manifests: &[Value], code: i32) -> Output {
     t.chary(&format!("bundle push shop -f - {flags}")).stdin(list(manifests)).await.expect(code)
 }
 
 /// Gives the Bundle's account the roles that `chary rbac` prints, and no others.
-async fn grant(t: &Cluster, manifests: &[Value]) {
+pub async fn grant(t: &Cluster, manifests: &[Value]) {
     let roles = t.chary("rbac --bundle shop -f -").stdin(list(manifests)).await.expect(0);
     t.apply(roles.stdout).await;
 }
 
-fn at(version: u32, name: &str) -> Value {
+pub fn at(version: u32, name: &str) -> Value {
     config_map(name, json!({"version": version.to_string()}))
 }
 
-fn annotated(mut manifest: Value, key: &str, value: &str) -> Value {
+pub fn annotated(mut manifest: Value, key: &str, value: &str) -> Value {
     manifest["metadata"]["annotations"][key] = value.into();
     manifest
 }
@@ -51,7 +65,7 @@ async fn version(t: &Cluster, name: &str) -> Option<u32> {
 }
 
 /// `action name` for each resource of the pending plan.
-fn pending(bundle: &Value) -> Vec<String> {
+pub fn pending(bundle: &Value) -> Vec<String> {
     let line = |it: &Value| format!("{} {}", text(&it["action"]), text(&it["name"]));
     items(&bundle["status"]["plan"]["resources"]).iter().map(line).collect()
 }

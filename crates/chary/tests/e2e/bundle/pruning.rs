@@ -3,21 +3,8 @@
 use super::*;
 use crate::plan::{free_form, widget, widget_crd};
 
-async fn all_rights(t: &Cluster) {
-    t.accounts().await;
-    t.apply(json!({
-        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": t.ns},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": "chary-manager", "namespace": t.ns}],
-    }))
-    .await;
-    t.in_namespace("default")
-        .wait_allowed(&t.account_user("chary-manager"), "create", "pods")
-        .await;
-}
-
 #[tokio::test]
-async fn what_it_adopted_or_was_told_to_keep_is_released_on_a_prune_and_on_its_deletion() {
+async fn what_it_was_told_to_keep_is_released_and_what_it_adopted_outlives_its_deletion() {
     let t = scenario().await;
     let family = |suffix: &str| {
         let named = |name: &str| at(1, &format!("{name}-{suffix}"));
@@ -44,12 +31,12 @@ async fn what_it_adopted_or_was_told_to_keep_is_released_on_a_prune_and_on_its_d
     planned.sort();
     assert_eq!(
         planned,
-        ["delete created-a", "release adopted-a", "release keep-a", "release never-a"]
+        ["delete adopted-a", "delete created-a", "release keep-a", "release never-a"]
     );
     assert_eq!(inventory(&held).len(), 8);
     t.approve(SHOP).await;
     assert_eq!(inventory(&t.wait(SHOP, "Ready=True").await).len(), 4);
-    assert_eq!(left("a").await, [true, false, true, true]);
+    assert_eq!(left("a").await, [false, false, true, true]);
 
     t.delete(SHOP).await;
     t.gone(SHOP).await;
@@ -82,11 +69,13 @@ async fn what_holds_data_is_pruned_only_by_approval_and_never_from_under_what_st
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
     });
     all_rights(&t).await;
-    let (empty, used) = (format!("{}-empty", t.ns), format!("{}-used", t.ns));
+    let (dropped, used) = (format!("{}-dropped", t.ns), format!("{}-used", t.ns));
     let staying = [within(&used, at(1, "inside"))];
-    let going = [claim, widget_crd(&t, free_form()), namespace(&empty)];
+    let going = [claim, widget_crd(&t, free_form()), namespace(&dropped)];
     push(&t, "", &[&going[..], &staying, &[namespace(&used)]].concat(), 0).await;
     t.wait(SHOP, "UpToDate=True").await;
+    t.create(widget(&t, "theirs", json!({}))).await;
+    t.in_namespace(&dropped).create(at(1, "theirs")).await;
 
     for index in 0..going.len() {
         let mut rest = [&going[..], &staying].concat();
@@ -98,7 +87,7 @@ async fn what_holds_data_is_pruned_only_by_approval_and_never_from_under_what_st
         );
     }
     t.approve(SHOP).await;
-    t.gone(format!("Namespace/{empty}")).await;
+    t.gone(format!("Namespace/{dropped}")).await;
     assert_eq!(version(&t.in_namespace(&used), "inside").await, Some(1));
     t.patch(SHOP, json!({"spec": {"deletionPolicy": "Retain"}})).await;
     t.finish().await;
@@ -129,27 +118,15 @@ async fn another_api_version_is_the_same_resource() {
 #[tokio::test]
 async fn what_moves_to_another_bundle_is_not_deleted_on_the_way() {
     let t = scenario().await;
-    let tenant = t.new_namespace("tenant").await;
-    let [moving, envied, stays] =
-        ["moving", "envied", "stays"].map(|name| within(&t.ns, at(1, name)));
-    t.apply(inline("shop", &[moving.clone(), envied.clone(), stays.clone()], json!({}))).await;
+    let [moving, stays] = ["moving", "stays"].map(|name| within(&t.ns, at(1, name)));
+    t.apply(inline("shop", &[moving.clone(), stays.clone()], json!({}))).await;
     t.wait(SHOP, "Ready=True").await;
     let uid = t.get("ConfigMap/moving").await["metadata"]["uid"].clone();
     t.apply(inline("next", &[at(1, "own"), moving], json!({}))).await;
     t.wait("Bundle/next", "Conflict=True").await;
-    t.apply(inline("shop", &[envied.clone(), stays.clone()], json!({}))).await;
+    t.apply(inline("shop", &[stays], json!({}))).await;
     t.wait("Bundle/next", "Ready=True").await;
     assert_eq!(t.get("ConfigMap/moving").await["metadata"]["uid"], uid);
-
-    // Another tenant's wish makes a person decide, and is not named.
-    tenant.apply(inline("envious", &[envied], json!({}))).await;
-    tenant.wait("Bundle/envious", "Ready=False").await;
-    t.apply(inline("shop", &[stays], json!({}))).await;
-    let held = t.wait(SHOP, "Stalled=True/ApprovalRequired").await;
-    assert!(
-        pending(&held) == ["delete envied"] && !held.to_string().contains("envious"),
-        "{held:#}"
-    );
     t.finish().await;
 }
 

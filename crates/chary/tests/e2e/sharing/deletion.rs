@@ -1,6 +1,7 @@
 //! Deleting an object deletes its copy, and nothing else does.
 
 use super::fixture::*;
+use crate::apply::pause::{Pause, Point};
 use crate::support::*;
 
 async fn create(pair: &Pair, kind: &Kind, names: &[&str]) {
@@ -92,5 +93,36 @@ async fn deleting_the_crd_or_unbinding_with_delete_keeps_the_copies() {
     consumer.gone(kind.crd()).await;
     assert_eq!(deletes_up(&pair, &kind).await, [""; 0]);
     assert_eq!(theirs.list(format!("{}.example.com", kind.name)).await.len(), 2);
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn the_lease_is_handed_over_only_once_the_sync_has_stopped_writing() {
+    let (mut pair, kind, theirs) = Pair::bound().await;
+    pair.consumer_operator.kill();
+    // The sync puts its finalizer on a new object, and that write is held.
+    let operator = pair.consumer.with_access(&pair.consumer.operator_access().await);
+    let pause = Pause::at(&operator, Point::Request, "/held", 0).await;
+    let flags = "--controllers binding --leader-elect";
+    pair.consumer_operator = pair.consumer.spawn_operator_with(pause.cluster.access(), flags);
+    pair.consumer.settle(&pair.binding).await;
+    pair.consumer.apply(kind.object("held", json!({"size": 1}))).await;
+    pause.reached().await;
+
+    let lease = format!("Lease/{OPERATOR_NAMESPACE}/chary");
+    pair.consumer_operator.signal(Signal::TERM);
+    let is_draining =
+        async || pair.consumer.operator_log().contains("finishing what").then_some(());
+    eventually("the drain", is_draining).await;
+    let renewed = pair.consumer.get(&lease).await["spec"]["renewTime"].take();
+    let later = pair.consumer.wait_until(&lease, |it| it["spec"]["renewTime"] != renewed).await;
+    assert_ne!(later["spec"]["holderIdentity"], "");
+
+    pause.resume();
+    assert!(pair.consumer_operator.exited().await.success());
+    assert_eq!(pair.consumer.get(&lease).await["spec"]["holderIdentity"], "");
+    // The sync's next write, of the copy, came after the gate had closed.
+    assert_eq!(theirs.find(kind.at("held")).await, None);
+    pair.consumer.api().purge(kind.at("held")).await.unwrap();
     pair.finish().await;
 }

@@ -60,10 +60,6 @@ pub fn all() -> Vec<Member> {
     members.collect()
 }
 
-pub fn of_previous_release() -> impl Iterator<Item = Member> {
-    all().into_iter().filter(|member| member.family != Family::Bundle)
-}
-
 pub fn revision(resource: &Value) -> u32 {
     text(&resource["metadata"]["annotations"][REVISION]).parse().unwrap()
 }

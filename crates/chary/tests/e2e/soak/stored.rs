@@ -16,6 +16,10 @@ const RECORD: &str = "RECORD_RELEASE";
 /// One target is stored too, with the name of the field manager that wrote it.
 const TARGET: &str = "ConfigMap/m-config-a";
 
+/// A Bundle whose first revision is applied, and whose second waits for approval.
+const PUSHED: &str = "Bundle/pushed";
+const OWNER_LABEL: &str = "chary.dev/owner";
+
 const CURRENT_CRDS: &str = "charts/chary/files/crds";
 
 fn files(directory: &Path) -> Vec<PathBuf> {
@@ -56,8 +60,16 @@ async fn upgrade_from(release: &Path) {
     }
     for resource in &mut resources {
         external.locate(resource);
+        if resource["kind"] == "PlanRecord" {
+            let owner = installation.get(PUSHED).await;
+            resource["metadata"]["labels"][OWNER_LABEL] = owner["metadata"]["uid"].clone();
+        }
         installation.restore(resource.clone()).await;
         if let Some(status) = resource.get("status") {
+            // A restored resource starts at generation 1, and its status may not be ahead of that.
+            if status["observedGeneration"] == 2 {
+                installation.patch(address(resource), json!({"spec": {"interval": "1h"}})).await;
+            }
             installation.patch_status(address(resource), json!({"status": status})).await;
         }
     }
@@ -72,9 +84,38 @@ async fn upgrade_from(release: &Path) {
     }
     installation.settled().await;
     assert!(installation.writes(TARGET).await.is_empty(), "its field manager was not recognised");
+    if let Some(record) = resources.iter().find(|it| it["kind"] == "PlanRecord") {
+        assert_revisions_and_record_open(&installation, text(&record["spec"]["id"])).await;
+    }
     operator.kill();
     installation.t.finish().await;
     external.provider.finish().await;
+}
+
+async fn assert_revisions_and_record_open(t: &Cluster, id: &str) {
+    for revision in [1, 2] {
+        let stored = t.chary(&format!("bundle get pushed --revision {revision}")).await.expect(0);
+        assert_eq!(stored.stdout.documents("").unwrap(), [pushed(revision)]);
+    }
+    let plan = t.chary(&format!("history bundle/pushed --id {id} -o json")).await.json();
+    assert_eq!(plan["resources"][0]["changes"][0]["after"], "2", "{plan:#}");
+}
+
+fn pushed(revision: u32) -> Value {
+    crate::plan::config_map("pushed", json!({"revision": revision.to_string()}))
+}
+
+/// Makes [`PUSHED`], and returns its target, its revisions and its record.
+async fn push_twice(t: &Cluster) -> Vec<Value> {
+    t.chary("bundle push pushed -f - --wait").stdin(pushed(1)).await.expect(0);
+    t.chary("bundle push pushed -f - --wait --approval Required").stdin(pushed(2)).await.expect(1);
+    let expected = json!({"example.com/expect": "Stalled=True/ApprovalRequired"});
+    let bundle = t.patch(PUSHED, json!({"metadata": {"annotations": expected}})).await;
+    let owner = text(&bundle["metadata"]["uid"]);
+    let mut stored = vec![t.get("ConfigMap/pushed").await];
+    stored.extend(t.list("Secret?labelSelector=chary.dev/bundle=pushed").await);
+    stored.extend(t.list(format!("PlanRecord?labelSelector={OWNER_LABEL}={owner}")).await);
+    stored
 }
 
 async fn record(release: &Path) {
@@ -84,6 +125,7 @@ async fn record(release: &Path) {
         |member: &members::Member| member.name.ends_with("-a") && member.family != Family::Parcel;
     installation.add(members::all().into_iter().filter(first)).await;
     installation.settled().await;
+    let of_pushed = push_twice(&installation).await;
     operator.kill();
 
     fs::create_dir_all(release.join("crds")).unwrap();
@@ -92,6 +134,7 @@ async fn record(release: &Path) {
     }
     let mut resources = installation.backup().await;
     resources.push(portable(installation.get(TARGET).await));
+    resources.extend(of_pushed.into_iter().map(portable));
     let resources = serde_saphyr::to_string_multiple(&resources).unwrap();
     fs::write(release.join("resources.yaml"), resources).unwrap();
     installation.t.finish().await;

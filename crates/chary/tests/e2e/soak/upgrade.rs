@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::external::External;
 use super::installation::Installation;
-use super::members;
+use super::members::{self, Family, Member};
 use crate::object::{config_map, object};
+use crate::plan::list;
 use crate::sharing::fixture::{Kind, bind_output, install, resource, secret, wait_size};
 use crate::support::*;
 
@@ -16,10 +17,24 @@ const REMOTE: [(&str, &str); 3] =
 /// Two more there, which may not update their targets unasked.
 const RESTRICTED: [(&str, &str); 2] = [("Object", "create-only"), ("Object", "approved")];
 
+/// The checkout of the earlier release, with its binary in it.
+fn previous_release() -> PathBuf {
+    std::env::var_os("CHARY_PREVIOUS").expect("CHARY_PREVIOUS").into()
+}
+
+/// The first release had no Bundle, and no `apply`.
+fn has_bundles() -> bool {
+    previous_release().join("charts/chary/files/crds/bundles.yaml").exists()
+}
+
+fn members_of_previous_release() -> impl Iterator<Item = Member> {
+    members::all().into_iter().filter(|member| has_bundles() || member.family != Family::Bundle)
+}
+
 #[tokio::test]
 #[ignore = "needs the previous release: .ci/upgrade builds it, and runs this"]
 async fn the_current_operator_takes_over_from_the_previous_release() {
-    let previous = PathBuf::from(std::env::var_os("CHARY_PREVIOUS").expect("CHARY_PREVIOUS"));
+    let previous = previous_release();
     let external = External::start(0).await;
     let (installation, remote) = (Installation::start(&external).await, &external.provider);
     installation.t.install_chart_from(&previous.join("charts/chary")).await;
@@ -47,7 +62,7 @@ async fn the_current_operator_takes_over_from_the_previous_release() {
         assert_eq!(remote.get(format!("ConfigMap/{name}")).await["data"], json!({"k": "1"}));
     }
     // The members and `create-only` have had no write since the upgrade, so the old operator's marks must do.
-    for member in members::of_previous_release() {
+    for member in members_of_previous_release() {
         installation.delete(member.address()).await;
     }
     for (kind, name) in REMOTE.into_iter().chain(RESTRICTED) {
@@ -71,7 +86,7 @@ async fn the_current_operator_takes_over_from_the_previous_release() {
 #[tokio::test]
 #[ignore = "needs the previous release: .ci/upgrade builds it, and runs this"]
 async fn each_release_shares_with_the_other() {
-    let previous = PathBuf::from(std::env::var_os("CHARY_PREVIOUS").expect("CHARY_PREVIOUS"));
+    let previous = previous_release();
     let (old, new) = (Scenario::fresh().await, Scenario::shared().await);
     old.install_chart_from(&previous.join("charts/chary")).await;
     let access = old.operator_access().await;
@@ -88,6 +103,51 @@ async fn each_release_shares_with_the_other() {
     operator.kill();
     old.finish().await;
     new.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs the previous release: .ci/upgrade builds it, and runs this"]
+async fn its_saved_plans_pending_plans_records_and_roles_still_work() {
+    if !has_bundles() {
+        return testbed::report_skipped("this release had no Bundle and no saved plan");
+    }
+    let (previous, t) = (previous_release(), Scenario::fresh().await);
+    let old = |arguments: &str| t.run(previous.join("chary"), arguments);
+    t.install_chart_from(&previous.join("charts/chary")).await;
+    let log = t.dir().join("log");
+    let operator =
+        Operator::spawn(&previous.join("chary"), &t.operator_access().await, "", &log).unwrap();
+    let map = |name, value: &str| config_map(name, json!({"k": value}));
+    t.file("1.json", list(&[map("dropped", "1"), map("kept", "1")]));
+    t.file("2.json", map("kept", "2"));
+    t.apply(old("rbac --bundle shop -f 1.json").await.expect(0).stdout).await;
+    old("bundle push shop -f 1.json").await.expect(0);
+    t.wait("Bundle/shop", "Ready=True").await;
+    t.file("bundle.plan", old("plan --bundle shop -f 2.json -o json").await.expect(1).stdout);
+    old("bundle push shop -f 2.json --approval Required --wait").await.expect(1);
+    let id = t.get("Bundle/shop").await["status"]["plan"]["id"].take();
+
+    // Its plan had one word for all that is in a Namespace, and one mask for empty values and others.
+    let used = t.new_namespace("used").await;
+    used.create(map("theirs", "1")).await;
+    t.file("base.json", crate::apply::namespace(&used.ns));
+    t.file("input.json", secret("login", json!({"password": "set", "comment": ""})));
+    t.file("apply.plan", old("plan -f input.json --base base.json -o json").await.expect(1).stdout);
+    assert!(operator.terminate().await.success());
+
+    t.install_chart("").await;
+    let operator = t.operator("").await;
+    t.chary("apply -f input.json --base base.json --plan apply.plan").await.expect(0);
+    assert_eq!(t.settle("Bundle/shop").await["status"]["plan"]["id"], id);
+    let recorded = t.chary(&format!("history bundle/shop --id {}", text(&id))).await;
+    assert!(recorded.stdout.contains("/dropped (delete)"), "{recorded:?}");
+    t.chary("approve bundle/shop --plan bundle.plan").await.expect(0);
+    t.gone("ConfigMap/dropped").await;
+    t.wait("Bundle/shop", "Ready=True").await;
+    t.chary("bundle delete shop --yes").await.expect(0);
+    assert_eq!(t.find("ConfigMap/kept").await, None);
+    operator.kill();
+    t.finish().await;
 }
 
 /// What 0.1.0 could share still travels, and nothing else does.
@@ -126,7 +186,7 @@ async fn populate(installation: &Installation<'_>) {
     let remote = &installation.external.provider;
     installation.add_unedited().await;
     installation.wait("APIBinding/parcels", "Ready").await;
-    installation.add(members::of_previous_release()).await;
+    installation.add(members_of_previous_release()).await;
     // The members' routes have no Gateway controller.
     installation
         .apply(
@@ -169,6 +229,7 @@ async fn assert_every_kind_is_ready(installation: &Installation<'_>) {
     let ready: BTreeSet<_> = ready.map(|it| text(&it["kind"])).chain(["BoundSchema"]).collect();
     let crds = installation.list("CustomResourceDefinition").await;
     let ours = crds.iter().filter(|crd| crd["spec"]["group"] == "chary.dev");
+    let ours = ours.filter(|crd| crd["spec"]["names"]["kind"] != "PlanRecord");
     assert_eq!(ready, ours.map(|crd| text(&crd["spec"]["names"]["kind"])).collect());
 }
 

@@ -1,0 +1,84 @@
+//! The ways in which a resource says "do not delete me": Chary's, Helm's, Argo CD's and Flux's.
+
+use serde_json::Value;
+
+use super::annotations::PRUNE;
+
+const HELM_POLICY: &str = "helm.sh/resource-policy";
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+/// Each key with the word that keeps a resource. Flux reads its keys from labels too.
+const KEPT: [(&str, &str); 5] = [
+    (PRUNE, "never"),
+    (HELM_POLICY, "keep"),
+    (ARGO_OPTIONS, "Prune=false"),
+    (ARGO_OPTIONS, "Delete=false"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
+/// The tool that these are meant for neither writes nor prunes such a resource.
+const SKIPPED: [(&str, &str); 3] = [
+    ("argocd.argoproj.io/hook", "Skip"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+];
+const CONFIRMED: [(&str, &str); 2] =
+    [(ARGO_OPTIONS, "Prune=confirm"), (ARGO_OPTIONS, "Delete=confirm")];
+
+/// Why a target that is no longer wanted is not simply deleted. The text is a clause, such as "it is marked …".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Keep {
+    Always(String),
+    /// Where nobody can be asked, as in the deletion of its owner, the target stays.
+    UnlessApproved(String),
+}
+
+impl Keep {
+    /// What the annotations and labels of `object` ask for.
+    pub fn of(object: &Value) -> Option<Self> {
+        let always = first_mark(object, &KEPT).or_else(|| first_mark(object, &SKIPPED));
+        always
+            .map(Self::Always)
+            .or_else(|| first_mark(object, &CONFIRMED).map(Self::UnlessApproved))
+    }
+
+    /// The same, as far as Helm honours it.
+    pub fn by_helm(object: &Value) -> Option<Self> {
+        first_mark(object, &[(HELM_POLICY, "keep")]).map(Self::Always)
+    }
+}
+
+fn first_mark(object: &Value, marks: &[(&str, &str)]) -> Option<String> {
+    let is_set = |(key, word): &&(&str, &str)| {
+        let values = ["annotations", "labels"].map(|map| object["metadata"][map][key].as_str());
+        let mut words = values.into_iter().flatten().flat_map(|list| list.split(','));
+        words.any(|it| it.trim().eq_ignore_ascii_case(word))
+    };
+    marks.iter().find(is_set).map(|(key, word)| format!("it is marked {key}: {word}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_mark_counts_in_any_letter_case_and_among_other_options() {
+        let of =
+            |map: &str, key: &str, value: &str| Keep::of(&json!({"metadata": {map: {key: value}}}));
+        let is_kept = |map, key, value| matches!(of(map, key, value), Some(Keep::Always(_)));
+        assert!(is_kept("annotations", HELM_POLICY, " Keep "));
+        assert!(is_kept("annotations", ARGO_OPTIONS, "Validate=false, Delete=false"));
+        assert!(is_kept("labels", "kustomize.toolkit.fluxcd.io/prune", "disabled"));
+        assert!(is_kept("annotations", "argocd.argoproj.io/hook", "Skip"));
+        let confirmed = of("annotations", ARGO_OPTIONS, "Prune=confirm");
+        assert!(matches!(confirmed, Some(Keep::UnlessApproved(_))));
+        for (key, value) in [
+            (ARGO_OPTIONS, "PruneLast=true,Validate=false"),
+            ("kustomize.toolkit.fluxcd.io/prune", "enabled"),
+            (HELM_POLICY, "delete"),
+        ] {
+            assert_eq!(of("annotations", key, value), None);
+        }
+    }
+}

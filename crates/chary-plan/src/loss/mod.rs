@@ -1,0 +1,88 @@
+//! What a change takes with it, beside its own target.
+//!
+//! ```text
+//! Scope::of(change) ──► Target::survey ──► Survey ──► Cascade::takes(change) ──► Loss ──► effect and hold
+//! ```
+
+mod cascade;
+mod survey;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub(crate) use self::cascade::{Cascade, Casualties, Taken};
+pub use self::survey::{Listing, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
+use crate::Ref;
+
+const EXAMPLES: usize = 3;
+/// An approval keeps one digest for each id in a status, so a larger loss has one id for all.
+const MOST_IDS: usize = 100;
+/// The id of a loss that could not be looked at, and so may be any.
+const ANYTHING: &str = "anything";
+/// The id of a narrowed schema's loss. Its objects stay, so one more of them needs no new approval.
+const STORED_VALUES: &str = "values";
+
+/// The objects that a change would delete beside its target, or whose stored values it may drop.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loss {
+    pub count: usize,
+    /// The first few, with what holds data ahead of the rest.
+    pub examples: Vec<Ref>,
+    /// Why there may be more than `count`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
+    /// What an approval is bound to, in order: digests of the objects' uids.
+    ids: Vec<String>,
+}
+
+impl Loss {
+    /// `None` if nothing is deleted.
+    pub(crate) fn of_deleted(Casualties { objects, unknown }: &Casualties) -> Option<Self> {
+        let digest = |text: &str| hex::encode(&Sha256::digest(text)[..8]);
+        let mut ids: Vec<_> = objects.iter().map(|it| digest(&it.uid)).collect();
+        ids.sort();
+        if unknown.is_some() {
+            ids = vec![ANYTHING.into()];
+        } else if ids.len() > MOST_IDS {
+            ids = vec![digest(&ids.concat())];
+        }
+        let mut named: Vec<_> = objects.iter().map(|it| (!it.holds_data(), &it.at)).collect();
+        named.sort();
+        let examples = named.into_iter().take(EXAMPLES).map(|(_, at)| at.clone()).collect();
+        let loss = Self { count: objects.len(), examples, unknown: unknown.clone(), ids };
+        (!loss.ids.is_empty()).then_some(loss)
+    }
+
+    /// The same for the objects of a CRD whose schema is narrowed.
+    pub(crate) fn of_narrowed(casualties: &Casualties) -> Option<Self> {
+        Self::of_deleted(casualties).map(|loss| Self { ids: vec![STORED_VALUES.into()], ..loss })
+    }
+
+    /// The loss in a plan that said only that everything in a Namespace, or under a CRD, would go.
+    pub(crate) fn of_anything() -> Self {
+        Self { ids: vec![ANYTHING.into()], ..Self::default() }
+    }
+
+    pub(crate) fn ids(loss: Option<&Self>) -> &[String] {
+        loss.map_or(&[], |loss| &loss.ids)
+    }
+
+    /// Whether the loss `now` is one that a person has agreed to. `is_shown` tells whether they saw an id.
+    pub(crate) fn is_within(now: Option<&Self>, is_shown: impl Fn(&str) -> bool) -> bool {
+        Self::ids(now).iter().all(|id| is_shown(id)) || is_shown(ANYTHING)
+    }
+
+    /// Whether a person who agreed to `shown` has agreed to `now`.
+    pub fn covers(shown: Option<&Self>, now: Option<&Self>) -> bool {
+        Self::is_within(now, |id| Self::ids(shown).iter().any(|it| it == id))
+    }
+
+    /// As in "2 resources (Secret a/b, Service a/c)". `None` if none is known.
+    pub(crate) fn counted(&self, noun: &str) -> Option<String> {
+        let names: Vec<_> = self.examples.iter().map(Ref::to_string).collect();
+        let such_as = if self.count > names.len() { "such as " } else { "" };
+        let counted = crate::render::counted(self.count, noun);
+        (self.count > 0).then(|| format!("{counted} ({such_as}{})", names.join(", ")))
+    }
+}

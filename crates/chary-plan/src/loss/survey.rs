@@ -1,0 +1,165 @@
+//! Where to look for what a change takes with it, and what was found there.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+
+use crate::kubernetes::{self, Keep, managers};
+use crate::schema::Class;
+use crate::{Action, Change, Failure, Ref};
+
+/// The kinds that stand for stored data, each as its API version, kind, plural and whether it has a namespace.
+pub const STORAGE_KINDS: [(&str, &str, &str, bool); 4] = [
+    ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
+    ("v1", "PersistentVolume", "persistentvolumes", false),
+    ("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "volumesnapshots", true),
+    ("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", "volumesnapshotcontents", false),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// All that is in this namespace.
+    Namespace(String),
+    /// The objects of a CRD. Without a served version they cannot be listed.
+    StoredObjects { api_version: Option<String>, kind: String, plural: String },
+    /// The claims, volumes and snapshots that a resource of this namespace can own. A cluster-scoped resource
+    /// can own any.
+    Storage(Option<String>),
+}
+
+impl Scope {
+    /// Where `change` can take something with it. Most changes have no such place.
+    pub(crate) fn of(change: &Change) -> Vec<Self> {
+        let Some(live) = change.live.as_ref().filter(|it| !it.is_terminating()) else {
+            return Vec::new();
+        };
+        let (plan, object) = (&change.plan, live.whole.expose());
+        match plan.action {
+            Action::Delete | Action::Replace => Self::of_deleting(&plan.at, object),
+            Action::Update if plan.findings.iter().any(|it| it.class == Class::LosesData) => {
+                Self::inside(&plan.at, object).into_iter().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Where deleting `object`, which is named `at`, can take something with it.
+    pub fn of_deleting(at: &Ref, object: &Value) -> Vec<Self> {
+        Self::inside(at, object).into_iter().chain([Self::Storage(at.namespace.clone())]).collect()
+    }
+
+    fn inside(at: &Ref, object: &Value) -> Option<Self> {
+        if !kubernetes::is_crd(at) {
+            return kubernetes::is_namespace(at).then(|| Self::Namespace(at.name.clone()));
+        }
+        let spec = &object["spec"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let versions = spec["versions"].as_array().into_iter().flatten();
+        // The stored version needs no conversion webhook, which the same plan may delete.
+        let version =
+            versions.filter(|it| it["served"] == true).max_by_key(|it| it["storage"] == true);
+        Some(Self::StoredObjects {
+            api_version: version
+                .map(|it| format!("{}/{}", text(&spec["group"]), text(&it["name"]))),
+            kind: text(&spec["names"]["kind"]),
+            plural: text(&spec["names"]["plural"]),
+        })
+    }
+}
+
+/// A failure is an outage, after which the look is repeated. What may not be looked at is a [`Listing::gap`].
+pub type Survey = BTreeMap<Scope, Result<Listing, Failure>>;
+
+/// What is in one [`Scope`].
+#[derive(Clone, Default)]
+pub struct Listing {
+    pub objects: Vec<Neighbor>,
+    /// The owners of `objects`, and theirs in turn, as far as they were read.
+    pub owners: Vec<Neighbor>,
+    /// The uids of owners that no longer exist.
+    pub absent: HashSet<String>,
+    /// By uid, the owners that could not be read, each with the cause.
+    pub unread: BTreeMap<String, String>,
+    /// Why `objects` is not all that there is.
+    pub gap: Option<String>,
+}
+
+/// An object near a target, known by its metadata.
+#[derive(Clone, Debug)]
+pub struct Neighbor {
+    pub at: Ref,
+    pub uid: String,
+    pub owners: Vec<Owner>,
+    pub is_terminating: bool,
+    pub keep: Option<Keep>,
+    /// The field managers of the Chary resources and other tools that deploy it.
+    pub deployers: Vec<String>,
+}
+
+/// An entry of `ownerReferences`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    /// With the dependent's namespace, whether or not the owner's kind has one.
+    pub at: Ref,
+    pub uid: String,
+}
+
+impl Neighbor {
+    /// `object` may be partial metadata, which does not tell its own kind.
+    pub fn new(api_version: &str, kind: &str, object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let namespace = metadata["namespace"].as_str();
+        let owner = |it: &Value| Owner {
+            at: Ref::new(
+                &text(&it["apiVersion"]),
+                &text(&it["kind"]),
+                namespace,
+                &text(&it["name"]),
+            ),
+            uid: text(&it["uid"]),
+        };
+        Self {
+            at: Ref::new(api_version, kind, namespace, &text(&metadata["name"])),
+            uid: text(&metadata["uid"]),
+            owners: metadata["ownerReferences"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(owner)
+                .collect(),
+            is_terminating: kubernetes::is_terminating(object),
+            keep: Keep::of(object),
+            deployers: managers::deployers(object).map(Into::into).collect(),
+        }
+    }
+
+    pub fn holds_data(&self) -> bool {
+        STORAGE_KINDS.iter().any(|(api_version, kind, ..)| {
+            (*api_version, *kind) == (self.at.api_version.as_str(), self.at.kind.as_str())
+        })
+    }
+
+    /// Whether it is the claim of a Pod's ephemeral volume, which is lost whenever that Pod is replaced.
+    pub fn is_ephemeral_claim(&self) -> bool {
+        let is_named_after =
+            |pod: &Ref| self.at.name.strip_prefix(&pod.name).is_some_and(|it| it.starts_with('-'));
+        self.at.kind == "PersistentVolumeClaim"
+            && matches!(&self.owners[..], [Owner { at, .. }] if at.kind == "Pod" && is_named_after(at))
+    }
+
+    /// Whether a namespace has it without anybody having put it there for its own sake.
+    pub(crate) fn comes_with_any_namespace(&self) -> bool {
+        let Ref { kind, name, .. } = &self.at;
+        match (self.at.group(), kind.as_str()) {
+            ("", "ServiceAccount") => name == "default",
+            ("", "ConfigMap") => name == "kube-root-ca.crt",
+            ("", "Event" | "Endpoints") | ("events.k8s.io", _) => true,
+            // `chary rbac` names them `<account>:<namespace>:<label>`. They only let Chary in.
+            ("rbac.authorization.k8s.io", _) => {
+                name.starts_with("chary-") && name.split(':').count() == 3
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The second half of planning: what each delete, replacement and narrowed schema takes with it, and what
+//! follows from that.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{
+    Change, ChangeSet, FieldPolicy, Goal, Hold, Mode, Policy, PruneRule, TargetSet, application,
+};
+use crate::kubernetes::{Contents, Keep, is_container, is_crd, managers};
+use crate::loss::{Cascade, Taken};
+use crate::{Action, Failure, Loss, Neighbor, Reason, Ref, Scope, Survey};
+
+/// A plan that does not know yet what its changes take with them. Only [`finish`](Self::finish) makes a
+/// [`ChangeSet`] of it, so nothing can be deleted without that look.
+pub struct Draft {
+    set: ChangeSet,
+    /// The targets whose owner has judged their findings by rules of its own, such as a binding's `autoApprove`.
+    reviewed: TargetSet,
+}
+
+/// The targets that are still there once a plan is done.
+struct Staying<'a> {
+    targets: TargetSet,
+    contents: Contents<'a>,
+    /// The field managers of the Chary resources that the plan deletes.
+    leaving_managers: HashSet<String>,
+}
+
+impl Draft {
+    pub(super) fn new(mut set: ChangeSet, reviewed: TargetSet) -> Self {
+        // The inventory alone decides about these, which saves looking into them.
+        while set.release_where(|change, staying| staying.first_in(change)) {}
+        Self { set, reviewed }
+    }
+
+    /// Where to look, and the uids of what the plan deletes.
+    pub fn scopes(&self) -> (BTreeSet<Scope>, HashSet<String>) {
+        (self.set.changes.iter().flat_map(Scope::of).collect(), self.set.deleted_uids())
+    }
+
+    pub fn finish(self, survey: &Survey) -> ChangeSet {
+        let Self { mut set, reviewed } = self;
+        // A release keeps more in place, which can keep a Namespace or a CRD in turn.
+        let mut has_released = !survey.is_empty();
+        while has_released {
+            let (deleted, policy) = (set.deleted_uids(), set.policy.clone());
+            let cascade = Cascade::new(survey, &deleted);
+            has_released = set.release_where(|change, staying| {
+                let taken = cascade.takes(change).ok()?;
+                let holds_data = || {
+                    !change.plan.effects.data_losses().is_empty()
+                        || change.loss_of(&taken).is_some()
+                };
+                let for_rival =
+                    policy.contested.get(&change.at().unversioned()).filter(|_| holds_data());
+                staying
+                    .first_in(change)
+                    .or_else(|| staying.objection(&taken, &policy))
+                    .or(for_rival.cloned())
+            });
+        }
+        let deleted = set.deleted_uids();
+        let cascade = Cascade::new(survey, &deleted);
+        for change in &mut set.changes {
+            match cascade.takes(change) {
+                Ok(taken) => change.record_loss(&taken),
+                Err(failure) => change.refuse(failure),
+            }
+            let asks = (set.policy.fields, set.policy.goal) == (FieldPolicy::Owner, Goal::Converge);
+            if asks && !reviewed.contains(change.at()) {
+                change.hold_for_loss();
+            }
+        }
+        set.name_rivals();
+        if set.policy.is_application() {
+            application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
+        }
+        set
+    }
+}
+
+impl ChangeSet {
+    /// Where the changes at `positions` can take something with them, and the uids of what the plan deletes.
+    pub fn scopes(&self, positions: &[usize]) -> (BTreeSet<Scope>, HashSet<String>) {
+        let changes = positions.iter().filter_map(|position| self.changes.get(*position));
+        (changes.flat_map(Scope::of).collect(), self.deleted_uids())
+    }
+
+    /// Stops each change at `positions` that by `survey` would now take more with it than the plan says.
+    pub fn check_losses(&mut self, positions: &[usize], survey: &Survey) {
+        let deleted = self.deleted_uids();
+        let cascade = Cascade::new(survey, &deleted);
+        for &position in positions {
+            let Some(change) = self.changes.get_mut(position) else { continue };
+            let grown = cascade.takes(change).and_then(|taken| {
+                let now = change.loss_of(&taken);
+                let is_kept = change.is_prune() && taken.all().objects.iter().any(|it| is_kept(it));
+                if !is_kept && Loss::covers(change.plan.loss.as_ref(), now.as_ref()) {
+                    return Ok(());
+                }
+                let what =
+                    now.and_then(|it| it.counted("resource").or(it.unknown)).unwrap_or_default();
+                let message = format!(
+                    "{} would now take more with it than the plan showed: {what}",
+                    change.at()
+                );
+                Err(Failure::new(Reason::Stale, message))
+            });
+            if let Err(failure) = grown {
+                change.hold = Some(Hold::Unknown(failure));
+            }
+        }
+    }
+
+    fn deleted_uids(&self) -> HashSet<String> {
+        let deletes = |it: &&Change| matches!(it.plan.action, Action::Delete | Action::Replace);
+        self.changes
+            .iter()
+            .filter(deletes)
+            .filter_map(|it| Some(it.live.as_ref()?.id.clone()))
+            .collect()
+    }
+
+    /// Releases each target that would be deleted and for which `why` has a reason. True if there was any.
+    fn release_where(&mut self, why: impl Fn(&Change, &Staying) -> Option<String>) -> bool {
+        let is_delete = |it: &Change| it.plan.action == Action::Delete;
+        if self.policy.prune_rule == PruneRule::LikeHelm || !self.changes.iter().any(is_delete) {
+            return false;
+        }
+        let kept =
+            self.inventory.iter().map(|it| &it.at).filter(|at| self.policy.kept.contains(at));
+        let others = self.changes.iter().filter(|it| !is_delete(it)).map(Change::at);
+        let targets: Vec<Ref> = others.chain(kept).cloned().collect();
+        let deletes = self.changes.iter().filter(|it| is_delete(it)).map(Change::at);
+        let staying = Staying {
+            targets: targets.iter().collect(),
+            contents: targets.iter().collect(),
+            leaving_managers: deletes
+                .filter(|at| at.group() == "chary.dev")
+                .map(managers::field_manager)
+                .collect(),
+        };
+        let mut has_released = false;
+        for change in
+            self.changes.iter_mut().filter(|it| is_delete(it) && !application::is_going(it))
+        {
+            if let Some(why) = why(change, &staying) {
+                *change = self.policy.release(change.at(), Some(&why));
+                has_released = true;
+            }
+        }
+        has_released
+    }
+}
+
+impl Staying<'_> {
+    /// Why the Namespace or CRD of `change` must stay, if it holds one of these targets.
+    fn first_in(&self, change: &Change) -> Option<String> {
+        let inside = self.contents.first_in(change.live.as_ref()?.whole.expose())?;
+        Some(format!("{inside} does"))
+    }
+
+    /// Why a delete that takes `taken` with it must not happen, not even by approval.
+    fn objection(&self, taken: &Taken, policy: &Policy) -> Option<String> {
+        let first_objection =
+            |objects: &[&Neighbor]| objects.iter().find_map(|it| self.objection_to(it, policy));
+        if policy.goal == Goal::Converge {
+            return first_objection(&taken.all().objects);
+        }
+        // Nobody is asked in a deletion, so only what is known to be the owner's own may go.
+        let unseen = |why: &str| format!("what would go with it could not be looked at: {why}");
+        let contents = Loss::of_deleted(&taken.contents);
+        if let Some(loss) = contents.filter(|_| policy.prune_rule != PruneRule::AndStoredObjects) {
+            let strangers =
+                loss.counted("resource").map(|it| format!("it holds {it} of somebody else's"));
+            return strangers.or(loss.unknown.as_deref().map(unseen));
+        }
+        let may_be_harmless =
+            taken.untraced.is_some_and(|claims| first_objection(claims).is_none());
+        let untraced = taken.dependents.unknown.as_deref().filter(|_| !may_be_harmless);
+        let mut kept_contents = taken.contents.objects.iter().filter(|it| is_kept(it));
+        first_objection(&taken.dependents.objects)
+            .or_else(|| kept_contents.find_map(|it| self.objection_to(it, policy)))
+            .or(untraced.map(unseen))
+    }
+
+    fn objection_to(&self, object: &Neighbor, policy: &Policy) -> Option<String> {
+        let (at, is_deletion) = (&object.at, policy.goal == Goal::Deletion);
+        let deployer = object.deployers.iter().find(|it| !self.leaving_managers.contains(*it));
+        let why = match (&object.keep, deployer) {
+            _ if self.targets.contains(at) => return Some(format!("{at} does")),
+            (Some(Keep::Always(why)), _) => why.clone(),
+            (Some(Keep::UnlessApproved(why)), _) if is_deletion => why.clone(),
+            (_, Some(deployer)) if is_deletion || policy.fields == FieldPolicy::Kubectl => {
+                format!("{deployer} manages that")
+            }
+            _ => return None,
+        };
+        Some(format!("{at} would go with it, and {why}"))
+    }
+}
+
+fn is_kept(object: &Neighbor) -> bool {
+    matches!(object.keep, Some(Keep::Always(_)))
+}
+
+impl Change {
+    fn loss_of(&self, taken: &Taken) -> Option<Loss> {
+        match self.plan.action {
+            Action::Update => Loss::of_narrowed(&taken.contents),
+            _ => Loss::of_deleted(&taken.all()),
+        }
+    }
+
+    /// The causes are repeated as warnings, since a status keeps those and not the causes.
+    fn record_loss(&mut self, taken: &Taken) {
+        if let loss @ Some(_) = self.loss_of(taken) {
+            self.plan.loss = loss;
+            self.plan.effects = crate::Effects::of(&self.plan);
+        }
+        let causes = self.plan.effects.data_losses().to_vec();
+        let is_empty_container = causes.is_empty()
+            && self.plan.action == Action::Delete
+            && is_container(self.at())
+            && !Scope::of(self).is_empty();
+        let reassurance = match is_crd(self.at()) {
+            true => "no other resource of its kind is stored",
+            false => "nothing else is in it",
+        };
+        self.plan
+            .warnings
+            .splice(..0, causes.into_iter().chain(is_empty_container.then(|| reassurance.into())));
+    }
+
+    fn hold_for_loss(&mut self) {
+        let causes = self.plan.effects.data_losses();
+        if causes.is_empty() || self.write.is_none() || application::is_going(self) {
+            return;
+        }
+        let loss = format!("data would be lost: {}", causes.join("; "));
+        self.approval = Some(match self.approval.take() {
+            Some(other) => format!("{other}, and {loss}"),
+            None => loss,
+        });
+        self.hold.take_if(|hold| *hold == Hold::Backoff);
+        self.hold.get_or_insert(Hold::Approval);
+    }
+
+    /// Holds it, as its target did not answer a question about it, or refused its delete.
+    pub fn refuse(&mut self, failure: Failure) {
+        self.plan.blocked = Some((&failure).into());
+        self.hold = Some(Hold::Unknown(failure));
+    }
+}

@@ -1,0 +1,126 @@
+//! What becomes of a target that is no longer wanted, as far as the target itself tells: delete or release.
+
+use super::{Change, DeletionPolicy, FieldPolicy, Goal, Hold, Observation, Planner, Policy};
+use super::{PruneRule, Stage, Write, held, unreadable};
+use crate::kubernetes::{Keep, PreviousOwner, managers};
+use crate::{
+    Action, Failure, InventoryState, Live, Mark, Preconditions, Reason, Record, Ref, ResourcePlan,
+};
+
+impl Planner<'_> {
+    /// `None` if there is nothing to delete, and the record is forgotten.
+    pub(super) fn prune(&mut self, record: &Record) -> Option<Change> {
+        let (at, policy) = (&record.at, self.policy);
+        let unknown = |hold| Some(held(at, Action::Delete, Stage::of(at), None, hold));
+        // With a recorded id, a mark is not enough: a copy of the target bears it too.
+        let is_that_one = |live: &&Live| {
+            self.is_ours(live, Some(record)) && record.id.as_ref().is_none_or(|id| *id == live.id)
+        };
+        let live = match self.observed.targets.get(at) {
+            _ if !policy.deletes(record) && policy.is_application() => {
+                return Some(policy.release(at, None));
+            }
+            _ if !policy.deletes(record) => None,
+            Some(Observation::Found(live)) => match live.as_ref().filter(is_that_one) {
+                None if record.place != self.observed.place => {
+                    let message = format!(
+                        "{at} was written to another cluster or gateway than the one that the spec leads to now"
+                    );
+                    return unknown(Hold::Unknown(Failure::new(Reason::Conflict, message)));
+                }
+                live => live,
+            },
+            other => return unknown(unreadable(at, other)),
+        };
+        let Some(live) = live else {
+            self.inventory.remove(at);
+            return None;
+        };
+        Some(match (policy.keep(record, live), policy.goal) {
+            (Some(Keep::Always(why)), _) | (Some(Keep::UnlessApproved(why)), Goal::Deletion) => {
+                policy.release(at, Some(&why))
+            }
+            (Some(Keep::UnlessApproved(why)), Goal::Converge) => {
+                policy.delete(record, live, Some(why))
+            }
+            (None, _) => policy.delete(record, live, None),
+        })
+    }
+}
+
+impl Policy {
+    /// The record stays until the rest is applied, so that a plan which is never approved loses nothing.
+    pub(super) fn release(&self, at: &Ref, why: Option<&str>) -> Change {
+        let mut plan = ResourcePlan::new(at.clone(), Action::Release);
+        plan.warnings.extend(why.map(|why| format!("it stays, because {why}")));
+        let approval = self.approval_by_rule(&plan);
+        let (hold, write) = (self.hold(&plan, approval.is_some(), None), Some(Write::Release));
+        Change { plan, stage: Stage::of(at), live: None, approval, hold, write, settled: None }
+    }
+
+    /// `doubt` is why a person should decide.
+    fn delete(&self, record: &Record, live: &Live, doubt: Option<String>) -> Change {
+        let before = Some((&live.content, &live.managers));
+        let mut plan = ResourcePlan::between(record.at.clone(), before, None).with_effects();
+        plan.preconditions = Preconditions::of(&plan, Some(live));
+        let approval = match self.fields {
+            FieldPolicy::Owner if self.is_application() && live.is_terminating() => None,
+            FieldPolicy::Owner => doubt
+                .filter(|_| !live.is_terminating())
+                .map(|why| format!("it is pruned, and {why}"))
+                .or(self.approval_by_rule(&plan)),
+            // Whoever runs the command agrees to the whole plan, so they are told.
+            FieldPolicy::Kubectl => {
+                plan.warnings.extend(doubt.into_iter().chain(written_by_others(live)));
+                None
+            }
+        };
+        let hold = self.hold(&plan, approval.is_some(), None);
+        let (stage, write) = (Stage::of(&record.at), Some(Write::Delete(record.clone())));
+        Change { plan, stage, live: Some(live.clone()), approval, hold, write, settled: None }
+    }
+
+    /// The strongest reason not to delete `live`.
+    fn keep(&self, record: &Record, live: &Live) -> Option<Keep> {
+        let object = live.whole.expose();
+        if self.prune_rule == PruneRule::LikeHelm {
+            return Keep::by_helm(object);
+        }
+        // An owner's record proves whose the target is. A base names it, and no more.
+        let taken_over = if self.fields == FieldPolicy::Kubectl { other_owner(live) } else { None };
+        let is_adopted = record.state == InventoryState::Adopted;
+        let reasons = [
+            Keep::of(object),
+            self.spared.get(&record.at.unversioned()).cloned(),
+            taken_over.map(|owner| Keep::Always(format!("{owner} manages it now"))),
+            (is_adopted && self.deletion == DeletionPolicy::DeleteIfCreated)
+                .then(|| Keep::UnlessApproved("Chary adopted it, and did not create it".into())),
+        ];
+        reasons.into_iter().flatten().min_by_key(|it| matches!(it, Keep::UnlessApproved(_)))
+    }
+}
+
+/// The Chary resource, other tool or controller that `live` belongs to, in words.
+fn other_owner(live: &Live) -> Option<String> {
+    let object = live.whole.expose();
+    // A tool that was retired leaves its field manager behind, and takes its annotations and labels away.
+    let is_current = |name: &&str| live.mark != Mark::Ours || name.starts_with("chary/");
+    let by_manager = managers::deployers(object).find(is_current).map(String::from);
+    let by_marks = || PreviousOwner::of(object).first().map(|it| it.tool().to_owned());
+    let references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let mut controllers =
+        references.filter(|it| live.mark != Mark::Ours && it["controller"] == true);
+    let by_reference = || {
+        controllers
+            .find_map(|it| Some(format!("{} {}", it["kind"].as_str()?, it["name"].as_str()?)))
+    };
+    by_manager.or_else(by_marks).or_else(by_reference)
+}
+
+/// A warning, if neither this field manager nor kubectl has ever written `live`.
+fn written_by_others(live: &Live) -> Option<String> {
+    let writers: Vec<_> = managers::writers(live.whole.expose()).collect();
+    let is_strange = live.mark != Mark::Ours && !writers.iter().any(|it| it.starts_with("kubectl"));
+    (is_strange && !writers.is_empty())
+        .then(|| format!("only {} has written it, so it may be another's", writers.join(" and ")))
+}

@@ -1,0 +1,107 @@
+//! `chary bundle delete`: the plan of a deletion, and then the Bundle with all that it has stored.
+
+use std::time::Duration;
+
+use chary_api::record::{self, OWNER_LABEL};
+use chary_plan::{Action, Difference, Failure, Plan, Reason, ResourcePlan};
+use serde_json::Value;
+
+use super::Named;
+use crate::follow::Follower;
+use crate::json::{items, text};
+use crate::plan::deletion;
+
+/// What deleting a Bundle would do.
+pub struct Deletion {
+    /// `None` if only its revisions are left.
+    bundle: Option<Value>,
+    /// Of its targets.
+    pub plan: Plan,
+    pub revisions: usize,
+}
+
+impl Named<'_> {
+    pub async fn plan_deletion(&self) -> Result<Deletion, Failure> {
+        let (bundle, revisions) = (self.stored().await?, self.history().await?.heads.len());
+        let resources = match &bundle {
+            Some(bundle) => deletion::of(self.cluster, bundle, self.namespace()).await?,
+            None if revisions > 0 => Vec::new(),
+            None => return Err(self.not_found()),
+        };
+        Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, revisions })
+    }
+
+    /// Begins the deletion, if it is still the one that was `shown`. Otherwise it tells how that differs.
+    pub async fn delete(&self, shown: &Deletion) -> Result<Vec<Difference>, Failure> {
+        let now = self.plan_deletion().await?;
+        let deletes = |it: &&ResourcePlan| it.action == Action::Delete;
+        let differences =
+            Difference::of_plans(&shown.plan, now.plan.resources.iter().filter(deletes));
+        let uid = |it: &Deletion| it.bundle.as_ref().map(|it| it["metadata"]["uid"].clone());
+        if uid(&now).is_some() && uid(&now) != uid(shown) {
+            return Err(Failure::stale(&self.at));
+        }
+        if let Some(bundle) = now.bundle.filter(|_| differences.is_empty()) {
+            self.cluster.delete(&bundle).await?;
+        }
+        Ok(differences)
+    }
+
+    /// Waits until the operator has let the Bundle go, and then removes its revisions and records.
+    pub async fn finish_deletion(
+        &self,
+        deletion: &Deletion,
+        limit: Duration,
+        progress: &dyn Fn(&str),
+    ) -> Result<(), Failure> {
+        let (cluster, mut follower) = (self.cluster.read_only(), Follower::default());
+        let mut said = String::from("the operator has not begun to delete it");
+        let gone = async {
+            loop {
+                follower.news().await;
+                let Some(bundle) = follower.read(&cluster, &self.at).await? else { return Ok(()) };
+                let is_current = |it: &&Value| {
+                    it["type"] == "Ready"
+                        && it["observedGeneration"] == bundle["metadata"]["generation"]
+                };
+                let ready = items(&bundle["status"]["conditions"]).iter().find(is_current);
+                if let Some(message) = ready.map(|it| text(&it["message"])).filter(|it| *it != said)
+                {
+                    progress(message);
+                    said = message.into();
+                }
+            }
+        };
+        let ended: Result<Result<(), Failure>, _> = tokio::time::timeout(limit, gone).await;
+        ended.map_err(|_| {
+            let message = format!(
+                "{} is not gone in time: {said}. The same command goes on from here",
+                self.at
+            );
+            Failure::new(Reason::DependencyNotReady, message)
+        })??;
+        for secret in self.history().await?.secrets() {
+            self.cluster.delete(secret).await?;
+        }
+        match deletion.bundle.as_ref() {
+            Some(bundle) => self.remove_records(text(&bundle["metadata"]["uid"])).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Without the right to, it leaves them to the garbage collector, since the Bundle owned them.
+    async fn remove_records(&self, owner_uid: &str) -> Result<(), Failure> {
+        let removed = async {
+            let kind = self.cluster.resolve(chary_api::API_VERSION, record::KIND).await?;
+            let ours = format!("{OWNER_LABEL}={owner_uid}");
+            for record in self.cluster.list(&kind, Some(self.namespace()), Some(&ours)).await? {
+                self.cluster.delete(&record).await?;
+            }
+            Ok::<_, chary_cluster::Error>(())
+        };
+        match removed.await {
+            Err(error) if error.is_missing_right() || error.missing.is_some() => Ok(()),
+            result => Ok(result?),
+        }
+    }
+}
