@@ -1,5 +1,6 @@
 //! Reading targets, and asking them what a write would leave. Nothing is written here.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -125,10 +126,17 @@ pub(crate) async fn predict(
     {
         return Ok(Prediction { basis: Basis::Malformed, ..Prediction::refused(mask, live) });
     }
-    match target.predict(desired, live, record).await {
+    let mut prediction = match target.predict(desired, live, record).await {
         Err(refusal) if matches!(refusal.reason, Reason::Invalid | Reason::Unsupported) => {
-            Ok(Prediction::refused(refusal, live))
+            Prediction::refused(refusal, live)
         }
-        prediction => prediction,
+        prediction => prediction.map_err(|it| it.scrubbed(&desired.scrubber(live)))?,
+    };
+    // No Target has to think of this. Even a path can hold a secret, as the key of a list item.
+    let refusal = prediction.refusal.iter_mut().map(|it| &mut it.message);
+    let secrets = LazyCell::new(|| desired.scrubber(live));
+    for text in refusal.chain(&mut prediction.warnings).chain(&mut prediction.hold) {
+        *text = secrets.scrub(text);
     }
+    Ok(prediction)
 }

@@ -112,7 +112,9 @@ impl<'a, J: Journal> Writer<'a, J> {
 
     async fn apply(&self, change: &Change, step: &Step) -> Result<Attempt, Failure> {
         let at = change.at();
-        let Written::Done(result) = self.target.write(step, self.permit).await? else {
+        let scrubbed = |it: Failure| it.scrubbed(&step.desired.scrubber(step.live.as_ref()));
+        let Written::Done(result) = self.target.write(step, self.permit).await.map_err(scrubbed)?
+        else {
             return Err(Failure::stale(at));
         };
         let WriteResult { mut live, memo, refusal } = *result;
@@ -141,7 +143,7 @@ impl<'a, J: Journal> Writer<'a, J> {
         if !is_as_predicted && self.set.policy.fields == FieldPolicy::Owner {
             rest.plan.clone_from(&change.plan);
             rest = self.verify(rest, step, &inventory).await;
-            rest.hold = refusal.map(Hold::Blocked).or(rest.hold);
+            rest.hold = refusal.map(scrubbed).map(Hold::Blocked).or(rest.hold);
         }
         Ok(Attempt { change: rest, record, is_written: true })
     }

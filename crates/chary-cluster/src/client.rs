@@ -221,11 +221,6 @@ impl Cluster {
         Self { gate: Some(gate.clone()), ..self.clone() }
     }
 
-    /// For kube's watchers. It ignores [`as_service_account`](Self::as_service_account).
-    pub fn client(&self) -> &kube::Client {
-        &self.shared.client
-    }
-
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         self.shared.client.default_namespace()

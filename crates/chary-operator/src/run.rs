@@ -67,7 +67,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
             cert_dir: options.webhook_cert_dir,
             namespace: namespace.clone(),
         };
-        webhook::serve(options, runtime.cluster.client().clone(), runtime.clone(), stopped.clone())
+        webhook::serve(options, cluster.clone(), runtime.clone(), stopped.clone())
     }));
     let elector = options.leader_elect.then(|| Elector::new(cluster, &namespace, INSTANCE.clone()));
     let duplicates = OptionFuture::from(

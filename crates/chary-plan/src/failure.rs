@@ -42,7 +42,7 @@ impl Reason {
 
 /// A cause, and a message that names the way out.
 ///
-/// Whoever puts a server's words into one calls [`scrubbed`](Self::scrubbed) with the secrets that it sent.
+/// An API server's words come scrubbed by the request that they answer, and any Target's by the executor.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::schema::Finding;
 use crate::{
     Action, Doc, Failure, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
-    ResourcePlan, Scope, Stage,
+    ResourcePlan, Scope, Scrubber, Stage,
 };
 
 /// A place where things live, as one owner sees it: a cluster, Kong's vaults, WSO2's subscriptions.
@@ -125,6 +125,13 @@ impl Desired {
     pub fn new(at: Ref, doc: Doc) -> Self {
         let (stage, allowed) = (Stage::of(&at), Method::InPlace);
         Self { at, doc, ignore: Vec::new(), stage, after: None, allowed }
+    }
+
+    /// Removes the secrets of this manifest, and of the `live` target, from text that may quote them.
+    pub fn scrubber(&self, live: Option<&Live>) -> Scrubber {
+        let mut secrets = crate::kubernetes::with_secrets_marked(self.doc.clone()).scrubber();
+        live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber()));
+        secrets
     }
 
     /// What `ignore` leaves out between two revisions of the target.

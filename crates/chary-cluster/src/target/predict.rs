@@ -53,12 +53,6 @@ impl KubeTarget {
         if (self.fields, self.applier) == (FieldPolicy::Kubectl, Applier::Kubectl) {
             prediction.warnings.extend(apply_patch::kubectl_warning(&body));
         }
-        // Chary's own warnings name paths, and a secret can be the key of a list item.
-        if !prediction.warnings.is_empty() {
-            let mut secrets = body.scrubber();
-            live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber()));
-            prediction.warnings.iter_mut().for_each(|warning| *warning = secrets.scrub(warning));
-        }
         Ok(prediction)
     }
 

@@ -2,7 +2,10 @@
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
-use futures::{Stream, StreamExt, stream};
+use chary_cluster::{Cluster, Metadata, Resource};
+use chary_plan::{Failure, Ref};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use jiff::Timestamp;
 use k8s_openapi::{
     ByteString,
@@ -11,12 +14,9 @@ use k8s_openapi::{
         core::v1::Secret,
     },
 };
-use kube::{
-    Api, Client, Resource,
-    api::{ObjectMeta, PostParams},
-    runtime::{WatchStreamExt, watcher},
-};
+use kube::runtime::watcher::Config;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{Error, certificates::CertificateSet, tls::Publisher};
@@ -27,27 +27,31 @@ const SECRET: &str = "chary-webhook-certificate";
 const DEADLINE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(5);
 
+const MANAGER: &str = "chary/webhook";
+
 pub struct Issuer {
-    configurations: Api<ValidatingWebhookConfiguration>,
-    secrets: Api<Secret>,
+    cluster: Cluster,
+    configuration: Ref,
+    secret: Ref,
     publisher: Publisher,
 }
 
 impl Issuer {
-    pub fn new(client: Client, namespace: &str, publisher: Publisher) -> Self {
+    /// Every replica keeps the certificate, so `cluster` must not be bound to the Lease.
+    pub fn new(cluster: Cluster, namespace: &str, publisher: Publisher) -> Self {
+        let kind = "ValidatingWebhookConfiguration";
+        let configuration = Ref::new("admissionregistration.k8s.io/v1", kind, None, CONFIGURATION);
         Self {
-            configurations: Api::all(client.clone()),
-            secrets: Api::namespaced(client, namespace),
+            cluster,
+            configuration,
+            secret: Ref::new("v1", "Secret", Some(namespace), SECRET),
             publisher,
         }
     }
 
     /// Acts whenever the Secret or the configuration changes, as by `helm upgrade`, and when a renewal is due.
     pub async fn run(mut self) -> Infallible {
-        let changes = stream::select(
-            changes(self.configurations.clone(), CONFIGURATION),
-            changes(self.secrets.clone(), SECRET),
-        );
+        let changes = stream::select(self.changes(&self.configuration), self.changes(&self.secret));
         let mut changes = pin!(changes);
         loop {
             let pause = match tokio::time::timeout(DEADLINE, self.converge())
@@ -56,9 +60,7 @@ impl Issuer {
             {
                 Ok(due_in) => due_in,
                 // Another replica wrote first, and the watch is about to say so.
-                Err(Error::Kubernetes(error)) if matches!(&*error, kube::Error::Api(status) if status.code == 409) => {
-                    RETRY
-                }
+                Err(Error::Kubernetes(error)) if error.is_stale() => RETRY,
                 Err(error) => {
                     tracing::warn!(%error, "cannot keep the webhook's certificate");
                     RETRY
@@ -73,8 +75,8 @@ impl Issuer {
 
     /// Returns the time until the next renewal. Each write carries a resourceVersion, so one replica wins.
     async fn converge(&mut self) -> Result<Duration, Error> {
-        let configuration =
-            self.configurations.get_opt(CONFIGURATION).await?.ok_or(Error::NotConfigured)?;
+        let stored = self.cluster.get(&self.configuration).await?.ok_or(Error::NotConfigured)?;
+        let configuration: ValidatingWebhookConfiguration = typed(&stored)?;
         let host = configuration
             .webhooks
             .iter()
@@ -87,36 +89,51 @@ impl Issuer {
             webhook.client_config.ca_bundle = Some(ByteString(certificates.bundle().into()));
         }
         if trusting != configuration {
-            self.configurations.replace(CONFIGURATION, &write_params(), &trusting).await?;
+            self.cluster.replace(&json!(trusting), &stored, MANAGER).await?;
         }
         self.publisher.publish(certificates.serving.clone())?;
         Ok(certificates.due_in(Timestamp::now()))
     }
 
     async fn certificates(&self, host: &str) -> Result<CertificateSet, Error> {
-        let secret = self.secrets.get_opt(SECRET).await?;
+        let live = self.cluster.get(&self.secret).await?;
+        let secret: Option<Secret> = live.as_ref().map(typed).transpose()?;
         let stored =
             secret.as_ref().and_then(|secret| CertificateSet::from_secret(secret.data.as_ref()?));
         let certificates = CertificateSet::current(stored.clone(), host, Timestamp::now())?;
         if stored.as_ref() != Some(&certificates) {
-            let data = Some(certificates.to_secret());
-            match secret {
-                Some(secret) => {
-                    self.secrets
-                        .replace(SECRET, &write_params(), &Secret { data, ..secret })
-                        .await?
-                }
+            let mut next = json!(Secret {
+                data: Some(certificates.to_secret()),
+                ..secret.unwrap_or_default()
+            });
+            match &live {
+                Some(live) => self.cluster.replace(&next, live, MANAGER).await?,
                 None => {
-                    let metadata =
-                        ObjectMeta { name: Some(SECRET.into()), ..ObjectMeta::default() };
-                    self.secrets
-                        .create(&write_params(), &Secret { metadata, data, ..Secret::default() })
-                        .await?
+                    next["metadata"] = json!({"name": SECRET, "namespace": self.secret.namespace});
+                    self.cluster.create(&next, MANAGER).await?
                 }
             };
         }
         Ok(certificates)
     }
+
+    fn changes(&self, Ref { api_version, kind, namespace, name }: &Ref) -> BoxStream<'static, ()> {
+        let resource = Resource {
+            api_version: api_version.clone(),
+            kind: kind.clone(),
+            plural: format!("{}s", kind.to_lowercase()),
+            namespaced: namespace.is_some(),
+        };
+        let only = Config::default().fields(&format!("metadata.name={name}"));
+        self.cluster.watch::<Metadata>(&resource, namespace.as_deref(), only).map(drop).boxed()
+    }
+}
+
+/// The parser's own message could quote the key.
+fn typed<T: DeserializeOwned>(object: &Value) -> Result<T, Error> {
+    T::deserialize(object).map_err(|_| {
+        Error::Kubernetes(Failure::invalid("the API server's answer cannot be read").into())
+    })
 }
 
 /// The name under which the API server calls the webhook.
@@ -127,16 +144,4 @@ fn host(config: &WebhookClientConfig) -> Option<String> {
             Some(Url::parse(url.as_ref()?).ok()?.host_str()?.trim_matches(['[', ']']).to_owned())
         }
     }
-}
-
-fn write_params() -> PostParams {
-    PostParams { field_manager: Some("chary/webhook".into()), ..PostParams::default() }
-}
-
-fn changes<K>(api: Api<K>, name: &str) -> impl Stream<Item = ()> + use<K>
-where
-    K: Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static,
-{
-    let only = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    watcher(api, only).default_backoff().map(drop)
 }

@@ -46,20 +46,14 @@ pub enum Error {
     )]
     NotConfigured,
     #[error(transparent)]
-    Kubernetes(Box<kube::Error>),
+    Kubernetes(#[from] chary_cluster::Error),
     #[error("the API server did not answer in time")]
     Timeout,
 }
 
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Self {
-        Self::Kubernetes(Box::new(error))
-    }
-}
-
 pub(crate) async fn serve(
     options: Options,
-    client: kube::Client,
+    cluster: chary_cluster::Cluster,
     runtime: Arc<Runtime>,
     stopped: CancellationToken,
 ) -> Result<(), Error> {
@@ -69,7 +63,7 @@ pub(crate) async fn serve(
     let supply = async {
         match cert_dir {
             Some(directory) => tls::follow_mount(&directory, publisher).await,
-            None => Ok(Issuer::new(client, &namespace, publisher).run().await),
+            None => Ok(Issuer::new(cluster, &namespace, publisher).run().await),
         }
     };
     // The chart decides whether KongVaults are sent here. None is read until one is.

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::annotations::PRUNE;
+use crate::{Managers, Path};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
@@ -24,6 +25,18 @@ const SKIPPED: [(&str, &str); 3] = [
 const CONFIRMED: [(&str, &str); 2] =
     [(ARGO_OPTIONS, "Prune=confirm"), (ARGO_OPTIONS, "Delete=confirm")];
 
+/// What `chary adopt` advises to set by hand, so that Flux or Argo CD lets go of a resource.
+const RETIREMENTS: [[(&str, &str); 2]; 2] = [
+    [
+        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+    ],
+    [
+        (ARGO_OPTIONS, "Prune=false,Delete=false"),
+        ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
+    ],
+];
+
 /// Why a target that is no longer wanted is not simply deleted. The text is a clause, such as "it is marked …".
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Keep {
@@ -35,10 +48,18 @@ pub enum Keep {
 impl Keep {
     /// What the annotations and labels of `object` ask for.
     pub fn of(object: &Value) -> Option<Self> {
-        let always = first_mark(object, &KEPT).or_else(|| first_mark(object, &SKIPPED));
-        always
-            .map(Self::Always)
-            .or_else(|| first_mark(object, &CONFIRMED).map(Self::UnlessApproved))
+        // Those marks were meant for the old tool. If they bound Chary too, nothing that it adopted could ever go.
+        let retired =
+            RETIREMENTS.iter().find(|marks| marks.iter().all(|mark| is_set_by_hand(object, mark)));
+        let is_meant = |(key, _): &&(&str, &str)| {
+            retired.is_none_or(|marks| marks.iter().all(|it| it.0 != *key))
+        };
+        if let Some(why) = first_mark(object, KEPT.iter().chain(&SKIPPED).filter(is_meant)) {
+            return Some(Self::Always(why));
+        }
+        let of_retirement =
+            retired.map(|_| "it was marked to stay when its old tool was retired".into());
+        first_mark(object, &CONFIRMED).or(of_retirement).map(Self::UnlessApproved)
     }
 
     /// The same, as far as Helm honours it.
@@ -47,13 +68,22 @@ impl Keep {
     }
 }
 
-fn first_mark(object: &Value, marks: &[(&str, &str)]) -> Option<String> {
+fn is_set_by_hand(object: &Value, (key, value): &(&str, &str)) -> bool {
+    object["metadata"]["annotations"][key] == *value
+        && Managers::of(object).owners(&Path::of(["metadata", "annotations", key]))
+            == ["kubectl-annotate"]
+}
+
+fn first_mark<'a>(
+    object: &Value,
+    marks: impl IntoIterator<Item = &'a (&'a str, &'a str)>,
+) -> Option<String> {
     let is_set = |(key, word): &&(&str, &str)| {
         let values = ["annotations", "labels"].map(|map| object["metadata"][map][key].as_str());
         let mut words = values.into_iter().flatten().flat_map(|list| list.split(','));
         words.any(|it| it.trim().eq_ignore_ascii_case(word))
     };
-    marks.iter().find(is_set).map(|(key, word)| format!("it is marked {key}: {word}"))
+    marks.into_iter().find(is_set).map(|(key, word)| format!("it is marked {key}: {word}"))
 }
 
 #[cfg(test)]

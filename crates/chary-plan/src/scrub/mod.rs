@@ -71,6 +71,8 @@ impl Scrubber {
                 self.find(&decoded.bytes).for_each(|it| hidden[decoded.source(it)].fill(true));
             }
         }
+        // Scrubbing twice must leave a mask whole, whatever short secret is a part of it.
+        text.match_indices(SENSITIVE).for_each(|(at, mask)| hidden[at..at + mask.len()].fill(true));
         let mut scrubbed = String::with_capacity(text.len());
         for (at, c) in text.char_indices() {
             if !hidden[at] {

@@ -82,3 +82,26 @@ async fn what_was_adopted_and_is_dropped_goes_by_approval_under_the_roles_of_rba
     t.gone("ConfigMap/public").await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn the_marks_that_retired_flux_or_argo_cd_do_not_keep_what_a_revision_drops() {
+    let t = scenario().await;
+    let labelled = |name, key: &str| {
+        let mut manifest = at(1, name);
+        manifest["metadata"]["labels"] =
+            json!({key: "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux"});
+        manifest
+    };
+    t.apply(labelled("fluxs", "kustomize.toolkit.fluxcd.io/name")).await;
+    t.apply(annotated(at(1, "argos"), "argocd.argoproj.io/tracking-id", "apps:/ConfigMap:a/argos"))
+        .await;
+    let notes = t.chary("bundle adopt shop configmap/fluxs configmap/argos").await.expect(0).stderr;
+    t.patch(SHOP, json!({"spec": {"mode": "Manage"}})).await;
+    t.wait(SHOP, "UpToDate=True").await;
+    let steps: Vec<_> = notes.lines().filter(|it| it.starts_with("  kubectl")).collect();
+    shell(&t, &steps.join("\n")).await;
+    assert_mentions(t.get("ConfigMap/argos").await, &["Prune=false"]);
+
+    assert_eq!(pending(&held(&t, &[at(1, "new")]).await)[..2], ["delete argos", "delete fluxs"]);
+    t.finish().await;
+}

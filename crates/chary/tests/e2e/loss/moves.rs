@@ -116,13 +116,13 @@ async fn two_bundles_swap_resources_and_approval_still_guards_each_release() {
         for (name, wanted) in [("a", "y"), ("b", "x")] {
             t.apply(inline(name, &[at(1, wanted)], json!({"approval": approval}))).await;
         }
-        for (bundle, dropped) in [("Bundle/a", "release x"), ("Bundle/b", "release y")] {
-            if approval == "Required" {
-                let waiting =
-                    t.wait_until(bundle, |it| pending(it).contains(&dropped.into())).await;
+        if approval == "Required" {
+            for (bundle, plan) in
+                [("Bundle/a", &["release x"][..]), ("Bundle/b", &["unchanged x", "release y"])]
+            {
+                let waiting = t.wait_until(bundle, |it| pending(it) == plan).await;
                 assert!(has_condition(&waiting, "Stalled=True/ApprovalRequired"));
                 t.approve(bundle).await;
-                t.wait_until(bundle, |it| !pending(it).contains(&dropped.into())).await;
             }
         }
         t.wait("Bundle/a", "Ready=True").await;
