@@ -43,7 +43,7 @@ pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
     Approval, Approved, CORRECT_THE_MANIFEST, Change, ChangeSet, DeletionPolicy, Draft,
     FieldPolicy, Goal, Hold, IdScope, Mode, Observation, Observed, OnFailure, Permit, Phase,
-    Policy, PruneRule, Review, Settled, Stage, TargetSet, Write, plan,
+    PlannedBy, Policy, PruneRule, Review, Settled, Stage, TargetSet, Write, plan,
 };
 pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};

@@ -20,3 +20,6 @@
 - apiGroups: [snapshot.storage.k8s.io]
   resources: [volumesnapshots, volumesnapshotcontents]
   verbs: [list]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list]

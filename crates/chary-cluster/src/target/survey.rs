@@ -114,7 +114,8 @@ async fn list(
     let pages = cluster.metadata_pages(resource.collection_path(namespace)?);
     let neighbors = pages.map_ok(|page| {
         let items = page.items.into_iter().flatten();
-        let objects = items.filter_map(|it| serde_json::from_str::<Value>(it.get()).ok());
+        // An item that is nested too deeply to parse still counts, without a name.
+        let objects = items.map(|it| serde_json::from_str::<Value>(it.get()).unwrap_or_default());
         objects
             .map(|it| Neighbor::new(&resource.api_version, &resource.kind, &it))
             .collect::<Vec<_>>()

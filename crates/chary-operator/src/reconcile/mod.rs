@@ -156,6 +156,9 @@ impl Reconciliation<'_> {
         if has_panicked {
             self.withdraw_wishes();
         }
+        if !matches!(reported, Err(Interrupt::Undecided)) {
+            self.runtime.store.claims(|index| index.wishes.stop_waiting(id));
+        }
         if !awaits_claim {
             self.runtime.store.claims(|index| index.withdraw(id));
         }

@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::Change;
+use crate::loss::is_storage;
 use crate::schema::Class;
 use crate::{Loss, kubernetes};
 
@@ -23,12 +24,10 @@ fn of_target(change: &Change) -> Option<&'static str> {
     match change.kind() {
         ("apps", "StatefulSet") if change.deletes() => claims_go(before, "whenDeleted")
             .then_some("its PersistentVolumeClaims go with it, as whenDeleted is Delete"),
-        ("apps", "StatefulSet") => (change.touches(&["spec", "replicas"])
-            && after["replicas"].as_i64() < before["replicas"].as_i64()
-            && claims_go(after, "whenScaled"))
-        .then_some(
-            "it scales down, and whenScaled deletes the PersistentVolumeClaims of those Pods",
-        ),
+        ("apps", "StatefulSet") => (drops_ordinals(change) && claims_go(after, "whenScaled"))
+            .then_some(
+                "it scales down, and whenScaled deletes the PersistentVolumeClaims of those Pods",
+            ),
         // The objects of a schema that is shared are stored in other clusters, and cannot be counted here.
         _ if loses_values && !kubernetes::is_crd(&change.plan.at) => {
             Some("its new schema loses stored values")
@@ -49,6 +48,18 @@ fn of_target(change: &Change) -> Option<&'static str> {
     }
 }
 
+/// Whether a StatefulSet loses Pods, by having fewer replicas or by numbering them from elsewhere.
+fn drops_ordinals(change: &Change) -> bool {
+    let ordinals = |spec: &Value| {
+        let start = spec["ordinals"]["start"].as_i64().unwrap_or_default();
+        start..start.saturating_add(spec["replicas"].as_i64().unwrap_or(1))
+    };
+    let (before, after) = (ordinals(&change.before["spec"]), ordinals(&change.after["spec"]));
+    (change.touches(&["spec", "replicas"]) || change.touches(&["spec", "ordinals"]))
+        && !before.is_empty()
+        && (after.start > before.start || after.end < before.end)
+}
+
 /// What was found around the target, and what could not be looked at.
 fn beside(change: &Change, loss: &Loss) -> Vec<String> {
     let at = &change.plan.at;
@@ -59,6 +70,9 @@ fn beside(change: &Change, loss: &Loss) -> Vec<String> {
     } else {
         ("owned volume", "any volume that it owns")
     };
+    let is_mixed = !kubernetes::is_namespace(at)
+        && loss.examples.iter().any(|it| is_storage(it) == kubernetes::is_crd(at));
+    let noun = if is_mixed { "resource" } else { noun };
     let sentence = |what: &str| match change.deletes() {
         true => format!("it takes {what} with it"),
         false => format!("its new schema loses stored values, which {what} may have"),

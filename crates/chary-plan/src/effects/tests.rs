@@ -103,6 +103,8 @@ fn data_goes_with_what_holds_it() {
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy, "whenScaled": policy},
         }))
     };
+    let mut renumbered = set(3, "Delete");
+    renumbered["spec"]["ordinals"] = json!({"start": 1});
     let (any, shared) = (|| spec(json!({})), "chary.dev/v1alpha1 BoundSchema");
     check(
         Effect::DeletesData,
@@ -113,6 +115,7 @@ fn data_goes_with_what_holds_it() {
             ("snapshot.storage.k8s.io/v1 VolumeSnapshot", any(), GONE, "says Retain"),
             ("apps/v1 StatefulSet", set(3, "Delete"), GONE, "whenDeleted is Delete"),
             ("apps/v1 StatefulSet", set(3, "Delete"), set(2, "Delete"), "those Pods"),
+            ("apps/v1 StatefulSet", set(3, "Delete"), renumbered, "those Pods"),
             ("apps/v1 StatefulSet", set(2, "Delete"), set(3, "Delete"), ""),
             ("apps/v1 StatefulSet", set(3, "Retain"), set(2, "Retain"), ""),
             ("apps/v1 StatefulSet", set(3, "Retain"), GONE, ""),

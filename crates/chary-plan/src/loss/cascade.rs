@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Listing, Neighbor, Scope, Survey};
-use crate::{Action, Change, Failure, Reason};
+use crate::{Action, Change, Failure, FieldPolicy, Reason, kubernetes};
 
 pub(crate) struct Cascade<'a> {
     survey: &'a Survey,
@@ -11,10 +11,13 @@ pub(crate) struct Cascade<'a> {
     deleted: &'a HashSet<String>,
     /// By an owner's uid, the dependents that the garbage collector will delete, as all their owners go.
     collected: HashMap<&'a str, Vec<&'a Neighbor>>,
-    /// The uids of all those dependents.
+    /// By an owner's uid, all of its dependents.
+    dependents: HashMap<&'a str, Vec<&'a Neighbor>>,
+    /// The uids of the `collected` dependents.
     collected_uids: HashSet<&'a str>,
     /// For each scope of storage, what hangs below an owner that could not be read.
     untraced: BTreeMap<&'a Scope, Vec<&'a Neighbor>>,
+    fields: FieldPolicy,
 }
 
 /// What one change takes with it.
@@ -46,7 +49,7 @@ impl<'a> Taken<'a> {
 }
 
 impl<'a> Cascade<'a> {
-    pub fn new(survey: &'a Survey, deleted: &'a HashSet<String>) -> Self {
+    pub fn new(survey: &'a Survey, deleted: &'a HashSet<String>, fields: FieldPolicy) -> Self {
         let listings = || survey.values().flatten();
         let known = listings().flat_map(|it| it.objects.iter().chain(&it.owners));
         let known: HashMap<_, _> = known.map(|it| (it.uid.as_str(), it)).collect();
@@ -73,7 +76,8 @@ impl<'a> Cascade<'a> {
             let unread = listing.as_ref().ok()?.unread.keys().map(String::as_str);
             Some((scope, storage_below(unread.collect(), &dependents)))
         });
-        Self { survey, deleted, collected, collected_uids, untraced: untraced.collect() }
+        let untraced = untraced.collect();
+        Self { survey, deleted, collected, dependents, collected_uids, untraced, fields }
     }
 
     /// Fails if a place that `change` reaches did not answer.
@@ -88,10 +92,17 @@ impl<'a> Cascade<'a> {
                     let target = change.live.iter().map(|it| it.id.as_str()).collect();
                     let untraced = self.untraced.get(&scope).filter(|_| unknown.is_none());
                     taken.untraced = untraced.map(Vec::as_slice);
-                    taken.dependents = Casualties {
-                        objects: storage_below(target, &self.collected),
-                        unknown: unknown.or_else(|| listing.unread.values().next().cloned()),
-                    };
+                    let mut objects = storage_below(target, &self.collected);
+                    if kubernetes::is_crd(change.at()) {
+                        let stored = taken.contents.objects.iter().map(|it| it.uid.as_str());
+                        let mut of_stored = storage_below(stored.collect(), &self.dependents);
+                        of_stored.retain(|it| objects.iter().all(|known| known.uid != it.uid));
+                        objects.extend(of_stored);
+                    }
+                    let unknown = unknown
+                        .or_else(|| listing.unread.values().next().cloned())
+                        .or_else(|| self.nested_deletion(change));
+                    taken.dependents = Casualties { objects, unknown };
                 }
                 Scope::Namespace(_) => {
                     taken.contents = Casualties { objects: self.in_namespace(listing), unknown };
@@ -105,6 +116,13 @@ impl<'a> Cascade<'a> {
             }
         }
         Ok(taken)
+    }
+
+    /// A Chary resource deletes its own targets when it goes. `plan --base` lists those; an owner's plan cannot.
+    fn nested_deletion(&self, change: &Change) -> Option<String> {
+        let live = change.live.as_ref().filter(|_| self.fields == FieldPolicy::Owner)?;
+        let target = super::survey::nested_data(change.at(), live.whole.expose())?;
+        Some(format!("it deletes its own targets, such as {target}"))
     }
 
     fn listing(&self, scope: &Scope, change: &Change) -> Result<&'a Listing, Failure> {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::cascade::{Cascade, Casualties, Taken};
+pub(crate) use self::survey::is_storage;
 pub use self::survey::{Listing, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 use crate::Ref;
 

@@ -2,19 +2,51 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::kubernetes::{self, Keep, managers};
 use crate::schema::Class;
 use crate::{Action, Change, Failure, Ref};
 
-/// The kinds that stand for stored data, each as its API version, kind, plural and whether it has a namespace.
-pub const STORAGE_KINDS: [(&str, &str, &str, bool); 4] = [
+/// The kinds whose deletion loses data, each as its API version, kind, plural and whether it has a namespace.
+pub const STORAGE_KINDS: [(&str, &str, &str, bool); 6] = [
     ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
     ("v1", "PersistentVolume", "persistentvolumes", false),
     ("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "volumesnapshots", true),
     ("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", "volumesnapshotcontents", false),
+    ("v1", "Namespace", "namespaces", false),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false),
 ];
+
+fn holds_data(at: &Ref) -> bool {
+    STORAGE_KINDS
+        .iter()
+        .any(|(api_version, kind, ..)| at.api_version == *api_version && at.kind == *kind)
+}
+
+/// Whether `at` is a claim, a volume or a snapshot.
+pub(crate) fn is_storage(at: &Ref) -> bool {
+    holds_data(at) && !kubernetes::is_container(at)
+}
+
+/// For an Object or a Bundle that another one has deployed: a target that its own deletion would delete, and that may
+/// hold data or own some.
+pub(super) fn nested_data(at: &Ref, resource: &Value) -> Option<Ref> {
+    let spec = &resource["spec"];
+    let deletes_by_default = matches!(at.kind.as_str(), "Object" | "ClusterObject" | "Bundle");
+    let deletes = spec["deletionPolicy"].as_str().map_or(deletes_by_default, |it| it != "Retain");
+    if at.group() != "chary.dev" || !deletes || spec["mode"] == "Observe" {
+        return None;
+    }
+    let inventory = resource["status"]["inventory"].as_array()?;
+    let mut targets = inventory.iter().filter_map(|it| Ref::deserialize(it).ok());
+    targets.find(|it| {
+        holds_data(it)
+            || it.kind == "StatefulSet"
+            || (deletes_by_default && kubernetes::is_custom(it))
+    })
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -23,7 +55,7 @@ pub enum Scope {
     /// The objects of a CRD. Without a served version they cannot be listed.
     StoredObjects { api_version: Option<String>, kind: String, plural: String },
     /// The claims, volumes and snapshots that a resource of this namespace can own. A cluster-scoped resource
-    /// can own any.
+    /// can own any, and Namespaces and CRDs too.
     Storage(Option<String>),
 }
 
@@ -135,9 +167,7 @@ impl Neighbor {
     }
 
     pub fn holds_data(&self) -> bool {
-        STORAGE_KINDS.iter().any(|(api_version, kind, ..)| {
-            (*api_version, *kind) == (self.at.api_version.as_str(), self.at.kind.as_str())
-        })
+        holds_data(&self.at)
     }
 
     /// Whether it is the claim of a Pod's ephemeral volume, which is lost whenever that Pod is replaced.

@@ -4,7 +4,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    Change, ChangeSet, FieldPolicy, Goal, Hold, Mode, Policy, PruneRule, TargetSet, application,
+    Change, ChangeSet, FieldPolicy, Goal, Hold, Mode, PlannedBy, Policy, PruneRule, TargetSet,
+    application,
 };
 use crate::kubernetes::{Contents, Keep, is_container, is_crd, managers};
 use crate::loss::{Cascade, Taken};
@@ -44,7 +45,7 @@ impl Draft {
         let mut has_released = !survey.is_empty();
         while has_released {
             let (deleted, policy) = (set.deleted_uids(), set.policy.clone());
-            let cascade = Cascade::new(survey, &deleted);
+            let cascade = Cascade::new(survey, &deleted, policy.fields);
             has_released = set.release_where(|change, staying| {
                 let taken = cascade.takes(change).ok()?;
                 let holds_data = || {
@@ -60,7 +61,7 @@ impl Draft {
             });
         }
         let deleted = set.deleted_uids();
-        let cascade = Cascade::new(survey, &deleted);
+        let cascade = Cascade::new(survey, &deleted, set.policy.fields);
         for change in &mut set.changes {
             match cascade.takes(change) {
                 Ok(taken) => change.record_loss(&taken),
@@ -89,7 +90,7 @@ impl ChangeSet {
     /// Stops each change at `positions` that by `survey` would now take more with it than the plan says.
     pub fn check_losses(&mut self, positions: &[usize], survey: &Survey) {
         let deleted = self.deleted_uids();
-        let cascade = Cascade::new(survey, &deleted);
+        let cascade = Cascade::new(survey, &deleted, self.policy.fields);
         for &position in positions {
             let Some(change) = self.changes.get_mut(position) else { continue };
             let grown = cascade.takes(change).and_then(|taken| {
@@ -168,12 +169,18 @@ impl Staying<'_> {
             return first_objection(&taken.all().objects);
         }
         // Nobody is asked in a deletion, so only what is known to be the owner's own may go.
-        let unseen = |why: &str| format!("what would go with it could not be looked at: {why}");
+        // The owner may see more than whoever previews its deletion, so a preview shows a delete where it cannot look.
+        let unseen = |why: &str| {
+            (policy.planned_by == PlannedBy::Owner)
+                .then(|| format!("what would go with it could not be looked at: {why}"))
+        };
         let contents = Loss::of_deleted(&taken.contents);
         if let Some(loss) = contents.filter(|_| policy.prune_rule != PruneRule::AndStoredObjects) {
             let strangers =
                 loss.counted("resource").map(|it| format!("it holds {it} of somebody else's"));
-            return strangers.or(loss.unknown.as_deref().map(unseen));
+            if let objection @ Some(_) = strangers.or(loss.unknown.as_deref().and_then(unseen)) {
+                return objection;
+            }
         }
         let may_be_harmless =
             taken.untraced.is_some_and(|claims| first_objection(claims).is_none());
@@ -181,7 +188,7 @@ impl Staying<'_> {
         let mut kept_contents = taken.contents.objects.iter().filter(|it| is_kept(it));
         first_objection(&taken.dependents.objects)
             .or_else(|| kept_contents.find_map(|it| self.objection_to(it, policy)))
-            .or(untraced.map(unseen))
+            .or(untraced.and_then(unseen))
     }
 
     fn objection_to(&self, object: &Neighbor, policy: &Policy) -> Option<String> {
@@ -194,6 +201,7 @@ impl Staying<'_> {
             (_, Some(deployer)) if is_deletion || policy.fields == FieldPolicy::Kubectl => {
                 format!("{deployer} manages that")
             }
+            _ if is_deletion && is_container(at) => "that may hold what is somebody else's".into(),
             _ => return None,
         };
         Some(format!("{at} would go with it, and {why}"))

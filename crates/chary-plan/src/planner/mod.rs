@@ -18,7 +18,8 @@ pub use self::change_set::{Approved, Change, ChangeSet, Hold, IdScope, Permit, W
 pub use self::draft::Draft;
 pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{
-    Approval, DeletionPolicy, FieldPolicy, Goal, Mode, OnFailure, Policy, PruneRule, TargetSet,
+    Approval, DeletionPolicy, FieldPolicy, Goal, Mode, OnFailure, PlannedBy, Policy, PruneRule,
+    TargetSet,
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::stage::{Phase, Stage};

@@ -16,6 +16,7 @@ pub struct Policy {
     pub fields: FieldPolicy,
     pub on_failure: OnFailure,
     pub goal: Goal,
+    pub planned_by: PlannedBy,
     pub prune_rule: PruneRule,
     /// In the inventory and not desired, yet neither deleted nor forgotten.
     pub kept: TargetSet,
@@ -83,6 +84,15 @@ pub enum Goal {
     Converge,
     /// The owner itself is being deleted. Nobody is asked, so what would need approval stays.
     Deletion,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PlannedBy {
+    /// Whoever will execute the plan.
+    #[default]
+    Owner,
+    /// A user who asks what the owner would do, and who may have fewer rights than the owner.
+    Preview,
 }
 
 /// What counts as the owner's to delete.

@@ -7,6 +7,8 @@ use crate::{
     Action, Failure, InventoryState, Live, Mark, Preconditions, Reason, Record, Ref, ResourcePlan,
 };
 
+const ADOPTED: &str = "Chary adopted it, and did not create it";
+
 impl Planner<'_> {
     /// `None` if there is nothing to delete, and the record is forgotten.
     pub(super) fn prune(&mut self, record: &Record) -> Option<Change> {
@@ -18,7 +20,9 @@ impl Planner<'_> {
         };
         let live = match self.observed.targets.get(at) {
             _ if !policy.deletes(record) && policy.is_application() => {
-                return Some(policy.release(at, None));
+                let is_by_adoption = policy.deletion == DeletionPolicy::DeleteIfCreated
+                    && record.state == InventoryState::Adopted;
+                return Some(policy.release(at, is_by_adoption.then_some(ADOPTED)));
             }
             _ if !policy.deletes(record) => None,
             Some(Observation::Found(live)) => match live.as_ref().filter(is_that_one) {
@@ -94,7 +98,7 @@ impl Policy {
             self.spared.get(&record.at.unversioned()).cloned(),
             taken_over.map(|owner| Keep::Always(format!("{owner} manages it now"))),
             (is_adopted && self.deletion == DeletionPolicy::DeleteIfCreated)
-                .then(|| Keep::UnlessApproved("Chary adopted it, and did not create it".into())),
+                .then(|| Keep::UnlessApproved(ADOPTED.into())),
         ];
         reasons.into_iter().flatten().min_by_key(|it| matches!(it, Keep::UnlessApproved(_)))
     }
@@ -103,16 +107,17 @@ impl Policy {
 /// The Chary resource, other tool or controller that `live` belongs to, in words.
 fn other_owner(live: &Live) -> Option<String> {
     let object = live.whole.expose();
-    // A tool that was retired leaves its field manager behind, and takes its annotations and labels away.
-    let is_current = |name: &&str| live.mark != Mark::Ours || name.starts_with("chary/");
-    let by_manager = managers::deployers(object).find(is_current).map(String::from);
+    // Helm, Argo CD and Flux leave their field manager behind when they are retired. Their marks tell whether they were.
+    let may_be_retired = |name: &str| {
+        live.mark == Mark::Ours
+            && ["helm", "argocd", "kustomize-"].iter().any(|it| name.starts_with(it))
+    };
+    let by_manager = managers::deployers(object).find(|it| !may_be_retired(it)).map(String::from);
     let by_marks = || PreviousOwner::of(object).first().map(|it| it.tool().to_owned());
-    let references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-    let mut controllers =
-        references.filter(|it| live.mark != Mark::Ours && it["controller"] == true);
     let by_reference = || {
-        controllers
-            .find_map(|it| Some(format!("{} {}", it["kind"].as_str()?, it["name"].as_str()?)))
+        let references = object["metadata"]["ownerReferences"].as_array()?;
+        let controller = references.iter().find(|it| it["controller"] == true)?;
+        Some(format!("{} {}", controller["kind"].as_str()?, controller["name"].as_str()?))
     };
     by_manager.or_else(by_marks).or_else(by_reference)
 }

@@ -46,7 +46,8 @@ pub(crate) async fn of(
         ResourcePolicy::CLUSTER_INTERVAL,
     );
     let on_failure = if at.kind == "Bundle" { OnFailure::Stop } else { OnFailure::Continue };
-    let policy = Policy { on_failure, ..usual.into() }.for_deletion();
+    let policy = Policy { on_failure, planned_by: chary_plan::PlannedBy::Preview, ..usual.into() }
+        .for_deletion();
     if policy.leaves_everything() || policy.prunable(&[], &inventory).is_empty() {
         let listed = inventory.iter().filter(|_| policy.is_application());
         return Ok(listed.map(|it| ResourcePlan::new(it.at.clone(), Action::Release)).collect());

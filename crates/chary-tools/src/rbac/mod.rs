@@ -102,6 +102,9 @@ pub async fn rbac(
             kubernetes::is_custom(&at) || kubernetes::is_container(&at) || at.kind == "StatefulSet";
         if needs.may_delete() && (may_have_dependents || *given == Given::AsManifest) {
             needs.survey_delete();
+        } else if needs.may_delete() {
+            let at = needs.located_target();
+            needs.rights.surveys.add_plain_delete(&at);
         }
     }
 

@@ -72,7 +72,7 @@ impl Needs<'_> {
         self.object.spec.kubeconfig_secret_ref.is_none() && self.write_verbs().contains(&"delete")
     }
 
-    fn located_target(&self) -> Ref {
+    pub fn located_target(&self) -> Ref {
         self.scopes.locate(self.object.target(), &self.object.home)
     }
 

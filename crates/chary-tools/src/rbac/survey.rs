@@ -10,19 +10,28 @@ use super::rights::{Protected, Rights};
 
 /// Where one account must be able to look.
 #[derive(Default)]
-pub(super) struct Surveys(BTreeSet<Scope>);
+pub(super) struct Surveys {
+    listed: BTreeSet<Scope>,
+    /// Where the operator lists the volumes, and the account only reads their owners.
+    followed: BTreeSet<Scope>,
+}
 
 impl Surveys {
     /// `manifest` is that of `at`, which the account may delete or replace.
     pub fn add_delete(&mut self, at: &Ref, manifest: &Value) {
-        self.0.extend(Scope::of_deleting(at, manifest));
+        self.listed.extend(Scope::of_deleting(at, manifest));
+    }
+
+    /// The same for a target in the operator's own cluster that rarely owns anything.
+    pub fn add_plain_delete(&mut self, at: &Ref) {
+        self.followed.insert(Scope::Storage(at.namespace.clone()));
     }
 
     /// The same for a target that it updates. Only a CRD's update can lose what is stored elsewhere.
     pub fn add_update(&mut self, at: &Ref, manifest: &Value) {
         if kubernetes::is_crd(at) {
             let scopes = Scope::of_deleting(at, manifest).into_iter();
-            self.0.extend(scopes.filter(|it| matches!(it, Scope::StoredObjects { .. })));
+            self.listed.extend(scopes.filter(|it| matches!(it, Scope::StoredObjects { .. })));
         }
     }
 
@@ -30,7 +39,7 @@ impl Surveys {
     /// far as it exists now, and by kind for StatefulSets.
     pub async fn grant(self, cluster: &Cluster, rights: &mut Rights) -> Result<(), Failure> {
         let target = KubeTarget::like_kubectl(&cluster.read_only(), String::new());
-        for scope in &self.0 {
+        for scope in &self.listed {
             let all = |namespace: Option<&String>, group: &str, plural: &str| Protected {
                 namespace: namespace.cloned(),
                 group: group.into(),
@@ -54,13 +63,16 @@ impl Surveys {
                         );
                     }
                     rights.grant(all(namespace.as_ref(), "apps", "statefulsets"), &["get"]);
-                    for owner in target.survey(scope, &HashSet::new()).await?.owners {
-                        let Ref { api_version, kind, namespace, name } = owner.at;
-                        let plural = cluster.resolve(&api_version, &kind).await?.plural;
-                        let group = group_of(&api_version).into();
-                        rights.grant(Protected { namespace, group, plural, name }, &["get"]);
-                    }
                 }
+            }
+        }
+        for scope in self.listed.union(&self.followed).filter(|it| matches!(it, Scope::Storage(_)))
+        {
+            for owner in target.survey(scope, &HashSet::new()).await?.owners {
+                let Ref { api_version, kind, namespace, name } = owner.at;
+                let plural = cluster.resolve(&api_version, &kind).await?.plural;
+                let group = group_of(&api_version).into();
+                rights.grant(Protected { namespace, group, plural, name }, &["get"]);
             }
         }
         Ok(())

@@ -154,20 +154,20 @@ impl ClaimIndex {
         self.withdraw(id);
         self.set(id, ClaimState::Recorded, Vec::new());
         self.members.remove(id);
-        let withdrawn = self.wishes.remove(id);
-        self.wake_holders(withdrawn);
+        self.wishes.stop_waiting(id);
+        self.state_wishes(id, Vec::new());
     }
 
     /// Replaces what `id` wants and does not hold.
     pub fn state_wishes(&mut self, id: &ResourceId, wishes: Vec<Wish>) {
+        let was_awaited = self.wishes.is_unstated(id);
         let changed = self.wishes.state(id, wishes);
-        self.wake_holders(changed);
-    }
-
-    fn wake_holders(&mut self, wishes: Vec<Wish>) {
-        let claims = wishes.into_iter().filter_map(|it| Some(Claim::new(it.place?, it.key)));
+        let claims = changed.into_iter().filter_map(|it| Some(Claim::new(it.place?, it.key)));
         let holders: BTreeSet<_> = claims.filter_map(|it| self.holder(&it).cloned()).collect();
-        self.woken.extend(holders.into_iter().chain(self.wishes.unblocked().cloned()));
+        self.woken.extend(holders);
+        if was_awaited {
+            self.woken.extend(self.wishes.unblocked().cloned());
+        }
     }
 
     pub fn holder(&self, claim: &Claim) -> Option<&ResourceId> {

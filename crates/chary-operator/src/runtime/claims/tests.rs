@@ -169,3 +169,15 @@ proptest! {
         prop_assert!(index.keys.is_empty() && index.members.is_empty());
     }
 }
+
+#[test]
+fn a_holder_that_waits_for_wishes_is_woken_by_the_answer_and_not_by_itself() {
+    let [holder, other] = ["old", "new"].map(|name| ResourceId::new("Bundle", Some("shop"), name));
+    let mut index = ClaimIndex::default();
+    index.wishes.await_statement(&other);
+    assert!(!index.wishes.are_known_to(&holder, |_, _| true));
+    index.state_wishes(&other, Vec::new());
+    assert_eq!(index.take_woken(), std::slice::from_ref(&holder));
+    index.state_wishes(&holder, Vec::new());
+    assert_eq!(index.take_woken(), []);
+}

@@ -53,7 +53,17 @@ pub struct Wishes {
 impl Wishes {
     pub fn await_statement(&mut self, id: &ResourceId) {
         self.numbers_used += 1;
-        self.unstated.insert(id.clone(), self.numbers_used);
+        // A second edit keeps the first number, so a holder that waits for `id` goes on waiting.
+        self.unstated.entry(id.clone()).or_insert(self.numbers_used);
+    }
+
+    pub fn is_unstated(&self, id: &ResourceId) -> bool {
+        self.unstated.contains_key(id)
+    }
+
+    /// Ends the wait of `holder`, whose next prune then asks afresh.
+    pub fn stop_waiting(&mut self, holder: &ResourceId) {
+        self.waiting.remove(holder);
     }
 
     /// Replaces the wishes of `id`. Returns those that came or went, since their holders must plan again.
@@ -71,18 +81,16 @@ impl Wishes {
         }
         let mut changed = Vec::new();
         for wish in wishes {
-            if earlier.remove(&wish.key).as_ref() != Some(&wish) {
+            let before = earlier.remove(&wish.key);
+            // A resource that is suspended, or cannot connect just now, still wants the key where it did before.
+            let wish = before.clone().filter(|_| wish.place.is_none()).unwrap_or(wish);
+            if before.as_ref() != Some(&wish) {
                 changed.push(wish.clone());
             }
             self.keys_of.entry(id.clone()).or_default().push(wish.key.clone());
             self.by_key.entry(wish.key.clone()).or_default().push((id.clone(), wish));
         }
         changed.into_iter().chain(earlier.into_values()).collect()
-    }
-
-    pub fn remove(&mut self, id: &ResourceId) -> Vec<Wish> {
-        self.waiting.remove(id);
-        self.state(id, Vec::new())
     }
 
     /// The resources that may want one of `claims`, in a cluster that is not known yet.
@@ -193,9 +201,20 @@ mod tests {
                 wishes.successor(&holder, &claim, |_| true),
                 expected.map(|it| it(other.clone()))
             );
-            assert_eq!(wishes.remove(&other), [wish]);
+            assert_eq!(wishes.state(&other, Vec::new()), [wish]);
             assert_eq!(wishes.successor(&holder, &claim, |_| true), None);
         }
+    }
+
+    #[test]
+    fn a_wish_keeps_its_cluster_and_its_right_while_that_cannot_be_reached() {
+        let (mut wishes, other) = (Wishes::default(), id("bank", "new"));
+        let claim = Claim::new("local", "ConfigMap shop/a");
+        let wish = |place, right| vec![Wish { key: claim.key.clone(), place, right }];
+        wishes.state(&other, wish(Some("local".into()), Right::Granted));
+        assert_eq!(wishes.state(&other, wish(None, Right::Unproven)), []);
+        let successor = wishes.successor(&id("shop", "old"), &claim, |_| true);
+        assert_eq!(successor, Some(Successor::Certain(other)));
     }
 
     #[test]
@@ -204,6 +223,8 @@ mod tests {
         let (early, late) = (id("bank", "early"), id("bank", "late"));
         wishes.await_statement(&early);
         assert!(!wishes.are_known_to(&holder, |_, _| true));
+        wishes.await_statement(&early);
+        assert!(!wishes.are_known_to(&holder, |_, _| true), "a second edit ends no wait");
         wishes.await_statement(&late);
         wishes.state(&early, Vec::new());
         assert!(wishes.are_known_to(&holder, |_, _| true));

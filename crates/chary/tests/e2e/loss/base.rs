@@ -14,8 +14,9 @@ const NEXT: &str = "-f input.json --base base.json";
 #[tokio::test]
 async fn it_deletes_nothing_that_is_marked_or_is_anothers_by_now() {
     let t = scenario().await;
-    let mut base =
-        ["bundles", "objects", "helms", "argos", "fluxs", "plain"].map(|it| at(1, it)).to_vec();
+    let mut base = ["bundles", "objects", "helms", "argos", "fluxs", "pulumis", "plain"]
+        .map(|it| at(1, it))
+        .to_vec();
     base.push(annotated(at(1, "marked"), "argocd.argoproj.io/sync-options", "Prune=false"));
     applied(&t, &base).await;
     install(&t, &[at(1, "bundles")]).await;
@@ -25,6 +26,7 @@ async fn it_deletes_nothing_that_is_marked_or_is_anothers_by_now() {
         t.delete(format!("ConfigMap/{name}")).await;
         t.apply_as(manager, at(1, name)).await;
     }
+    t.apply_as("pulumi-kubernetes", at(1, "pulumis")).await;
     t.patch(
         "ConfigMap/fluxs",
         json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}}),
@@ -35,13 +37,13 @@ async fn it_deletes_nothing_that_is_marked_or_is_anothers_by_now() {
     t.file("plan.json", &plan.stdout);
     assert_eq!(
         (&plan.json()["summary"]["release"], &plan.json()["summary"]["delete"]),
-        (&json!(6), &json!(1))
+        (&json!(7), &json!(1))
     );
     for _ in 0..2 {
         let output = t.chary(&format!("apply {NEXT} --plan plan.json")).await.expect(0);
         assert_mentions(
             output.stdout,
-            &["chary/bundle/", "chary/object/", "helm manages", "Flux manages", "6 released"],
+            &["chary/bundle/", "chary/object/", "helm manages", "Flux manages", "7 released"],
         );
     }
     for manifest in &base {

@@ -118,3 +118,25 @@ async fn a_terminating_namespace_goes_and_the_log_names_what_is_left() {
     assert_mentions(line.unwrap(), &[&format!("ClusterRole {}", t.ns)]);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_preview_by_one_who_may_not_look_promises_no_release() {
+    let t = scenario().await;
+    install(&t, &[at(1, "own")]).await;
+    let rbac = "rbac.authorization.k8s.io";
+    let rule = json!({"apiGroups": ["", "chary.dev"], "resources": ["configmaps", "secrets", "bundles"], "verbs": ["*"]});
+    let (api_version, metadata) = (format!("{rbac}/v1"), json!({"name": "narrow"}));
+    t.apply(
+        json!({"apiVersion": api_version, "kind": "Role", "metadata": metadata, "rules": [rule]}),
+    )
+    .await;
+    t.apply(json!({
+        "apiVersion": api_version, "kind": "RoleBinding", "metadata": metadata,
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "narrow"}, "subjects": [{"kind": "User", "name": t.ns}],
+    }))
+    .await;
+    t.wait_allowed(&t.ns, "delete", "configmaps").await;
+    let shown = t.chary(&format!("--as {} bundle delete shop", t.ns)).stdin("n\n").await.expect(1);
+    assert_mentions(shown.stdout, &["/own (delete, deletesData)", "could not be looked at"]);
+    t.finish().await;
+}

@@ -121,3 +121,47 @@ async fn whatever_the_plan_marks_as_deleting_data_waits() {
     t.wait_until("StatefulSet/alone", |it| it["spec"]["replicas"] == 1).await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn loss_is_followed_through_an_owned_namespace_a_crds_objects_and_a_nested_object() {
+    let t = Scenario::shared().await;
+    all_rights(&t).await;
+    let (stays, crd) = (at(1, "stays"), widget_crd(&t, free_form()));
+    let name = format!("{}-tenant", t.ns);
+    let tenant = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name}});
+    let nested = crate::object::object("nested", claim("inner"), json!({}));
+    install(&t, &[stays.clone(), crd.clone(), tenant.clone(), nested]).await;
+    t.wait("Object/nested", "UpToDate=True").await;
+    t.create(owned_by(&t.get(address(&tenant)).await, namespace(&format!("{name}-home")))).await;
+    t.list(format!("Widget.{}.example.com", t.ns)).await;
+    let theirs = t.create(widget(&t, "theirs", json!({}))).await;
+    t.create(owned_by(&theirs, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
+
+    let plan = preview(&t, std::slice::from_ref(&stays)).await;
+    assert_mentions(&named(&plan, &name)["causes"]["deletesData"], &["1 resource (Namespace "]);
+    assert_mentions(&named(&plan, "nested")["causes"]["deletesData"], &["/inner"]);
+    assert_eq!(named(&plan, text(&crd["metadata"]["name"]))["action"], "release");
+    held(&t, &[stays]).await;
+    assert!(lives(&t, "PersistentVolumeClaim/inner").await && lives(&t, address(&tenant)).await);
+
+    t.delete(SHOP).await;
+    deleted(&t, "PersistentVolumeClaim/inner").await;
+    t.patch("PersistentVolumeClaim/inner", json!({"metadata": {"finalizers": null}})).await;
+    t.gone(SHOP).await;
+    assert!(lives(&t, address(&tenant)).await && lives(&t, address(&crd)).await);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn rbac_lets_a_plain_object_read_the_owners_of_claims() {
+    let t = Scenario::shared().await;
+    let set = t.create(stateful_set("theirs", 1, json!({}))).await;
+    t.create(owned_by(&set, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
+    let plain = crate::object::object("plain", at(1, "own"), json!({}));
+    t.apply(t.chary("rbac -f -").stdin(plain.to_string()).await.expect(0).stdout).await;
+    t.apply(plain).await;
+    t.wait("Object/plain", "Ready=True").await;
+    t.delete("Object/plain").await;
+    t.gone("ConfigMap/own").await;
+    t.finish().await;
+}
