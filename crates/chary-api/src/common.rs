@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 pub use chary_plan::{Approval, DeletionPolicy, Mode};
-use chary_plan::{OnFailure, Policy};
+use chary_plan::{Policy, Strategy};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +43,7 @@ pub struct ResourcePolicy {
     pub deletion: DeletionPolicy,
     pub suspend: bool,
     pub interval: Duration,
-    pub on_failure: OnFailure,
+    pub strategy: Strategy,
 }
 
 impl ResourcePolicy {
@@ -58,7 +58,7 @@ impl ResourcePolicy {
             deletion: common.deletion_policy.unwrap_or(deletion),
             suspend: common.suspend,
             interval: common.interval.map_or(interval, |span| span.0),
-            on_failure: OnFailure::Continue,
+            strategy: Strategy::Independent,
         }
     }
 
@@ -69,8 +69,8 @@ impl ResourcePolicy {
 }
 
 impl From<ResourcePolicy> for Policy {
-    fn from(ResourcePolicy { mode, approval, deletion, on_failure, .. }: ResourcePolicy) -> Self {
-        Self { mode, approval, deletion, on_failure, ..Self::default() }
+    fn from(ResourcePolicy { mode, approval, deletion, strategy, .. }: ResourcePolicy) -> Self {
+        Self { mode, approval, deletion, strategy, ..Self::default() }
     }
 }
 

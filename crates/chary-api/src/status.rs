@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use chary_plan::{Inventory, InventoryState, Record, Ref};
+use chary_plan::schema::Class;
+use chary_plan::{
+    Action, ApprovedRun, Effect, Inventory, InventoryState, Op, Record, Ref, Succession,
+};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::record::OpenRecord;
 
@@ -29,6 +34,9 @@ pub struct Status {
     /// An HMAC for each target that a dry run found as it should be. While it holds, a restart repeats none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verified: Vec<String>,
+    /// The resources that wait to take over some of this one's targets. A preview reads it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub successors: Vec<Successor>,
     /// What `Manage` would change. Present while something differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PendingPlan>,
@@ -126,6 +134,25 @@ pub struct InventoryEntry {
     pub memo: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Successor {
+    /// The resource, unless it is in another namespace.
+    pub name: String,
+    /// `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
+    /// creates them anew.
+    pub succession: Succession,
+    /// A digest of each target's name.
+    pub targets: Vec<String>,
+}
+
+impl Successor {
+    pub fn digest(at: &Ref) -> String {
+        let Ref { kind, namespace, name, .. } = at;
+        let names = serde_json::json!([at.group(), kind, namespace, name]);
+        hex::encode(&Sha256::digest(names.to_string())[..6])
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingPlan {
     /// What the annotation `chary.dev/approve` must name.
@@ -143,28 +170,21 @@ pub struct PendingPlan {
     pub omitted_resources: BTreeMap<String, i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ApprovedRun {
-    /// The plan's id.
-    pub id: String,
-    /// The generation that it was approved for. An edit of the spec ends it.
-    pub generation: i64,
-    /// An HMAC for each change that is still to be made.
-    pub changes: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingResource {
     #[serde(flatten)]
     pub target: TargetRef,
     /// `create`, `update`, `replace`, `delete` or `release`; `unchanged` for an adoption with no diff.
-    pub action: String,
+    #[serde(deserialize_with = "action")]
+    #[schemars(with = "String")]
+    pub action: Action,
     /// The fields that would change.
     #[serde(default)]
     pub changes: Vec<PendingChange>,
     /// What that does besides: `restartsPods`, `deletesData` or `widensAccess`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub effects: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "effects")]
+    #[schemars(with = "Vec<String>")]
+    pub effects: Vec<Effect>,
     /// The target exists, and is not this resource's yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
@@ -179,12 +199,13 @@ pub struct PendingResource {
     pub findings: Vec<PendingFinding>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingChange {
     /// The field.
     pub path: String,
     /// `add`, `remove` or `replace`.
-    pub op: String,
+    #[schemars(with = "String")]
+    pub op: Op,
     /// The value now, shortened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
@@ -207,7 +228,7 @@ pub struct Blocked {
     pub message: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingFinding {
     /// The CRD's name.
     pub crd: String,
@@ -216,7 +237,26 @@ pub struct PendingFinding {
     /// The field that changes.
     pub path: String,
     /// `safe`, `rejectsWrites`, `losesData` or `unknown`.
-    pub class: String,
+    #[serde(deserialize_with = "class")]
+    #[schemars(with = "String")]
+    pub class: Class,
     /// What would break.
     pub message: String,
+}
+
+// A newer operator may write words that this release does not know. The rest of its plan must still be readable.
+
+fn action<'de, D: Deserializer<'de>>(word: D) -> Result<Action, D::Error> {
+    Ok(Action::deserialize(Value::deserialize(word)?).unwrap_or(Action::Update))
+}
+
+fn class<'de, D: Deserializer<'de>>(word: D) -> Result<Class, D::Error> {
+    Ok(Class::deserialize(Value::deserialize(word)?).unwrap_or(Class::Unknown))
+}
+
+fn effects<'de, D: Deserializer<'de>>(words: D) -> Result<Vec<Effect>, D::Error> {
+    Ok(Vec::<Value>::deserialize(words)?
+        .into_iter()
+        .filter_map(|it| Effect::deserialize(it).ok())
+        .collect())
 }

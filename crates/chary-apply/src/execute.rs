@@ -1,9 +1,6 @@
 //! Carrying a plan out: exactly the steps that were shown, stage by stage.
 
-use chary_plan::{
-    Approved, Change, ChangeSet, FieldPolicy, Hold, InventoryState, OnFailure, Reason, Record,
-    ResourcePlan, Target, Write,
-};
+use chary_plan::{Approved, ChangeSet, Reason, ResourcePlan, State, Strategy, Target};
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::recheck::validate;
@@ -11,26 +8,29 @@ use crate::survey::check_losses;
 use crate::write::{Attempt, Writer};
 use crate::{CONCURRENCY, Journal};
 
+/// What came of executing a plan.
 #[derive(Default)]
-pub struct Outcome {
+pub struct Execution {
     /// The writes that were made.
     pub done: Vec<Done>,
-    /// The plan as it stands now. What is left of it has a hold, or is still due after a stop.
+    /// The plan as it stands now. A change in it is still due only if a failure stopped the run.
     pub rest: ChangeSet,
 }
 
+/// A write that was made.
 pub struct Done {
     pub plan: ResourcePlan,
-    /// Whether it took an approval.
+    /// Whether the write needed an approval.
     pub was_approved: bool,
 }
 
-impl Outcome {
-    /// Whether a target was no longer what was planned against.
+impl Execution {
+    /// Whether a target had changed since it was planned, so that it must be planned again.
     pub fn is_stale(&self) -> bool {
-        let is_stale =
-            |hold: &Hold| matches!(hold, Hold::Unknown(it) if it.reason == Reason::Stale);
-        self.rest.changes.iter().filter_map(|change| change.hold.as_ref()).any(is_stale)
+        let mut states = self.rest.changes.iter().map(|change| change.state());
+        states.any(
+            |state| matches!(state, State::Unknown(failure) if failure.reason == Reason::Stale),
+        )
     }
 }
 
@@ -39,19 +39,20 @@ pub async fn execute<J: Journal>(
     changes: Approved,
     target: &dyn Target,
     journal: &mut J,
-) -> Result<Outcome, J::Error> {
+) -> Result<Execution, J::Error> {
     let (mut set, permit) = changes.into_parts();
-    if set.changes.iter().any(Change::is_due) && !set.is_stopped() {
-        add_intent(&mut set, target).await;
-        journal.record_intent(&set.inventory).await?;
-    }
     let mut done = Vec::new();
+    let Some(permit) = permit.filter(|_| !set.is_stopped()) else {
+        return Ok(Execution { done, rest: set });
+    };
+    add_intent(&mut set, target).await;
+    journal.record_intent(&set.inventory).await?;
     for mut stage in set.stages() {
-        if set.policy.on_failure == OnFailure::Stop && !set.is_stopped() {
+        if set.policy.strategy.stops_at_failure() && !set.is_stopped() {
             validate_estimates(&mut set, &stage, target, &*journal).await;
         }
         // An owner executes a plan as soon as it is made, while a command may have waited for a person.
-        if !set.is_stopped() && (set.policy.fields == FieldPolicy::Kubectl || !done.is_empty()) {
+        if !set.is_stopped() && (set.policy.strategy == Strategy::Kubectl || !done.is_empty()) {
             check_losses(&mut set, &stage, target).await;
         }
         if set.is_stopped() {
@@ -67,31 +68,36 @@ pub async fn execute<J: Journal>(
                 Some(record) => set.inventory.insert(record),
                 None => set.inventory.remove(change.at()),
             }
-            let Change { plan, approval, .. } = std::mem::replace(&mut set.changes[index], change);
-            done.extend(is_written.then_some(Done { plan, was_approved: approval.is_some() }));
+            let planned = std::mem::replace(&mut set.changes[index], change);
+            if is_written {
+                done.push(Done {
+                    was_approved: planned.approval().is_some(),
+                    plan: planned.into_plan(),
+                });
+            }
         }
         if set.queue_behind(&stage) {
             break;
         }
     }
-    Ok(Outcome { done, rest: set })
+    Ok(Execution { done, rest: set })
 }
 
-/// Before any write of `stage`, so that a refusal finds all of it untouched.
+/// Dry-runs the estimated changes of `stage` before any of its writes, so that a refusal leaves the whole stage untouched.
 async fn validate_estimates(
     set: &mut ChangeSet,
     stage: &[usize],
     target: &dyn Target,
     journal: &impl Journal,
 ) {
-    let estimated = stage.iter().copied().filter(|&index| !set.changes[index].plan.validated);
+    let estimated = stage.iter().copied().filter(|&index| !set.changes[index].plan().validated);
     let check = |index: usize| {
         validate(target, journal, set, &set.changes[index]).map(move |it| (index, it)).boxed()
     };
     let checks: Vec<_> = estimated.map(check).collect();
-    let (mut checks, mut results) =
-        (stream::iter(checks).buffer_unordered(CONCURRENCY), Vec::new());
-    while journal.may_write().is_ok()
+    let mut checks = stream::iter(checks).buffer_unordered(CONCURRENCY);
+    let mut results = Vec::new();
+    while journal.check_may_go_on().is_ok()
         && results.last().is_none_or(|(_, result): &(_, Result<_, _>)| result.is_ok())
         && let Some(result) = checks.next().await
     {
@@ -101,30 +107,23 @@ async fn validate_estimates(
     for (index, result) in results {
         match result {
             Ok(change) => set.changes[index] = change,
-            Err(failure) => set.changes[index].hold = Some(Hold::Blocked(failure)),
+            Err(failure) => set.changes[index].refuse(failure),
         }
     }
 }
 
-/// Enters each create in the inventory, so that a crash at any point strands nothing.
+/// Enters each create in the inventory before it is sent, so that a crash leaves no target that the owner does not know of.
 async fn add_intent(set: &mut ChangeSet, target: &dyn Target) {
-    for change in set.changes.iter_mut().filter(|change| change.is_due()) {
-        let Some(Write::Apply(step)) = &mut change.write else { continue };
-        let at = step.desired.at.clone();
-        if step.live.is_none() {
-            match target.before_create(&step.desired).await {
-                Ok(memo) => {
-                    let (state, place) = (InventoryState::Creating, set.place.clone());
-                    let record = Record { at, id: None, state, place, memo };
-                    set.inventory.insert(step.record.insert(record).clone());
-                }
-                Err(failure) => change.hold = Some(Hold::Unknown(failure)),
-            }
-        } else if change.plan.adopt
-            && step.record.take_if(|record| record.state == InventoryState::Creating).is_some()
-        {
-            // Otherwise a stranger's target would pass for the one that we were creating.
-            set.inventory.remove(&at);
+    set.forget_failed_creates();
+    for position in 0..set.changes.len() {
+        let change = &mut set.changes[position];
+        let Some(create) = change.step().filter(|step| change.is_due() && step.live.is_none())
+        else {
+            continue;
+        };
+        match target.before_create(&create.desired).await {
+            Ok(memo) => set.note_creating(position, memo),
+            Err(failure) => change.mark_unknown(failure),
         }
     }
 }

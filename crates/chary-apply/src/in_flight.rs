@@ -3,11 +3,13 @@
 use chary_plan::Doc;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Requests in flight for one plan. More only queue up in the server.
+/// The most requests that one plan has in flight. More would only queue up in the server.
 pub const CONCURRENCY: usize = 16;
-/// Their documents together, as parsed. Each is held several times until its answer has been read.
+/// The most bytes that the documents of those requests take together, as parsed. Each is held several times until its
+/// answer has been read.
 const BYTES: u32 = 6 << 20;
 
+/// Limits the total size of the documents that are being sent at once.
 pub(crate) struct InFlight(Semaphore);
 
 impl InFlight {
@@ -15,10 +17,10 @@ impl InFlight {
         Self(Semaphore::new(BYTES as usize))
     }
 
-    /// Waits for room for `doc`. One that is larger than all room goes alone.
+    /// Waits until there is room for `doc`. A document that is larger than the whole limit waits until it is alone.
     pub async fn enter(&self, doc: &Doc) -> Option<SemaphorePermit<'_>> {
         let bytes = u32::try_from(doc.size()).map_or(BYTES, |bytes| bytes.min(BYTES));
-        // It is never closed.
+        // Acquiring fails only on a closed semaphore, and this one is never closed.
         self.0.acquire_many(bytes).await.ok()
     }
 }

@@ -1,4 +1,4 @@
-//! The owner's side of a run.
+//! What the executor tells its caller, and asks it, during a run.
 
 use std::convert::Infallible;
 
@@ -13,8 +13,8 @@ pub trait Journal: Send + Sync {
     /// Stores `inventory`, which has `Creating` for each new target. Nothing is written before it succeeds.
     async fn record_intent(&mut self, inventory: &Inventory) -> Result<(), Self::Error>;
 
-    /// Asked right before each write.
-    fn may_write(&self) -> Result<(), Failure> {
+    /// Asked right before each write. It fails once the run must end, as after a lost Lease or an interrupt.
+    fn check_may_go_on(&self) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -22,7 +22,7 @@ pub trait Journal: Send + Sync {
     fn wrote(&self, _plan: &ResourcePlan) {}
 }
 
-/// For targets that are known by their mark alone.
+/// A journal that stores nothing, for targets that can be recognised by their mark alone.
 pub struct NoJournal;
 
 #[async_trait]

@@ -18,24 +18,25 @@ use crate::in_flight::{CONCURRENCY, InFlight};
 /// A target that changes while it is being observed gets this many tries.
 const TRIES: usize = 5;
 
-/// Whether an earlier prediction has shown that this write leaves this very target as it is.
-pub type Evidence<'a> = &'a (dyn Fn(&Desired, &Live) -> bool + Sync);
+/// Tells whether an earlier dry run has shown that applying this manifest leaves this very target as it is.
+pub type IsVerified<'a> = &'a (dyn Fn(&Desired, &Live) -> bool + Sync);
 
-pub(crate) const NO_EVIDENCE: Evidence = &|_, _| false;
+pub(crate) const NEVER_VERIFIED: IsVerified = &|_, _| false;
 
-/// All that [`plan`] needs to know, as it comes in: stage by stage, and side by side within one.
+/// Reads each target and predicts its write, for [`plan`]. Stages are observed in order, and the targets of one stage
+/// side by side.
 pub fn observe<'a>(
     target: &'a dyn Target,
     desired: &'a [Desired],
     inventory: &'a Inventory,
     policy: &Policy,
 ) -> BoxStream<'a, (Ref, Observation)> {
-    observe_with(NO_EVIDENCE, target, desired, inventory, policy)
+    observe_with(NEVER_VERIFIED, target, desired, inventory, policy)
 }
 
-/// The same, without the predictions that `evidence` makes needless.
+/// As [`observe`], without a dry run for each target that `is_verified`.
 pub fn observe_with<'a>(
-    evidence: Evidence<'a>,
+    is_verified: IsVerified<'a>,
     target: &'a dyn Target,
     desired: &'a [Desired],
     inventory: &'a Inventory,
@@ -54,9 +55,10 @@ pub fn observe_with<'a>(
             let earlier = desired.after.as_ref().filter(|earlier| !ours.lock().contains(earlier));
             let observation = match earlier {
                 Some(earlier) => Observation::Waiting(earlier.clone()),
-                None => observe_desired(evidence, target, desired, record).await,
+                None => observe_desired(is_verified, target, desired, record).await,
             };
-            // The record alone is not enough: ours may be gone, and a stranger's have its name.
+            // A target counts as owned only if the live object has the recorded id. The recorded one may be gone, and a
+            // stranger's may have its name.
             if record.zip(observation.live()).is_some_and(|(record, live)| record.has_id(&live.id))
             {
                 ours.lock().insert(&desired.at);
@@ -79,7 +81,7 @@ pub fn observe_with<'a>(
     stream::iter(streams).flatten().boxed()
 }
 
-/// For a caller that has nothing to add between the two.
+/// Observes and plans in one call, for a caller that has no cache and no review of its own.
 pub async fn observe_and_plan(
     target: &dyn Target,
     desired: &[Desired],
@@ -92,7 +94,7 @@ pub async fn observe_and_plan(
 }
 
 pub(crate) async fn observe_desired(
-    evidence: Evidence<'_>,
+    is_verified: IsVerified<'_>,
     target: &dyn Target,
     desired: &Desired,
     record: Option<&Record>,
@@ -104,7 +106,7 @@ pub(crate) async fn observe_desired(
             Err(failure) => return Observation::Unreadable(failure),
         };
         if let Some(prediction) =
-            live.as_ref().filter(|it| evidence(desired, it)).map(Prediction::skipped)
+            live.as_ref().filter(|it| is_verified(desired, it)).map(Prediction::skipped)
         {
             return Observation::predicted(live, prediction);
         }
@@ -132,7 +134,8 @@ pub(crate) async fn predict(
         }
         prediction => prediction.map_err(|it| it.scrubbed(&desired.scrubber(live)))?,
     };
-    // No Target has to think of this. Even a path can hold a secret, as the key of a list item.
+    // The texts of every prediction are scrubbed here, so that no Target has to. Even a warning's path can hold a
+    // secret, as the key of a list item.
     let refusal = prediction.refusal.iter_mut().map(|it| &mut it.message);
     let secrets = LazyCell::new(|| desired.scrubber(live));
     for text in refusal.chain(&mut prediction.warnings).chain(&mut prediction.hold) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use chary_plan::{Action, ChangeSet, Draft, Mode, OnFailure, Scope, Survey, Target};
+use chary_plan::{Action, ChangeSet, Draft, Mode, Scope, Survey, Target};
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::CONCURRENCY;
@@ -11,8 +11,8 @@ use crate::CONCURRENCY;
 pub async fn finish(draft: Draft, target: &dyn Target) -> ChangeSet {
     let survey = survey(target, draft.scopes()).await;
     let mut set = draft.finish(&survey);
-    // Where one failure stops everything, a delete is tried beforehand too.
-    if set.policy.on_failure == OnFailure::Stop
+    // If one failure stops the whole run, each delete is dry-run too, so that a refusal is known before the first write.
+    if set.policy.strategy.stops_at_failure()
         && set.policy.mode != Mode::Observe
         && target.can_write()
     {
@@ -46,13 +46,13 @@ async fn survey(
 }
 
 async fn try_deletes(set: &mut ChangeSet, target: &dyn Target) {
-    let deletes = set.changes.iter_mut().filter(|it| it.plan.action == Action::Delete);
+    let deletes = set.changes.iter_mut().filter(|it| it.plan().action == Action::Delete);
     let tries: Vec<_> = deletes
         .map(|change| {
             async move {
-                let Some(live) = &change.live else { return };
+                let Some(live) = change.live() else { return };
                 if let Err(failure) = target.predict_delete(live).await {
-                    change.refuse(failure);
+                    change.block(failure);
                 }
             }
             .boxed()

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chary_plan::{
-    Action, Change, ChangeSet, Failure, FieldPolicy, Hold, Inventory, InventoryState, Observation,
-    OnFailure, Permit, Reason, Record, ResourcePlan, Step, Target, Unhealthy, Write, WriteResult,
+    Action, Change, ChangeSet, Failure, Hold, Inventory, InventoryState, Live, Observation,
+    Operation, Permit, Reason, Record, State, Step, Strategy, Target, Unhealthy, WriteResult,
     Written,
 };
 
@@ -13,7 +13,7 @@ use crate::in_flight::InFlight;
 use crate::observe::predict;
 use crate::recheck::{plan_alone, recheck};
 
-/// A target that moves, and leaves its plan as it was, is written this many times at most.
+/// How often a write is tried on a target that keeps changing in ways that leave its plan the same.
 const TRIES: usize = 5;
 
 pub(crate) struct Writer<'a, J> {
@@ -21,7 +21,7 @@ pub(crate) struct Writer<'a, J> {
     journal: &'a J,
     permit: Permit,
     set: &'a ChangeSet,
-    /// Writes that are under way end, and no other begins.
+    /// Set by the first failure. Writes that are under way then finish, and no other begins.
     is_stopped: AtomicBool,
     in_flight: InFlight,
 }
@@ -48,27 +48,28 @@ impl<'a, J: Journal> Writer<'a, J> {
     }
 
     pub async fn write(&self, change: &Change) -> Attempt {
-        let _room = match &change.write {
-            Some(Write::Apply(step)) => self.in_flight.enter(&step.desired.doc).await,
-            _ => None,
+        let _room = match change.step() {
+            Some(step) => self.in_flight.enter(&step.desired.doc).await,
+            None => None,
         };
-        let attempt = match (self.set.policy.on_failure, self.journal.may_write()) {
-            (OnFailure::Continue, Ok(())) => self.write_once(change).await,
-            (OnFailure::Continue, Err(failure)) => Err(failure),
-            (OnFailure::Stop, Ok(())) if !self.is_stopped.load(Ordering::SeqCst) => {
+        let attempt = match (self.set.policy.strategy, self.journal.check_may_go_on()) {
+            (Strategy::Independent, Ok(())) => self.write_once(change).await,
+            (Strategy::Independent, Err(failure)) => Err(failure),
+            (_, Ok(())) if !self.is_stopped.load(Ordering::SeqCst) => {
                 let attempt = self.write_as_shown(change).await;
                 attempt.inspect_err(|_| self.is_stopped.store(true, Ordering::SeqCst))
             }
-            (OnFailure::Stop, _) => Ok(self.unwritten(change.clone())),
+            _ => Ok(self.unwritten(change.clone())),
         };
         let attempt = attempt.unwrap_or_else(|failure| self.failed(change, failure));
         if attempt.is_written {
-            self.journal.wrote(&change.plan);
+            self.journal.wrote(change.plan());
         }
         attempt
     }
 
-    /// A move that does not alter the plan, such as an autoscaler's, need not stop a whole run.
+    /// Writes `change`, and tries again if the target has changed meanwhile but its plan has not, as when an autoscaler
+    /// sets the replicas.
     async fn write_as_shown(&self, change: &Change) -> Result<Attempt, Failure> {
         let (mut attempt, mut tries) = (self.write_once(change).await, 1..TRIES);
         while attempt.as_ref().is_err_and(|failure| failure.reason == Reason::Stale)
@@ -81,12 +82,11 @@ impl<'a, J: Journal> Writer<'a, J> {
     }
 
     async fn write_once(&self, change: &Change) -> Result<Attempt, Failure> {
-        match &change.write {
-            Some(Write::Apply(step)) => self.apply(change, step).await,
-            Some(Write::Delete(record)) => self.delete(change, record).await,
-            Some(Write::Release) => {
-                let change = Change { approval: None, write: None, ..change.clone() };
-                Ok(Attempt { change, record: None, is_written: true })
+        match change.write().map(|write| &write.operation) {
+            Some(Operation::Apply(step)) => self.apply(change, step).await,
+            Some(Operation::Delete(record)) => self.delete(change, record).await,
+            Some(Operation::Release) => {
+                Ok(Attempt { change: change.done(None), record: None, is_written: true })
             }
             None => Ok(self.unwritten(change.clone())),
         }
@@ -99,14 +99,14 @@ impl<'a, J: Journal> Writer<'a, J> {
     fn failed(&self, change: &Change, failure: Failure) -> Attempt {
         let mut attempt = self.unwritten(change.clone());
         if matches!(failure.reason, Reason::Unreachable | Reason::Stale | Reason::Internal) {
-            attempt.change.hold = Some(Hold::Unknown(failure));
+            attempt.change.mark_unknown(failure);
             return attempt;
         }
-        // A create that is known not to have happened: what stands there, if anything, is not ours.
-        attempt.record.take_if(|_| change.plan.action == Action::Create);
-        let failure = self.set.with_rival(change, failure);
-        attempt.change.plan.blocked = Some((&failure).into());
-        attempt.change.hold = Some(Hold::Blocked(failure));
+        // The server refused the create, so whatever has the target's name is not the owner's.
+        if change.plan().action == Action::Create {
+            attempt.record = None;
+        }
+        attempt.change.refuse(self.set.with_rival(change, failure));
         attempt
     }
 
@@ -119,8 +119,8 @@ impl<'a, J: Journal> Writer<'a, J> {
         };
         let WriteResult { mut live, memo, refusal } = *result;
         let mut inventory: Inventory = self.set.inventory.get(at).cloned().into_iter().collect();
-        if change.plan.action == Action::Replace {
-            // Only now: a record that said so sooner would have been true of the old object too.
+        if change.plan().action == Action::Replace {
+            // The record says `Creating` only now. Any sooner, a crash would have made the old object count as created by us.
             inventory.insert(Record {
                 state: InventoryState::Creating,
                 ..Record::marked(at.clone(), None)
@@ -131,66 +131,72 @@ impl<'a, J: Journal> Writer<'a, J> {
 
         let is_as_predicted =
             refusal.is_none() && live.content.expose() == step.prediction.after.expose();
-        // A large plan must not be held twice: equal content is shared, and what is left has no diff.
+        // Equal content is shared with the prediction, so that a large plan is not held in memory twice.
         if is_as_predicted {
             live.content = step.prediction.after.clone().masking(live.content.sensitive().to_vec());
         }
-        let plan = ResourcePlan::new(at.clone(), change.plan.action);
-        let (stage, live) = (change.stage, Some(live));
-        let mut rest =
-            Change { plan, stage, live, approval: None, hold: None, write: None, settled: None };
-        // kubectl is done once the server has accepted a write. An owner goes on until it holds.
-        if !is_as_predicted && self.set.policy.fields == FieldPolicy::Owner {
-            rest.plan.clone_from(&change.plan);
-            rest = self.verify(rest, step, &inventory).await;
-            rest.hold = refusal.map(scrubbed).map(Hold::Blocked).or(rest.hold);
-        }
+        // kubectl is done once the server has accepted a write. An owner checks that the target is as desired now.
+        let rest = if is_as_predicted || self.set.policy.strategy == Strategy::Kubectl {
+            change.done(Some(live))
+        } else {
+            let differing = self.still_differing(change, &live, step, &inventory).await;
+            match refusal {
+                Some(refusal) => {
+                    let mut rest = differing.unwrap_or_else(|| change.partly_done(live));
+                    rest.refuse(scrubbed(refusal));
+                    rest
+                }
+                None => differing.unwrap_or_else(|| change.done(Some(live))),
+            }
+        };
         Ok(Attempt { change: rest, record, is_written: true })
     }
 
-    /// Plans a written target again, to see whether anything is left to do.
-    async fn verify(&self, written: Change, step: &Step, inventory: &Inventory) -> Change {
-        let (desired, live) = (&step.desired, written.live.clone());
-        let record = inventory.get(&desired.at);
-        let prediction = match predict(self.target, desired, live.as_ref(), record).await {
-            Ok(prediction) => prediction,
-            // Others went on from our write, as a controller does. The watch brings the next look.
-            Err(failure) if failure.reason == Reason::Stale => return written,
-            Err(failure) => {
-                return Change { hold: Some(Hold::Unsettled(failure.into())), ..written };
-            }
-        };
-        let again = plan_alone(
-            self.target,
-            self.set,
-            desired,
-            Observation::predicted(live, prediction),
-            inventory,
-        )
-        .await;
-        match again.filter(|again| again.plan.action != Action::Unchanged) {
-            None => written,
-            Some(again @ Change { hold: Some(Hold::Blocked(_)), .. }) => again,
-            Some(again) => {
-                let place = again.plan.changes.first().map(|it| format!(" at {}", it.path));
-                let message = format!(
-                    "{} was written, and still differs{}: something alters the write and not its dry run, as an \
-                     admission webhook can. Put the value that it sets into the spec, or ignore that path",
-                    desired.at,
-                    place.unwrap_or_default()
-                );
-                Change { hold: Some(Hold::Unsettled(Unhealthy::progressing(message))), ..again }
-            }
+    /// Plans a written target again. Returns what is left of `change`, or `None` if the target is as desired.
+    async fn still_differing(
+        &self,
+        change: &Change,
+        live: &Live,
+        step: &Step,
+        inventory: &Inventory,
+    ) -> Option<Change> {
+        let desired = &step.desired;
+        let prediction =
+            match predict(self.target, desired, Some(live), inventory.get(&desired.at)).await {
+                Ok(prediction) => prediction,
+                // Somebody has changed the target since the write, as its controller does. The watch brings the next reconcile.
+                Err(failure) if failure.reason == Reason::Stale => return None,
+                Err(failure) => {
+                    let mut rest = change.partly_done(live.clone());
+                    rest.hold_back(Hold::Unsettled(failure.into()));
+                    return Some(rest);
+                }
+            };
+        let observation = Observation::predicted(Some(live.clone()), prediction);
+        let mut again = plan_alone(self.target, self.set, desired, observation, inventory).await?;
+        if again.plan().action == Action::Unchanged {
+            return None;
         }
+        if !matches!(again.state(), State::Refused { .. }) {
+            let place = again.plan().changes.first().map(|it| format!(" at {}", it.path));
+            let message = format!(
+                "{} was written, and still differs{}: something alters the write and not its dry run, as an \
+                     admission webhook can. Put the value that it sets into the spec, or ignore that path",
+                desired.at,
+                place.unwrap_or_default()
+            );
+            again.hold_back(Hold::Unsettled(Unhealthy::progressing(message)));
+        }
+        Some(again)
     }
 
-    /// The record stays until the target is gone.
+    /// Deletes the target. Its record stays in the inventory until the target is gone.
     async fn delete(&self, change: &Change, record: &Record) -> Result<Attempt, Failure> {
         let at = change.at();
         let message = format!("{at} is being deleted, and waits for its own finalizers");
-        let hold = Some(Hold::Unsettled(Unhealthy::progressing(message)));
-        let mut attempt = self.unwritten(Change { hold, ..change.clone() });
-        let Some(live) = change.live.as_ref().filter(|live| !live.is_terminating()) else {
+        let mut attempt = self.unwritten(change.clone());
+        attempt.change.hold_back(Hold::Unsettled(Unhealthy::progressing(message)));
+        let Some(live) = change.live().filter(|live| !live.is_terminating()) else {
             return Ok(attempt);
         };
         self.target.delete(at, live, self.permit).await?;
@@ -198,10 +204,9 @@ impl<'a, J: Journal> Writer<'a, J> {
         match self.target.observe(at, None, Some(record)).await {
             Ok(Some(now)) if now.id == live.id => {}
             Ok(_) => {
-                attempt.record = None;
-                attempt.change = Change { live: None, hold: None, write: None, ..attempt.change };
+                attempt = Attempt { change: change.done(None), record: None, is_written: true }
             }
-            Err(failure) => attempt.change.hold = Some(Hold::Unknown(failure)),
+            Err(failure) => attempt.change.mark_unknown(failure),
         }
         Ok(attempt)
     }

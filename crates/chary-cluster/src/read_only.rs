@@ -1,13 +1,17 @@
-//! A cluster for those who must not write to it.
+//! A cluster for code that must not write to it.
 
+use std::sync::Arc;
+
+use chary_client::{
+    Cluster, Error, Events, IndexReader, Indexed, Metadata, Reader, Resource, SharedIndex, Waker,
+};
 use chary_plan::Ref;
-use kube::runtime::watcher::Config;
 use serde_json::Value;
 
-use crate::{Cluster, Error, Events, Metadata, Resource, Scopes};
+use crate::Scopes;
 
-/// One identity on one cluster, without the verbs that write. A [`WatchSet`](crate::WatchSet) reads
-/// through it, and a [`KubeTarget`](crate::KubeTarget) made of it writes for an approved plan alone.
+/// One identity on one cluster, without the verbs that write. A [`KubeTarget`](crate::KubeTarget) that is made of
+/// it writes only for an approved plan.
 ///
 /// ```compile_fail
 /// async fn write(cluster: chary_cluster::ReadOnlyCluster, object: &serde_json::Value) {
@@ -17,23 +21,35 @@ use crate::{Cluster, Error, Events, Metadata, Resource, Scopes};
 #[derive(Clone)]
 pub struct ReadOnlyCluster(pub(crate) Cluster);
 
-impl Cluster {
-    pub fn read_only(&self) -> ReadOnlyCluster {
-        ReadOnlyCluster(self.clone())
+impl From<&Cluster> for ReadOnlyCluster {
+    fn from(cluster: &Cluster) -> Self {
+        Self(cluster.clone())
     }
 }
 
 impl ReadOnlyCluster {
-    #[must_use]
-    pub fn as_service_account(&self, namespace: &str, name: &str) -> Self {
-        Self(self.0.as_service_account(namespace, name))
-    }
-
     pub fn default_namespace(&self) -> &str {
         self.0.default_namespace()
     }
 
-    /// The kinds of `resources`, served or announced among them.
+    /// The cluster's name in an inventory.
+    pub fn place(&self) -> &str {
+        self.0.place()
+    }
+
+    pub async fn get(&self, reader: &Reader, at: &Ref) -> Result<Option<Value>, Error> {
+        reader.get(&self.0, at).await
+    }
+
+    pub async fn exists(&self, reader: &Reader, at: &Ref) -> Result<bool, Error> {
+        reader.watches().exists(&self.0, at).await
+    }
+
+    pub fn index<T: Indexed>(&self, shared: Arc<SharedIndex<T>>, waker: Waker) -> IndexReader<T> {
+        IndexReader::new(shared, self.0.clone(), waker)
+    }
+
+    /// The kinds of `resources`, as the server or a CRD among them defines each.
     pub async fn scopes(&self, resources: Vec<&Value>) -> Scopes {
         Scopes::discover(&self.0, resources.into_iter()).await
     }
@@ -45,7 +61,7 @@ impl ReadOnlyCluster {
 
     /// Follows the metadata of a kind, in every namespace.
     pub fn watch_metadata(&self, resource: &Resource) -> Events<Metadata> {
-        self.0.watch(resource, None, Config::default())
+        self.0.watch(resource, None, Default::default())
     }
 
     /// `at` with a namespace exactly if its kind has one.

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chary_client::{Cluster, Error, Missing, Resource};
 use chary_plan::kubernetes::Defaults;
 use chary_plan::{Failure, Ref, kubernetes};
 use futures::{StreamExt, stream};
 use serde_json::Value;
-
-use crate::{Cluster, Error, Missing, Resource};
 
 const LOOKUPS_AT_ONCE: usize = 16;
 
@@ -100,18 +99,16 @@ fn served_versions(resource: &Value) -> impl Iterator<Item = (Resource, &Value)>
     let crd = Some(resource).filter(|it| kubernetes::is_crd(&kubernetes::identity(it)));
     let versions = crd.and_then(|it| it["spec"]["versions"].as_array()).into_iter().flatten();
     let served = versions.filter(|version| version["served"] == true);
-    served.filter_map(|version| Some((Resource::of_crd(resource, version)?, version)))
+    served.filter_map(|version| Some((resource_of(resource, version)?, version)))
 }
 
-impl Resource {
-    /// The kind that `crd` defines, in one of its `spec.versions`.
-    pub fn of_crd(crd: &Value, version: &Value) -> Option<Self> {
-        let spec = &crd["spec"];
-        Some(Self {
-            api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?),
-            kind: spec["names"]["kind"].as_str()?.into(),
-            plural: spec["names"]["plural"].as_str()?.into(),
-            namespaced: spec["scope"] == "Namespaced",
-        })
-    }
+/// The kind that `crd` defines, in one of its `spec.versions`.
+pub fn resource_of(crd: &Value, version: &Value) -> Option<Resource> {
+    let spec = &crd["spec"];
+    Some(Resource {
+        api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?),
+        kind: spec["names"]["kind"].as_str()?.into(),
+        plural: spec["names"]["plural"].as_str()?.into(),
+        namespaced: spec["scope"] == "Namespaced",
+    })
 }

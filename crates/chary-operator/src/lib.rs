@@ -2,15 +2,11 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `webhook` | refuses a duplicate early |
-//! | [`preview`] | plans a resource for `chary plan`, by its kind's own code |
-//! | [`kinds`] | say what each resource wants, and how healthy that is |
+//! | `webhook` | refuses a duplicate Vault or KongVault at admission |
 //! | `reconcile` | one reconcile: claims, plan, execute, status |
 //! | `sync` | the two-way sync of bound objects |
 //! | `runtime` | stores, watches, queues and leadership |
 
-pub mod kinds;
-pub mod preview;
 mod reconcile;
 mod run;
 mod runtime;
@@ -18,4 +14,3 @@ mod sync;
 pub mod webhook;
 
 pub use run::{Options, run};
-pub use runtime::{Controller, Settings};

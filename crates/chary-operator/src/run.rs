@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_cluster::{Access, Cluster};
+use chary_client::{Access, Cluster};
+use chary_kinds::{Controller, Settings};
 use chary_plan::Failure;
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::runtime::{Elector, INSTANCE, Metrics, Runtime, health};
-use crate::{Controller, Settings, kinds, webhook};
+use crate::{reconcile, webhook};
 
 /// Inside the 30 s that Kubernetes gives a pod by default.
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
@@ -52,9 +53,10 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
         cluster.clone(),
         options.settings,
         metrics,
-        kinds::registrations(&options.controllers),
+        chary_kinds::registrations(&options.controllers),
+        reconcile::reconciler,
     );
-    let namespace = runtime.settings.namespace.clone();
+    let namespace = runtime.settings().namespace.clone();
 
     let stopped = CancellationToken::new();
     let _stop_servers = stopped.drop_guard_ref();
@@ -76,7 +78,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(),
     tokio::select! {
         Some(Err(error)) = metrics => Err(error),
         Some(Err(error)) = webhook => Err(error.into()),
-        result = reconcile(&runtime, elector, duplicates, stop) => result,
+        result = lead(&runtime, elector, duplicates, stop) => result,
     }
 }
 
@@ -86,7 +88,8 @@ async fn serve_metrics(address: SocketAddr, runtime: Arc<Runtime>) -> Result<(),
     serve.await.map_err(|error| Error::Metrics(address, error))
 }
 
-async fn reconcile(
+/// Waits for the Lease, and reconciles while it holds it.
+async fn lead(
     runtime: &Runtime,
     mut elector: Option<Elector>,
     while_leading: impl Future<Output = Option<Infallible>>,

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::{Lookup, Path, Scrubber, Segment, json};
 
-/// What a masked value reads.
+/// The text that is shown in place of a secret value.
 pub const SENSITIVE: &str = "(sensitive)";
-/// What a masked value reads that is empty, as when a pipeline's variable was not set.
+/// The text that is shown in place of a secret value that is empty, as when a pipeline's variable was not set.
 pub const EMPTY: &str = "(empty)";
 
 pub fn is_mask(text: &str) -> bool {
@@ -26,7 +26,7 @@ pub fn is_mask(text: &str) -> bool {
 /// ```
 #[derive(Clone, Default)]
 pub struct Doc {
-    /// Shared, since plans, steps and outcomes all hold the same documents.
+    /// The JSON is behind an `Arc`, since a plan, its steps and its result all hold the same documents.
     value: Arc<Value>,
     sensitive: Vec<Path>,
 }
@@ -58,17 +58,17 @@ impl Doc {
         Arc::make_mut(&mut self.value)
     }
 
-    /// About how many bytes it takes in memory.
+    /// About how many bytes the document takes in memory.
     pub fn size(&self) -> usize {
         json::size(&self.value)
     }
 
-    /// The printable form.
+    /// The document with every secret masked, which is safe to print.
     pub fn masked(&self) -> Value {
         self.masked_with(&[]).into_owned()
     }
 
-    /// The same, without a copy if it has no secret and is not shared.
+    /// As [`masked`](Self::masked), but without a copy if the document has no secret and is not shared.
     pub fn into_masked(self) -> Value {
         if self.sensitive.is_empty() { Arc::unwrap_or_clone(self.value) } else { self.masked() }
     }
@@ -84,20 +84,21 @@ impl Doc {
         move |path| path.get(&masked) != path.get(&self.value)
     }
 
-    /// The printable form, also masked where `more` says: what is secret in one revision of a
-    /// document is secret in the other.
+    /// The document masked at its own secrets and also at `more`. A path that is secret in one revision of a document
+    /// must be masked in the other revision too.
     pub(crate) fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
         self.masked_by(more, |secret| if is_empty(secret) { EMPTY } else { SENSITIVE })
     }
 
-    /// Masked without a word about which secrets are empty.
+    /// The masked document, with `(sensitive)` for empty secrets too, so that it does not tell which are empty.
     pub(crate) fn masked_alike(&self) -> Value {
         self.masked_by(&[], |_| SENSITIVE).into_owned()
     }
 
     fn masked_by(&self, more: &[Path], word: fn(&Value) -> &'static str) -> Cow<'_, Value> {
         let (mut masked, lookup) = (Cow::Borrowed(self.expose()), Lookup::default());
-        // Masking a list item's key hides that item from other paths, so each is sought in the original.
+        // Paths are resolved in the unmasked document. Masking a list item's key would hide that item from the
+        // remaining paths.
         let paths = self.sensitive.iter().chain(more);
         for place in paths.filter_map(|path| lookup.by_position(path, self.expose())) {
             if let Some(real) = place.get(self.expose())
@@ -117,7 +118,7 @@ impl Doc {
         places
     }
 
-    /// As [`masked_with`](Self::masked_with), for keeping. Without a secret it is no copy.
+    /// As [`masked_with`](Self::masked_with), as an owned value. A document without secrets is shared and not copied.
     pub(crate) fn shared_masked_with(&self, more: &[Path]) -> Arc<Value> {
         match self.masked_with(more) {
             Cow::Borrowed(_) => self.value.clone(),
@@ -125,8 +126,9 @@ impl Doc {
         }
     }
 
-    /// For each of `paths`, one that covers it, has no secret in it, and holds in whatever order the lists are:
-    /// it names list items by their keys, and ends at a list whose item has none that may be shown.
+    /// Turns each of `paths` into a path that can be stored: it covers the original, holds no secret, and stays valid
+    /// when lists are reordered. It names list items by their keys, and stops at a list whose item has no key that may
+    /// be shown.
     pub fn lasting_paths<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Vec<Path> {
         let masked = LazyCell::new(|| self.masked_with(&[]));
         let lookup = Lookup::default();
@@ -153,7 +155,7 @@ impl Doc {
     }
 }
 
-/// A template leaves a null for an empty value, and the server reads it as one.
+/// Null counts as empty too: a template renders an empty value as null, and the server reads that as an empty string.
 fn is_empty(secret: &Value) -> bool {
     secret.is_null() || secret == ""
 }

@@ -2,11 +2,12 @@
 
 use crate::Scrubber;
 
+/// The class of a failure. It becomes the reason of a condition, and decides how the failure is retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
-    /// Something changed while it was being worked on. Trying again at once is likely to work.
+    /// The target changed while it was being worked on. Trying again at once is likely to work.
     Stale,
-    /// Chary itself could not do it, as when a thread does not start.
+    /// Chary itself failed, as when a thread does not start.
     Internal,
     DependencyNotReady,
     NotFound,
@@ -40,9 +41,8 @@ impl Reason {
     }
 }
 
-/// A cause, and a message that names the way out.
-///
-/// An API server's words come scrubbed by the request that they answer, and any Target's by the executor.
+/// Why something could not be done: a [`Reason`], and a message that names the way out. The message holds no secret:
+/// the client scrubs an API server's answers, and the executor those of any Target.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

@@ -54,11 +54,12 @@ impl FieldSet {
         self.children.get(edge)
     }
 
-    /// The edges that lead to something in `parent`, each with the step that it takes. A list's come last item
-    /// first, so that removing one moves none that is still to come.
+    /// For each child of this set that exists in `parent`: its `FieldsV1` key, its own set, and the path segment that
+    /// leads to it. List items come last first, so that a caller can remove them one by one without shifting the rest.
     pub fn children_in(&self, parent: &Value) -> Vec<(&str, &Self, Segment)> {
         let items = parent.as_array().map_or(&[][..], Vec::as_slice);
-        // A search for each edge would take quadratic time. Of two equal items, the first stays.
+        // The list is indexed once, because searching it for each child would take quadratic time. Of two items with
+        // the same key, the first counts.
         let by_key = Lookup::default();
         let by_value = LazyCell::new(|| {
             items.iter().enumerate().rev().map(|(at, item)| (item, at)).collect::<HashMap<_, _>>()
@@ -149,7 +150,7 @@ impl FieldSet {
         path.segments().iter().try_fold(self, Self::child)
     }
 
-    /// Whether what lies below is owned as a whole: an atomic value, or a list of scalars.
+    /// Whether the value here is owned as a whole, and not field by field: an atomic value, or a list of scalars.
     fn is_opaque(&self) -> bool {
         self.children.keys().all(|key| key.starts_with("v:"))
     }
@@ -165,11 +166,12 @@ impl FieldSet {
         }
     }
 
-    /// The items that may have the key `wanted`. Edges are in order, and so are the fields of each, so the
-    /// value of the first field leads to a short range.
+    /// The children that may be the list item with the key `wanted`. Children are sorted by their `k:{…}` text, so the
+    /// first field of the key narrows them to a short range.
     fn candidates(&self, wanted: &[(String, String)]) -> Vec<(&String, &Self)> {
         let first = self.children.keys().next().and_then(|edge| edge.split('"').nth(1));
-        // The server may escape other characters, in a way of its own.
+        // The range works only for plain values, since the server may escape other characters differently than we
+        // would.
         let is_plain =
             |text: &str| text.chars().all(|it| it.is_ascii_graphic() && !r#""\<>&"#.contains(it));
         let known = wanted.iter().find(|(name, value)| Some(&**name) == first && is_plain(value));
@@ -184,7 +186,7 @@ impl FieldSet {
         starts.into_iter().flat_map(with_start).collect()
     }
 
-    /// The fields that identify the items of the list at `path`, if this set has one of them.
+    /// The names of the fields that identify the items of the list at `path`, if this set owns one of those items.
     fn list_keys(&self, path: &Path) -> Option<Vec<String>> {
         match segment(self.at(path)?.children.keys().next()?)? {
             Segment::Key(pairs) => Some(pairs.into_iter().map(|(name, _)| name).collect()),

@@ -3,7 +3,7 @@
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
-/// Keyed digests. Without the key, one that stands in a status is no help in guessing a secret.
+/// Makes HMAC digests. Such a digest can stand in a status, because without the key it is no help in guessing a secret.
 #[derive(Clone)]
 pub struct Fingerprinter(Hmac<Sha256>);
 

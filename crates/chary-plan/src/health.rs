@@ -6,6 +6,7 @@ use crate::{Failure, Reason, Scrubber};
 
 pub type Health = Result<(), Unhealthy>;
 
+/// Why something is not ready: it is still on its way, or it has failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unhealthy {
     /// Nothing is wrong, and it is not done yet.
@@ -43,7 +44,7 @@ impl Unhealthy {
         message
     }
 
-    /// `None` unless it has failed. The greater is the graver.
+    /// The failure's reason, or `None` while it is only progressing. A greater reason is a graver one.
     pub fn reason(&self) -> Option<Reason> {
         if let Self::Failed(failure) = self { Some(failure.reason) } else { None }
     }
@@ -52,12 +53,12 @@ impl Unhealthy {
         self.reason().is_some_and(Reason::needs_a_person)
     }
 
-    /// The gravest, and of those the first.
+    /// The problem with the gravest reason. Of several with that reason, it is the first.
     pub fn gravest(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         all.into_iter().min_by_key(|it| std::cmp::Reverse(it.reason()))
     }
 
-    /// Says what it is about: `context: message`.
+    /// Puts `context`, such as a target's name, ahead of the message.
     #[must_use]
     pub fn context(self, context: impl fmt::Display) -> Self {
         self.map_message(|message| format!("{context}: {message}"))

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Ref;
 
-/// What a target needs to remember between reconciles. It is stored, so it holds no secret.
+/// Facts about a target that its owner must remember between reconciles. They are stored in the status, so they hold no
+/// secret.
 pub type Memo = BTreeMap<String, String>;
 
 /// What the inventory says of one target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub at: Ref,
-    /// Unknown while `Creating`.
+    /// The target's uid, or its id on a gateway. It is unknown while the state is `Creating`.
     pub id: Option<String>,
     pub state: InventoryState,
     pub place: Option<String>,
@@ -31,7 +32,8 @@ pub enum InventoryState {
 }
 
 impl Record {
-    /// A target that is ours to delete, if it bears our mark.
+    /// A record for a target whose id is not known. The target may be deleted if it bears the owner's mark, such as its
+    /// field manager.
     pub fn marked(at: Ref, place: Option<String>) -> Self {
         Self { at, id: None, state: InventoryState::Created, place, memo: Memo::new() }
     }
@@ -41,9 +43,9 @@ impl Record {
     }
 }
 
-/// In the order in which the targets were first recorded. A target is the same in every API version.
-///
-/// A removal leaves a gap: closing it would move every later record, for each target of a large prune.
+/// The targets that one owner manages, in the order in which they were first recorded. Two API versions of a target
+/// count as the same. A removed record leaves a `None` behind, since closing the gap would make a large prune
+/// quadratic.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory(IndexMap<Ref, Option<Record>>);
 
@@ -60,7 +62,7 @@ impl Inventory {
         self.0.insert(record.at.unversioned(), Some(record));
     }
 
-    /// Records a target that we have just written, or found our mark on.
+    /// Records a target that the owner has just written, or that was found with the owner's mark.
     pub fn confirm(&mut self, at: &Ref, id: &str, place: Option<String>, memo: Memo) {
         let state = match self.get(at) {
             Some(record) if record.state == InventoryState::Creating => InventoryState::Created,

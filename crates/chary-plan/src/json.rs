@@ -18,7 +18,7 @@ pub fn size(value: &Value) -> usize {
     size_of::<Value>() + held
 }
 
-/// About how many bytes `text` will take. An escape counts as it is written.
+/// About how many bytes the JSON `text` will take once it is parsed. An escape sequence counts at its written length.
 pub fn parsed_size(text: &str) -> usize {
     let added = outside_strings(text).map(|(_, byte)| match byte {
         b'{' => MAP_BYTES,

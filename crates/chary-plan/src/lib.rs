@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Desired ─────┐            Survey ──┐
-//! Observed ────┼─► plan ──► Draft ───┴─► ChangeSet ──► Approved, for chary-apply
+//! Observed ────┼─► plan ──► Draft ───┴─► ChangeSet ──► Rollout ──► Approved, for chary-apply
 //! Inventory ───┤                             └───────► ResourcePlan ──► render
 //! Policy ──────┘                                       (already masked)
 //! ```
@@ -41,9 +41,10 @@ pub use inventory::{Inventory, InventoryState, Memo, Record};
 pub use loss::{Listing, Loss, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
-    Approval, Approved, CORRECT_THE_MANIFEST, Change, ChangeSet, DeletionPolicy, Draft,
-    FieldPolicy, Goal, Hold, IdScope, Mode, Observation, Observed, OnFailure, Permit, Phase,
-    PlannedBy, Policy, PruneRule, Review, Settled, Stage, TargetSet, Write, plan,
+    Approval, Approvals, Approved, ApprovedRun, CORRECT_THE_MANIFEST, Change, ChangeSet,
+    DeletionPolicy, Draft, Goal, Hold, Mode, Observation, Observed, Operation, Permit, Phase,
+    PlannedBy, Policy, PruneRule, Review, Rollout, Settled, Stage, State, Strategy, Succession,
+    TargetSet, Write, plan,
 };
 pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};

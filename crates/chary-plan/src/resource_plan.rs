@@ -39,7 +39,8 @@ impl Ref {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
-    /// A key under which every API version of one thing is the same.
+    /// This reference without the version in its `api_version`, as a key under which all versions of a target are the
+    /// same.
     pub fn unversioned(&self) -> Self {
         Self { api_version: self.group().into(), ..self.clone() }
     }
@@ -60,6 +61,7 @@ impl fmt::Display for Ref {
     }
 }
 
+/// What a plan does to one resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -68,7 +70,7 @@ pub enum Action {
     /// Delete, and create again.
     Replace,
     Delete,
-    /// It leaves the inventory, and stays where it is.
+    /// The target leaves its owner's inventory, and stays in the cluster.
     Release,
     Unchanged,
 }
@@ -98,6 +100,7 @@ impl Action {
     }
 }
 
+/// Why a resource's change cannot be made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blocked {
     pub reason: String,
@@ -110,6 +113,8 @@ impl From<&Failure> for Blocked {
     }
 }
 
+/// The change to one resource as a person sees it: its action, its changed fields with secrets masked, and its
+/// warnings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ResourcePlan {
     #[serde(flatten)]
@@ -127,10 +132,10 @@ pub struct ResourcePlan {
     pub after: Option<Arc<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Blocked>,
-    /// It exists, and is not ours yet.
+    /// The target exists, and the change takes it over from whoever made it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
-    /// False where the server could not check it yet.
+    /// False for an estimate, which the server could not check yet.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     pub validated: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -202,8 +207,8 @@ impl ResourcePlan {
         self
     }
 
-    /// What an approval is bound to. A stamp that admission renews is left out, as it is a change only once
-    /// the clock has moved on.
+    /// The digests of the changes, to which an approval is bound. A value that admission sets anew on each write is
+    /// left out, since a timestamp shows as a change only once the clock has moved on.
     pub(crate) fn digests(&self) -> impl Iterator<Item = &[u8]> {
         let is_renewed = |it: &FieldChange| {
             it.op == Op::Replace && it.after.as_ref().is_some_and(|it| it == ASSIGNED)
@@ -211,7 +216,7 @@ impl ResourcePlan {
         self.changes.iter().filter(move |it| !is_renewed(it)).map(FieldChange::digest)
     }
 
-    /// With the effects that follow from its action, changes and findings.
+    /// This plan with the effects that follow from its action, changes and findings.
     #[must_use]
     pub(crate) fn with_effects(self) -> Self {
         Self { effects: Effects::of(&self), ..self }
@@ -265,23 +270,23 @@ fn identity_of(doc: &Doc) -> Doc {
     {
         let path = Path::of(fields.iter().copied());
         if let Some(value) = path.get(doc.expose()) {
-            // Cannot fail: the same path was just read from a document of this shape.
+            // This cannot fail, since the same path was just read from a document of this shape.
             let _ = path.set(&mut identity, value.clone());
         }
     }
     Doc::new(identity)
 }
 
-/// How many resources get each action. A blocked one counts as blocked alone.
+/// How many resources get each action. A blocked resource is counted as blocked, and under no action.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {
     pub create: usize,
     pub update: usize,
-    /// Only a plan that was asked to replace has this.
+    /// It is left out of the JSON if it is zero, like `release`.
     #[serde(skip_serializing_if = "is_zero")]
     pub replace: usize,
     pub delete: usize,
-    /// Only a plan that lets go of something has this.
+    /// How many resources stay in the cluster and are no longer managed.
     #[serde(skip_serializing_if = "is_zero")]
     pub release: usize,
     pub unchanged: usize,
@@ -292,6 +297,7 @@ fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
+/// The plans of many resources, as a command shows them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct Plan {
     pub resources: Vec<ResourcePlan>,

@@ -19,12 +19,12 @@ use crate::{
 /// [`Stale`](crate::Reason::Stale) means that the target changed meanwhile, and it is planned again at once.
 #[async_trait]
 pub trait Target: Send + Sync {
-    /// Whether `at` is known, without a request, to be as its owner last saw it.
+    /// Whether a watch shows that `at` is still as its owner last saw it, so that it need not be read.
     fn is_unchanged(&self, _at: &Ref) -> bool {
         false
     }
 
-    /// Told what is about to be observed, in case that can be read together.
+    /// Announces the targets that are about to be observed, so that many of one kind can be read with one list.
     async fn read_ahead(&self, _targets: Vec<Ref>) {}
 
     /// What is there now. `None` is proven absence: a failed read is an error.
@@ -77,22 +77,18 @@ pub trait Target: Send + Sync {
     /// The keys that a resource must hold to write or delete `at`, whose id is known once it exists.
     fn claims(&self, at: &Ref, id: Option<&str>) -> Vec<Claim>;
 
-    /// Tells this place from another that the same spec could lead to. Moving waits for approval.
+    /// The name of this cluster or gateway. If a spec leads to another place than its inventory records, writing waits
+    /// for approval.
     fn place(&self) -> Option<String> {
         None
     }
 
-    /// For a cluster: what a kubeconfig alone must agree in to lead there.
+    /// For a cluster: a digest of its CA. A kubeconfig with another digest cannot lead to this cluster.
     fn authority(&self) -> Option<&str> {
         None
     }
 
-    /// What 0.1.0 called this place, if that differs.
-    fn former_place(&self) -> Option<String> {
-        None
-    }
-
-    /// False for an identity that passes every prediction, and yet can never write.
+    /// False for an identity that may make dry runs only.
     fn can_write(&self) -> bool {
         true
     }
@@ -103,12 +99,12 @@ pub trait Target: Send + Sync {
 pub struct Desired {
     pub at: Ref,
     pub doc: Doc,
-    /// What is done about these depends on the [`FieldPolicy`](crate::FieldPolicy).
+    /// Paths that an owner leaves alone, and that a plan of kubectl's apply does not show.
     pub ignore: Vec<Pattern>,
     pub stage: Stage,
-    /// Not looked at until this earlier target is ours, as a RoleBinding waits for its Namespace.
+    /// This target is not read until the owner owns this earlier one, as a RoleBinding waits for its Namespace.
     pub after: Option<Ref>,
-    /// How far a write may go.
+    /// Whether the target may be replaced if an immutable field changes.
     pub allowed: Method,
 }
 
@@ -117,7 +113,7 @@ pub struct Desired {
 pub enum Method {
     #[default]
     InPlace,
-    /// It is deleted and created again, because an immutable field changes.
+    /// The target is deleted and created again, because an immutable field changes.
     Replace,
 }
 
@@ -139,7 +135,8 @@ impl Desired {
         self.ignored_by_pattern(one, other).flatten()
     }
 
-    /// The same, in groups that suit [`Path::edit_all`]: no place of a pattern lies below another.
+    /// As [`ignored`](Self::ignored), in one group for each pattern. No path of a group lies below another, as
+    /// [`Path::edit_all`] requires.
     pub fn ignored_by_pattern(
         &self,
         one: &Value,
@@ -181,23 +178,24 @@ impl Live {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mark {
     Ours,
-    /// It is ours all the same, if its id is in the inventory.
+    /// The mark is missing. The target is still the owner's if its id is in the inventory.
     #[default]
     Missing,
-    /// It bears the mark of another installation, whose claims this one cannot see.
+    /// The target bears the mark of another installation of Chary, whose claims this one cannot see.
     Foreign,
 }
 
+/// What a write would leave of a target, as a dry run or an estimate tells.
 #[derive(Clone, Default)]
 pub struct Prediction {
-    /// Null if a create was refused before anything could be predicted.
+    /// The target's content after the write. Null if a create was refused before anything could be predicted.
     pub after: Doc,
     pub managers: Managers,
     pub basis: Basis,
     /// For an estimate: the part of the same plan that has to be there first.
     pub needs: Option<Ref>,
     pub method: Method,
-    /// The change is known and is shown, but the target cannot make it.
+    /// Why the server would refuse the write. The change is still shown.
     pub refusal: Option<Failure>,
     /// Why a person must approve this, if there is more to it than the planner's own rules: a clause
     /// that follows "Approval is required:". Gateways use it for an adoption with no diff.
@@ -211,17 +209,17 @@ pub struct Prediction {
     pub unmanaged: Vec<Path>,
 }
 
-/// How a prediction is known.
+/// What a prediction rests on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
-    /// The target has checked it.
+    /// The server has checked the write in a dry run.
     #[default]
     Validated,
-    /// Field ownership, or an earlier answer, proves that nothing changes. So the target was not asked.
+    /// No dry run was made, since field ownership or an earlier dry run proves that nothing changes.
     Skipped,
-    /// The target cannot check it until another part of the same plan is applied.
+    /// The server cannot check the write until another part of the same plan is applied, so its result was estimated.
     Estimated,
-    /// What is desired is wrong in itself, whatever the target holds, so the target was not asked.
+    /// No dry run was made, since the manifest is wrong in itself.
     Malformed,
 }
 
@@ -230,13 +228,13 @@ impl Prediction {
         Self { after, ..Self::default() }
     }
 
-    /// `live` stays as it is.
+    /// The prediction that `live` stays as it is, made without a dry run.
     pub fn skipped(live: &Live) -> Self {
         let (managers, basis) = (live.managers.clone(), Basis::Skipped);
         Self { managers, basis, ..Self::of(live.content.clone()) }
     }
 
-    /// The target refuses the write, and says no more about it.
+    /// The prediction for a write that the server refuses, without telling what it would have changed.
     pub fn refused(refusal: Failure, live: Option<&Live>) -> Self {
         let after = live.map(|live| live.content.clone()).unwrap_or_default();
         Self { refusal: Some(refusal), ..Self::of(after) }
@@ -247,7 +245,7 @@ impl Prediction {
 #[derive(Clone)]
 pub struct Step {
     pub desired: Desired,
-    /// The write is conditional on this.
+    /// The target as it was planned against. The write is made only if its content is still the same.
     pub live: Option<Live>,
     pub record: Option<Record>,
     pub prediction: Prediction,
@@ -275,18 +273,20 @@ impl Step {
     }
 }
 
+/// The result of a write that did not fail.
 pub enum Written {
     Done(Box<WriteResult>),
     /// The target is no longer what was planned against, and nothing was written: plan again.
     Moved,
 }
 
+/// What a write has left.
 pub struct WriteResult {
     /// The target after the write.
     pub live: Live,
-    /// Replaces the inventory's memo.
+    /// The new memo for the target's record in the inventory.
     pub memo: Memo,
-    /// Set when only a part of the change was accepted.
+    /// Why a later request of the write was refused, if only a part of the change was made.
     pub refusal: Option<Failure>,
 }
 
@@ -296,30 +296,30 @@ impl From<WriteResult> for Written {
     }
 }
 
-/// A key that one resource may hold at a time.
+/// A key, such as a target's name or a hostname, that only one Chary resource may hold at a time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     /// The cluster or gateway in which `key` is unique.
     pub place: String,
-    /// Readable and free of secrets, as in `vault prefix team-a`: a loser's message quotes it.
+    /// The key in readable form, as in `vault prefix team-a`. It holds no secret, since the status of a resource that
+    /// loses it quotes it.
     pub key: String,
-    /// Told to a loser instead of the key and its holder.
+    /// If set, a resource that loses the claim is told this message, and learns neither the key nor its holder.
     pub anonymous: Option<String>,
-    /// Whoever has recorded the key under this name of the place still holds it.
-    pub former_place: Option<String>,
 }
 
 impl Claim {
     pub fn new(place: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { place: place.into(), key: key.into(), anonymous: None, former_place: None }
+        Self { place: place.into(), key: key.into(), anonymous: None }
     }
 
-    /// Its form in `status.claims`.
+    /// The claim's form in `status.claims`.
     pub fn id(&self) -> String {
         format!("{} @ {}", self.key, self.place)
     }
 
-    /// The short form of an [`id`](Self::id), for a status with too many to spell out. A short form is its own.
+    /// The short form of an [`id`](Self::id), for a status with too many claims to spell out. An id that is a short
+    /// form already is returned as it is.
     pub fn digest(id: &str) -> String {
         if id.starts_with('#') && !id.contains(" @ ") {
             return id.into();

@@ -1,7 +1,7 @@
 //! The kinds of a cluster, by the names that people type: `deploy`, `Deployment`, `deployments.apps`.
 
 use chary_apply::CONCURRENCY;
-use chary_cluster::{Cluster, Request, Resource};
+use chary_client::{Cluster, Request, Resource};
 use chary_plan::{Failure, Reason, Ref};
 use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};

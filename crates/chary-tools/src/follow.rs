@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_cluster::{Error, ReadOnlyCluster, WatchSet};
+use chary_client::{Error, Reader, WatchSet};
+use chary_cluster::ReadOnlyCluster;
 use chary_plan::Ref;
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -12,7 +13,7 @@ use tokio::sync::Notify;
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(crate) struct Follower {
-    watches: WatchSet,
+    reader: Reader,
     event: Arc<Notify>,
     next: Next,
 }
@@ -28,7 +29,7 @@ impl Default for Follower {
         let event = Arc::new(Notify::new());
         let waker = event.clone();
         Self {
-            watches: WatchSet::new(Arc::new(move || waker.notify_one())),
+            reader: Reader::watching(WatchSet::new(Arc::new(move || waker.notify_one())).into()),
             event,
             next: Next::Now,
         }
@@ -50,9 +51,12 @@ impl Follower {
         cluster: &ReadOnlyCluster,
         at: &Ref,
     ) -> Result<Option<Value>, Error> {
-        let read = self.watches.get(cluster, at).await;
-        self.next =
-            if read.is_ok() && self.watches.is_watching() { Next::Event } else { Next::Poll };
+        let read = cluster.get(&self.reader, at).await;
+        self.next = if read.is_ok() && self.reader.watches().is_watching() {
+            Next::Event
+        } else {
+            Next::Poll
+        };
         read
     }
 }

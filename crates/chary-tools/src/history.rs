@@ -2,7 +2,7 @@
 
 use chary_api::API_VERSION;
 use chary_api::record::{self, KIND, OWNER_LABEL, PLAN_LABEL, PlanRecordSpec, STATE_LABEL, State};
-use chary_cluster::Cluster;
+use chary_client::Cluster;
 use chary_plan::{Failure, Plan, Reason, Ref};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -10,10 +10,12 @@ mod follow;
 mod generated;
 pub mod history;
 mod json;
+pub mod manifest;
 mod object;
 pub mod overview;
 pub mod pending;
 pub mod plan;
+mod preview;
 pub mod rbac;
 mod retire;
 

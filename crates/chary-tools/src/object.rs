@@ -1,14 +1,10 @@
 //! An Object or ClusterObject as it stands in a file.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_api::object::{ClusterObjectSpec, KubeconfigRef, ObjectSpec};
-use chary_cluster::{Cluster, ExecPlugins};
-use chary_operator::kinds::object::{manifest, values_from};
+use chary_api::object::{ClusterObjectSpec, ObjectSpec};
+use chary_kinds::object::{manifest, values_from};
 use chary_plan::{Failure, Ref, kubernetes};
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::catalog::existing;
 
 /// The namespaces of Objects that name none.
 pub struct DefaultNamespaces<'a> {
@@ -57,21 +53,4 @@ impl ObjectFile {
     pub fn sources(&self) -> impl Iterator<Item = Ref> {
         self.spec.values_from.iter().map(values_from::source)
     }
-}
-
-/// The cluster that the targets of an Object or a Bundle in `home` are in.
-pub(super) async fn cluster_of(
-    local: &Cluster,
-    home: &str,
-    kubeconfig: Option<&KubeconfigRef>,
-) -> Result<Cluster, Failure> {
-    let Some(KubeconfigRef { name, key }) = kubeconfig else { return Ok(local.clone()) };
-    let at = Ref::new("v1", "Secret", Some(home), name);
-    let secret = existing(local, &at).await?;
-    let kubeconfig = secret["data"][key]
-        .as_str()
-        .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok())
-        .ok_or_else(|| Failure::invalid(format!("{at} has no text under the key {key}")))?;
-    let remote = local.remote(&kubeconfig, ExecPlugins::Refused).await;
-    remote.map_err(|failure| failure.context(format!("the kubeconfig in {at}")))
 }

@@ -1,7 +1,7 @@
 //! All Chary resources at a glance. It reads only the status that every kind shares.
 
 use chary_api::status::{PendingPlan, Status};
-use chary_cluster::{Cluster, Resource};
+use chary_client::{Cluster, Resource};
 use chary_plan::{Failure, Ref, kubernetes};
 use futures::future::join_all;
 use futures::stream::{BoxStream, StreamExt, select_all};

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use chary_cluster::{Access, Cluster, Timeout};
+use chary_client::{Access, Cluster, Timeout};
 use clap::ArgAction;
 
 use crate::terminal;

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use chary_cluster::{WaitObserver, manifest};
+use chary_client::WaitObserver;
 use chary_plan::Summary;
 use chary_plan::render::{self, Detail, Report, printable};
-use chary_tools::Generated;
+use chary_tools::{Generated, manifest};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 

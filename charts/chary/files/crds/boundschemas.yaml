@@ -69,7 +69,7 @@ spec:
                 - versions
                 type: object
               extraRelated:
-                description: The others, which a consumer of 0.1.0 would misread.
+                description: More of them, as 0.1.0 stored them. It is read, and no longer written.
                 items:
                   properties:
                     crds:

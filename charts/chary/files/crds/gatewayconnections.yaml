@@ -581,6 +581,35 @@ spec:
                 - since
                 - state
                 type: object
+              successors:
+                description: >-
+                  The resources that wait to take over some of this one's targets. A preview
+                  reads it.
+                items:
+                  properties:
+                    name:
+                      description: The resource, unless it is in another namespace.
+                      type: string
+                    succession:
+                      description: |-
+                        `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
+                        creates them anew.
+                      enum:
+                      - Certain
+                      - Possible
+                      - Rival
+                      type: string
+                    targets:
+                      description: A digest of each target's name.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - succession
+                  - targets
+                  type: object
+                type: array
               verified:
                 description: >-
                   An HMAC for each target that a dry run found as it should be. While it holds, a

@@ -99,14 +99,6 @@ pub struct Related {
     pub crds: Vec<String>,
 }
 
-impl Related {
-    /// Whether every release reads it alike. 0.1.0 would take `Up` for `Down`, and cannot do without one plain path.
-    pub fn is_basic(&self) -> bool {
-        let is_plain = self.name_path.as_ref().is_some_and(|path| !path.contains('*'));
-        is_plain && self.name.is_none() && self.direction == Direction::Down
-    }
-}
-
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -29,7 +29,7 @@ pub struct BoundSchemaSpec {
     /// Those of the export's `related` that come down by a `namePath` without wildcards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
-    /// The others, which a consumer of 0.1.0 would misread.
+    /// More of them, as 0.1.0 stored them. It is read, and no longer written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_related: Vec<Related>,
     /// The export's `metadata`.

@@ -29,10 +29,11 @@ pub struct Bundle {
     /// The uids of what it has created, and not released since.
     created: HashSet<String>,
     shown: Option<Shown>,
-    approval: Option<Shown>,
-    /// The approved plan that is being applied, with what is left of its grants.
-    run: Option<(Shown, Vec<String>)>,
-    approvals_used: i64,
+    /// Every plan that a person has approved. The annotation names the last.
+    approvals: Vec<Shown>,
+    generation: i64,
+    run: Option<ApprovedRun>,
+    approvals_used: Option<i64>,
 }
 
 /// A plan as a person saw it.
@@ -77,16 +78,13 @@ impl Bundle {
     }
 
     fn edit(&mut self, edit: Edit) {
-        // An edit of the spec ends an approved run.
-        if !matches!(edit, Edit::Approve) {
-            self.run = None;
-        }
+        self.generation += i64::from(!matches!(edit, Edit::Approve));
         match edit {
             Edit::Push(manifests) => self.revisions.push(manifests),
             Edit::Rollback if self.revisions.len() > 1 => drop(self.revisions.pop()),
             Edit::Rollback => {}
             Edit::Delete => self.is_deleted = !self.revisions.is_empty(),
-            Edit::Approve => self.approval.clone_from(&self.shown),
+            Edit::Approve => self.approvals.extend(self.shown.clone()),
             Edit::Observe(on) => self.policy.mode = if on { Mode::Observe } else { Mode::Manage },
             Edit::RequireApproval(on) => {
                 self.policy.approval = if on { Approval::Required } else { Approval::Automatic };
@@ -98,22 +96,26 @@ impl Bundle {
 
     /// The policy for its next plan, beside `other`.
     fn policy_beside(&self, other: &Self) -> Policy {
-        let mut policy = Policy { on_failure: OnFailure::Stop, ..self.policy.clone() };
+        let mut policy = Policy { strategy: Strategy::Application, ..self.policy.clone() };
         for record in self.inventory.iter().filter(|it| other.may_write() && other.wants(&it.at)) {
             policy.spare(&record.at, Keep::Always("another Bundle wants it".into()));
         }
         if self.is_deleted { policy.for_deletion() } else { policy }
     }
 
-    fn admit(&mut self, changes: ChangeSet, shown: &Shown, scope: IdScope) -> Approved {
-        if let Some(approval) = self.approval.take_if(|it| it.id == shown.id) {
-            self.run = Some((approval, changes.grants(scope)));
-            self.approvals_used += 1;
-        }
-        match &self.run {
-            Some((_, grants)) => changes.resume(grants, scope),
-            None => changes.unattended(),
-        }
+    fn rollout(&self, owner: &str) -> Rollout {
+        Rollout::new(Approvals {
+            key: Fingerprinter::new(b"key"),
+            owner: owner.into(),
+            generation: self.generation,
+            annotation: self.approvals.last().map(|it| it.id.clone()),
+            used: self.approvals_used,
+            run: self.run.clone(),
+        })
+    }
+
+    fn store(&mut self, rollout: &Rollout) {
+        (self.approvals_used, self.run) = (rollout.approvals_used(), rollout.run().cloned());
     }
 }
 
@@ -160,26 +162,30 @@ impl World {
         if bundle.revisions.is_empty() || has_lost {
             return None;
         }
-        let (manager, key) = (format!("chary/bundle/{index}"), Fingerprinter::new(b"key"));
-        let scope = IdScope { key: &key, owner: &manager, approvals_used: bundle.approvals_used };
+        let manager = format!("chary/bundle/{index}");
+        let mut rollout = bundle.rollout(&manager);
         let target = Connection { cluster: self.cluster.clone().into(), manager: manager.clone() };
         let desired = |it: &Value| Desired::new(identity(it), kubernetes::content(it));
         let desired: Vec<_> = bundle.manifests().iter().map(desired).collect();
         let policy = bundle.policy_beside(&other);
 
         let changes = block_on(observe_and_plan(&target, &desired, &bundle.inventory, &policy));
-        let resources = changes.pending().map(|it| it.plan.clone()).collect();
-        let preview = Shown { id: changes.id(scope), resources, cluster: self.cluster.clone() };
+        let resources = changes.pending().map(|it| it.plan().clone()).collect();
+        let preview = Shown { id: rollout.id(&changes), resources, cluster: self.cluster.clone() };
         bundle.shown = changes.awaits_approval().then(|| preview.clone());
-        let admitted = bundle.clone().admit(changes.clone(), &preview, scope).into_parts().0;
-        let due = admitted.changes.into_iter().filter(Change::is_due).map(|it| it.plan).collect();
-        let admitted = bundle.admit(changes, &preview, scope);
-        let approved = bundle.run.clone().map(|(shown, _)| shown);
+        let admitted = rollout.clone().admit(changes.clone()).into_parts().0;
+        let due =
+            admitted.changes.into_iter().filter(Change::is_due).map(Change::into_plan).collect();
+        let admitted = rollout.admit(changes);
+        bundle.store(&rollout);
+        let is_running = |it: &&Shown| rollout.run().is_some_and(|run| run.id == it.id);
+        let approved = bundle.approvals.iter().rfind(is_running).cloned();
 
         let writes_left = crash_after.unwrap_or(usize::MAX).into();
         let mut journal = Crashing { stored: bundle.inventory.clone(), writes_left };
         let Ok(outcome) = block_on(execute(admitted, &target, &mut journal));
         self.cluster = target.cluster.into_inner();
+        rollout.finish(&outcome.rest, outcome.done.iter().any(|it| it.was_approved));
         let done: Vec<_> = outcome.done.into_iter().map(|it| it.plan).collect();
         let uids: HashMap<_, _> =
             self.cluster.objects.iter().map(|(at, it)| (at, uid(it))).collect();
@@ -193,7 +199,7 @@ impl World {
         if crash_after.is_some() {
             bundle.inventory = journal.stored;
         } else {
-            bundle.run.iter_mut().for_each(|(_, grants)| outcome.rest.spend(grants, scope));
+            bundle.store(&rollout);
             bundle.inventory = outcome.rest.inventory.clone();
             if bundle.is_deleted && bundle.inventory.iter().next().is_none() {
                 *bundle = Bundle { approvals_used: bundle.approvals_used, ..Bundle::default() };
@@ -229,7 +235,7 @@ impl Journal for Crashing {
         Ok(())
     }
 
-    fn may_write(&self) -> Result<(), Failure> {
+    fn check_may_go_on(&self) -> Result<(), Failure> {
         let left = self
             .writes_left
             .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |it| it.checked_sub(1));

@@ -4,8 +4,6 @@
 
 mod place;
 
-use std::sync::LazyLock;
-
 use chary_plan::render::{self, Report};
 use chary_plan::*;
 use proptest::prelude::*;
@@ -13,23 +11,23 @@ use proptest::test_runner::RngSeed;
 
 use self::place::{SECRET, State, states};
 
-fn scope() -> IdScope<'static> {
-    static KEY: LazyLock<Fingerprinter> = LazyLock::new(|| Fingerprinter::new(b"key"));
-    IdScope { key: &KEY, owner: "uid", approvals_used: 0 }
+fn rollout(annotation: Option<String>, used: i64) -> Rollout {
+    let (key, owner) = (Fingerprinter::new(b"key"), "uid".into());
+    Rollout::new(Approvals { key, owner, generation: 1, annotation, used: Some(used), run: None })
 }
 
 fn id(state: &State) -> String {
-    state.plan().id(scope())
+    rollout(None, 0).id(&state.plan())
 }
 
 fn approved(state: &State) -> Approved {
-    state.plan().approve(&id(state), scope())
+    rollout(Some(id(state)), 0).admit(state.plan())
 }
 
 /// What is to be written once a person has approved it.
 fn writes(state: &State) -> Vec<ResourcePlan> {
     let changes = approved(state).into_parts().0.changes;
-    changes.into_iter().filter(Change::is_due).map(|change| change.plan).collect()
+    changes.into_iter().filter(Change::is_due).map(Change::into_plan).collect()
 }
 
 proptest! {
@@ -46,7 +44,7 @@ proptest! {
     #[test]
     fn only_what_the_inventory_lists_and_the_policy_covers_is_deleted(mut state in states(), is_approved: bool) {
         let before = state.clone();
-        state.execute(if is_approved { approved(&state) } else { state.plan().unattended() }, None);
+        state.execute(if is_approved { approved(&state) } else { Rollout::unattended(state.plan()) }, None);
         for (at, gone) in before.live.iter().filter(|(at, _)| !state.live.contains_key(at)) {
             let record = before.inventory.get(at);
             let is_that_one = |it: &Record| it.id.as_ref().map_or(gone.mark == Mark::Ours, |id| *id == gone.id);
@@ -61,8 +59,8 @@ proptest! {
     #[test]
     fn without_this_plans_id_no_strangers_content_changes(mut state in states()) {
         let before = state.clone();
-        let of_another = state.plan().id(IdScope { approvals_used: 1, ..scope() });
-        state.execute(state.plan().approve(&of_another, scope()), None);
+        let of_another = rollout(None, 1).id(&state.plan());
+        state.execute(rollout(Some(of_another), 0).admit(state.plan()), None);
         for (at, stored) in &before.live {
             let is_ours = Live::from(stored).is_ours(before.inventory.get(at));
             if !is_ours || before.policy.approval == Approval::Required {
@@ -133,7 +131,7 @@ proptest! {
 
     #[test]
     fn no_rendering_has_a_masked_value(state in states()) {
-        let resources = state.plan().changes.into_iter().map(|change| change.plan).collect();
+        let resources = state.plan().changes.into_iter().map(Change::into_plan).collect();
         let plan = Plan { resources, ..Plan::default() };
         let report = Report::of(&plan, render::Detail::Full);
         for shown in [report.text(), report.markdown(), render::json(&plan).unwrap(), format!("{plan:?}")] {

@@ -5,11 +5,11 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
-use chary_apply::{Journal, Outcome, execute, observe_and_plan};
+use chary_apply::{Execution, Journal, execute, observe_and_plan};
 use chary_plan::*;
 use futures::executor::block_on;
 use parking_lot::Mutex;
-use proptest::prelude::*;
+use proptest::prelude::{Strategy, *};
 use proptest::sample::select;
 use serde_json::{Value, json};
 
@@ -109,7 +109,7 @@ impl State {
     }
 
     /// Executes `approved`, and crashes after so many writes: only what was journalled survives that.
-    pub fn execute(&mut self, approved: Approved, crash_after: Option<usize>) -> Outcome {
+    pub fn execute(&mut self, approved: Approved, crash_after: Option<usize>) -> Execution {
         let memory = self.memory();
         let left = crash_after.unwrap_or(usize::MAX).into();
         let mut journal = Crashing { stored: self.inventory.clone(), left };
@@ -139,7 +139,7 @@ impl Journal for Crashing {
         Ok(())
     }
 
-    fn may_write(&self) -> Result<(), Failure> {
+    fn check_may_go_on(&self) -> Result<(), Failure> {
         let left =
             self.left.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1));
         left.map(drop).map_err(|_| Failure::new(Reason::Unreachable, "it has crashed"))

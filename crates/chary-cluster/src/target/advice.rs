@@ -1,13 +1,12 @@
 //! From the server's refusal to a message that names the field and the way out.
 
+use chary_client::{Cause, Error, Missing};
 use chary_plan::kubernetes::annotations::REPLACE;
 use chary_plan::{
     CORRECT_THE_MANIFEST, Failure, Lookup, Managers, Path, Reason, Ref, Segment, kubernetes,
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
-
-use crate::{Cause, Error, Missing};
 
 /// The server has no one word, or code, for a field that cannot change.
 const IMMUTABLE: [&str; 6] = [

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chary_client::{Cluster, Effect, Patch, Reader};
 use chary_plan::{
     Claim, Desired, Doc, Failure, Live, Mark, Memo, Path, Permit, Prediction, Reason, Record, Ref,
     Step, Target, WriteResult, Written, kubernetes,
@@ -10,14 +11,13 @@ use chary_plan::{
 use serde_json::{Value, json};
 
 use super::version;
-use crate::{Cluster, Effect, Patch, WatchSet};
 
 /// The mark is an owner reference, and all of `data` is the owner's. A stranger's object is never adopted.
 ///
 /// What is desired of one is a document with its `data` alone.
 pub struct Dependents {
     pub cluster: Cluster,
-    pub watches: Arc<WatchSet>,
+    pub reader: Arc<Reader>,
     pub manager: String,
     pub owner: Ref,
     pub owner_uid: String,
@@ -67,7 +67,7 @@ impl Target for Dependents {
         _: Option<&Record>,
     ) -> Result<Option<Live>, Failure> {
         let object = match desired {
-            Some(_) => self.watches.get(&self.cluster.read_only(), at).await?,
+            Some(_) => self.reader.get(&self.cluster, at).await?,
             None => self.cluster.get(at).await?,
         };
         Ok(object.map(|object| self.live(object)))

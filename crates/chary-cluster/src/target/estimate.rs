@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use chary_client::{Cluster, Error, Missing};
 use chary_plan::{Failure, FieldSet, Live, Reason, Ref};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Cluster, Error, Missing, Scopes};
+use crate::Scopes;
 
 /// The kinds that admission looks up while it checks another resource.
 const LOOKED_UP: [&str; 6] =

@@ -1,130 +1,141 @@
-//! A cluster as a [`Target`]: server-side apply under one field manager, which is also the mark.
+//! A cluster as a [`Target`]: server-side apply under one field manager, which is also the owner's mark.
 //!
 //! ```text
 //! observe ──► predict: dry run, or else an estimate ──► write: apply, then field ownership
 //! ```
 //!
-//! The [`FieldPolicy`] picks the body that is sent, and what becomes of earlier managers: `handover` for
-//! an owner, and `migration` for kubectl.
+//! This module has what every strategy shares. [`Kubectl`] has the rules of `Strategy::Kubectl`, and [`Owner`] those
+//! of a Chary resource. An application is an owner that is [expecting](KubeTarget::expecting) prerequisites.
 
-mod admission;
 mod advice;
-mod body;
-mod collateral;
 mod dependents;
 mod estimate;
-mod handover;
-mod installation;
 mod kubectl;
-mod last_applied;
-mod migration;
-mod notes;
+mod made_up;
+mod owner;
 mod predict;
 mod replace;
-mod side_effects;
 mod survey;
-mod unchanged;
 mod write;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chary_client::{Cluster, Effect, Error, Missing, Propagation, Reader};
+use chary_plan::kubernetes::Keep;
 use chary_plan::kubernetes::managers::deployers;
 pub use chary_plan::kubernetes::managers::field_manager;
-use chary_plan::kubernetes::{Keep, Notes};
 use chary_plan::{
-    Claim, Desired, Doc, Failure, FieldPolicy, Listing, Live, Managers, Mark, Memo, Method, Path,
-    Permit, Prediction, Reason, Record, Ref, Scope, Step, Target, Written, kubernetes,
+    Claim, Desired, Doc, Failure, Listing, Live, Managers, Mark, Memo, Method, Path, Permit,
+    Prediction, Reason, Record, Ref, Scope, Step, Target, Written, kubernetes,
 };
 use serde_json::{Value, json};
 
 pub use self::dependents::Dependents;
 pub use self::estimate::Prerequisites;
-pub use self::installation::Installation;
-use crate::{Cluster, Effect, Error, ListCache, Missing, Propagation, ReadOnlyCluster, Reader};
+pub use self::kubectl::{Applier, DryRuns, KUBECTL, Kubectl};
+pub use self::owner::Owner;
+use crate::ReadOnlyCluster;
 
-/// kubectl's own field manager for server-side apply.
-pub const KUBECTL: &str = "kubectl";
-
-pub struct KubeTarget {
+/// `W` is who writes: [`Kubectl`] or an [`Owner`].
+pub struct KubeTarget<W> {
     cluster: Cluster,
     manager: String,
-    fields: FieldPolicy,
-    installation: Option<Installation>,
-    reads: Reads,
-    dry_runs: DryRuns,
-    applier: Applier,
+    writer: W,
+    reader: Arc<Reader>,
     prerequisites: Option<Prerequisites>,
     propagation: Propagation,
-    /// The most that its identity is allowed.
+    authorship: Authorship,
+    /// `DryRun` for an identity that may never write for real.
     reach: Effect,
 }
 
-enum Reads {
-    Plain,
-    Watched(Arc<Reader>),
-    Listed(ListCache),
+/// Who wrote the targets' manifests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Authorship {
+    User,
+    Chary,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum DryRuns {
-    #[default]
-    Always,
-    /// None where content and field ownership prove that nothing changes.
-    WhereNeeded,
-}
+/// What differs between kubectl's apply and an owner's.
+#[async_trait]
+pub trait ApplyRules: Send + Sync {
+    /// What is sent for `desired`, without preconditions.
+    fn body(&self, desired: &Desired, live: Option<&Live>) -> Result<Doc, Failure>;
 
-/// Whose apply is predicted, where it is no owner's. They differ in which earlier writes they take for their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Applier {
-    Kubectl,
-    Helm,
-}
+    /// The part of `object` that a plan compares.
+    fn content(&self, object: &Value) -> Doc;
 
-impl KubeTarget {
-    /// `cluster` as a Chary resource writes to it.
-    pub fn for_owner(cluster: &ReadOnlyCluster, installation: Installation) -> Self {
-        let plain = Self::like_kubectl(cluster, field_manager(&installation.owner));
-        Self { fields: FieldPolicy::Owner, installation: Some(installation), ..plain }
+    /// Turns an object that was read into what the planner sees.
+    async fn observed(
+        &self,
+        object: Value,
+        desired: Option<&Desired>,
+        record: Option<&Record>,
+    ) -> Result<Live, Failure>;
+
+    async fn predict_apply(
+        &self,
+        desired: &Desired,
+        body: &Doc,
+        live: Option<&Live>,
+        record: Option<&Record>,
+    ) -> Result<Prediction, Error>;
+
+    /// Adds to the prediction of an update what its diff does not tell.
+    async fn annotate_update(
+        &self,
+        desired: &Desired,
+        body: &Doc,
+        live: &Live,
+        record: Option<&Record>,
+        prediction: &mut Prediction,
+    ) -> Result<(), Failure>;
+
+    /// The warning about `body` itself, if it needs one.
+    fn warning(&self, _body: &Doc) -> Option<String> {
+        None
     }
 
-    /// `cluster` as `kubectl apply --server-side --force-conflicts` writes to it.
-    pub fn like_kubectl(cluster: &ReadOnlyCluster, manager: String) -> Self {
+    /// The prediction for a dry run that the server refused.
+    fn refused(&self, at: &Ref, error: Error, body: Doc, live: Option<&Live>) -> Prediction;
+
+    /// What to store with `Creating`.
+    fn memo_of_create(&self, _desired: &Desired) -> Memo {
+        Memo::new()
+    }
+
+    async fn write_in_place(&self, step: &Step) -> Result<Written, Failure>;
+
+    /// The result of deleting `at`, when another object has taken its name since it was planned.
+    fn delete_of_replaced(&self, at: &Ref) -> Result<(), Failure>;
+}
+
+/// The key of a target's claim, such as `Deployment.apps demo/web`.
+pub fn claim_key(at: &Ref) -> String {
+    let kind =
+        if at.group().is_empty() { at.kind.clone() } else { format!("{}.{}", at.kind, at.group()) };
+    Ref { kind, ..at.clone() }.to_string()
+}
+
+impl<W> KubeTarget<W> {
+    fn new(cluster: &ReadOnlyCluster, manager: String, writer: W) -> Self {
         Self {
             cluster: cluster.0.clone(),
             manager,
-            fields: FieldPolicy::Kubectl,
-            installation: None,
-            reads: Reads::Plain,
-            dry_runs: DryRuns::default(),
-            applier: Applier::Kubectl,
+            writer,
+            reader: Arc::default(),
             prerequisites: None,
             propagation: Propagation::default(),
+            authorship: Authorship::User,
             reach: Effect::Real,
         }
     }
 
-    /// Watches whatever it observes.
     #[must_use]
-    pub fn watched_by(self, reader: Arc<Reader>) -> Self {
-        Self { reads: Reads::Watched(reader), ..self }
-    }
-
-    /// Takes its first look at each object from `listed`.
-    #[must_use]
-    pub fn reading_from(self, listed: ListCache) -> Self {
-        Self { reads: Reads::Listed(listed), ..self }
-    }
-
-    #[must_use]
-    pub fn with_dry_runs(self, dry_runs: DryRuns) -> Self {
-        Self { dry_runs, ..self }
-    }
-
-    #[must_use]
-    pub fn applied_by(self, applier: Applier) -> Self {
-        Self { applier, ..self }
+    pub fn reading_with(self, reader: Arc<Reader>) -> Self {
+        Self { reader, ..self }
     }
 
     /// Estimates what the server refuses only for want of something that the same plan brings.
@@ -138,27 +149,25 @@ impl KubeTarget {
         Self { propagation, ..self }
     }
 
+    /// For targets that Chary derives itself, such as routes and roles. The operator may not read every kind that can own
+    /// a volume, and nothing makes such a target the owner of one of those.
+    #[must_use]
+    pub fn for_derived_targets(self) -> Self {
+        Self { authorship: Authorship::Chary, ..self }
+    }
+
     #[must_use]
     pub fn limited_to(self, reach: Effect) -> Self {
         Self { reach, ..self }
     }
+}
 
-    /// The key of a target's claim, such as `Deployment.apps demo/web`.
-    pub fn claim_key(at: &Ref) -> String {
-        let kind = if at.group().is_empty() {
-            at.kind.clone()
-        } else {
-            format!("{}.{}", at.kind, at.group())
-        };
-        Ref { kind, ..at.clone() }.to_string()
-    }
-
+impl<W> KubeTarget<W>
+where
+    Self: ApplyRules,
+{
     async fn get(&self, at: &Ref) -> Result<Option<Value>, Error> {
-        match &self.reads {
-            Reads::Watched(reader) => reader.get(&self.cluster.read_only(), at).await,
-            Reads::Listed(listed) if let Some(object) = listed.take(at) => Ok(object),
-            Reads::Listed(_) | Reads::Plain => self.cluster.get(at).await,
-        }
+        self.reader.get(&self.cluster, at).await
     }
 
     /// As [`get`](Self::get), but a kind that the input's discovery has missed is not asked about again.
@@ -181,15 +190,6 @@ impl KubeTarget {
         self.prerequisites.as_ref().is_some_and(|input| input.will_define(at))
     }
 
-    /// The part of `object` that a plan compares. kubectl's apply also writes a `status` that has no subresource.
-    fn content(&self, object: &Value) -> Doc {
-        let at = kubernetes::identity(object);
-        match self.fields == FieldPolicy::Kubectl && self.cluster.has_plain_status(&at) {
-            true => kubernetes::content_and_status(object),
-            false => kubernetes::content(object),
-        }
-    }
-
     fn live(&self, object: Value, sensitive: &[Path]) -> Live {
         let managers = Managers::of(&object);
         Live {
@@ -204,39 +204,19 @@ impl KubeTarget {
             whole: kubernetes::whole(object).masking(sensitive.to_vec()),
         }
     }
-
-    /// What to remember once `desired` is written over `live`, and has left `object`.
-    fn notes(
-        &self,
-        desired: &Desired,
-        live: Option<&Live>,
-        record: Option<&Record>,
-        object: &Doc,
-    ) -> Notes {
-        let noted = live.map(|live| Notes::of(live.whole.expose()).sensitive).unwrap_or_default();
-        let earlier = [noted, notes::remembered(record).sensitive].concat();
-        Notes {
-            installation: self.signature(record),
-            sensitive: notes::sensitive(desired, &earlier, object),
-        }
-    }
-
-    /// `managers` as an owner's write leaves them.
-    fn settled(&self, at: &Ref, managers: &Managers, notes: &Notes) -> Managers {
-        notes.written_to(&handover::completed(managers, &self.manager), &at.api_version)
-    }
 }
 
 #[async_trait]
-impl Target for KubeTarget {
+impl<W> Target for KubeTarget<W>
+where
+    Self: ApplyRules,
+{
     fn is_unchanged(&self, at: &Ref) -> bool {
-        matches!(&self.reads, Reads::Watched(reader) if reader.is_unchanged(&self.cluster, at))
+        self.reader.is_unchanged(&self.cluster, at)
     }
 
     async fn read_ahead(&self, targets: Vec<Ref>) {
-        if let Reads::Watched(reader) = &self.reads {
-            reader.read_ahead(&self.cluster, targets).await;
-        }
+        self.reader.read_ahead(&self.cluster, targets).await;
     }
 
     async fn observe(
@@ -255,11 +235,7 @@ impl Target for KubeTarget {
             object => object?,
         };
         let Some(object) = object else { return Ok(None) };
-        let mut live = self.live(object, &notes::masks(desired, record));
-        if self.is_foreign(&live, record).await? {
-            live.mark = Mark::Foreign;
-        }
-        Ok(Some(live))
+        self.observed(object, desired, record).await.map(Some)
     }
 
     async fn predict(
@@ -268,11 +244,11 @@ impl Target for KubeTarget {
         live: Option<&Live>,
         record: Option<&Record>,
     ) -> Result<Prediction, Failure> {
-        self.predict_apply(desired, live, record).await
+        self.predict_write(desired, live, record).await
     }
 
     async fn before_create(&self, desired: &Desired) -> Result<Memo, Failure> {
-        Ok(notes::memo(&self.notes(desired, None, None, &desired.doc), desired))
+        Ok(self.memo_of_create(desired))
     }
 
     async fn write(&self, step: &Step, _: Permit) -> Result<Written, Failure> {
@@ -292,7 +268,7 @@ impl Target for KubeTarget {
     }
 
     async fn delete(&self, at: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
-        // The plan has judged by these whether the object may be deleted.
+        // The planner decided on the delete by the object's keep marks and deployers, so those must not have changed.
         let is_as_deletable = |then: &Live, now: &Live| {
             let [then, now] = [then, now].map(|it| it.whole.expose());
             Keep::of(then) == Keep::of(now)
@@ -302,23 +278,27 @@ impl Target for KubeTarget {
             return Ok(());
         }
         let now = self.cluster.get(&kubernetes::identity(live.whole.expose())).await?;
-        let change = match now {
-            None => return Ok(()),
-            Some(now) if kubernetes::is_terminating(&now) => return Ok(()),
+        match now.filter(|now| !kubernetes::is_terminating(now)) {
+            None => Ok(()),
             Some(now) if now["metadata"]["uid"] == live.id => {
-                "has been marked to stay or taken over"
+                let message =
+                    format!("{at} has been marked to stay or taken over since it was planned");
+                Err(Failure::new(Reason::Stale, message))
             }
-            // Ours is gone, and what has its name is not ours.
-            Some(_) if self.fields == FieldPolicy::Owner => return Ok(()),
-            Some(_) => "has been created again, with another UID,",
-        };
-        Err(Failure::new(Reason::Stale, format!("{at} {change} since it was planned")))
+            Some(_) => self.delete_of_replaced(at),
+        }
     }
 
     async fn survey(&self, scope: &Scope, deleted: &HashSet<String>) -> Result<Listing, Failure> {
         match scope {
             Scope::Storage(_) if self.propagation == Propagation::Orphan => Ok(Listing::default()),
-            _ => survey::look(&self.cluster, scope, deleted).await,
+            _ => {
+                let mut listing = survey::look(&self.cluster, scope, deleted).await?;
+                if self.authorship == Authorship::Chary {
+                    listing.unread.clear();
+                }
+                Ok(listing)
+            }
         }
     }
 
@@ -328,10 +308,7 @@ impl Target for KubeTarget {
     }
 
     fn claims(&self, at: &Ref, _: Option<&str>) -> Vec<Claim> {
-        let place = &self.cluster.shared.place;
-        // Claims in this cluster still go by that name, and are no rivals of those in another.
-        let former_place = place.former.clone().filter(|former| !Cluster::is_local(former));
-        vec![Claim { former_place, ..Claim::new(&place.in_claims, Self::claim_key(at)) }]
+        vec![Claim::new(self.cluster.place_in_claims(), claim_key(at))]
     }
 
     fn place(&self) -> Option<String> {
@@ -339,11 +316,7 @@ impl Target for KubeTarget {
     }
 
     fn authority(&self) -> Option<&str> {
-        Some(&self.cluster.shared.authority.digest)
-    }
-
-    fn former_place(&self) -> Option<String> {
-        self.cluster.shared.place.former.clone()
+        Some(self.cluster.authority())
     }
 
     fn can_write(&self) -> bool {

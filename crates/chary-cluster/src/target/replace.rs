@@ -2,23 +2,25 @@
 
 use std::time::Duration;
 
+use chary_client::{Backoff, Effect, Error};
 use chary_plan::{
     Doc, Failure, Live, Method, Prediction, Reason, Ref, Step, Target, Written, kubernetes,
 };
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::kubectl::partly_done;
-use super::write::same_content;
-use super::{KubeTarget, advice, estimate};
-use crate::{Backoff, Effect, Error};
+use super::write::{partly_done, same_content};
+use super::{ApplyRules, KubeTarget, advice, estimate};
 
 /// Under this name a dry run shows the new object whole, as the old one is not in its way.
 const OTHER_NAME: &str = "chary-replacement";
 /// For the old object's finalizers.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-impl KubeTarget {
+impl<W> KubeTarget<W>
+where
+    Self: ApplyRules,
+{
     /// What creating `body` would leave once `old` is gone.
     pub(super) async fn predict_replacement(
         &self,

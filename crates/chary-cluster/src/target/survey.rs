@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
+use chary_client::list::AS_METADATA;
+use chary_client::{Cluster, Error, Missing, Request, Resource};
 use chary_plan::{Failure, Listing, Neighbor, Owner, STORAGE_KINDS, Scope};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-
-use crate::watch::AS_METADATA;
-use crate::{Cluster, Error, Missing, Request, Resource};
 
 const REQUESTS_AT_ONCE: usize = 8;
 /// In a Namespace or under a CRD, an owner that is not read counts as one that stays. With more owners than
@@ -53,7 +52,7 @@ async fn storage(
     deleted: &HashSet<String>,
 ) -> Result<Listing, Failure> {
     let mut listing = list_storage(cluster, namespace).await?;
-    if listing.gap.is_some() && cluster.user.is_some() {
+    if listing.gap.is_some() && cluster.is_impersonating() {
         let by_operator = list_storage(&cluster.own(), namespace).await?;
         if by_operator.gap.is_none() {
             listing = by_operator;

@@ -2,16 +2,13 @@
 
 use std::borrow::Cow;
 
-use chary_plan::{
-    Doc, Failure, FieldPolicy, Live, Managers, Mark, Path, Reason, Ref, Step, WriteResult, Written,
-    kubernetes,
-};
+use chary_client::{Effect, Error, Patch, Reply};
+use chary_plan::{Doc, Failure, Live, Managers, Path, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{KubeTarget, Reads, notes, version};
-use crate::{Effect, Error, Patch, Reply};
+use super::{ApplyRules, KubeTarget, version};
 
-/// An object whose status changes 60 times a second took three.
+/// How often a write is tried on an object that keeps changing. One whose status changed 60 times a second took three tries.
 pub(super) const BUSY_RETRIES: usize = 20;
 
 /// Whether a write that was meant for the first revision may go to the second.
@@ -21,56 +18,19 @@ pub(super) fn same_content(then: &Live, now: &Live) -> bool {
     then.content.expose() == now.content.expose()
 }
 
-impl KubeTarget {
-    pub(super) async fn write_in_place(&self, step: &Step) -> Result<Written, Failure> {
-        match self.fields {
-            FieldPolicy::Owner => self.write_as_owner(step).await,
-            FieldPolicy::Kubectl => self.write_like_kubectl(step).await,
-        }
+/// Adds `what` to a failure that came after a first write. It is no longer `Stale`, which promises that nothing was written.
+pub(super) fn partly_done(what: &str) -> impl Fn(Failure) -> Failure {
+    move |failure| {
+        let reason =
+            if failure.reason == Reason::Stale { Reason::Conflict } else { failure.reason };
+        Failure::new(reason, failure.message).context(what)
     }
+}
 
-    async fn write_as_owner(&self, step: &Step) -> Result<Written, Failure> {
-        let (at, body) = (&step.desired.at, self.body(&step.desired, step.live.as_ref())?);
-        let mut planned = step.live.clone();
-        if let Some(foreign) = planned.as_ref().filter(|live| live.mark == Mark::Foreign) {
-            let Some(signed) = self.signed(step, foreign).await? else { return Ok(Written::Moved) };
-            planned = Some(signed);
-        }
-        let Some(applied) = self.apply_if(at, &body, &self.manager, planned, &same_content).await?
-        else {
-            return Ok(Written::Moved);
-        };
-        let applied = self.live(applied, body.sensitive());
-        let notes =
-            self.notes(&step.desired, step.live.as_ref(), step.record.as_ref(), &applied.content);
-        let (live, refusal) =
-            match self.edit_managers(at, &applied, |it| self.settled(at, it, &notes)).await {
-                Ok(live) => (live, None),
-                Err(failure) if failure.reason == Reason::Stale => return Err(failure),
-                // The apply has happened, and the inventory must say so.
-                Err(failure) => (applied, Some(failure)),
-            };
-        if let Reads::Watched(reader) = &self.reads {
-            reader.watches().saw(&self.cluster, at, live.whole.expose()).await;
-        }
-        let mut memo = notes::memo(&notes, &step.desired);
-        memo.extend(self.overrides(step, &body, &live));
-        Ok(WriteResult { live, memo, refusal }.into())
-    }
-
-    /// Tells the other installation first, which would otherwise take our write for drift and undo it.
-    /// `None` if the target has moved.
-    async fn signed(&self, step: &Step, foreign: &Live) -> Result<Option<Live>, Failure> {
-        let Step { desired, record, .. } = step;
-        let Some(now) = self.refreshed(&desired.at, foreign, &same_content).await? else {
-            return Ok(None);
-        };
-        let notes = self.notes(desired, Some(&now), record.as_ref(), &now.content);
-        let sign = |managers: &Managers| notes.written_to(managers, &desired.at.api_version);
-        let signed = self.edit_managers(&desired.at, &now, sign).await?;
-        Ok(Some(signed).filter(|it| it.id == foreign.id && same_content(foreign, it)))
-    }
-
+impl<W> KubeTarget<W>
+where
+    Self: ApplyRules,
+{
     /// Applies `body` on the condition that the object is `expected`: absent, this uid, or this very revision.
     pub(super) async fn apply(
         &self,

@@ -9,5 +9,10 @@ mod wso2;
 
 /// These tests drive a target step by step, as the executor would.
 fn permit() -> chary_plan::Permit {
-    chary_plan::ChangeSet::default().unattended().into_parts().1
+    use chary_plan::*;
+    let desired = Desired::new(Ref::default(), Doc::new(serde_json::json!({"a": 1})));
+    let absent = Observation::predicted(None, Prediction::of(desired.doc.clone()));
+    let observed = Observed { place: None, targets: [(Ref::default(), absent)].into() };
+    let draft = plan(&[desired], &observed, &Inventory::default(), &Policy::default());
+    Rollout::unattended(draft.finish(&Survey::new())).into_parts().1.unwrap()
 }

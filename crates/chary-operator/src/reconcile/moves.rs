@@ -1,169 +1,228 @@
 //! A target that leaves one resource for another is not deleted on the way. The receiver states its wish in the
 //! claim index, and the giver asks there before it prunes.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
+use chary_api::status::Successor;
 use chary_apply::{CONCURRENCY, observe_and_plan};
-use chary_cluster::{Cluster, KubeTarget};
-use chary_plan::kubernetes::Keep;
-use chary_plan::{Claim, Desired, Failure, Policy, Reason, Record, Ref, Target};
+use chary_client::Cluster;
+use chary_cluster::claim_key;
+use chary_kinds::{DynKind, ResourceId, SecretKey, Wanted, Wants};
+use chary_plan::{
+    Claim, Desired, Failure, Inventory, Policy, Reason, Record, Ref, Succession, Target, TargetSet,
+};
 use futures::{FutureExt, StreamExt, stream};
 use secrecy::ExposeSecret;
 
-use super::Reconciliation;
-use super::outcome::{Outcome, Targets};
+use super::claims::{self, Lost};
+use super::context::OperatorContext;
+use super::execute::Executor;
+use super::outcome::{Ended, Outcome, Targets};
 use super::status_writer::Interrupt;
-use crate::runtime::{Right, SecretKey, Successor, Wants, Wish};
+use crate::runtime::{Inquiry, Right, Waiter, Wish};
 
-impl Reconciliation<'_> {
-    /// States that the resource waits for nothing that another holds.
-    pub(super) fn withdraw_wishes(&self) {
-        self.runtime.store.state_wishes(&self.writer.found, Vec::new());
+/// A target of this resource that another resource waits for.
+struct Awaited {
+    at: Ref,
+    /// The other resource, as this one may call it.
+    name: String,
+    succession: Succession,
+}
+
+/// States that the resource waits for nothing that another holds.
+pub(super) fn withdraw_wishes(context: &OperatorContext) {
+    context.runtime.store.state_wishes(context.stored(), Vec::new());
+}
+
+fn may_take_over(context: &OperatorContext) -> bool {
+    context.stored().index_keys.wants != Wants::Nothing && context.mode_allows_writes()
+}
+
+/// States that the resource wants those of `wanted` that it does not own. Without a `target`, it could not connect.
+pub(super) async fn state_wishes(
+    context: &OperatorContext,
+    target: Option<&dyn Target>,
+    wanted: Vec<Ref>,
+) {
+    if !may_take_over(context) || target.is_some_and(|it| !it.can_write()) {
+        return withdraw_wishes(context);
     }
+    let inventory = context.reads().inventory();
+    let lacking = wanted.iter().filter(|at| inventory.get(at).is_none());
+    let wishes: Vec<_> = lacking.map(|at| wish(context, target, at).boxed()).collect();
+    let wishes = stream::iter(wishes).buffered(CONCURRENCY).collect().await;
+    context.runtime.store.state_wishes(context.stored(), wishes);
+}
 
-    /// States that the resource wants those of `wanted` that it does not have. Without a `target`, it could not connect.
-    pub(super) async fn state_wishes(&self, target: Option<&dyn Target>, wanted: Vec<Ref>) {
-        let keys = &self.writer.found.index_keys;
-        let takes_over = self.inputs.may_write() && target.is_none_or(|it| it.can_write());
-        if keys.wants == Wants::Nothing || !takes_over {
-            return self.withdraw_wishes();
-        }
-        let inventory = self.writer.inventory();
-        let lacking = wanted.iter().filter(|at| inventory.get(at).is_none());
-        let wishes: Vec<_> = lacking.map(|at| self.wish(target, at).boxed()).collect();
-        let wishes = stream::iter(wishes).buffered(CONCURRENCY).collect().await;
-        self.runtime.store.state_wishes(&self.writer.found, wishes);
+/// The same for a reconcile that ended before it knew what the resource desires.
+pub(super) async fn state_named_wishes(kind: &mut dyn DynKind, context: &OperatorContext) {
+    if !may_take_over(context) {
+        return withdraw_wishes(context);
     }
+    // A suspended resource contacts no other cluster. If connecting fails, its wishes are stated without a Target.
+    if context.policy.suspend && context.stored().index_keys.connection_key.is_empty() {
+        let _ = kind.connect(context).await;
+    }
+    match kind.kind().named_targets(context).await {
+        Ok(wanted) => state_wishes(context, kind.target().as_deref(), wanted).await,
+        // The earlier wishes stay until a retry can read the spec's targets.
+        Err(Failure { reason: Reason::Unreachable, .. }) => {}
+        Err(_) => withdraw_wishes(context),
+    }
+}
 
-    /// The same for a reconcile that ended before it knew what it desires.
-    pub(super) async fn state_named_wishes(&mut self, mut target: Option<Arc<dyn Target>>) {
-        if self.writer.found.index_keys.wants == Wants::Nothing || !self.inputs.may_write() {
-            return self.withdraw_wishes();
-        }
-        // A suspended resource contacts no other cluster.
-        if self.policy().suspend && self.writer.found.index_keys.via.is_empty() {
-            target = self.kind.connect(&self.inputs).await.ok().flatten();
-        }
-        match self.kind.named_targets(&self.inputs).await {
-            Ok(wanted) => self.state_wishes(target.as_deref(), wanted).await,
-            // Its wishes stay as they are until a retry can read them.
-            Err(Failure { reason: Reason::Unreachable, .. }) => {}
-            Err(_) => self.withdraw_wishes(),
+async fn wish(context: &OperatorContext, target: Option<&dyn Target>, at: &Ref) -> Wish {
+    let Some((target, claim)) = target.and_then(|it| Some((it, it.claims(at, None).pop()?))) else {
+        let is_local = context.stored().index_keys.connection_key.is_empty();
+        let place = is_local.then(|| context.runtime.cluster.place().into());
+        return Wish { key: claim_key(at), place, right: Right::Unproven };
+    };
+    // Only a holder in another namespace asks for proof of the right, so only then is the API server asked.
+    let needs_proof =
+        context.runtime.holder(&claim).is_some_and(|holder| !context.id().is_visible_to(&holder));
+    let right = match needs_proof {
+        true => match target.may_update(at).await {
+            Ok(true) => Right::Granted,
+            Err(Failure { reason: Reason::Unreachable, .. }) => Right::Unknown,
+            Ok(false) | Err(_) => Right::Unproven,
+        },
+        false => Right::Unproven,
+    };
+    Wish { key: claim.key, place: Some(claim.place), right }
+}
+
+/// Keeps `policy` from deleting the targets of `inventory` that are not `desired` and that another resource waits for.
+pub(super) async fn spare_awaited(
+    context: &OperatorContext,
+    target: &dyn Target,
+    desired: &[Desired],
+    inventory: &Inventory,
+    policy: &mut Policy,
+) -> Result<(), Interrupt> {
+    let dropped = policy.prunable(desired, inventory);
+    for Awaited { at, name, succession } in
+        awaited(context, target, dropped, Inquiry::BeforePrune).await?
+    {
+        policy.leave_to(&at, &name, succession);
+    }
+    Ok(())
+}
+
+/// The next `status.successors`, from which a preview learns what the claim index knows.
+pub(super) async fn successors(
+    context: &OperatorContext,
+    target: &dyn Target,
+    inventory: &Inventory,
+    has_lost: bool,
+) -> Vec<Successor> {
+    let mut all = Vec::new();
+    if context.runtime.store.has_wishes() {
+        all = awaited(context, target, inventory.iter().collect(), Inquiry::ForStatus)
+            .await
+            .unwrap_or_default();
+    }
+    // A target that another resource holds by now, as after a hand-over, is never deleted either.
+    for record in inventory.iter().filter(|_| has_lost && target.authority().is_some()) {
+        let holder = claim_of(target, record).and_then(|claim| context.runtime.holder(&claim));
+        if let Some(holder) = holder.filter(|it| it != context.id()) {
+            all.push(Awaited {
+                at: record.at.clone(),
+                name: claims::name_for(context.id(), &holder),
+                succession: Succession::Certain,
+            });
         }
     }
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    for Awaited { at, name, succession } in all {
+        grouped.entry((succession, name)).or_default().push(Successor::digest(&at));
+    }
+    grouped
+        .into_iter()
+        .map(|((succession, name), targets)| Successor { name, succession, targets })
+        .collect()
+}
 
-    async fn wish(&self, target: Option<&dyn Target>, at: &Ref) -> Wish {
-        let Some((target, claim)) = target.and_then(|it| Some((it, it.claims(at, None).pop()?)))
-        else {
-            let is_local = self.writer.found.index_keys.via.is_empty();
-            let place = is_local.then(|| self.runtime.cluster.place().into());
-            return Wish { key: KubeTarget::claim_key(at), place, right: Right::Unproven };
+fn claim_of(target: &dyn Target, record: &Record) -> Option<Claim> {
+    target.claims(&record.at, record.id.as_deref()).pop()
+}
+
+async fn awaited(
+    context: &OperatorContext,
+    target: &dyn Target,
+    records: Vec<&Record>,
+    inquiry: Inquiry,
+) -> Result<Vec<Awaited>, Interrupt> {
+    let Some(authority) = target.authority() else { return Ok(Vec::new()) };
+    if records.is_empty() || !context.mode_allows_writes() {
+        return Ok(Vec::new());
+    }
+    let (targets, claims): (Vec<_>, Vec<_>) =
+        records.into_iter().filter_map(|it| Some((&it.at, claim_of(target, it)?))).unzip();
+    let store = &context.runtime.store;
+    let mut elsewhere = BTreeSet::new();
+    for kubeconfig in store.unreached_kubeconfigs(&claims, inquiry) {
+        if !may_lead_to(context, authority, &kubeconfig).await {
+            elsewhere.insert(kubeconfig);
+        }
+    }
+    let waiters =
+        store.waiters(context.id(), &claims, &elsewhere, inquiry).ok_or(Interrupt::Undecided)?;
+    let has_one_target =
+        |id: &ResourceId| store.get(id).is_some_and(|it| it.index_keys.wants != Wants::Any);
+    let of_target = |(at, waiter): (&Ref, Option<Waiter>)| {
+        let (other, succession) = match waiter? {
+            Waiter::Certain(other) => (other, Succession::Certain),
+            Waiter::Possible(other) => (other, Succession::Possible),
         };
-        // Only a holder in another namespace asks for the right.
-        let is_doubted = self
-            .runtime
-            .holder(&claim)
-            .is_some_and(|holder| !self.inputs.id().is_visible_to(&holder));
-        let right = match is_doubted {
-            true => match target.may_update(at).await {
-                Ok(true) => Right::Granted,
-                Err(Failure { reason: Reason::Unreachable, .. }) => Right::Unknown,
-                Ok(false) | Err(_) => Right::Unproven,
-            },
-            false => Right::Unproven,
-        };
-        Wish { key: claim.key, place: Some(claim.place), right }
-    }
+        // Of two Objects for one target, the loser creates it anew once the winner has deleted it.
+        let is_rival = has_one_target(context.id()) && has_one_target(&other);
+        let succession = if is_rival { Succession::Rival } else { succession };
+        Some(Awaited { at: at.clone(), name: claims::name_for(context.id(), &other), succession })
+    };
+    Ok(targets.into_iter().zip(waiters).filter_map(of_target).collect())
+}
 
-    /// Spares those targets of the inventory that `policy` could delete, and that another resource waits for.
-    pub(super) async fn spare_moving(
-        &self,
-        target: &dyn Target,
-        desired: &[Desired],
-        policy: &mut Policy,
-    ) -> Result<(), Interrupt> {
-        let (id, inventory) = (self.inputs.id(), self.writer.inventory());
-        let claim =
-            |it: &Record| Some((it.at.clone(), target.claims(&it.at, it.id.as_deref()).pop()?));
-        let (dropped, claims): (Vec<_>, Vec<Claim>) =
-            policy.prunable(desired, &inventory).into_iter().filter_map(claim).unzip();
-        let Some(authority) =
-            target.authority().filter(|_| !dropped.is_empty() && self.inputs.may_write())
-        else {
-            return Ok(());
-        };
-        let mut elsewhere = BTreeSet::new();
-        for kubeconfig in self.runtime.store.unreached_kubeconfigs(&claims) {
-            if !self.may_lead_to(authority, &kubeconfig).await {
-                elsewhere.insert(kubeconfig);
-            }
+/// Whether a kubeconfig can lead to the cluster of `authority`. Its server, which may be down, is not asked.
+async fn may_lead_to(
+    context: &OperatorContext,
+    authority: &str,
+    SecretKey { namespace, name, key }: &SecretKey,
+) -> bool {
+    match context.reads().secret_key(namespace, name, key).await {
+        Ok(kubeconfig) => {
+            Cluster::authority_of(kubeconfig.expose_secret()).is_ok_and(|it| it == authority)
         }
-        let successors =
-            self.runtime.store.successors(id, &claims, &elsewhere).ok_or(Interrupt::Undecided)?;
-        for (at, successor) in dropped.iter().zip(successors) {
-            let Some(successor) = successor else { continue };
-            let (Successor::Certain(other) | Successor::Possible(other)) = &successor;
-            let name = if other.is_visible_to(id) {
-                other.to_string()
-            } else {
-                "a resource in another namespace".into()
-            };
-            // Of two Objects for one target, the loser goes on by itself, which it could not if it had to adopt.
-            if [id, other].iter().all(|it| it.kind != "Bundle") {
-                policy
-                    .contested
-                    .insert(at.unversioned(), format!("{name} wants it, and it holds data"));
-            } else if matches!(successor, Successor::Certain(_)) {
-                policy.spare(at, Keep::Always(format!("{name} takes it over")));
-            } else {
-                policy.spare(at, Keep::UnlessApproved(format!("{name} may be waiting for it")));
-            }
-        }
-        Ok(())
+        Err(failure) => failure.reason == Reason::Unreachable,
     }
+}
 
-    /// Whether a kubeconfig can lead to the cluster of `authority`, told without asking its server, which may be down.
-    async fn may_lead_to(
-        &self,
-        authority: &str,
-        SecretKey { namespace, name, key }: &SecretKey,
-    ) -> bool {
-        match self.inputs.secret_key(namespace, name, key).await {
-            Ok(kubeconfig) => {
-                Cluster::authority_of(kubeconfig.expose_secret()).is_ok_and(|it| it == authority)
-            }
-            Err(failure) => failure.reason == Reason::Unreachable,
-        }
+/// A resource that has lost a claim still releases what it has dropped and another waits for. Otherwise two resources
+/// that swap targets would wait for each other.
+pub(super) async fn hand_over(
+    context: &OperatorContext,
+    executor: &mut Executor<'_>,
+    wanted: &Wanted,
+    lost: Lost,
+) -> Result<Ended, Interrupt> {
+    let (target, inventory) = (&*wanted.target, executor.inventory());
+    let desired: TargetSet = wanted.desired.targets.iter().map(|it| &it.at).collect();
+    let dropped = inventory.iter().filter(|it| !desired.contains(&it.at)).collect();
+    let mut moving = awaited(context, target, dropped, Inquiry::BeforePrune).await?;
+    moving.retain(|it| it.succession == Succession::Certain);
+    let held = claims::without(&executor.status().claims, [lost.claim]);
+    if moving.is_empty() {
+        return Ok(Ended { claims: Some(held), ..Outcome::Lost(lost.conflict).into() });
     }
-
-    /// A resource that has lost a claim still releases what it has dropped and another waits for. Otherwise two that
-    /// swap targets would wait for each other.
-    pub(super) async fn hand_over(
-        &mut self,
-        target: &dyn Target,
-        desired: &[Desired],
-        conflict: Failure,
-    ) -> Result<Outcome, Interrupt> {
-        let mut policy: Policy = self.policy().into();
-        // Whatever the deletion policy, a target that is dropped and waited for must be let go.
-        let mut probe = Policy { deletion: chary_plan::DeletionPolicy::Delete, ..policy.clone() };
-        self.spare_moving(target, desired, &mut probe).await?;
-        probe.spared.retain(|_, keep| matches!(keep, Keep::Always(_)));
-        if probe.spared.is_empty() {
-            return Ok(Outcome::Lost(conflict));
-        }
-        let inventory = self.writer.inventory();
-        let stays = |at: &&Ref| !probe.spared.contains_key(&at.unversioned());
-        policy.kept = inventory.iter().map(|it| &it.at).filter(stays).collect();
-        policy.spared = probe.spared;
-        let changes = observe_and_plan(target, &[], &inventory, &policy).await;
-        let rest = self.execute(target, changes, &[]).await?.rest;
-        let released = inventory.iter().filter(|it| rest.inventory.get(&it.at).is_none());
-        let released = released.flat_map(|it| target.claims(&it.at, it.id.as_deref()));
-        super::claims::remove(&mut self.writer.status.common, released);
-        // The conflict would hide the request for approval, without which it never ends.
-        let shortfall = (!rest.awaits_approval()).then(|| conflict.into());
-        Ok(Outcome::HandingOver(Box::new(Targets { rest, shortfall, foreseen: None })))
-    }
+    let mut policy = Policy::from(context.policy);
+    moving.iter().for_each(|it| policy.leave_to(&it.at, &it.name, it.succession));
+    let moving: TargetSet = moving.iter().map(|it| &it.at).collect();
+    policy.kept = inventory.iter().map(|it| &it.at).filter(|at| !moving.contains(at)).collect();
+    let changes = observe_and_plan(target, &[], &inventory, &policy).await;
+    let rest = executor.execute(target, changes, &[]).await?.rest;
+    let released = inventory.iter().filter(|it| rest.inventory.get(&it.at).is_none());
+    let held = claims::without(&held, released.filter_map(|it| claim_of(target, it)));
+    // While the release waits for approval, the status asks for that. The conflict would hide the request.
+    let incomplete = (!rest.awaits_approval()).then(|| lost.conflict.into());
+    let targets = Targets { rest, incomplete, foreseen_conflict: None };
+    Ok(Ended { claims: Some(held), ..Outcome::HandingOver(targets.into()).into() })
 }

@@ -1,30 +1,53 @@
-//! How far a reconcile got.
+//! What came of the steps of a reconcile.
 
-use chary_plan::{Change, ChangeSet, Failure, InventoryState, Unhealthy};
+use std::time::Duration;
 
-use super::{Observed, ObservedTarget, TargetState};
+use chary_api::status::Successor;
+use chary_kinds::{PlanResult, TargetResult, TargetState};
+use chary_plan::{Change, ChangeSet, Failure, InventoryState, Mode, Unhealthy};
 
+/// What the steps of a reconcile hand to its status.
+pub(super) struct Ended {
+    pub outcome: Outcome,
+    /// The next `status.claims`. `None` leaves that field as it is, like the next.
+    pub claims: Option<Vec<String>>,
+    pub successors: Option<Vec<Successor>>,
+    /// The next `status.verified`.
+    pub verified: Vec<String>,
+    /// Reconcile again after this long, if that is sooner than the interval.
+    pub recheck: Option<Duration>,
+}
+
+impl From<Outcome> for Ended {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, claims: None, successors: None, verified: Vec::new(), recheck: None }
+    }
+}
+
+/// How far a reconcile got.
 pub(super) enum Outcome {
     Suspended,
     /// The kind has no targets.
     Passive,
-    /// It never got to its targets.
+    /// The kind could not connect, or could not say what it desires.
     Stopped(Failure),
-    /// Another resource holds one of its claims.
+    /// Another resource holds one of this resource's claims.
     Lost(Failure),
-    /// The same, but it has planned the release of what it has dropped and another waits for.
+    /// A claim is lost too, but the resource has planned to release the targets that it dropped and another waits for.
     HandingOver(Box<Targets>),
-    /// It is being deleted, and cannot go yet.
+    /// The resource is being deleted, and cannot go yet.
     Terminating(Unhealthy),
     Targets(Box<Targets>),
 }
 
+/// The result of a reconcile that got as far as planning its targets.
 pub(super) struct Targets {
     /// The plan after its execution.
     pub rest: ChangeSet,
-    pub shortfall: Option<Unhealthy>,
+    /// Why the plan has fewer targets than the spec asks for.
+    pub incomplete: Option<Unhealthy>,
     /// For an observer: the conflict that `Manage` would meet.
-    pub foreseen: Option<String>,
+    pub foreseen_conflict: Option<String>,
 }
 
 impl Outcome {
@@ -43,35 +66,37 @@ impl Outcome {
         self.change_set().map_or(&[], |set| &set.changes)
     }
 
-    /// What stopped it before its targets.
+    /// What stopped the reconcile before its targets.
     pub(super) fn early_end(&self) -> Option<Unhealthy> {
         match self {
             Self::Stopped(failure) | Self::Lost(failure) => Some(failure.clone().into()),
             Self::Terminating(cause) => Some(cause.clone()),
-            Self::HandingOver(targets) => targets.shortfall.clone(),
+            Self::HandingOver(targets) => targets.incomplete.clone(),
             Self::Suspended | Self::Passive | Self::Targets(_) => None,
         }
     }
 
     /// What the kind is told.
-    pub(super) fn observed(&self) -> Observed<'_> {
+    pub(super) fn for_kind(&self, mode: Mode) -> PlanResult<'_> {
         let target = |change: &Change| {
             let record = self.change_set().and_then(|set| set.inventory.get(change.at()));
-            ObservedTarget {
+            let is_ours = record.is_some_and(|record| record.state != InventoryState::Creating);
+            TargetResult {
                 at: change.at().clone(),
-                live: change.live.clone(),
-                is_ours: record.is_some_and(|record| record.state != InventoryState::Creating),
+                live: change.live().cloned(),
+                is_ours,
+                is_reported: is_ours || mode == Mode::Observe,
                 state: match change.problem() {
                     Some(problem) => TargetState::Unhealthy(problem),
-                    None if change.hold.is_none() && !change.is_due() => TargetState::Matches,
+                    None if change.is_in_sync() => TargetState::Matches,
                     None => TargetState::Differs,
                 },
             }
         };
-        Observed {
+        PlanResult {
             rest: self.change_set().filter(|_| !self.has_lost()),
             early_end: self.early_end(),
-            is_loser: self.has_lost(),
+            has_lost_claim: self.has_lost(),
             targets: self.changes().iter().filter(|it| !it.is_prune()).map(target).collect(),
         }
     }

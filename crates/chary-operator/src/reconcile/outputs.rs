@@ -4,29 +4,29 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chary_apply::{Done, Journal, execute, observe_and_plan};
 use chary_cluster::Dependents;
+use chary_kinds::{Output, OutputContent};
 use chary_plan::{
-    Action, Desired, Doc, Failure, Health, Inventory, Path, Policy, Record, Ref, Unhealthy,
+    Action, DeletionPolicy, Desired, Doc, Failure, Health, Inventory, Path, Policy, Record, Ref,
+    Rollout, Unhealthy,
 };
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{Output, OutputContent, Reconciliation};
+use super::context::OperatorContext;
 use crate::runtime::{Event, Runtime};
 
-impl Output {
-    fn desired(&self) -> Desired {
-        let (kind, data) = match &self.content {
-            OutputContent::Secret(data) => {
-                let encoded = data
-                    .iter()
-                    .map(|(key, value)| (key, BASE64_STANDARD.encode(value.expose_secret())));
-                ("Secret", encoded.collect())
-            }
-            OutputContent::ConfigMap(data) => ("ConfigMap", json!(data)),
-        };
-        let doc = Doc::new(json!({"data": data})).masking([Path::of(["data"])]);
-        Desired::new(Ref::new("v1", kind, Some(&self.namespace), &self.name), doc)
-    }
+fn desired(output: &Output) -> Desired {
+    let (kind, data) = match &output.content {
+        OutputContent::Secret(data) => {
+            let encoded = data
+                .iter()
+                .map(|(key, value)| (key, BASE64_STANDARD.encode(value.expose_secret())));
+            ("Secret", encoded.collect())
+        }
+        OutputContent::ConfigMap(data) => ("ConfigMap", json!(data)),
+    };
+    let doc = Doc::new(json!({"data": data})).masking([Path::of(["data"])]);
+    Desired::new(Ref::new("v1", kind, Some(&output.namespace), &output.name), doc)
 }
 
 /// An output's form in `status.outputs`.
@@ -39,7 +39,7 @@ fn record(label: &str) -> Option<Record> {
     Some(Record::marked(Ref::new("v1", kind, Some(namespace), name), None))
 }
 
-/// Outputs have an owner reference, so nothing need be stored ahead of them.
+/// A journal that only checks the Lease. Outputs have an owner reference, so nothing need be stored ahead of them.
 struct LeaseOnly<'a>(&'a Runtime);
 
 #[async_trait]
@@ -47,42 +47,54 @@ impl Journal for LeaseOnly<'_> {
     type Error = Failure;
 
     async fn record_intent(&mut self, _: &Inventory) -> Result<(), Failure> {
-        self.may_write()
+        self.check_may_go_on()
     }
 
-    fn may_write(&self) -> Result<(), Failure> {
+    fn check_may_go_on(&self) -> Result<(), Failure> {
         self.0.gate.check()
     }
 }
 
-impl Reconciliation<'_> {
-    /// Writes `outputs`, whatever the mode, and deletes the earlier ones that are not among them.
-    pub(super) async fn write_outputs(&mut self, outputs: &[Output]) -> Health {
-        let (owner, listed) = (&self.writer.found, &mut self.writer.status.common.outputs);
-        if outputs.is_empty() && listed.is_empty() {
-            return Ok(());
-        }
-        let target = Dependents {
-            cluster: self.runtime.cluster.clone(),
-            watches: self.inputs.watches(),
-            manager: owner.id.field_manager(),
-            owner: owner.id.to_ref(),
-            owner_uid: owner.uid.clone(),
-        };
-        let desired: Vec<_> = outputs.iter().map(Output::desired).collect();
-        let inventory = listed.iter().filter_map(|label| record(label)).collect();
-        // What bears the mark is ours to delete, though the status may have been lost.
-        let policy = Policy { deletion: chary_plan::DeletionPolicy::Delete, ..Policy::default() };
-        let changes = observe_and_plan(&target, &desired, &inventory, &policy).await;
-        let outcome = execute(changes.unattended(), &target, &mut LeaseOnly(&self.runtime)).await?;
+/// What came of writing a resource's outputs.
+pub(super) struct WrittenOutputs {
+    /// The next `status.outputs`.
+    pub listed: Vec<String>,
+    pub events: Vec<Event>,
+    pub health: Health,
+}
 
-        let changes = &outcome.rest.changes;
-        let remaining = changes.iter().filter(|it| !it.is_prune() || it.hold.is_some());
-        *listed = remaining.map(|change| label(change.at())).collect();
-        self.events.extend(outcome.done.iter().map(|Done { plan, .. }| match plan.action {
-            Action::Delete => Event::normal("OutputDeleted", format!("Deleted {}", plan.at)),
-            _ => Event::normal("OutputWritten", format!("Wrote {}", plan.at)),
-        }));
-        Unhealthy::gravest(changes.iter().filter_map(|change| change.problem())).map_or(Ok(()), Err)
-    }
+/// Writes `outputs`, and deletes those of `listed` that are not among them.
+pub(super) async fn write(
+    context: &OperatorContext,
+    outputs: &[Output],
+    listed: &[String],
+) -> Result<WrittenOutputs, Failure> {
+    let owner = context.stored();
+    let target = Dependents {
+        cluster: context.runtime.cluster.clone(),
+        reader: context.reads().base().reader.clone(),
+        manager: owner.id.field_manager(),
+        owner: owner.id.to_ref(),
+        owner_uid: owner.uid.clone(),
+    };
+    let desired: Vec<_> = outputs.iter().map(desired).collect();
+    let inventory = listed.iter().filter_map(|label| record(label)).collect();
+    // An output with the resource's owner reference may be deleted even if the status that listed it was lost.
+    let policy = Policy { deletion: DeletionPolicy::Delete, ..Policy::default() };
+    let changes = observe_and_plan(&target, &desired, &inventory, &policy).await;
+    let execution =
+        execute(Rollout::unattended(changes), &target, &mut LeaseOnly(&context.runtime)).await?;
+
+    let changes = &execution.rest.changes;
+    let remaining = changes.iter().filter(|it| !it.is_prune() || !it.is_in_sync());
+    let events = execution.done.iter().map(|Done { plan, .. }| match plan.action {
+        Action::Delete => Event::normal("OutputDeleted", format!("Deleted {}", plan.at)),
+        _ => Event::normal("OutputWritten", format!("Wrote {}", plan.at)),
+    });
+    Ok(WrittenOutputs {
+        listed: remaining.map(|change| label(change.at())).collect(),
+        events: events.collect(),
+        health: Unhealthy::gravest(changes.iter().filter_map(|change| change.problem()))
+            .map_or(Ok(()), Err),
+    })
 }

@@ -1,17 +1,15 @@
 //! Inputs that rarely change, and that many resources read at every interval, such as a gateway's credentials.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use chary_cluster::{ReadOnlyCluster, WatchSet};
+use chary_client::{Cluster, Reader, WatchSet, WeakMap};
 use chary_plan::{Failure, Path, Ref};
-use parking_lot::Mutex;
 use serde_json::Value;
 
 /// One object as it was read, and the watch that tells when that is outdated. It may be a Secret.
 pub(super) struct CachedRead {
-    watches: WatchSet,
-    /// Text, which takes less memory.
+    watches: Arc<WatchSet>,
+    /// The object as JSON text, which takes less memory than parsed.
     json: Option<Box<str>>,
 }
 
@@ -23,39 +21,32 @@ impl CachedRead {
 
 /// The latest read of each object, for as long as some resource holds it.
 #[derive(Default)]
-pub(super) struct ReadCache(Mutex<HashMap<Ref, Weak<CachedRead>>>);
+pub(super) struct ReadCache(WeakMap<Ref, CachedRead>);
 
 impl ReadCache {
     /// A read of `at` that no event has outdated. `reader` watches it from now on.
     pub(super) fn current(&self, at: &Ref, reader: &WatchSet) -> Option<Arc<CachedRead>> {
-        let known = self.0.lock().get(at)?.upgrade();
-        known.filter(|read| reader.share(&read.watches))
+        self.0.get(at).filter(|read| reader.share(&read.watches))
     }
 
     pub(super) async fn read(
         &self,
-        cluster: &ReadOnlyCluster,
+        cluster: &Cluster,
         at: &Ref,
         reader: &WatchSet,
     ) -> Result<Arc<CachedRead>, Failure> {
-        let watches = WatchSet::new(Arc::new(|| ()));
-        let json = watches.get(cluster, at).await?.map(|mut object| {
+        let watches = Arc::new(WatchSet::new(Arc::new(|| ())));
+        let json = Reader::watching(watches.clone()).get(cluster, at).await?.map(|mut object| {
             for bulk in ["managedFields", "annotations"] {
                 Path::of(["metadata", bulk]).remove(&mut object);
             }
             object.to_string().into()
         });
         reader.share(&watches);
-        // Otherwise a passing reader would take the place of one that stays.
-        if let Some(same) = self.current(at, reader).filter(|known| known.json == json) {
-            return Ok(same);
-        }
-        let (read, mut all) = (Arc::new(CachedRead { watches, json }), self.0.lock());
-        // Before the map grows, so that sweeping costs no more than growing.
-        if all.len() == all.capacity() {
-            all.retain(|_, read| read.strong_count() > 0);
-        }
-        all.insert(at.clone(), Arc::downgrade(&read));
-        Ok(read)
+        // An equal read that others hold stays in the cache. A new one would be gone with this reader, who may be short-lived.
+        let is_same = |known: &CachedRead| known.json == json && reader.share(&known.watches);
+        Ok(self
+            .0
+            .usable_or_make(at.clone(), is_same, || CachedRead { watches, json: json.clone() }))
     }
 }

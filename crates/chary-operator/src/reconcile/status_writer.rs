@@ -5,11 +5,12 @@
 use std::sync::Arc;
 
 use chary_api::FINALIZER;
-use chary_cluster::{Error, Patch, Reply};
-use chary_plan::{Failure, Inventory};
+use chary_client::{Error, Patch, Reply};
+use chary_kinds::{ORPHAN_FINALIZER, Raw, Stored, WholeStatus};
+use chary_plan::Failure;
 use serde_json::{Value, json};
 
-use crate::runtime::{ORPHAN_FINALIZER, Raw, Runtime, Source, Stored, WholeStatus};
+use crate::runtime::{Runtime, Source};
 
 const MANAGER: &str = "chary";
 const CONFLICT_RETRIES: usize = 5;
@@ -19,16 +20,19 @@ const CONFLICT_RETRIES: usize = 5;
 pub(super) enum Interrupt {
     /// The resource has changed, and the next reconcile is already due.
     Superseded,
-    /// A claim cannot be decided yet.
+    /// Another resource must reconcile first, before a claim or a prune can be decided.
     Undecided,
     Failed(Failure),
 }
 
+/// Holds a resource's next status during a reconcile, and writes it if it has changed.
 pub(super) struct StatusWriter {
     pub(super) runtime: Arc<Runtime>,
     /// The resource as this reconcile found it.
-    pub(super) found: Arc<Stored>,
+    found: Arc<Stored>,
+    /// The resource as the API server last returned it.
     latest: Arc<Stored>,
+    /// The status that the API server has.
     saved: WholeStatus,
     /// The status as it should be. [`save`](Self::save) writes it.
     pub(super) status: WholeStatus,
@@ -40,7 +44,8 @@ impl StatusWriter {
         Self { runtime, latest: found.clone(), found, status: saved.clone(), saved }
     }
 
-    /// The last revision that this reconcile has dealt with. Our own writes count, unless an edit came between.
+    /// The last resourceVersion that needs no further reconcile. That of our own last write counts, unless somebody edited
+    /// the resource meanwhile.
     pub(super) fn handled_version(&self) -> u64 {
         let has_moved = self.latest.version != self.found.version;
         if has_moved && self.is_current() && self.latest.status() == self.saved {
@@ -50,19 +55,15 @@ impl StatusWriter {
         }
     }
 
-    /// Whether, as far as we know, the resource still asks what it did when the reconcile began.
+    /// Whether the resource's spec and annotations, as last seen, are still those that the reconcile began with.
     fn is_current(&self) -> bool {
         self.latest.asks_the_same(&self.found)
     }
 
-    /// The same, by the store too: a write must not follow a spec that has been replaced.
+    /// As [`is_current`](Self::is_current), and by the store too. No target may be written for a spec that has been replaced.
     pub(super) fn is_still_asked(&self) -> bool {
         let latest = self.runtime.store.get(&self.found.id);
         self.is_current() && latest.is_some_and(|latest| latest.asks_the_same(&self.found))
-    }
-
-    pub(super) fn inventory(&self) -> Inventory {
-        self.status.common.inventory()
     }
 
     pub(super) async fn add_finalizer(&mut self) -> Result<(), Interrupt> {
@@ -71,8 +72,9 @@ impl StatusWriter {
     }
 
     pub(super) async fn remove_finalizer(&mut self) -> Result<(), Interrupt> {
-        // The garbage collector has been refused the removal of `orphan` until now, and its next try may be minutes
-        // away. It has nothing to orphan but outputs, so it is waited for only if there are any.
+        // Chary removes Kubernetes' finalizer `orphan` too, because the garbage collector was refused that until now,
+        // and its next try may be minutes away. If there are outputs to orphan, the finalizer is left to the garbage
+        // collector.
         let is_done = |it: &str| {
             it == FINALIZER || (it == ORPHAN_FINALIZER && self.status.common.outputs.is_empty())
         };
@@ -115,7 +117,8 @@ impl StatusWriter {
                 self.status = self.saved.clone();
                 return Ok(());
             }
-            // An edit of the spec must not lose what this reconcile did; a status that we have not seen wins.
+            // After an edit of the spec, the write is repeated, so that what this reconcile did is not lost. If the
+            // stored status is one that we have not seen, that status stays.
             if self.latest.uid != self.found.uid || self.latest.status() != self.saved {
                 break;
             }

@@ -3,37 +3,40 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chary_api::common::DeletionPolicy;
-use chary_cluster::{Access, Cluster, ExecPlugins};
-use chary_plan::Target;
+use chary_client::{Access, Cluster, ExecPlugins};
+use chary_kinds::{Connected, Context, Kind, PlanResult, ResourcePolicy, Settings};
 use serde_json::json;
 use testbed::{ControlPlane, message};
 
 use super::*;
-use crate::runtime::{Metrics, Settings};
+use crate::runtime::{Metrics, Runtime};
 
 /// It panics for as long as it has panics left.
 struct Buggy(Arc<AtomicUsize>);
 
 #[async_trait]
 impl Kind for Buggy {
+    type Connection = ();
+    type Reading = ();
+
     fn policy(&self) -> ResourcePolicy {
         ResourcePolicy::of(&Default::default(), DeletionPolicy::Retain, Duration::from_secs(3600))
     }
 
-    async fn connect(&mut self, inputs: &Inputs) -> Result<Option<Arc<dyn Target>>, Failure> {
-        inputs.conceal("hunter22");
+    async fn connect(&self, context: &dyn Context) -> Result<Connected<()>, Failure> {
+        context.conceal("hunter22");
         let left = self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |it| it.checked_sub(1));
         assert!(left.is_err(), "cannot parse {}", "hunter22");
         Ok(None)
     }
 
-    async fn report(&mut self, _: &Observed, _: &Inputs) -> Report {
+    async fn report(&self, _: Option<&()>, (): (), _: &PlanResult, _: &dyn Context) -> Report {
         Report::default()
     }
 }
 
 #[tokio::test]
-async fn a_panic_is_reported_counted_and_tried_again() {
+async fn on_a_server_a_panic_is_reported_counted_and_tried_again() {
     let plane = ControlPlane::start().await.unwrap();
     let api = plane.admin().in_namespace("default").api().unwrap();
     let crd = chary_api::crds().into_iter().find(|crd| crd.spec.names.kind == "Object");
@@ -55,7 +58,8 @@ async fn a_panic_is_reported_counted_and_tried_again() {
         memory_limit: None,
     };
     let cluster = Cluster::connect(&access, None).await.unwrap();
-    let runtime = Runtime::start(cluster, settings, Metrics::default(), vec![Arc::new(kind)]);
+    let runtime =
+        Runtime::start(cluster, settings, Metrics::default(), vec![Arc::new(kind)], reconciler);
     runtime.begin(runtime.prepare().await.unwrap());
     api.wait("Object/a", "Ready=True").await.unwrap();
 

@@ -4,19 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chary_cluster::Resource;
+use chary_kinds::{Registration, Stored};
 use chary_plan::Fingerprinter;
 
-use super::{Ending, IndexKeys, Runtime, Settings, Stored, Trigger};
+use super::{Ending, Runtime, Trigger};
 
-pub(crate) trait ResourceKind: Send + Sync {
-    fn resource(&self) -> &Resource;
-
-    fn index_keys(&self, stored: &Stored, settings: &Settings) -> IndexKeys;
-
-    /// For one resource, for as long as it exists.
-    fn reconciler(self: Arc<Self>) -> Box<dyn Reconcile>;
-}
+/// Makes the reconciler of one resource, which lives for as long as that resource exists.
+pub(crate) type NewReconciler = fn(Arc<Registration>) -> Box<dyn Reconcile>;
 
 #[async_trait]
 pub(crate) trait Reconcile: Send + Sync {

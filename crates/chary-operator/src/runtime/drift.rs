@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chary_cluster::Backoff;
+use chary_client::Backoff;
 use chary_plan::Ref;
 use tokio::time::Instant;
 

@@ -1,6 +1,6 @@
 //! Events: one for every write, approval and new obstacle that needs a person, and none for a quiet reconcile.
 
-use chary_cluster::Cluster;
+use chary_client::Cluster;
 use chary_plan::render::truncate;
 use chary_plan::{Ref, Scrubber};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chary_cluster::{Cluster, Error, Missing};
+use chary_client::{Cluster, Error, Missing};
 use chary_plan::{Failure, Fingerprinter, Ref};
 use serde_json::json;
 use uuid::Uuid;

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use chary_cluster::{Cluster, Error};
+use chary_client::{Cluster, Error};
 use chary_plan::Ref;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::{Value, json};

@@ -1,14 +1,12 @@
 //! How many reconciles run at once, so that a slow cluster, gateway or tenant delays no other.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use chary_client::WeakMap;
+use chary_kinds::Stored;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Stored;
-
-/// For one kind, one way to a target and one cause.
+/// For one kind, one connection and one cause.
 const LIMIT: usize = 64;
 /// A namespace's share of that. Its admission webhook may hang.
 const NAMESPACE_LIMIT: usize = 16;
@@ -23,12 +21,12 @@ pub(super) enum Cause {
 }
 
 #[derive(Default)]
-pub(super) struct ConcurrencyLimiter(Mutex<HashMap<Key, Arc<Semaphore>>>);
+pub(super) struct ConcurrencyLimiter(WeakMap<Key, Semaphore>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     kind: String,
-    via: String,
+    connection_key: String,
     cause: Cause,
     share: Share,
 }
@@ -46,8 +44,13 @@ impl ConcurrencyLimiter {
         stored: &Stored,
         cause: Cause,
     ) -> impl Future<Output = [Option<OwnedSemaphorePermit>; 2]> + use<> {
-        let (kind, via) = (&stored.id.kind, &stored.index_keys.via);
-        let key = |share| Key { kind: kind.clone(), via: via.clone(), cause, share };
+        let (kind, connection_key) = (&stored.id.kind, &stored.index_keys.connection_key);
+        let key = |share| Key {
+            kind: kind.clone(),
+            connection_key: connection_key.clone(),
+            cause,
+            share,
+        };
         let own =
             self.semaphore(key(Share::Namespace(stored.id.namespace.clone())), NAMESPACE_LIMIT);
         let whole = self.semaphore(key(Share::Whole), LIMIT);
@@ -56,11 +59,6 @@ impl ConcurrencyLimiter {
     }
 
     fn semaphore(&self, key: Key, limit: usize) -> Arc<Semaphore> {
-        let mut all = self.0.lock();
-        // Before the map grows, so that sweeping costs no more than growing.
-        if all.len() == all.capacity() {
-            all.retain(|_, semaphore| Arc::strong_count(semaphore) > 1);
-        }
-        all.entry(key).or_insert_with(|| Arc::new(Semaphore::new(limit))).clone()
+        self.0.get_or_make(key, || Semaphore::new(limit))
     }
 }

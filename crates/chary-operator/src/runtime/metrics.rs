@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chary_api::status::Condition;
-use chary_cluster::RequestObserver;
+use chary_client::RequestObserver;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;

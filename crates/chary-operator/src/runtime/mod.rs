@@ -18,37 +18,30 @@ mod metrics;
 mod needs;
 mod reflector;
 mod requeue;
-mod resource;
-mod settings;
 mod store;
 mod trigger;
-mod type_map;
 mod worker;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use chary_cluster::{Cluster, MemoryBudget, WriteGate};
+use chary_client::{Cluster, MemoryBudget, WriteGate};
+use chary_kinds::{Environment, Registration, ResourceId, Settings, Stored, TypeMap};
 use chary_plan::{Claim, Failure, Fingerprinter};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::claims::{Answer, Right, Successor, Wish};
-pub(crate) use self::controller::{Reconcile, Reconciled, Request, ResourceKind};
+pub(crate) use self::claims::{Answer, Right, Waiter, Wish};
+pub(crate) use self::controller::{NewReconciler, Reconcile, Reconciled, Request};
 pub(crate) use self::drift::DriftBackoff;
 pub(crate) use self::events::{Event, MAX_NOTE_BYTES};
 pub(crate) use self::leader::Elector;
 use self::limiter::ConcurrencyLimiter;
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::requeue::Ending;
-pub(crate) use self::resource::{
-    IndexKeys, ORPHAN_FINALIZER, Raw, ResourceId, SecretKey, Stored, Wants, WholeStatus,
-};
-pub use self::settings::{Controller, Settings};
-pub(crate) use self::store::Source;
 use self::store::Store;
+pub(crate) use self::store::{Inquiry, Source};
 pub(crate) use self::trigger::Trigger;
-pub(crate) use self::type_map::TypeMap;
 
 /// Names this process in the Lease and in Events.
 pub(crate) static INSTANCE: LazyLock<String> = LazyLock::new(|| {
@@ -60,15 +53,15 @@ pub(crate) static INSTANCE: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(crate) struct Runtime {
-    /// Its writes go through `gate`.
+    /// The operator's own cluster. Every write to it goes through `gate`.
     pub cluster: Cluster,
-    pub settings: Settings,
-    pub metrics: Metrics,
+    pub environment: Arc<Environment>,
+    pub metrics: Arc<Metrics>,
     pub store: Store,
     pub memory: Arc<MemoryBudget>,
-    /// What resources share, such as a registry of clients.
-    pub shared: TypeMap,
-    kinds: Vec<Arc<dyn ResourceKind>>,
+    kinds: Vec<Arc<Registration>>,
+    new_reconciler: NewReconciler,
+    /// The kinds whose first list has not arrived yet.
     unsynced: watch::Sender<BTreeSet<String>>,
     /// The operator's key while it reconciles: not before it leads, and not while it drains.
     leadership: watch::Sender<Option<Fingerprinter>>,
@@ -84,44 +77,47 @@ impl Runtime {
         cluster: Cluster,
         settings: Settings,
         metrics: Metrics,
-        kinds: Vec<Arc<impl ResourceKind + 'static>>,
-    ) -> Arc<Self> {
-        let runtime = Self::idle(cluster, settings, metrics, &kinds);
-        for kind in &runtime.kinds {
-            tokio::spawn(reflector::run(runtime.clone(), kind.resource().clone()));
-        }
-        runtime
-    }
-
-    /// With a store that stays as its caller fills it.
-    pub(crate) fn idle(
-        cluster: Cluster,
-        settings: Settings,
-        metrics: Metrics,
-        kinds: &[Arc<impl ResourceKind + 'static>],
+        kinds: Vec<Arc<Registration>>,
+        new_reconciler: NewReconciler,
     ) -> Arc<Self> {
         let gate = WriteGate::default();
-        Arc::new(Self {
+        let (cluster, metrics) = (cluster.behind(&gate), Arc::new(metrics));
+        let counted = metrics.clone();
+        let environment = Environment {
+            cluster: (&cluster).into(),
+            settings,
+            shared: TypeMap::default(),
+            count_requests: Box::new(move |target| counted.requests(target)),
+        };
+        let runtime = Arc::new(Self {
             unsynced: watch::Sender::new(
-                kinds.iter().map(|kind| kind.resource().kind.clone()).collect(),
+                kinds.iter().map(|kind| kind.resource.kind.clone()).collect(),
             ),
-            kinds: kinds.iter().map(|kind| kind.clone() as _).collect(),
+            environment: environment.into(),
             store: Store::default(),
             memory: Arc::default(),
             leadership: watch::Sender::new(None),
             in_flight: TaskTracker::new(),
             limiter: ConcurrencyLimiter::default(),
-            shared: TypeMap::default(),
-            cluster: cluster.behind(&gate),
+            kinds,
+            new_reconciler,
+            cluster,
             gate,
-            settings,
             metrics,
-        })
+        });
+        for kind in &runtime.kinds {
+            tokio::spawn(reflector::run(runtime.clone(), kind.resource.clone()));
+        }
+        runtime
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.environment.settings
     }
 
     /// Loads the operator's key, and waits for every kind's first list: no claim is decided before.
     pub(crate) async fn prepare(&self) -> Result<Fingerprinter, Failure> {
-        let key = key::load(&self.cluster, &self.settings.namespace).await?;
+        let key = key::load(&self.cluster, &self.settings().namespace).await?;
         // The sender lives in `self`, so this cannot fail.
         let _ = self.unsynced.subscribe().wait_for(BTreeSet::is_empty).await;
         Ok(key)
@@ -175,19 +171,18 @@ impl Runtime {
     /// `id` as the store spells it: with a namespace exactly if its kind has one.
     pub fn resolve(&self, id: &ResourceId) -> Result<ResourceId, Failure> {
         let unknown = || {
-            let known: Vec<_> =
-                self.kinds.iter().map(|kind| kind.resource().kind.as_str()).collect();
+            let known: Vec<_> = self.kinds.iter().map(|kind| kind.resource.kind.as_str()).collect();
             Failure::invalid(format!(
                 "this operator does not run the kind {}; it runs {}",
                 id.kind,
                 known.join(", ")
             ))
         };
-        let kind = self.kind(&id.kind).ok_or_else(unknown)?.resource();
+        let kind = &self.kind(&id.kind).ok_or_else(unknown)?.resource;
         Ok(ResourceId::new(&id.kind, id.namespace.as_deref().filter(|_| kind.namespaced), &id.name))
     }
 
-    fn kind(&self, name: &str) -> Option<&Arc<dyn ResourceKind>> {
-        self.kinds.iter().find(|kind| kind.resource().kind == name)
+    fn kind(&self, name: &str) -> Option<&Arc<Registration>> {
+        self.kinds.iter().find(|kind| kind.resource.kind == name)
     }
 }

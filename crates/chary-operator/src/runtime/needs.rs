@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
-use super::ResourceId;
+use chary_kinds::ResourceId;
 
 /// For each resource, a set of others.
 #[derive(Default)]

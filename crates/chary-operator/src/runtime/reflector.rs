@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chary_cluster::Resource;
+use chary_client::Resource;
+use chary_kinds::{Raw, Stored};
 use futures::StreamExt;
 use kube::runtime::watcher::{Config, Event};
 
-use super::{Raw, Runtime, Source, Stored, worker};
+use super::{Runtime, Source, worker};
 
 /// Small, since a page is held whole, managedFields and all.
 const PAGE_SIZE: u32 = 250;
@@ -45,12 +46,12 @@ impl Runtime {
     pub fn ingest(self: &Arc<Self>, kind: &str, raw: Raw, source: Source) -> Arc<Stored> {
         let mut stored = Stored::new(kind, raw);
         let Some(kind) = self.kind(kind) else { return stored.into() };
-        let keys = kind.index_keys(&stored, &self.settings);
+        let keys = kind.open(&stored, self.settings()).kind().index_keys();
         let needs = keys.needs.iter().filter_map(|need| self.resolve(need).ok()).collect();
-        stored.index_keys = super::IndexKeys { needs, ..keys };
+        stored.index_keys = chary_kinds::IndexKeys { needs, ..keys };
         let stored = Arc::new(stored);
         if let Some(trigger) = self.store.put(stored.clone(), source) {
-            let reconciler = kind.clone().reconciler();
+            let reconciler = (self.new_reconciler)(kind.clone());
             tokio::spawn(worker::run(
                 self.clone(),
                 reconciler,

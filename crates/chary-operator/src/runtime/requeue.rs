@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chary_cluster::Backoff;
+use chary_client::Backoff;
 
 /// How a reconcile ended, as far as the next one cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use chary_kinds::{IndexKeys, ResourceId, SecretKey, Stored, Wants};
 use chary_plan::Claim;
 use parking_lot::Mutex;
 
 use super::claims::{ClaimIndex, Claimant};
 use super::needs::{Links, Needs};
-use super::{IndexKeys, ResourceId, SecretKey, Stored, Successor, Trigger, Wants, Wish};
+use super::{Trigger, Waiter, Wish};
 
 /// Another tenant's kubeconfig can lead to a server that never answers, which must not hold a prune for longer.
 const REMOTE_TENANT_PATIENCE: Duration = Duration::from_secs(30);
@@ -21,6 +22,15 @@ pub enum Source {
     Watch,
     /// The answer to a request of ours, which must not bring a deleted resource back.
     Reply,
+}
+
+/// Why a resource asks who waits for its targets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Inquiry {
+    /// It is about to delete them, so it must wait for every resource that has not stated its wishes yet.
+    BeforePrune,
+    /// It only reports what is known now.
+    ForStatus,
 }
 
 #[derive(Default)]
@@ -77,7 +87,11 @@ impl Store {
         };
         state.claims.record(claimant, claims);
         if is_edited {
-            state.claims.expect(&stored.id, &stored.index_keys.via, &stored.index_keys.keys);
+            state.claims.expect(
+                &stored.id,
+                &stored.index_keys.connection_key,
+                &stored.index_keys.keys,
+            );
         }
         let is_new = !state.slots.contains_key(&stored.id);
         let slot = state.slots.entry(stored.id.clone()).or_default();
@@ -112,11 +126,6 @@ impl Store {
 
     pub fn get(&self, id: &ResourceId) -> Option<Arc<Stored>> {
         self.0.lock().get(id)
-    }
-
-    /// What `follower` has asked for, and has not changed since.
-    pub fn followed_by(&self, follower: &ResourceId) -> Vec<ResourceId> {
-        self.0.lock().followed.of(follower).cloned().collect()
     }
 
     pub fn get_and_follow(&self, id: &ResourceId, follower: &ResourceId) -> Option<Arc<Stored>> {
@@ -157,27 +166,37 @@ impl Store {
         }
     }
 
+    pub fn has_wishes(&self) -> bool {
+        !self.0.lock().claims.wishes.is_empty()
+    }
+
     /// The kubeconfigs of the resources that may want one of `claims`, and have not reached their cluster.
-    pub fn unreached_kubeconfigs(&self, claims: &[Claim]) -> BTreeSet<SecretKey> {
+    pub fn unreached_kubeconfigs(&self, claims: &[Claim], inquiry: Inquiry) -> BTreeSet<SecretKey> {
         let (keys, state) = (claims.iter().map(|it| &it.key).collect(), self.0.lock());
-        let unplaced =
-            state.claims.wishes.unplaced(claims).filter_map(|id| index_keys(&state.slots, id));
-        unplaced
+        let wishes = &state.claims.wishes;
+        let unstated =
+            (inquiry == Inquiry::BeforePrune).then(|| wishes.unstated()).into_iter().flatten();
+        let resources =
+            wishes.unplaced(claims).chain(unstated).filter_map(|id| index_keys(&state.slots, id));
+        resources
             .filter(|it| may_want(it, &keys))
             .filter_map(|it| it.kubeconfig.as_deref().cloned())
             .collect()
     }
 
-    /// For each of `claims`, who is waiting to take it over from `holder`. `None` while somebody who may be has not
-    /// said so yet. The kubeconfigs in `elsewhere` are known to lead to another cluster.
-    pub fn successors(
+    /// For each of `claims`, who is waiting to take it over from `holder`. Before a prune it is `None` while somebody
+    /// who may be waiting has not said so yet. The kubeconfigs in `elsewhere` are known to lead to another cluster.
+    pub fn waiters(
         &self,
         holder: &ResourceId,
         claims: &[Claim],
         elsewhere: &BTreeSet<SecretKey>,
-    ) -> Option<Vec<Option<Successor>>> {
+        inquiry: Inquiry,
+    ) -> Option<Vec<Option<Waiter>>> {
         let (keys, mut state) = (claims.iter().map(|it| &it.key).collect(), self.0.lock());
-        state.claims.wishes.ask_again(holder, claims).iter().for_each(|id| state.wake(id));
+        if inquiry == Inquiry::BeforePrune {
+            state.claims.wishes.ask_again(holder, claims).iter().for_each(|id| state.wake(id));
+        }
         let State { slots, claims: index, .. } = &mut *state;
         let leading_here = |id: &ResourceId| {
             index_keys(slots, id)
@@ -189,10 +208,9 @@ impl Store {
                 may_want(it, &keys) && !(may_be_ignored && it.kubeconfig.is_some())
             })
         };
-        let are_known = index.wishes.are_known_to(holder, matters);
-        let successor =
-            |claim| index.wishes.successor(holder, claim, |id| leading_here(id).is_some());
-        are_known.then(|| claims.iter().map(successor).collect())
+        let are_known = inquiry == Inquiry::ForStatus || index.wishes.are_known_to(holder, matters);
+        let waiter = |claim| index.wishes.successor(holder, claim, |id| leading_here(id).is_some());
+        are_known.then(|| claims.iter().map(waiter).collect())
     }
 
     /// Works on the claim index, and then wakes whoever that may have let through.

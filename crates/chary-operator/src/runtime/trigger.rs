@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use chary_cluster::Waker;
+use chary_client::Waker;
 use tokio::sync::Notify;
 
 #[derive(Default)]

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use chary_kinds::{ResourceId, Stored};
 use tokio::time::{Instant, sleep_until};
 
 use super::limiter::Cause;
 use super::requeue::Requeue;
-use super::{Reconcile, Request, ResourceId, Runtime, Stored, Trigger};
+use super::{Reconcile, Request, Runtime, Trigger};
 
 struct Worker {
     runtime: Arc<Runtime>,

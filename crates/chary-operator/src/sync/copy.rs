@@ -1,11 +1,11 @@
 //! Writing a copy, by server-side apply: what the provider has added to it stays.
 
-use chary_cluster::{Cluster, Effect, Error, Patch};
+use chary_client::{Cluster, Effect, Error, Patch};
 use chary_plan::kubernetes;
 use serde_json::{Value, json};
 
-use super::MANAGER;
-use super::outcome::SyncError;
+use super::error::SyncError;
+use super::link::MANAGER;
 
 /// `body` has the version of `live`.
 pub(super) async fn write(

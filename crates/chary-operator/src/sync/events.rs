@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use chary_cluster::{Cluster, Resource};
+use chary_client::{Cluster, Resource};
+use chary_kinds::sharing::{core_resource, digest};
 use chary_plan::Ref;
 use futures::stream::BoxStream;
 use futures::{StreamExt, future};
@@ -12,7 +13,6 @@ use kube::runtime::watcher::{self, Config};
 use serde_json::json;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::{core_resource, digest};
 use crate::runtime::Event;
 
 /// An object gets this many at once, and then one in each `SPACING`. As many wait: the newest, which tell most.

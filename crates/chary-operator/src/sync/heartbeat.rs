@@ -3,9 +3,10 @@
 //! It never expires. A cluster that is silent may only be down, so only a person can move it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use chary_cluster::{Backoff, Patch, Resource, Waker};
+use chary_client::{Backoff, Patch, Resource, Waker};
+use chary_kinds::LinkConfig;
+use chary_kinds::sharing::{HEARTBEAT, REQUESTS, Requests};
 use chary_plan::{Doc, Failure, Health, Reason, Unhealthy};
 use futures::{StreamExt, future};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -16,10 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::reach::{REQUESTS, Requests};
-use super::{Identity, Link, LinkConfig};
-
-pub(crate) const HEARTBEAT: Duration = Duration::from_secs(60);
+use super::link::{Link, announce};
 
 /// Not `chary/…`: the grant would take that for an earlier owner's, and rewrite the Lease after each renewal.
 const MANAGER: &str = "chary-consumer";
@@ -43,7 +41,7 @@ impl Heartbeat {
     pub fn follow(previous: Option<Self>, link: Link, requests: Requests, waker: Waker) -> Self {
         let lease_status = match previous {
             Some(previous) if previous.config == link.config => {
-                super::announce(&previous.requests, requests);
+                announce(&previous.requests, requests);
                 return previous;
             }
             Some(previous) => previous.lease_status(),
@@ -74,7 +72,7 @@ async fn run(
     let leases = Resource { api_version, kind, plural: "leases".into(), namespaced: true };
     let only_ours = watcher::Config::default().fields(&format!("metadata.name={}", lease.name));
     let events =
-        link.provider.0.watch::<DynamicObject>(&leases, lease.namespace.as_deref(), only_ours);
+        link.provider.watch::<DynamicObject>(&leases, lease.namespace.as_deref(), only_ours);
     let mut changed = events.filter(|event| {
         future::ready(match event {
             Ok(Event::Apply(lease) | Event::InitApply(lease)) => {
@@ -122,7 +120,7 @@ async fn renew(link: &Link, requests: &str) -> Result<Holder, Failure> {
     let at = &link.config.lease;
     loop {
         let missing = || Failure::new(Reason::NotFound, format!("the provider has no {at}"));
-        let lease = link.provider.0.get(at).await?.ok_or_else(missing)?;
+        let lease = link.provider.get(at).await?.ok_or_else(missing)?;
         let transitions = match transitions_once_ours(&link.config, &lease["spec"]) {
             Ok(transitions) => transitions,
             Err(conflict) => return Ok(Holder::Another(conflict)),
@@ -136,7 +134,7 @@ async fn renew(link: &Link, requests: &str) -> Result<Holder, Failure> {
             },
         });
         let live = Doc::new(lease.clone());
-        match link.provider.0.merge_patch::<Value>(Patch::of(at, &live, &patch), MANAGER).await {
+        match link.provider.merge_patch::<Value>(Patch::of(at, &live, &patch), MANAGER).await {
             Err(error) if error.is_stale() => {
                 tokio::time::sleep(Backoff::REQUESTS.jittered(0)).await
             }
@@ -160,16 +158,6 @@ fn transitions_once_ours(config: &LinkConfig, lease: &Value) -> Result<i64, Fail
              your own or, if this cluster replaces that one, set spec.takeOver to {token}"
         );
         Err(Failure::new(Reason::Conflict, message).labelled("GrantInUse"))
-    }
-}
-
-impl LinkConfig {
-    pub(super) fn identity(&self) -> Identity {
-        let predecessor = self.take_over.as_deref().and_then(|token| token.split_once('/'));
-        Identity {
-            cluster: self.cluster.clone(),
-            succeeds: predecessor.map(|(cluster, _)| cluster.to_owned()),
-        }
     }
 }
 

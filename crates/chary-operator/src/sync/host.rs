@@ -1,8 +1,8 @@
 //! The provider's own part in a sync: it passes on Events that a consumer cannot reach, and offboards one.
 
-use std::collections::BTreeSet;
-
-use chary_cluster::{Cluster, Metadata, Resource};
+use chary_client::{Cluster, Metadata, Resource};
+use chary_kinds::Forwarding;
+use chary_kinds::sharing::is_copy_metadata;
 use chary_plan::{Failure, Ref};
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use kube::ResourceExt;
@@ -11,21 +11,11 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::events::{self, Addressee};
-use super::origin::is_copy_metadata;
 
 const DELETED_AT_ONCE: usize = 16;
 
 /// This cluster, as a provider.
 pub(crate) struct Host(Cluster);
-
-/// The Events about a grant's cluster-scoped copies of one kind. They are in `default`, among everybody's.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Forwarding {
-    pub resource: Resource,
-    pub copies: BTreeSet<String>,
-    /// The grant's own namespace, where its consumer can read them.
-    pub to: String,
-}
 
 /// One grant's running forwardings. Dropping it ends them.
 #[derive(Default)]

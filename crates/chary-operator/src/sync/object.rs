@@ -1,31 +1,34 @@
-//! One sync over one object: the requests that carry out a [`Step`].
+//! One sync over one object: the requests that carry out a [`SyncStep`].
 
 use chary_api::sharing::Direction;
-use chary_cluster::{Effect, Patch};
+use chary_client::{Effect, Patch};
+use chary_kinds::StatusWrites;
 use chary_plan::{Ref, kubernetes};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::context::{KindContext, key_of};
+use super::error::SyncError;
+use super::link::{Identity, Link, MANAGER};
 use super::origin::Origin;
-use super::outcome::SyncError;
+use super::placement::Placement;
 use super::related::{self, down, up::Outbox};
 use super::release::{finalizers_with, patch_metadata};
 use super::state::{Entry, Key, Problem, SyncStatus};
-use super::step::{self, BEHIND, Hold, ORPHAN, Step, TAKE_OVER, is_set, is_terminating};
-use super::worker::{Context, key_of};
-use super::{Link, MANAGER, StatusWrites, copy, repair, status};
+use super::step::{self, BEHIND, ORPHAN, Obstacle, SyncStep, TAKE_OVER, is_set, is_terminating};
+use super::{copy, repair, status};
 use crate::runtime::Event;
 
 pub(super) struct ObjectSync<'a> {
-    context: &'a Context,
+    context: &'a KindContext,
     key: Key,
     /// As of our last write to it.
     object: Value,
 }
 
 impl<'a> ObjectSync<'a> {
-    pub fn new(object: &DynamicObject, context: &'a Context) -> Self {
+    pub fn new(object: &DynamicObject, context: &'a KindContext) -> Self {
         Self { key: key_of(object), object: json!(object), context }
     }
 
@@ -49,13 +52,13 @@ impl<'a> ObjectSync<'a> {
             Err(sync_status) => return Ok(sync_status),
         };
         let mut copy =
-            link.provider.0.get(&at).await.map_err(SyncError::of("read the provider's copy"))?;
+            link.provider.get(&at).await.map_err(SyncError::of("read the provider's copy"))?;
 
-        let step = step::decide(&link.config.identity(), api, &self.object, copy.as_ref());
+        let step = step::decide(&Identity::of(&link.config), api, &self.object, copy.as_ref());
         let (pushed, sync_status) = match step {
-            Step::Hold(hold) => return self.hold(hold).await,
-            Step::DeleteCopy => return self.delete_copy(link, copy.as_ref()).await,
-            Step::Release => {
+            SyncStep::Hold(hold) => return self.hold(hold).await,
+            SyncStep::DeleteCopy => return self.delete_copy(link, copy.as_ref()).await,
+            SyncStep::Release => {
                 // A copy that stays keeps what it needs.
                 if copy.is_none() {
                     let ours = self.key.0.clone();
@@ -66,8 +69,8 @@ impl<'a> ObjectSync<'a> {
                 }
                 return self.release().await;
             }
-            Step::AwaitCopy => (Ok(()), SyncStatus::Pending),
-            Step::Push | Step::Settled => {
+            SyncStep::AwaitCopy => (Ok(()), SyncStatus::Pending),
+            SyncStep::Push | SyncStep::Settled => {
                 (self.push(link, &at, &mut copy, step).await, SyncStatus::Synced)
             }
         };
@@ -93,7 +96,6 @@ impl<'a> ObjectSync<'a> {
         }
         if let Some(copy) = copy {
             link.provider
-                .0
                 .delete(copy)
                 .await
                 .map_err(SyncError::of("delete the provider's copy"))?;
@@ -107,7 +109,7 @@ impl<'a> ObjectSync<'a> {
         link: &Link,
         at: &Ref,
         copy: &mut Option<Value>,
-        step: Step,
+        step: SyncStep,
     ) -> Result<(), SyncError> {
         let (api, ours) = (&self.context.assignment.api, self.key.0.clone());
         // First, so that nothing exists there whose object could vanish unseen.
@@ -127,9 +129,9 @@ impl<'a> ObjectSync<'a> {
         // No object is at version 1, and a create ignores the version: so this creates only if absent.
         body["metadata"]["resourceVersion"] =
             copy.as_ref().map_or(json!("1"), |copy| copy["metadata"]["resourceVersion"].clone());
-        let written = match copy.as_ref().filter(|_| step == Step::Settled) {
+        let written = match copy.as_ref().filter(|_| step == SyncStep::Settled) {
             Some(settled) => self.repair(link, settled, &body).await?,
-            None => Some(copy::write(&link.provider.0, &body, copy.as_ref()).await?),
+            None => Some(copy::write(&link.provider, &body, copy.as_ref()).await?),
         };
         *copy = written.or(copy.take());
         let accepted = copy.as_ref().map(|copy| repair::outcome(copy, &body));
@@ -149,7 +151,7 @@ impl<'a> ObjectSync<'a> {
         let (seen, outcome) = (repair::view(copy, body), Some(repair::outcome(copy, body)));
         if seen == repair::view(body, body)
             || self.update_entry(|entry| entry.accepted == outcome) == Some(true)
-            || seen == repair::view(&copy::predict(&link.provider.0, body).await?, body)
+            || seen == repair::view(&copy::predict(&link.provider, body).await?, body)
         {
             return Ok(None);
         }
@@ -158,7 +160,7 @@ impl<'a> ObjectSync<'a> {
         if let Some(pause) = pause.flatten() {
             return Err(SyncError::Contested(pause));
         }
-        let repaired = copy::write(&link.provider.0, body, Some(copy)).await?;
+        let repaired = copy::write(&link.provider, body, Some(copy)).await?;
         self.update_entry(|entry| entry.repairs.repaired(&at, now));
         let note = "the copy was edited on the provider, and has been put right";
         self.post(Event::normal("Repaired", note.into())).await;
@@ -178,9 +180,9 @@ impl<'a> ObjectSync<'a> {
         Ok(())
     }
 
-    async fn hold(&mut self, hold: Hold) -> Result<SyncStatus, SyncError> {
+    async fn hold(&mut self, hold: Obstacle) -> Result<SyncStatus, SyncError> {
         self.update_entry(|entry| entry.copy = None);
-        if matches!(hold, Hold::Behind(_)) && !is_set(&self.object, BEHIND) {
+        if matches!(hold, Obstacle::Behind(_)) && !is_set(&self.object, BEHIND) {
             self.patch_metadata(json!({"annotations": {BEHIND: "true"}})).await?;
         }
         Ok(SyncStatus::Failed(
@@ -190,7 +192,7 @@ impl<'a> ObjectSync<'a> {
     }
 
     async fn pull(&mut self, link: &Link, copy: &Value) -> Result<(), SyncError> {
-        let Context { consumer, assignment, .. } = self.context;
+        let KindContext { consumer, assignment, .. } = self.context;
         let Some(origin) = Origin::on_copy(copy) else { return Ok(()) };
         let names = related::named(&assignment.api, Direction::Down, copy);
         self.update_entry(|entry| {
@@ -263,11 +265,11 @@ impl<'a> ObjectSync<'a> {
 }
 
 async fn open_outbox<'a>(
-    context: &'a Context,
+    context: &'a KindContext,
     link: &'a Link,
     ours: &'a str,
     copy: &'a Ref,
 ) -> Result<Outbox<'a>, SyncError> {
     let namespaces = [ours, copy.namespace.as_deref().unwrap_or_default()];
-    Outbox::open(&context.consumer, &link.provider.0, &context.assignment.api, namespaces).await
+    Outbox::open(&context.consumer, &link.provider, &context.assignment.api, namespaces).await
 }

@@ -1,16 +1,12 @@
 //! What goes up to the provider, and the annotations by which a copy is known to be ours.
 
 use chary_api::sharing::SharedMetadata;
-use chary_cluster::Metadata;
+use chary_kinds::sharing::{COPY_UID as UID, digest, matches_any};
 use chary_plan::Ref;
 use chary_plan::kubernetes::LAST_APPLIED;
-use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::{digest, matches_any};
-
 const CLUSTER: &str = "chary.dev/consumer-cluster";
-const UID: &str = "chary.dev/consumer-uid";
 const GENERATION: &str = "chary.dev/consumer-generation";
 const CONTENT: &str = "chary.dev/consumer-content-hash";
 const ENTRIES: &str = "chary.dev/consumer-metadata-hash";
@@ -74,15 +70,6 @@ impl Origin {
         copy.insert("metadata".to_owned(), metadata);
         copy.into()
     }
-}
-
-/// Whether a sync wrote this object of the provider's.
-pub(crate) fn is_copy(object: &Value) -> bool {
-    object["metadata"]["annotations"][UID].is_string()
-}
-
-pub(crate) fn is_copy_metadata(object: &Metadata) -> bool {
-    object.annotations().contains_key(UID)
 }
 
 pub(super) fn is_own_key(key: &str) -> bool {

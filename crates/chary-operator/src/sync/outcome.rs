@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_cluster::{Backoff, Error, Missing};
-use chary_plan::{Failure, Reason};
+use chary_client::Backoff;
+use chary_plan::Reason;
 use kube::api::DynamicObject;
 use kube::runtime::controller::Action;
 
+use super::context::KindContext;
+use super::error::SyncError;
 use super::object::ObjectSync;
 use super::state::{Entry, Problem, SyncStatus};
-use super::worker::Context;
 use crate::runtime::Event;
 
-pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<Context>) -> Action {
+pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<KindContext>) -> Action {
     let mut sync = ObjectSync::new(&object, &context);
     let failed = SyncStatus::Failed;
     let (sync_status, next) = match sync.sync().await {
@@ -60,38 +61,4 @@ enum Next {
     OnChange,
     Retry,
     After(Duration),
-}
-
-pub(super) enum SyncError {
-    Stale(Failure),
-    Failed(Failure),
-    /// What it names may not go up. A watch tells when that changes.
-    NotShared(String),
-    /// The next repair of its copy waits this long.
-    Contested(Duration),
-}
-
-impl SyncError {
-    /// The first error, unless only the second brings another try.
-    pub fn both(first: Result<(), Self>, second: Result<(), Self>) -> Result<(), Self> {
-        match first {
-            Err(Self::NotShared(_)) if !matches!(second, Ok(()) | Err(Self::NotShared(_))) => {
-                second
-            }
-            first => first.and(second),
-        }
-    }
-
-    pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Stale(_) | Self::Failed(Failure { reason: Reason::Unreachable, .. }))
-    }
-
-    /// For `map_err`: says what could not be done.
-    pub fn of(doing: impl std::fmt::Display) -> impl FnOnce(Error) -> Self {
-        move |error| {
-            let is_stale = error.is_stale() || error.missing == Some(Missing::Object);
-            let failure = error.failure.context(format_args!("cannot {doing}"));
-            if is_stale { Self::Stale(failure) } else { Self::Failed(failure) }
-        }
-    }
 }

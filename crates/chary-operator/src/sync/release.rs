@@ -1,10 +1,10 @@
 //! The binding's finalizer: on one object, and off all of them.
 
-use chary_cluster::{Error, Missing, Patch, Resource};
+use chary_client::{Error, Missing, Patch, Resource};
 use chary_plan::{Failure, Reason, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Consumer, MANAGER};
+use super::link::{Consumer, MANAGER};
 
 /// The object's finalizers with or without the binding's, or `None` if it is so already.
 pub(super) fn finalizers_with(

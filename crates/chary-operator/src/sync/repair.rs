@@ -3,9 +3,9 @@
 //! A copy that differs from what was sent has drifted only if sending that again would change it, which a dry run
 //! tells. What a write or a dry run has left is remembered, so a webhook that never gives the same answer starts no loop.
 
+use chary_kinds::sharing::digest;
 use serde_json::{Value, json};
 
-use super::digest;
 use super::origin::{METADATA, content, is_own_key};
 
 /// All of `copy` that applying `sent` could change.

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use chary_api::sharing::{Direction, ObjectCounts};
 use chary_plan::Unhealthy;
 
-use super::reach::Place;
 use super::related::Name;
 use crate::runtime::DriftBackoff;
 
@@ -17,6 +16,35 @@ const CONFLICT_RETRIES: u32 = 5;
 pub(super) type Key = (String, String);
 /// Where on the provider a watch is, if it is there, and what it watches.
 pub(super) type Watch = (Option<Place>, String);
+
+/// A part of the provider that one watch covers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Place {
+    Namespace { ours: String, theirs: String },
+    Object { ours: String, theirs: String },
+}
+
+impl Place {
+    /// The object whose copy here has that name.
+    pub fn key(&self, copy: &str) -> Key {
+        match self {
+            Self::Namespace { ours, .. } => (ours.clone(), copy.into()),
+            Self::Object { ours, .. } => (String::new(), ours.clone()),
+        }
+    }
+
+    pub fn theirs(&self) -> &str {
+        let (Self::Namespace { theirs, .. } | Self::Object { theirs, .. }) = self;
+        theirs
+    }
+
+    pub fn has(&self, (namespace, name): &Key) -> bool {
+        match self {
+            Self::Namespace { ours, .. } => ours == namespace,
+            Self::Object { ours, .. } => ours == name,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum SyncStatus {

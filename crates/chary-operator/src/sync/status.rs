@@ -1,9 +1,9 @@
 //! What comes down: the copy's status, in the consumer's terms.
 
+use chary_kinds::{BoundApi, StatusWrites};
 use serde_json::Value;
 
 use super::origin::Origin;
-use super::{BoundApi, StatusWrites};
 
 const OBSERVED: &str = "observedGeneration";
 
@@ -102,7 +102,9 @@ mod tests {
     use super::*;
 
     fn free_form() -> BoundApi {
-        BoundApi::example(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}))
+        crate::sync::link::example_api(
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        )
     }
 
     fn at(generation: i64, status: Value) -> Value {
@@ -148,7 +150,7 @@ mod tests {
     #[test]
     fn status_is_compared_as_the_consumer_would_store_it() {
         let node = json!({"type": "object", "properties": {"name": {}, "port": {"default": 5432}}});
-        let api = BoundApi::example(
+        let api = crate::sync::link::example_api(
             json!({"properties": {"phase": {}, "nodes": {"items": node}, "zones": {"additionalProperties": {}}}}),
         );
         let copy = at(

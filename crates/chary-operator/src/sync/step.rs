@@ -1,9 +1,10 @@
 //! What to do about one object and its copy.
 
+use chary_kinds::{BoundApi, StatusWrites};
 use serde_json::Value;
 
+use super::link::Identity;
 use super::origin::Origin;
-use super::{BoundApi, Identity, StatusWrites};
 
 /// On an object: overwrite the copy that holds it back. Removed once it has been used.
 pub(super) const TAKE_OVER: &str = "chary.dev/take-over";
@@ -13,12 +14,12 @@ pub(super) const BEHIND: &str = "chary.dev/behind-provider";
 pub(super) const ORPHAN: &str = "chary.dev/orphan";
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum SyncStep {
     /// Create or update the copy.
     Push,
     /// The copy was last written from the object as it is.
     Settled,
-    Hold(Hold),
+    Hold(Obstacle),
     DeleteCopy,
     /// The copy is being deleted, and its watch will tell when it is gone.
     AwaitCopy,
@@ -28,7 +29,7 @@ pub(super) enum Step {
 
 /// Why a copy is not this object's to write.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Hold {
+pub(super) enum Obstacle {
     #[error("the provider has an object of this name that no consumer sent")]
     Unstamped,
     #[error("the provider's copy belongs to another cluster, {0}")]
@@ -50,9 +51,14 @@ pub(super) fn is_terminating(object: &Value) -> bool {
 }
 
 /// `copy` is `None` only where the provider has said that there is none.
-pub(super) fn decide(me: &Identity, api: &BoundApi, object: &Value, copy: Option<&Value>) -> Step {
+pub(super) fn decide(
+    me: &Identity,
+    api: &BoundApi,
+    object: &Value,
+    copy: Option<&Value>,
+) -> SyncStep {
     let Some(copy) = copy else {
-        return if is_terminating(object) { Step::Release } else { Step::Push };
+        return if is_terminating(object) { SyncStep::Release } else { SyncStep::Push };
     };
     let current = Origin::of_object(&me.cluster, object, &api.metadata);
     let sent = Origin::on_copy(copy);
@@ -60,22 +66,24 @@ pub(super) fn decide(me: &Identity, api: &BoundApi, object: &Value, copy: Option
     let generation = current.generation - i64::from(is_terminating(object));
     let hold = match &sent {
         _ if is_set(object, TAKE_OVER) => None,
-        None => Some(Hold::Unstamped),
+        None => Some(Obstacle::Unstamped),
         Some(sent) if me.succeeds.as_ref() == Some(&sent.cluster) && sent.cluster != me.cluster => {
             None
         }
-        Some(sent) if sent.cluster != me.cluster => Some(Hold::OtherCluster(sent.cluster.clone())),
-        Some(sent) if sent.uid != current.uid => Some(Hold::OtherObject(sent.uid.clone())),
+        Some(sent) if sent.cluster != me.cluster => {
+            Some(Obstacle::OtherCluster(sent.cluster.clone()))
+        }
+        Some(sent) if sent.uid != current.uid => Some(Obstacle::OtherObject(sent.uid.clone())),
         Some(sent) => (sent.generation > generation || is_set(object, BEHIND))
-            .then_some(Hold::Behind(sent.generation)),
+            .then_some(Obstacle::Behind(sent.generation)),
     };
     match (hold, sent) {
-        (Some(_), _) if is_terminating(object) => Step::Release,
-        (Some(hold), _) => Step::Hold(hold),
-        _ if is_terminating(copy) => Step::AwaitCopy,
-        _ if is_terminating(object) => Step::DeleteCopy,
-        (None, Some(sent)) if is_current(&sent, &current, api.status_writes) => Step::Settled,
-        (None, _) => Step::Push,
+        (Some(_), _) if is_terminating(object) => SyncStep::Release,
+        (Some(hold), _) => SyncStep::Hold(hold),
+        _ if is_terminating(copy) => SyncStep::AwaitCopy,
+        _ if is_terminating(object) => SyncStep::DeleteCopy,
+        (None, Some(sent)) if is_current(&sent, &current, api.status_writes) => SyncStep::Settled,
+        (None, _) => SyncStep::Push,
     }
 }
 
@@ -117,10 +125,10 @@ mod tests {
         object
     }
 
-    fn step(object: &Value, copy: Option<&Value>) -> Step {
+    fn step(object: &Value, copy: Option<&Value>) -> SyncStep {
         decide(
             &Identity { cluster: "me".into(), succeeds: Some("old".into()) },
-            &BoundApi::example(Value::Null),
+            &crate::sync::link::example_api(Value::Null),
             object,
             copy,
         )
@@ -130,18 +138,20 @@ mod tests {
     fn only_the_consumers_own_change_goes_up() {
         let mut mutated = copy("me", &object(3));
         mutated["spec"] = json!({"size": 8, "tier": "default"});
-        assert_eq!(step(&object(3), None), Step::Push);
-        assert_eq!(step(&object(3), Some(&mutated)), Step::Settled);
-        assert_eq!(step(&object(4), Some(&mutated)), Step::Push);
+        assert_eq!(step(&object(3), None), SyncStep::Push);
+        assert_eq!(step(&object(3), Some(&mutated)), SyncStep::Settled);
+        assert_eq!(step(&object(4), Some(&mutated)), SyncStep::Push);
     }
 
     #[test]
     fn a_status_write_that_raised_the_generation_sends_nothing() {
         let me = Identity { cluster: "me".into(), succeeds: None };
-        let api =
-            BoundApi { status_writes: StatusWrites::WithObject, ..BoundApi::example(Value::Null) };
+        let api = BoundApi {
+            status_writes: StatusWrites::WithObject,
+            ..crate::sync::link::example_api(Value::Null)
+        };
         let step = decide(&me, &api, &object(4), Some(&copy("me", &object(3))));
-        assert_eq!(step, Step::Settled);
+        assert_eq!(step, SyncStep::Settled);
     }
 
     #[test]
@@ -149,30 +159,30 @@ mod tests {
         let mut namesake = object(3);
         namesake["metadata"]["uid"] = "u0".into();
         let cases = [
-            (object(3), object(3), Hold::Unstamped),
-            (object(3), copy("other", &object(3)), Hold::OtherCluster("other".into())),
-            (object(3), copy("me", &namesake), Hold::OtherObject("u0".into())),
-            (object(3), copy("me", &object(4)), Hold::Behind(4)),
-            (annotated(object(9), BEHIND), copy("me", &object(4)), Hold::Behind(4)),
+            (object(3), object(3), Obstacle::Unstamped),
+            (object(3), copy("other", &object(3)), Obstacle::OtherCluster("other".into())),
+            (object(3), copy("me", &namesake), Obstacle::OtherObject("u0".into())),
+            (object(3), copy("me", &object(4)), Obstacle::Behind(4)),
+            (annotated(object(9), BEHIND), copy("me", &object(4)), Obstacle::Behind(4)),
         ];
         for (object, copy, hold) in cases {
-            assert_eq!(step(&object, Some(&copy)), Step::Hold(hold));
-            assert_eq!(step(&deleted(object.clone()), Some(&copy)), Step::Release);
-            assert_eq!(step(&annotated(object, TAKE_OVER), Some(&copy)), Step::Push);
+            assert_eq!(step(&object, Some(&copy)), SyncStep::Hold(hold));
+            assert_eq!(step(&deleted(object.clone()), Some(&copy)), SyncStep::Release);
+            assert_eq!(step(&annotated(object, TAKE_OVER), Some(&copy)), SyncStep::Push);
         }
     }
 
     #[test]
     fn a_successor_takes_over_its_predecessors_copies() {
-        assert_eq!(step(&object(1), Some(&copy("old", &object(7)))), Step::Push);
+        assert_eq!(step(&object(1), Some(&copy("old", &object(7)))), SyncStep::Push);
     }
 
     #[test]
     fn an_object_leaves_after_its_copy() {
         let ours = copy("me", &object(3));
-        assert_eq!(step(&deleted(object(3)), Some(&ours)), Step::DeleteCopy);
-        assert_eq!(step(&deleted(object(3)), Some(&deleted(ours.clone()))), Step::AwaitCopy);
-        assert_eq!(step(&deleted(object(3)), None), Step::Release);
-        assert_eq!(step(&object(4), Some(&deleted(ours))), Step::AwaitCopy);
+        assert_eq!(step(&deleted(object(3)), Some(&ours)), SyncStep::DeleteCopy);
+        assert_eq!(step(&deleted(object(3)), Some(&deleted(ours.clone()))), SyncStep::AwaitCopy);
+        assert_eq!(step(&deleted(object(3)), None), SyncStep::Release);
+        assert_eq!(step(&object(4), Some(&deleted(ours))), SyncStep::AwaitCopy);
     }
 }

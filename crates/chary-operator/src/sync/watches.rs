@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chary_api::sharing::{Direction, RelatedKind};
-use chary_cluster::{Events, Metadata};
+use chary_client::{Events, Metadata};
+use chary_kinds::sharing::Reach;
 use chary_plan::{Failure, Reason};
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
@@ -15,16 +16,16 @@ use kube::api::DynamicObject;
 use kube::runtime::reflector::{Store, store::Writer};
 use kube::runtime::watcher::{Config, Event};
 
-use super::Link;
+use super::context::{KindContext, key_of};
 use super::events::{self, Notice};
-use super::reach::{Place, Reach};
+use super::link::Link;
+use super::placement::Placement;
 use super::related::{self, down, up};
-use super::state::{Key, SyncState, SyncStatus, Watch};
-use super::worker::{Context, key_of};
+use super::state::{Key, Place, SyncState, SyncStatus, Watch};
 
 pub(super) type Keys = BoxStream<'static, Key>;
 
-impl Context {
+impl KindContext {
     /// In every namespace, so that an object in one that was not granted is told so.
     pub fn watch_objects(self: &Arc<Self>) -> (Store<DynamicObject>, Keys) {
         let api = &self.assignment.api;
@@ -106,7 +107,7 @@ impl Context {
                 Place::Object { theirs, .. } => (home, Some(&**theirs)),
             };
             let (notices, place) =
-                (events::watch(&link.provider.0, namespace, &resource, name), place.clone());
+                (events::watch(&link.provider, namespace, &resource, name), place.clone());
             notices.map(move |notice| (place.key(&notice.about), notice)).boxed()
         })
     }
@@ -171,7 +172,7 @@ impl Context {
         for &kind in related::kinds(api, Direction::Down).union(&related::kinds(api, Direction::Up))
         {
             let resource = related::resource(kind);
-            let events = link.provider.0.watch(&resource, Some(place.theirs()), Config::default());
+            let events = link.provider.watch(&resource, Some(place.theirs()), Config::default());
             let what = format!("the provider's {} in {}", resource.plural, place.theirs());
             watches.push(self.follow_related((Some(place.clone()), what), events, kind));
         }
@@ -188,7 +189,7 @@ impl Context {
                 format!("{} {theirs}", api.resource.kind),
             ),
         };
-        let events = link.provider.0.watch::<Metadata>(&api.resource, Some(theirs), config);
+        let events = link.provider.watch::<Metadata>(&api.resource, Some(theirs), config);
         let (watch, place) =
             ((Some(place.clone()), format!("the provider's {what}")), place.clone());
         self.follow(watch, events, move |state, event| {

@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_api::sharing::{Direction, ObjectCounts};
-use chary_cluster::{Backoff, Resource, Waker};
+use chary_api::sharing::ObjectCounts;
+use chary_client::{Backoff, Resource, Waker};
+use chary_kinds::sharing::Reach;
 use chary_plan::{Health, Ref};
 use futures::{FutureExt, StreamExt, future, stream};
-use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::{ObjectRef, Store};
@@ -17,12 +17,13 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::context::{Assignment, KindContext};
 use super::events::{self, Addressee, Notice};
-use super::reach::Reach;
-use super::related::{self, up::Outbox};
-use super::state::{Key, SyncState, SyncStatus};
+use super::link::{Consumer, Link, announce};
+use super::outcome;
+use super::related::up::Outbox;
+use super::state::{Key, SyncStatus};
 use super::watches::Keys;
-use super::{BoundApi, Consumer, Link, announce, outcome};
 
 const CONCURRENCY: u16 = 8;
 /// How long news gathers before the binding hears of it, which costs a status write.
@@ -30,24 +31,8 @@ const REPORT_DELAY: Duration = Duration::from_millis(500);
 /// How long syncs in flight may take to end. One that takes longer waits for a dead provider.
 const GRACE: Duration = Duration::from_secs(3);
 
-#[derive(PartialEq)]
-pub(super) struct Assignment {
-    pub api: BoundApi,
-    pub link: Option<Link>,
-}
-
-pub(super) struct Context {
-    pub consumer: Consumer,
-    pub assignment: Assignment,
-    pub reach: watch::Sender<Arc<Reach>>,
-    pub state: Mutex<SyncState>,
-    /// The state's counts may have changed.
-    pub changed: Notify,
-    sweep_is_due: Notify,
-}
-
 pub(super) struct Worker {
-    context: Arc<Context>,
+    context: Arc<KindContext>,
     stopping: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
@@ -59,7 +44,7 @@ impl Worker {
         reach: Arc<Reach>,
         waker: Waker,
     ) -> Self {
-        let context = Arc::new(Context {
+        let context = Arc::new(KindContext {
             consumer,
             assignment,
             state: Mutex::default(),
@@ -108,7 +93,7 @@ impl Worker {
     }
 }
 
-impl Context {
+impl KindContext {
     async fn run(self: Arc<Self>, store: Store<DynamicObject>, keys: Keys, waker: Waker) {
         let kind = self.assignment.api.resource.api_resource();
         let queue = keys.map(move |(namespace, name)| {
@@ -163,14 +148,6 @@ impl Context {
         }
     }
 
-    /// Has what was sent from these namespaces checked for its label.
-    pub fn sweep(&self, state: &mut SyncState, namespaces: impl IntoIterator<Item = String>) {
-        if !related::kinds(&self.assignment.api, Direction::Up).is_empty() {
-            state.unswept.extend(namespaces);
-            self.sweep_is_due.notify_one();
-        }
-    }
-
     /// An object's sync does the same for what it names. This is for what an orphaned copy still holds.
     async fn keep_sweeping(&self, link: &Link) {
         let mut failures = 0;
@@ -180,7 +157,7 @@ impl Context {
                 (std::mem::take(&mut self.state.lock().unswept), self.reach.borrow().clone());
             let mut failed = Vec::new();
             for (ours, theirs) in reach.namespaces.iter().filter(|(ours, _)| due.contains(*ours)) {
-                let (api, provider) = (&self.assignment.api, &link.provider.0);
+                let (api, provider) = (&self.assignment.api, &link.provider);
                 let swept = async {
                     Outbox::open(&self.consumer, provider, api, [ours, theirs]).await?.sweep().await
                 };
@@ -193,8 +170,4 @@ impl Context {
             }
         }
     }
-}
-
-pub(super) fn key_of(object: &DynamicObject) -> Key {
-    (object.namespace().unwrap_or_default(), object.name_any())
 }

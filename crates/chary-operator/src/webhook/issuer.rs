@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
-use chary_cluster::{Cluster, Metadata, Resource};
+use chary_client::{Cluster, Metadata, Resource};
 use chary_plan::{Failure, Ref};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};

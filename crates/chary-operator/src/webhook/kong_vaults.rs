@@ -8,7 +8,8 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
-use chary_cluster::{IndexReader, Indexed, Waker};
+use chary_client::{IndexReader, Indexed, Waker};
+use chary_kinds::connection::ingress_class::{KongVault, KongVaults, held_by, winner};
 use chary_plan::Failure;
 use http::StatusCode;
 use kube::core::DynamicObject;
@@ -17,7 +18,6 @@ use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use crate::kinds::connection::ingress_class::{KongVault, KongVaults, held_by, winner};
 use crate::runtime::{Event, Runtime};
 
 /// As while the CRD is missing.
@@ -31,8 +31,8 @@ struct Guard {
 
 fn open(runtime: &Runtime, waker: Waker) -> KongVaults {
     fn reader<T: Indexed>(runtime: &Runtime, waker: Waker) -> Arc<IndexReader<T>> {
-        let shared = runtime.shared.get_or_insert_with(Arc::default);
-        IndexReader::new(shared, runtime.cluster.read_only(), waker).into()
+        let shared = runtime.environment.shared.get_or_insert_with(Arc::default);
+        IndexReader::new(shared, runtime.cluster.clone(), waker).into()
     }
     KongVaults { vaults: reader(runtime, waker.clone()), defaults: reader(runtime, waker) }
 }

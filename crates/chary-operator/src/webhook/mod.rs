@@ -46,14 +46,14 @@ pub enum Error {
     )]
     NotConfigured,
     #[error(transparent)]
-    Kubernetes(#[from] chary_cluster::Error),
+    Kubernetes(#[from] chary_client::Error),
     #[error("the API server did not answer in time")]
     Timeout,
 }
 
 pub(crate) async fn serve(
     options: Options,
-    cluster: chary_cluster::Cluster,
+    cluster: chary_client::Cluster,
     runtime: Arc<Runtime>,
     stopped: CancellationToken,
 ) -> Result<(), Error> {

@@ -9,12 +9,12 @@ use chary_api::common::Mode;
 use chary_api::connection::GatewayConnection;
 use chary_api::vault::Vault;
 use chary_gateway::kong;
+use chary_kinds::{ResourceId, connection};
 use http::StatusCode;
 use kube::core::DynamicObject;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 
-use crate::kinds::connection;
-use crate::runtime::{ResourceId, Runtime};
+use crate::runtime::Runtime;
 
 pub fn router(runtime: Arc<Runtime>) -> Router {
     Router::new().route("/vaults", post(review)).with_state(runtime)

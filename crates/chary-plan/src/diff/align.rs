@@ -5,10 +5,10 @@ use std::ops::Range;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff};
 
-/// An item's position before and after. One that comes or goes has only one.
+/// A list item's position before and after a change. An item that is added or removed has only one of the two.
 type Pair = (Option<usize>, Option<usize>);
 
-/// The items that differ, in order. Equal items are matched first, then those that look alike.
+/// Pairs up the items that differ between two lists. Equal items are matched first, and then items that look alike.
 pub(super) fn changed_items(before: &[&Value], after: &[&Value]) -> Vec<Pair> {
     let [old_looks, new_looks] =
         [before, after].map(|items| items.iter().map(|it| look(it)).collect::<Vec<_>>());
@@ -31,7 +31,8 @@ fn in_order(mut old: Range<usize>, mut new: Range<usize>) -> impl Iterator<Item 
     std::iter::from_fn(move || Some((old.next(), new.next())).filter(|it| *it != (None, None)))
 }
 
-/// What tends to stay when an item is edited: a flag's name, or a mapping's first field.
+/// The part of a list item that tends to survive an edit, and so identifies it: a flag's name, or a mapping's first
+/// field.
 fn look(item: &Value) -> String {
     match item {
         Value::String(text) => text.split('=').next().unwrap_or_default().into(),

@@ -13,11 +13,12 @@ use sha2::{Digest, Sha256};
 
 use crate::{Doc, Managers, Path, Segment};
 
+/// What a change does to one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Op {
     Add,
-    /// A map or list that loses its last entry goes with it; one that stays, empty, is a `Replace`.
+    /// A map or list that disappears with its last entry counts as removed. One that stays, empty, is a `Replace`.
     Remove,
     Replace,
 }
@@ -25,7 +26,7 @@ pub enum Op {
 /// One changed field. Its values are already masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldChange {
-    /// Its list positions are those before the change for a removal, and those after it otherwise.
+    /// List positions in the path are those before the change for a removal, and those after it otherwise.
     pub path: Path,
     pub op: Op,
     #[serde(default, deserialize_with = "null_too", skip_serializing_if = "Option::is_none")]
@@ -35,7 +36,7 @@ pub struct FieldChange {
     /// Where in its list an added item goes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
-    /// The field managers that own it now.
+    /// The field managers that own the field now.
     pub owners: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
@@ -43,19 +44,20 @@ pub struct FieldChange {
     digest: ContentDigest,
 }
 
-/// A field that is null is not one that is absent.
+/// Reads a JSON `null` as `Some(Null)`, so that a field that is null differs from one that is absent.
 fn null_too<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(field).map(Some)
 }
 
 impl FieldChange {
-    /// Stands for the path and the real values. It is unkeyed: pass it through a
+    /// A digest of the path and the unmasked values. It is unkeyed, so pass it through a
     /// [`Fingerprinter`](crate::Fingerprinter) before it leaves the process.
     pub fn digest(&self) -> &[u8] {
         &self.digest.0
     }
 }
 
+/// A digest of a change's unmasked values, which cannot be printed.
 #[derive(Clone, Default, PartialEq)]
 struct ContentDigest([u8; 32]);
 
@@ -89,7 +91,7 @@ pub fn diff(
     differ.changes
 }
 
-/// Where a value was, and where it is: an item moves when another is put before it.
+/// A value's path before and after the change. The two differ when another item is inserted ahead of it in a list.
 #[derive(Default)]
 struct Place {
     before: Path,
@@ -102,7 +104,7 @@ impl Place {
     }
 }
 
-/// A value beside its masked twin, which has the same shape.
+/// One value of a document, both as it really is and with its secrets masked. The two have the same shape.
 #[derive(Clone, Copy)]
 struct Node<'a> {
     real: &'a Value,
@@ -135,7 +137,8 @@ impl<'a> Node<'a> {
         )
     }
 
-    /// The items by key, if every one has its own and none would show a secret in a path.
+    /// This list's items by their merge keys. `None` unless every item has a unique key that holds no secret, since
+    /// keys appear in paths.
     fn keyed_items(self, keys: &[String]) -> Option<Children<'a>> {
         let mut seen = BTreeSet::new();
         let keyed = |item: Self| {
@@ -152,6 +155,7 @@ impl<'a> Node<'a> {
     }
 }
 
+/// The state of one call of [`diff`], which collects the changes.
 struct Differ<'a> {
     owners: &'a Managers,
     next_owners: &'a Managers,
@@ -170,7 +174,8 @@ impl Differ<'_> {
         }
     }
 
-    /// Compares what two containers hold. `None` if they cannot be compared part by part.
+    /// Compares two maps field by field, or two lists item by item. `None` if the values can only be compared as a
+    /// whole.
     fn descend<'a>(
         &mut self,
         place: &Place,
@@ -209,7 +214,7 @@ impl Differ<'_> {
             pairs.entry(segment).or_default().1 = Some(node);
         }
         let mut pairs: Vec<_> = pairs.into_iter().filter(|(_, it)| differ(it.0, it.1)).collect();
-        // Fields by name; list items in their new order, after the removed ones.
+        // Map fields are already sorted by name. List items are put into their new order, after the removed ones.
         pairs.sort_by_key(|(_, (_, after))| after.and_then(|node| node.index));
         for (segment, (before, after)) in pairs {
             self.compare(&place.child(segment.clone(), segment), before, after);

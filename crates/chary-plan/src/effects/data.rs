@@ -13,7 +13,7 @@ pub(super) fn losses(change: &Change) -> Vec<String> {
     in_itself.into_iter().chain(change.plan.loss.iter().flat_map(|it| beside(change, it))).collect()
 }
 
-/// The data that the target itself stands for.
+/// The data that is lost with the target itself, in words, as when the target is a volume claim.
 fn of_target(change: &Change) -> Option<&'static str> {
     let (before, after) = (&change.before["spec"], &change.after["spec"]);
     let claims_go = |spec: &Value, when: &str| {
@@ -28,7 +28,7 @@ fn of_target(change: &Change) -> Option<&'static str> {
             .then_some(
                 "it scales down, and whenScaled deletes the PersistentVolumeClaims of those Pods",
             ),
-        // The objects of a schema that is shared are stored in other clusters, and cannot be counted here.
+        // For a BoundSchema, the stored objects are in other clusters and cannot be counted, so the loss is assumed.
         _ if loses_values && !kubernetes::is_crd(&change.plan.at) => {
             Some("its new schema loses stored values")
         }
@@ -60,7 +60,7 @@ fn drops_ordinals(change: &Change) -> bool {
         && (after.start > before.start || after.end < before.end)
 }
 
-/// What was found around the target, and what could not be looked at.
+/// Describes the other objects that `loss` says would go with the target, and what could not be looked at.
 fn beside(change: &Change, loss: &Loss) -> Vec<String> {
     let at = &change.plan.at;
     let (noun, all) = if kubernetes::is_namespace(at) {

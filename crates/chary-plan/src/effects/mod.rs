@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::{Action, Path, ResourcePlan};
 
-/// From the worst to the mildest.
+/// A consequence of a change that a reviewer should know of. The variants go from the worst to the mildest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Effect {
@@ -73,14 +73,14 @@ impl Effects {
     }
 }
 
-/// Without their causes, as a status has them.
+/// Makes effects without their causes, since a status stores only the effects' names.
 impl FromIterator<Effect> for Effects {
     fn from_iter<I: IntoIterator<Item = Effect>>(effects: I) -> Self {
         Self { effects: effects.into_iter().collect(), causes: BTreeMap::new() }
     }
 }
 
-/// A plan beside its two revisions, of which an absent one is null.
+/// A resource's plan, with the resource before and after it. A revision that does not exist is null.
 struct Change<'a> {
     plan: &'a ResourcePlan,
     before: &'a Value,
@@ -92,12 +92,13 @@ impl Change<'_> {
         (self.plan.at.group(), &self.plan.at.kind)
     }
 
-    /// Whether the object that is there now goes.
+    /// Whether the live object is deleted, by a delete or by a replacement.
     fn deletes(&self) -> bool {
         matches!(self.plan.action, Action::Delete | Action::Replace)
     }
 
-    /// Whether the plan shows a change at or below a field. An ignored one is in the revisions all the same.
+    /// Whether the plan shows a change at or below `field`. Comparing the revisions would also find changes that the
+    /// user has asked to ignore.
     fn touches(&self, field: &[&str]) -> bool {
         let field = Path::of(field.iter().copied());
         self.plan.changes.iter().any(|it| it.path.overlaps(&field))

@@ -62,7 +62,8 @@ fn of_service(change: &Change) -> Vec<String> {
     shown.map(|(.., cause)| cause.into()).collect()
 }
 
-/// Of two lists in which no item at all stands for everything.
+/// Whether the list `after` allows no more than `before`. In a NetworkPolicy, an empty list of ports or peers allows
+/// all.
 fn is_no_wider(before: &Value, after: &Value) -> bool {
     items(before).is_empty() || (!items(after).is_empty() && added(before, after).next().is_none())
 }

@@ -66,7 +66,7 @@ fn subjects(change: &Change) -> Vec<String> {
     grants(change.after).difference(&grants(change.before)).cloned().collect()
 }
 
-/// One thing that a rule allows.
+/// One verb on one resource or URL, as an RBAC rule grants it.
 struct Right<'a> {
     verb: &'a str,
     on: Object<'a>,
@@ -74,7 +74,7 @@ struct Right<'a> {
 
 #[derive(Clone, Copy)]
 enum Object<'a> {
-    /// Without a name, every one.
+    /// A resource type. If there is no name, the right is for every object of that type.
     Resource {
         group: &'a str,
         resource: &'a str,
@@ -104,7 +104,7 @@ impl<'a> Right<'a> {
         objects.into_iter().flat_map(|on| verbs.iter().map(move |verb| Self { verb, on })).collect()
     }
 
-    /// As the API server matches a request to a rule.
+    /// Whether `rule` grants this right, by the API server's rules for wildcards.
     fn is_in(&self, rule: &Value) -> bool {
         let has = |field: &str, word| words(&rule[field]).iter().any(|it| ["*", word].contains(it));
         has("verbs", self.verb)

@@ -12,15 +12,16 @@ const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 
-/// Hooks that run first come before any wave that a person would write.
+/// The wave of a hook that runs before the install. It is lower than any wave that a person would write.
 const BEFORE_ALL_WAVES: i32 = -1_000_000;
 
+/// When a Helm or Argo CD hook runs, relative to the other resources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Hook {
     Before,
     During,
     After,
-    /// Such as a test, or one for a deletion or a rollback.
+    /// A hook that a Bundle does not run, such as a test, or a hook for a deletion or a rollback.
     Meaningless,
 }
 
@@ -28,14 +29,14 @@ fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str().map(str::trim)
 }
 
-/// A Bundle's first run, or a later one. It decides where a hook for both goes.
+/// Whether a Bundle is installed or upgraded. A hook may have a different place in the order for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
     Install,
     Upgrade,
 }
 
-/// Each with the occasion that it is meant for, if only for one.
+/// The Helm and Argo CD hooks that `manifest` declares, each with its occasion if it is meant for only one.
 fn hooks(manifest: &Value) -> impl Iterator<Item = (Hook, Option<Occasion>)> {
     let lists = ["helm.sh/hook", ARGO_HOOK].map(|key| annotation(manifest, key));
     lists.into_iter().flatten().flat_map(|list| list.split(',')).map(|name| match name.trim() {
@@ -50,7 +51,7 @@ fn hooks(manifest: &Value) -> impl Iterator<Item = (Hook, Option<Occasion>)> {
     })
 }
 
-/// The earliest of those for `occasion`, or else of all.
+/// The earliest of the manifest's hooks for `occasion`. If it has none for that occasion, the earliest of all.
 fn hook(manifest: &Value, occasion: Occasion) -> Option<Hook> {
     let rank = |(hook, meant): &(Hook, Option<Occasion>)| {
         (*hook == Hook::Meaningless, meant.is_some_and(|it| it != occasion), *hook)
@@ -58,18 +59,19 @@ fn hook(manifest: &Value, occasion: Occasion) -> Option<Hook> {
     hooks(manifest).min_by_key(rank).map(|(hook, _)| hook)
 }
 
-/// Whether it is skipped, or is a hook for something other than an install or an upgrade.
+/// Whether a Bundle leaves `manifest` out: it is marked to be skipped, or is a hook for neither an install nor an
+/// upgrade.
 pub fn is_left_out(manifest: &Value) -> bool {
     is_skipped(manifest) || hook(manifest, Occasion::Upgrade) == Some(Hook::Meaningless)
 }
 
-/// Whether it is marked as not to be touched, which is no reason to prune what it names.
+/// Whether `manifest` is marked not to be touched. Its resource is then neither written nor pruned.
 pub fn is_skipped(manifest: &Value) -> bool {
     annotation(manifest, ARGO_HOOK)
         .is_some_and(|list| list.split(',').any(|it| it.trim() == "Skip"))
 }
 
-/// Whether it is a Job or Pod that Helm runs at an install, and never again.
+/// Whether `manifest` is a Job or Pod that Helm runs at an install, and never again.
 pub fn runs_at_install_only(manifest: &Value) -> bool {
     let mut meant = hooks(manifest).filter(|(hook, _)| *hook != Hook::Meaningless);
     is_run(manifest)
@@ -84,7 +86,8 @@ fn is_run(manifest: &Value) -> bool {
 /// Where a Bundle's manifest comes in the order.
 pub fn stage(manifest: &Value, occasion: Occasion) -> Result<Stage, Failure> {
     let (Stage { phase, .. }, hook) = (Stage::of(&identity(manifest)), hook(manifest, occasion));
-    // What a hook needs, such as its account, is in an earlier stage anyway.
+    // Only a workload is moved by its hook annotation. What a hook needs, such as its ServiceAccount, is in an earlier
+    // stage anyway.
     let hook = hook.filter(|_| phase == Phase::Workloads);
     let keys = [WAVE, ARGO_WAVE].into_iter().chain(hook.map(|_| HELM_WEIGHT));
     let given = keys.into_iter().find_map(|key| Some((key, annotation(manifest, key)?)));
@@ -101,7 +104,7 @@ pub fn stage(manifest: &Value, occasion: Occasion) -> Result<Stage, Failure> {
     })
 }
 
-/// How far an owner's write may go.
+/// Whether an owner may replace the target when an immutable field changes, by the manifest's annotation.
 pub fn allowed(manifest: &Value) -> Result<Method, Failure> {
     match annotation(manifest, REPLACE) {
         None => Ok(Method::InPlace),
@@ -113,9 +116,10 @@ pub fn allowed(manifest: &Value) -> Result<Method, Failure> {
     }
 }
 
-/// The same in a Bundle, where a hook is made anew for each change, as its own tool would do.
+/// As [`allowed`], in a Bundle. There a hook may always be replaced, as Helm and Argo CD would.
 pub fn allowed_in_bundle(manifest: &Value) -> Result<Method, Failure> {
-    // A misspelt value must not let a resource be deleted.
+    // A misspelt `chary.dev/prune` is refused, since ignoring it would let a resource be deleted that was meant to
+    // stay.
     if annotation(manifest, PRUNE).is_some_and(|value| value != "never") {
         return Err(Failure::invalid(format!("the annotation {PRUNE} can only be `never`")));
     }

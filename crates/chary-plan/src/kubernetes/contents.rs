@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{identity, is_crd, is_namespace};
 use crate::Ref;
 
-/// Of some resources, the first in each namespace and the first of each kind.
+/// An index of resources that tells whether a Namespace or a CRD holds one of them. It keeps the first resource in each
+/// namespace, and the first of each kind.
 #[derive(Default)]
 pub struct Contents<'a> {
     by_namespace: HashMap<&'a str, &'a Ref>,
@@ -15,7 +16,7 @@ pub struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    /// One that deleting `container` would take along.
+    /// A resource that would be deleted with `container`, which is a Namespace or a CRD.
     pub fn first_in(&self, container: &Value) -> Option<&'a Ref> {
         let (own, spec) = (identity(container), &container["spec"]);
         if is_namespace(&own) {

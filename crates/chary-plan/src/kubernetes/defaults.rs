@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// The little of a schema that defaulting reads.
+/// The part of a CRD's schema that is needed to fill in defaults as the API server does.
 #[derive(Debug, Default, PartialEq)]
 pub struct Defaults {
     value: Option<Value>,
     is_nullable: bool,
     fields: BTreeMap<String, Self>,
-    /// For a list's items, and for the keys that `fields` does not name.
+    /// The defaults for a list's items, and for the keys of a map that `fields` does not name.
     others: Option<Box<Self>>,
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{identity, kstatus};
 use crate::{Desired, Failure, Health, Live, Memo, Record, manifest_digest};
 
-/// The digest of the manifest that it ran with.
+/// The memo key under which an owner keeps the digest of the manifest that a Job ran with.
 pub const RAN: &str = "ran";
 const FAILED: &str = "failed";
 
@@ -20,7 +20,7 @@ pub fn run_of(desired: &Desired) -> Option<String> {
     removes_itself(desired.doc.expose()).then(|| manifest_digest(desired))
 }
 
-/// A failure must outlast the Job.
+/// Notes in `memo` that the Job has failed, so that the failure is still known after the Job has removed itself.
 pub(crate) fn note_failure(live: &Live, memo: &mut Memo) {
     let job = live.whole.expose();
     if removes_itself(job) && kstatus::job_result(job).is_err_and(|it| it.needs_a_person()) {

@@ -8,7 +8,7 @@ use crate::{Managers, Path};
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
-/// Each key with the word that keeps a resource. Flux reads its keys from labels too.
+/// The annotations that keep a resource from being pruned, each with its value. Flux reads its keys from labels too.
 const KEPT: [(&str, &str); 5] = [
     (PRUNE, "never"),
     (HELM_POLICY, "keep"),
@@ -16,7 +16,7 @@ const KEPT: [(&str, &str); 5] = [
     (ARGO_OPTIONS, "Delete=false"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
 ];
-/// The tool that these are meant for neither writes nor prunes such a resource.
+/// The annotations with which another tool is told neither to write nor to prune a resource.
 const SKIPPED: [(&str, &str); 3] = [
     ("argocd.argoproj.io/hook", "Skip"),
     ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
@@ -25,7 +25,7 @@ const SKIPPED: [(&str, &str); 3] = [
 const CONFIRMED: [(&str, &str); 2] =
     [(ARGO_OPTIONS, "Prune=confirm"), (ARGO_OPTIONS, "Delete=confirm")];
 
-/// What `chary adopt` advises to set by hand, so that Flux or Argo CD lets go of a resource.
+/// The pairs of annotations that `chary adopt` advises to set by hand, so that Flux or Argo CD lets go of a resource.
 const RETIREMENTS: [[(&str, &str); 2]; 2] = [
     [
         ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
@@ -41,14 +41,15 @@ const RETIREMENTS: [[(&str, &str); 2]; 2] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Keep {
     Always(String),
-    /// Where nobody can be asked, as in the deletion of its owner, the target stays.
+    /// A person must approve the delete. When the owner itself is deleted nobody can be asked, and the target stays.
     UnlessApproved(String),
 }
 
 impl Keep {
-    /// What the annotations and labels of `object` ask for.
+    /// Whether the annotations and labels of `object` ask for it to be kept.
     pub fn of(object: &Value) -> Option<Self> {
-        // Those marks were meant for the old tool. If they bound Chary too, nothing that it adopted could ever go.
+        // Marks that were set to retire Flux or Argo CD only ask for approval. If they bound Chary fully, nothing that
+        // it adopted from those tools could ever be pruned.
         let retired =
             RETIREMENTS.iter().find(|marks| marks.iter().all(|mark| is_set_by_hand(object, mark)));
         let is_meant = |(key, _): &&(&str, &str)| {
@@ -62,7 +63,7 @@ impl Keep {
         first_mark(object, &CONFIRMED).or(of_retirement).map(Self::UnlessApproved)
     }
 
-    /// The same, as far as Helm honours it.
+    /// As [`of`](Self::of), by Helm's own annotation alone.
     pub fn by_helm(object: &Value) -> Option<Self> {
         first_mark(object, &[(HELM_POLICY, "keep")]).map(Self::Always)
     }

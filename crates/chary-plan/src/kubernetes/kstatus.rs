@@ -66,6 +66,7 @@ fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Health {
     if holds { Ok(()) } else { Err(progressing(otherwise())) }
 }
 
+/// An object whose health is being judged, with helpers to read its status.
 struct View<'a>(&'a Value);
 
 impl View<'_> {
@@ -76,7 +77,7 @@ impl View<'_> {
             .find(|it| it["type"] == type_ && it["status"] == status)
     }
 
-    /// Fails, in the condition's own words, if it has this status.
+    /// Fails with the condition's own message, if the object has the condition `type_` with this status.
     fn refuse(&self, type_: &str, status: &str, failure: fn(String) -> Unhealthy) -> Health {
         let Some(condition) = self.condition(type_, status) else { return Ok(()) };
         let words = ["reason", "message"]
@@ -135,7 +136,8 @@ impl View<'_> {
         })
     }
 
-    /// Unlike kstatus, which is content once a Job has started: what depends on a Job needs its result.
+    /// A Job is healthy only once it is complete, since whatever waits for it needs its result. kstatus is content once
+    /// a Job has started.
     fn job(&self) -> Health {
         self.refuse("Failed", "True", stalled)?;
         self.expect("Complete")

@@ -24,7 +24,7 @@ pub(crate) use self::secrets::copies;
 use self::secrets::sensitive_paths;
 use crate::{Doc, Lookup, Path, PathError, Pattern, Ref, Segment};
 
-/// What a value reads that the server picks anew on every apply.
+/// The text that is shown for a value which the server picks anew on every apply, such as a Service's cluster IP.
 pub const ASSIGNED: &str = "(assigned on apply)";
 
 /// kubectl's copy of the whole manifest, secrets included.
@@ -63,7 +63,7 @@ const BUILT_IN_GROUPS: [&str; 18] = [
     "storagemigration",
 ];
 
-/// What `object` says it is.
+/// The API version, kind, namespace and name that `object` states.
 pub fn identity(object: &Value) -> Ref {
     let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     Ref {
@@ -82,7 +82,7 @@ pub fn is_crd(at: &Ref) -> bool {
     (at.group(), at.kind.as_str()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
-/// Whether its kind comes from a CRD or an aggregated API. Those of the Gateway API and of volume snapshots
+/// Whether the kind of `at` comes from a CRD or an aggregated API. The kinds of the Gateway API and of volume snapshots
 /// do, although their groups end in `.k8s.io`.
 pub fn is_custom(at: &Ref) -> bool {
     let is_built_in = |group| BUILT_IN_GROUPS.contains(&group);
@@ -97,17 +97,17 @@ pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
-/// Whether it is a Namespace or a CRD, whose deletion takes other resources along.
+/// Whether `at` is a Namespace or a CRD, whose deletion takes other resources along.
 pub fn is_container(at: &Ref) -> bool {
     is_crd(at) || is_namespace(at)
 }
 
-/// False for a container, whose contents would not come back with it.
+/// Whether `at` may be deleted and created again. A Namespace or a CRD may not, since its contents would not come back.
 pub fn can_be_replaced(at: &Ref) -> bool {
     !is_container(at)
 }
 
-/// `patterns` for the object that is stored at `at`: a Secret has in `data` what was given in `stringData`.
+/// Translates `patterns` to the object as it is stored: a Secret has in `data` what its manifest gave in `stringData`.
 pub fn as_stored(at: &Ref, patterns: &[Pattern]) -> Vec<Pattern> {
     let is_secret = (at.api_version.as_str(), at.kind.as_str()) == ("v1", "Secret");
     let stored = |it: &Pattern| {
@@ -116,7 +116,8 @@ pub fn as_stored(at: &Ref, patterns: &[Pattern]) -> Vec<Pattern> {
     patterns.iter().map(stored).collect()
 }
 
-/// Makes `manifest` say at `paths` what `live` has there. None may lie below another.
+/// Copies the values at `paths` from `live` into `manifest`, so that applying it changes nothing there. No path may lie
+/// below another.
 pub fn pin(manifest: &mut Value, paths: &[Path], live: &Value) -> Result<(), PathError> {
     let lookup = Lookup::default();
     Path::edit_all(paths.iter().map(|path| (path, lookup.get(path, live))), manifest)?;
@@ -144,7 +145,7 @@ pub fn content(object: &Value) -> Doc {
     content_without(object, &["metadata", "status"])
 }
 
-/// The same for a kind without a status subresource, whose `status` an apply writes like any field.
+/// As [`content`], with the `status`. For a kind without a status subresource, an apply writes that like any field.
 pub fn content_and_status(object: &Value) -> Doc {
     content_without(object, &["metadata"])
 }
@@ -184,7 +185,8 @@ pub fn mark_assigned(predicted: &mut Value, manifest: &Value, live: Option<&Valu
     }
 }
 
-/// By position, so that no list is searched for each of its items.
+/// The paths in `predicted` whose values the server made up. They name list items by position, so that no list has to
+/// be searched for each of its items.
 fn made_up(predicted: &Value, manifest: &Value, live: Option<&Value>) -> Vec<Path> {
     let lookup = Lookup::default();
     let is_made_up = |path: &Path| {
@@ -207,7 +209,8 @@ fn assignable(object: &Value) -> Vec<Path> {
     match (object["apiVersion"].as_str(), object["kind"].as_str()) {
         (Some("v1"), Some("Service")) => {
             let ports = object["spec"]["ports"].as_array().into_iter().flatten();
-            // A manifest may leave `protocol` out, but must name its ports if it has several.
+            // Ports are matched by name, which a Service with several must give. Number and protocol would not do,
+            // since a manifest may leave `protocol` out.
             let key = |port| {
                 Segment::key_of(port, &["name"]).or_else(|| Segment::key_of(port, &["port"]))
             };

@@ -12,11 +12,12 @@ const MANAGER: &str = "chary-notes";
 const INSTALLATION: &str = "chary.dev/installation";
 const SENSITIVE: &str = "chary.dev/sensitive";
 
+/// What Chary notes on an object in its `managedFields`, where it changes no content.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
-    /// The installation that manages the object from another cluster.
+    /// The id of the Chary installation that manages the object from another cluster.
     pub installation: Option<String>,
-    /// Where it was filled from a Secret, in order.
+    /// The paths in the object that were filled from a Secret, sorted.
     pub sensitive: Vec<Path>,
 }
 

@@ -7,7 +7,7 @@ use crate::{Ref, kubernetes};
 /// A container that has ended this often, and is not ready, is in a loop even while it runs.
 const RESTARTS_OF_A_LOOP: i64 = 2;
 
-/// Whether its `spec.selector` picks the Pods that its health depends on.
+/// Whether `at` is a workload, whose `spec.selector` picks the Pods that its health depends on.
 pub fn is_workload(at: &Ref) -> bool {
     matches!(
         (at.group(), at.kind.as_str()),

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use crate::{Managers, Path};
 
-/// Argo CD tracked by it before 3.0, and still can. Charts set it too.
+/// The label by which Argo CD tracked its resources before 3.0, and still can. Many charts set it too.
 pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 
+/// Another tool that has deployed an object, and could still prune it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PreviousOwner {
     FluxHelmRelease { namespace: String, name: String },
@@ -26,7 +27,8 @@ impl PreviousOwner {
         }
     }
 
-    /// By the marks that they left. Flux and Argo CD come first, since they may drive Helm.
+    /// The tools that have deployed `object`, by the labels and annotations that they left. Flux and Argo CD come
+    /// first, since they may drive Helm.
     pub fn of(object: &Value) -> Vec<Self> {
         let metadata = &object["metadata"];
         let pair = |map: &str, namespace: &str, name: &str| {
@@ -39,7 +41,8 @@ impl PreviousOwner {
         };
         let managers = metadata["managedFields"].as_array().into_iter().flatten();
         let mut names = managers.filter_map(|entry| entry["manager"].as_str());
-        // Selectors may need that label, so it stays when Argo CD is retired, and these options tell.
+        // The instance label stays when Argo CD is retired, because selectors may need it. These sync options show that
+        // it has been retired.
         let is_disarmed = || {
             [("sync", "Prune=false"), ("sync", "Delete=false"), ("compare", "IgnoreExtraneous")]
                 .iter()

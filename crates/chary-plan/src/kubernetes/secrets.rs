@@ -30,7 +30,8 @@ pub(super) fn sensitive_paths(object: &Value) -> Vec<Path> {
         paths.extend(all_but(token, &["valueFrom"]).map(|field| at.join(&field)));
         paths.push(if token.is_object() { at.join(&Path::of(["value"])) } else { at });
     }
-    // Chary's Objects and Bundles, and Crossplane's Objects.
+    // Chary's Objects and Bundles, and Crossplane's Objects, hold whole manifests in their spec, and those may be
+    // Secrets.
     let inline = 0..object["spec"]["manifests"].as_array().map_or(0, Vec::len);
     let inline = inline.map(|index| Path::of(["spec", "manifests"]).child(Segment::Index(index)));
     let single = [Path::of(["spec", "manifest"]), Path::of(["spec", "forProvider", "manifest"])];
@@ -50,7 +51,8 @@ pub(super) fn sensitive_paths(object: &Value) -> Vec<Path> {
     paths
 }
 
-/// The fields of `map` that are not known to be public, so that a mistyped name gives nothing away.
+/// The fields of `map` other than the `public` ones. Masking all but known names means that a mistyped field name leaks
+/// nothing.
 fn all_but(map: &Value, public: &[&str]) -> impl Iterator<Item = Path> {
     let names = map.as_object().into_iter().flat_map(|map| map.keys());
     names.filter(|name| !public.contains(&name.as_str())).map(|name| Path::of([name.as_str()]))
@@ -90,15 +92,15 @@ pub(crate) fn copies(doc: &Doc, source: &Doc) -> Vec<Path> {
     let of_content =
         source.sensitive().iter().filter(|it| !it.starts_with(&Path::of(["metadata"])));
     for value in of_content.filter_map(|path| lookup.get(path, source.expose())) {
-        // Most Secrets have only short labels, which a certificate need not be sought in. Base64 and
-        // surrounding white space make a stored value longer than its copy.
+        // Secret values that are much longer than the longest label or annotation cannot be copied there, so they are
+        // not searched for. The margin allows for base64 and surrounding white space.
         secrets.add_values_up_to(2 * longest + 8, value);
     }
     candidates.into_iter().filter(|(.., text)| secrets.is_copied_in(text)).map(|it| it.0).collect()
 }
 
-/// Fails if `manifest` has a mask where its real value should be, as in what `bundle get` or a plan has printed.
-/// One that `live` has too is not written by this manifest.
+/// Fails if `manifest` has a mask such as `(sensitive)` in place of a real value, as output of `bundle get` or of a
+/// plan has. A mask that `live` has too is no change, and passes.
 pub fn check_unmasked(manifest: &Doc, live: Option<&Value>) -> Result<(), Failure> {
     let object = manifest.expose();
     let is_encoded_mask = |text: &str| {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Listing, Neighbor, Scope, Survey};
-use crate::{Action, Change, Failure, FieldPolicy, Reason, kubernetes};
+use crate::{Action, Change, Failure, Reason, Strategy, kubernetes};
 
+/// Works out what Kubernetes' garbage collector and namespace controller would delete after a plan's own deletes.
 pub(crate) struct Cascade<'a> {
     survey: &'a Survey,
     /// The uids of what the plan itself deletes or replaces.
@@ -15,26 +16,27 @@ pub(crate) struct Cascade<'a> {
     dependents: HashMap<&'a str, Vec<&'a Neighbor>>,
     /// The uids of the `collected` dependents.
     collected_uids: HashSet<&'a str>,
-    /// For each scope of storage, what hangs below an owner that could not be read.
+    /// For each storage scope, the volumes that have an owner which could not be read.
     untraced: BTreeMap<&'a Scope, Vec<&'a Neighbor>>,
-    fields: FieldPolicy,
+    strategy: Strategy,
 }
 
-/// What one change takes with it.
+/// Objects that would be deleted along with a target.
 #[derive(Default)]
 pub(crate) struct Casualties<'a> {
     pub objects: Vec<&'a Neighbor>,
-    /// Why there may be more.
+    /// Why there may be more such objects than those listed.
     pub unknown: Option<String>,
 }
 
-/// What one change takes with it, by the way in which that happens.
+/// The objects that one change deletes beside its target, sorted by the reason why they go.
 pub(crate) struct Taken<'a> {
     /// What is in a Namespace, or stored under a CRD.
     pub contents: Casualties<'a>,
     /// The claims, volumes and snapshots that the target owns, at any depth.
     pub dependents: Casualties<'a>,
-    /// Those that it may own, through an owner that could not be read. `None` if they could not even be listed.
+    /// The volumes that the target may own through an owner that could not be read. `None` if volumes could not even be
+    /// listed.
     pub untraced: Option<&'a [&'a Neighbor]>,
 }
 
@@ -49,7 +51,7 @@ impl<'a> Taken<'a> {
 }
 
 impl<'a> Cascade<'a> {
-    pub fn new(survey: &'a Survey, deleted: &'a HashSet<String>, fields: FieldPolicy) -> Self {
+    pub fn new(survey: &'a Survey, deleted: &'a HashSet<String>, strategy: Strategy) -> Self {
         let listings = || survey.values().flatten();
         let known = listings().flat_map(|it| it.objects.iter().chain(&it.owners));
         let known: HashMap<_, _> = known.map(|it| (it.uid.as_str(), it)).collect();
@@ -77,10 +79,10 @@ impl<'a> Cascade<'a> {
             Some((scope, storage_below(unread.collect(), &dependents)))
         });
         let untraced = untraced.collect();
-        Self { survey, deleted, collected, dependents, collected_uids, untraced, fields }
+        Self { survey, deleted, collected, dependents, collected_uids, untraced, strategy }
     }
 
-    /// Fails if a place that `change` reaches did not answer.
+    /// What `change` deletes beside its target. Fails if a list that this needs got no answer.
     pub fn takes(&self, change: &Change) -> Result<Taken<'_>, Failure> {
         let (contents, dependents) = Default::default();
         let mut taken = Taken { contents, dependents, untraced: Some(&[]) };
@@ -89,7 +91,7 @@ impl<'a> Cascade<'a> {
             let unknown = listing.gap.clone();
             match scope {
                 Scope::Storage(_) => {
-                    let target = change.live.iter().map(|it| it.id.as_str()).collect();
+                    let target = change.live().into_iter().map(|it| it.id.as_str()).collect();
                     let untraced = self.untraced.get(&scope).filter(|_| unknown.is_none());
                     taken.untraced = untraced.map(Vec::as_slice);
                     let mut objects = storage_below(target, &self.collected);
@@ -108,8 +110,9 @@ impl<'a> Cascade<'a> {
                     taken.contents = Casualties { objects: self.in_namespace(listing), unknown };
                 }
                 Scope::StoredObjects { .. } => {
-                    // A narrowed schema applies before the plan's deletes, which may never be reached.
-                    let is_narrowed = change.plan.action == Action::Update;
+                    // For a narrowed schema, objects that the plan deletes count too: the schema applies first, and the
+                    // deletes may never be reached.
+                    let is_narrowed = change.plan().action == Action::Update;
                     let objects = listing.objects.iter().filter(|it| is_narrowed || self.stays(it));
                     taken.contents = Casualties { objects: objects.collect(), unknown };
                 }
@@ -120,7 +123,10 @@ impl<'a> Cascade<'a> {
 
     /// A Chary resource deletes its own targets when it goes. `plan --base` lists those; an owner's plan cannot.
     fn nested_deletion(&self, change: &Change) -> Option<String> {
-        let live = change.live.as_ref().filter(|_| self.fields == FieldPolicy::Owner)?;
+        if !self.strategy.has_owner() {
+            return None;
+        }
+        let live = change.live()?;
         let target = super::survey::nested_data(change.at(), live.whole.expose())?;
         Some(format!("it deletes its own targets, such as {target}"))
     }
@@ -138,7 +144,8 @@ impl<'a> Cascade<'a> {
             && !self.collected_uids.contains(object.uid.as_str())
     }
 
-    /// A Deployment stands for its ReplicaSets and Pods, which come and go while a plan waits.
+    /// The objects in a namespace that count as lost with it. An owned object is left out in favour of its owner, since
+    /// a Deployment's ReplicaSets and Pods come and go while a plan waits for approval.
     fn in_namespace(&self, listing: &'a Listing) -> Vec<&'a Neighbor> {
         let present: HashSet<_> = listing.objects.iter().map(|it| &it.uid).collect();
         let counts_by_itself = |object: &Neighbor| {

@@ -16,9 +16,10 @@ pub use self::survey::{Listing, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 use crate::Ref;
 
 const EXAMPLES: usize = 3;
-/// An approval keeps one digest for each id in a status, so a larger loss has one id for all.
+/// An approval stores one digest in the status for each lost object. With more objects than this, one digest stands for
+/// them all.
 const MOST_IDS: usize = 100;
-/// The id of a loss that could not be looked at, and so may be any.
+/// The id of a loss that could not be looked at. Approving it approves losing anything.
 const ANYTHING: &str = "anything";
 /// The id of a narrowed schema's loss. Its objects stay, so one more of them needs no new approval.
 const STORED_VALUES: &str = "values";
@@ -28,17 +29,17 @@ const STORED_VALUES: &str = "values";
 #[serde(default)]
 pub struct Loss {
     pub count: usize,
-    /// The first few, with what holds data ahead of the rest.
+    /// The first few of the objects, with volumes ahead of the rest.
     pub examples: Vec<Ref>,
     /// Why there may be more than `count`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown: Option<String>,
-    /// What an approval is bound to, in order: digests of the objects' uids.
+    /// Sorted digests of the objects' uids. An approval is bound to these.
     ids: Vec<String>,
 }
 
 impl Loss {
-    /// `None` if nothing is deleted.
+    /// The loss of deleting these objects. `None` if there are none, and nothing is unknown.
     pub(crate) fn of_deleted(Casualties { objects, unknown }: &Casualties) -> Option<Self> {
         let digest = |text: &str| hex::encode(&Sha256::digest(text)[..8]);
         let mut ids: Vec<_> = objects.iter().map(|it| digest(&it.uid)).collect();
@@ -55,12 +56,13 @@ impl Loss {
         (!loss.ids.is_empty()).then_some(loss)
     }
 
-    /// The same for the objects of a CRD whose schema is narrowed.
+    /// The loss of values in these objects, whose CRD's schema is narrowed.
     pub(crate) fn of_narrowed(casualties: &Casualties) -> Option<Self> {
         Self::of_deleted(casualties).map(|loss| Self { ids: vec![STORED_VALUES.into()], ..loss })
     }
 
-    /// The loss in a plan that said only that everything in a Namespace, or under a CRD, would go.
+    /// The loss that a saved plan of 0.1.0 stands for, which said only that everything in a Namespace or under a CRD
+    /// would go.
     pub(crate) fn of_anything() -> Self {
         Self { ids: vec![ANYTHING.into()], ..Self::default() }
     }
@@ -79,7 +81,7 @@ impl Loss {
         Self::is_within(now, |id| Self::ids(shown).iter().any(|it| it == id))
     }
 
-    /// As in "2 resources (Secret a/b, Service a/c)". `None` if none is known.
+    /// The objects in words, as in "2 resources (Secret a/b, Service a/c)". `None` if none is known.
     pub(crate) fn counted(&self, noun: &str) -> Option<String> {
         let names: Vec<_> = self.examples.iter().map(Ref::to_string).collect();
         let such_as = if self.count > names.len() { "such as " } else { "" };

@@ -48,6 +48,7 @@ pub(super) fn nested_data(at: &Ref, resource: &Value) -> Option<Ref> {
     })
 }
 
+/// A set of objects to list before a delete, because some of them may be deleted along with the target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// All that is in this namespace.
@@ -60,12 +61,12 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// Where `change` can take something with it. Most changes have no such place.
+    /// Where to look for objects that would be lost with `change`. For most changes there is nowhere to look.
     pub(crate) fn of(change: &Change) -> Vec<Self> {
-        let Some(live) = change.live.as_ref().filter(|it| !it.is_terminating()) else {
+        let Some(live) = change.live().filter(|it| !it.is_terminating()) else {
             return Vec::new();
         };
-        let (plan, object) = (&change.plan, live.whole.expose());
+        let (plan, object) = (change.plan(), live.whole.expose());
         match plan.action {
             Action::Delete | Action::Replace => Self::of_deleting(&plan.at, object),
             Action::Update if plan.findings.iter().any(|it| it.class == Class::LosesData) => {
@@ -75,7 +76,7 @@ impl Scope {
         }
     }
 
-    /// Where deleting `object`, which is named `at`, can take something with it.
+    /// Where to look for objects that would be deleted along with `object`, which is named `at`.
     pub fn of_deleting(at: &Ref, object: &Value) -> Vec<Self> {
         Self::inside(at, object).into_iter().chain([Self::Storage(at.namespace.clone())]).collect()
     }
@@ -87,7 +88,8 @@ impl Scope {
         let spec = &object["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let versions = spec["versions"].as_array().into_iter().flatten();
-        // The stored version needs no conversion webhook, which the same plan may delete.
+        // The objects are listed in their storage version if that is served. That needs no conversion webhook, which
+        // the same plan may delete.
         let version =
             versions.filter(|it| it["served"] == true).max_by_key(|it| it["storage"] == true);
         Some(Self::StoredObjects {
@@ -99,7 +101,8 @@ impl Scope {
     }
 }
 
-/// A failure is an outage, after which the look is repeated. What may not be looked at is a [`Listing::gap`].
+/// What was found in each scope. A `Failure` means that the server did not answer, and the look is repeated. A missing
+/// right is a [`Listing::gap`] instead.
 pub type Survey = BTreeMap<Scope, Result<Listing, Failure>>;
 
 /// What is in one [`Scope`].
@@ -116,7 +119,7 @@ pub struct Listing {
     pub gap: Option<String>,
 }
 
-/// An object near a target, known by its metadata.
+/// The metadata of an object that may be deleted along with a target.
 #[derive(Clone, Debug)]
 pub struct Neighbor {
     pub at: Ref,
@@ -178,14 +181,15 @@ impl Neighbor {
             && matches!(&self.owners[..], [Owner { at, .. }] if at.kind == "Pod" && is_named_after(at))
     }
 
-    /// Whether a namespace has it without anybody having put it there for its own sake.
+    /// Whether this object is in every namespace anyway, like the default ServiceAccount, so that losing it is no loss.
     pub(crate) fn comes_with_any_namespace(&self) -> bool {
         let Ref { kind, name, .. } = &self.at;
         match (self.at.group(), kind.as_str()) {
             ("", "ServiceAccount") => name == "default",
             ("", "ConfigMap") => name == "kube-root-ca.crt",
             ("", "Event" | "Endpoints") | ("events.k8s.io", _) => true,
-            // `chary rbac` names them `<account>:<namespace>:<label>`. They only let Chary in.
+            // The roles and bindings that `chary rbac` makes are named `<account>:<namespace>:<label>`. They exist only
+            // for Chary's own access.
             ("rbac.authorization.k8s.io", _) => {
                 name.starts_with("chary-") && name.split(':').count() == 3
             }

@@ -84,7 +84,8 @@ impl Path {
         }
     }
 
-    /// Makes `root` have here what `source` has, which may be nothing, and then leaves no empty parent either.
+    /// Copies the value at this path from `source` to `root`. If `source` has none, it is removed from `root`, with any
+    /// parent that this leaves empty.
     pub fn copy(&self, source: &Value, root: &mut Value) -> Result<(), PathError> {
         if let Some(value) = self.get(source) {
             return self.set(root, value.clone());

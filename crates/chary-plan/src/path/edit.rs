@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Lookup, Path, PathError};
 
 impl Path {
-    /// Sets each place that has a value, and removes the others. None may lie below one that is set.
+    /// Sets each path that is given a value, and removes each that is given `None`. No path may lie below one that is
+    /// set.
     pub fn edit_all<'a>(
         edits: impl IntoIterator<Item = (&'a Path, Option<&'a Value>)>,
         root: &mut Value,
@@ -26,7 +27,7 @@ impl Path {
         Ok(())
     }
 
-    /// Each path names a place of `root` as it is before the first goes.
+    /// Removes all `paths`. Each refers to `root` as it is before the first removal.
     pub fn remove_all<'a>(paths: impl IntoIterator<Item = &'a Path>, root: &mut Value) {
         let lookup = Lookup::default();
         let places: BTreeSet<_> =

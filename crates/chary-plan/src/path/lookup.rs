@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Path, Segment};
 
-/// A list, by its address, and the fields of a key.
+/// The key of one index: the list's address in memory, and the names of the fields by which its items are picked.
 type ListAndFields = (usize, Vec<String>);
 type Positions = HashMap<Segment, usize>;
 
@@ -17,7 +17,7 @@ type Positions = HashMap<Segment, usize>;
 #[derive(Default)]
 pub struct Lookup<'a> {
     positions: RefCell<HashMap<ListAndFields, Positions>>,
-    /// The documents outlive it, so no address is used twice.
+    /// The indexed documents outlive the lookup, so no list's address can be reused for another.
     documents: PhantomData<RefCell<&'a Value>>,
 }
 
@@ -33,8 +33,8 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// The same place in `root`, with named list items picked by name, so that it still holds
-    /// in a copy whose lists are in another order.
+    /// `path` with its list items picked by name where `root` has names, so that it stays valid in a copy whose lists
+    /// are in another order.
     pub fn by_name(&self, path: &Path, root: &'a Value) -> Path {
         let mut current = Some(root);
         let rename = |segment: &Segment| {
@@ -47,12 +47,13 @@ impl<'a> Lookup<'a> {
         path.segments().iter().map(rename).collect()
     }
 
-    /// The same place in `root`, by position only.
+    /// `path` with its list items picked by their positions in `root`.
     pub(crate) fn by_position(&self, path: &Path, root: &'a Value) -> Option<Path> {
         self.respell(path, root, |_, position| Segment::Index(position))
     }
 
-    /// The same, as far as `root` has it. The rest stays as it is spelled.
+    /// As [`by_position`](Self::by_position), for as much of `path` as exists in `root`. The remaining segments stay as
+    /// they are.
     pub(super) fn nearest_position(&self, path: &Path, root: &'a Value) -> Path {
         let nearest = path.ancestors().find_map(|it| self.by_position(&it, root));
         let nearest = nearest.unwrap_or_default();
@@ -60,12 +61,12 @@ impl<'a> Lookup<'a> {
         nearest.segments().iter().chain(rest).cloned().collect()
     }
 
-    /// The same place in `root`, spelled as a [`Pattern`](super::Pattern) spells what it finds.
+    /// `path` in the spelling that a [`Pattern`](super::Pattern) would give the same place in `root`.
     pub(crate) fn as_found(&self, path: &Path, root: &'a Value) -> Option<Path> {
         self.respell(path, root, |items, position| self.segment_of(items, position))
     }
 
-    /// Picks one of `items`: by its name if every one has its own, or else by its position.
+    /// The segment that picks the item at `position`: its name if every item has a unique one, or else its position.
     pub(super) fn segment_of(&self, items: &'a [Value], position: usize) -> Segment {
         let are_named = self.positions(items, vec!["name".into()]).len() == items.len();
         let named = items.get(position).filter(|_| are_named);
@@ -99,7 +100,7 @@ impl<'a> Lookup<'a> {
     fn positions(&self, items: &'a [Value], fields: Vec<String>) -> RefMut<'_, Positions> {
         RefMut::map(self.positions.borrow_mut(), |all| {
             all.entry((items.as_ptr().addr(), fields)).or_insert_with_key(|(_, fields)| {
-                // Backwards, so that the first of two with one key stays.
+                // The items are indexed last first, so that of two with the same key the first one wins.
                 let items = items.iter().enumerate().rev();
                 items.filter_map(|(at, item)| Some((Segment::key_of(item, fields)?, at))).collect()
             })

@@ -19,6 +19,7 @@ pub use self::set::PathSet;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(Vec<Segment>);
 
+/// One step of a [`Path`]: a field, or a list item by its position or its key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Segment {
     Field(String),
@@ -27,6 +28,7 @@ pub enum Segment {
     Key(Vec<(String, String)>),
 }
 
+/// Why a text is no path, or why a path cannot be set in a document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PathError {
     #[error(
@@ -62,7 +64,7 @@ impl Path {
         self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
     }
 
-    /// Itself, and then each path above it, but for the empty one.
+    /// This path, and then each of its parents but the empty path.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> {
         (1..=self.0.len()).rev().map(|length| Self(self.0[..length].to_vec()))
     }

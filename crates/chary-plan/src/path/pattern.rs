@@ -11,6 +11,7 @@ use super::{Lookup, Path, Segment};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern(pub(super) Vec<Part>);
 
+/// One step of a pattern: a plain path segment or a wildcard.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Part {
     Exact(Segment),
@@ -26,7 +27,7 @@ impl From<Path> for Pattern {
 }
 
 impl Pattern {
-    /// The one place that it names, if it has no wildcard.
+    /// The pattern as a plain path, if it has no wildcard.
     pub fn as_path(&self) -> Option<Path> {
         let exact = |part: &Part| if let Part::Exact(it) = part { Some(it.clone()) } else { None };
         self.0.iter().map(exact).collect()
@@ -44,9 +45,8 @@ impl Pattern {
         Search::run(&self.0, Goal::Values, root, root)
     }
 
-    /// What ignoring it leaves out of the change from one revision of a document to the other.
-    ///
-    /// A list item that comes or goes does so whole, so wildcards lead only through items that both have.
+    /// The paths that ignoring this pattern leaves out of the diff between two revisions of a document. A wildcard
+    /// leads only through list items that both revisions have, since an added or removed item is one change as a whole.
     pub fn places(&self, one: &Value, other: &Value) -> Vec<Path> {
         match self.as_path() {
             Some(path) => vec![path],
@@ -55,14 +55,17 @@ impl Pattern {
     }
 }
 
+/// What a pattern's matches are wanted for, which decides how a final `[*]` is read.
 #[derive(Clone, Copy, PartialEq)]
 enum Goal {
     Values,
-    /// A last `[*]` stands for the list, and so for the items that come and go too.
+    /// Selecting for a diff. A final `[*]` then selects the list itself, so that added and removed items are covered
+    /// too.
     Changes,
 }
 
-/// How many parts each way of matching has used. Tracking all at once keeps several `**` linear.
+/// For each way in which the pattern can match so far, the number of its parts that this has used. Tracking all ways at
+/// once keeps a pattern with several `**` linear.
 type Progress = BTreeSet<usize>;
 
 struct Search<'a> {
@@ -137,7 +140,7 @@ fn fields<'a>(sides: [Option<&'a Value>; 2]) -> Children<'a> {
     children
 }
 
-/// By name, or else by position where the lists are of one length.
+/// Pairs up the items of a list in two revisions: by name, or else by position if both lists have the same length.
 fn items<'a>(sides: [Option<&'a Value>; 2], lookup: &Lookup<'a>) -> Children<'a> {
     let lists = sides.map(|it| it.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
     let mut children = Children::new();

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::{Path, Segment, starts_with};
 
+/// A set of paths that tells quickly whether one of them covers or overlaps another path.
 pub struct PathSet<'a> {
     paths: HashSet<&'a [Segment]>,
-    /// Each path, and all that lie above one.
+    /// Every path of the set, and every prefix of one.
     starts: HashSet<&'a [Segment]>,
-    /// The fields by which they pick list items.
+    /// The sets of field names by which the paths pick list items.
     keys: HashSet<Vec<&'a str>>,
 }
 
@@ -21,20 +22,21 @@ impl<'a> FromIterator<&'a Path> for PathSet<'a> {
 }
 
 impl PathSet<'_> {
-    /// Whether one of them lies at or above `path`.
+    /// Whether a path of the set lies at or above `path`.
     pub fn covers(&self, Path(path): &Path) -> bool {
         starts(path).any(|it| self.paths.contains(it))
             || self.respelled(path).any(|ours| starts_with(path, ours))
     }
 
-    /// Whether one of them lies at, above or below `path`.
+    /// Whether a path of the set lies at, above or below `path`.
     pub fn overlaps(&self, path: &Path) -> bool {
         self.starts.contains(&*path.0)
             || self.covers(path)
             || self.respelled(&path.0).any(|ours| starts_with(ours, &path.0))
     }
 
-    /// All, if one may pick an item of `path` by more fields or by fewer. Only a search finds that one.
+    /// The paths that must be compared with `path` one by one. That is all of them if one may pick the same list item
+    /// by more fields or by fewer, which a hash lookup would miss, and otherwise none.
     fn respelled(&self, path: &[Segment]) -> impl Iterator<Item = &[Segment]> {
         let is_akin = |a: &Vec<&str>, b: &Vec<&str>| a != b && a.iter().any(|it| b.contains(it));
         let may_be = keys(path).any(|theirs| self.keys.iter().any(|ours| is_akin(ours, &theirs)));

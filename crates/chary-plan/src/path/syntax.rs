@@ -42,7 +42,7 @@ fn write_segment(f: &mut Formatter<'_>, segment: &Segment, dot: &str) -> fmt::Re
     }
 }
 
-/// What stands before each field name.
+/// The separator ahead of each segment of a path: nothing for the first, and a dot for the others.
 fn dots() -> impl Iterator<Item = &'static str> {
     std::iter::once("").chain(std::iter::repeat("."))
 }
@@ -93,6 +93,7 @@ impl FromStr for Pattern {
     }
 }
 
+/// Reads a path or a pattern from its text.
 struct Parser<'a> {
     text: &'a str,
     rest: &'a str,

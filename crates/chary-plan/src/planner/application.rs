@@ -1,42 +1,36 @@
-//! What sets an application's plan apart from that of targets which each stand alone.
+//! The rules of [`Strategy::Application`](super::Strategy::Application): one approval for all changes, and waves.
 
 use std::collections::BTreeMap;
 
-use super::{Change, Hold, Stage};
+use super::{Change, Hold, Stage, State};
 use crate::{Action, Unhealthy};
 
-/// If one change needs approval, all do.
+/// Makes every change wait for approval if one does. For an observer it counts what `Manage` would wait for.
 pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
-    let counts = |it: &&Change| it.is_pending() && (is_observer || it.hold == Some(Hold::Approval));
-    let cause = changes.iter().filter(counts).find_map(|it| Some((it.at(), it.approval.as_ref()?)));
-    let Some(why) =
-        cause.map(|(at, why)| format!("it is applied together with {at}, and there {why}"))
-    else {
-        return;
-    };
-    for change in changes {
-        if change.is_pending() && !is_going(change) {
-            change.approval.get_or_insert_with(|| why.clone());
-            change.hold.get_or_insert(Hold::Approval);
-        } else if !change.is_pending() {
-            // Field ownership can wait too.
-            change.write = None;
+    let mut waiting =
+        changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
+    let Some((at, cause)) = waiting.find_map(|it| Some((it.at(), it.approval()?))) else { return };
+    let why = format!("it is applied together with {at}, and there {cause}");
+    for change in changes.iter_mut().filter(|it| !it.is_terminating()) {
+        if change.is_due() && !change.is_pending() {
+            // A write that only changes field ownership can wait until the approval too.
+            change.state = State::InSync;
+        } else if let Some(write) = change.write_mut() {
+            write.approval.get_or_insert_with(|| why.clone());
+            if change.is_due() {
+                change.hold_back(Hold::Approval);
+            }
         }
     }
 }
 
-/// Whether it has been deleted already, and waits for its finalizers.
-pub(super) fn is_going(change: &Change) -> bool {
-    change.plan.action == Action::Delete
-        && change.live.as_ref().is_some_and(|it| it.is_terminating())
-}
-
-/// Holds each stage from the first that waits for an earlier one, and the prunes until all else is applied.
+/// Holds back the first stage that waits for an earlier one to be healthy, and all stages after it. Prunes are held
+/// back until every other change is applied.
 pub(super) fn queue(changes: &mut [Change]) {
     let writes_content = |it: &Change| it.is_due() && it.plan.action != Action::Unchanged;
     let mut unready = BTreeMap::<Stage, Vec<Unhealthy>>::new();
     let applies = || changes.iter().filter(|it| !it.is_prune());
-    // A claim may be bound only once its Pod exists.
+    // A volume claim may be bound only once its Pod exists, so no stage waits for one.
     for change in applies().filter(|it| it.at().kind != "PersistentVolumeClaim") {
         let applying = || Unhealthy::progressing("it is being applied");
         let cause = if writes_content(change) { Some(applying()) } else { change.health().err() };
@@ -53,13 +47,15 @@ pub(super) fn queue(changes: &mut [Change]) {
     stages.dedup();
     let gate = stages.into_iter().find_map(awaited);
     let unapplied = applies()
-        .find(|it| it.hold.is_some())
+        .find(|it| !it.is_in_sync() && !it.is_due())
         .map(|it| Unhealthy::progressing(format!("pruning waits until {} is applied", it.at())));
     for change in changes.iter_mut().filter(|it| writes_content(it)) {
         let cause = match &gate {
             Some((stage, cause)) if change.is_prune() || change.stage >= *stage => Some(cause),
             _ => unapplied.as_ref().filter(|_| change.is_prune()),
         };
-        change.hold = cause.cloned().map(Hold::Queued);
+        if let Some(cause) = cause {
+            change.hold_back(Hold::Queued(cause.clone()));
+        }
     }
 }

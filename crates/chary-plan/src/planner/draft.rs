@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    Change, ChangeSet, FieldPolicy, Goal, Hold, Mode, PlannedBy, Policy, PruneRule, TargetSet,
+    Change, ChangeSet, Goal, Hold, Mode, PlannedBy, Policy, PruneRule, Strategy, TargetSet, Write,
     application,
 };
 use crate::kubernetes::{Contents, Keep, is_container, is_crd, managers};
@@ -15,7 +15,8 @@ use crate::{Action, Failure, Loss, Neighbor, Reason, Ref, Scope, Survey};
 /// [`ChangeSet`] of it, so nothing can be deleted without that look.
 pub struct Draft {
     set: ChangeSet,
-    /// The targets whose owner has judged their findings by rules of its own, such as a binding's `autoApprove`.
+    /// The targets whose schema findings their kind has judged by rules of its own, such as a binding's `autoApprove`.
+    /// Their loss needs no further approval.
     reviewed: TargetSet,
 }
 
@@ -29,23 +30,24 @@ struct Staying<'a> {
 
 impl Draft {
     pub(super) fn new(mut set: ChangeSet, reviewed: TargetSet) -> Self {
-        // The inventory alone decides about these, which saves looking into them.
+        // A Namespace or CRD that holds a target which stays is released right away, which saves listing its contents.
         while set.release_where(|change, staying| staying.first_in(change)) {}
         Self { set, reviewed }
     }
 
-    /// Where to look, and the uids of what the plan deletes.
+    /// The scopes that must be listed before [`finish`](Self::finish), and the uids of what the plan deletes.
     pub fn scopes(&self) -> (BTreeSet<Scope>, HashSet<String>) {
         (self.set.changes.iter().flat_map(Scope::of).collect(), self.set.deleted_uids())
     }
 
     pub fn finish(self, survey: &Survey) -> ChangeSet {
         let Self { mut set, reviewed } = self;
-        // A release keeps more in place, which can keep a Namespace or a CRD in turn.
+        // Releasing one target leaves it in the cluster, which may in turn keep its Namespace or CRD from being
+        // deleted. So this repeats until nothing more is released.
         let mut has_released = !survey.is_empty();
         while has_released {
             let (deleted, policy) = (set.deleted_uids(), set.policy.clone());
-            let cascade = Cascade::new(survey, &deleted, policy.fields);
+            let cascade = Cascade::new(survey, &deleted, policy.strategy);
             has_released = set.release_where(|change, staying| {
                 let taken = cascade.takes(change).ok()?;
                 let holds_data = || {
@@ -61,19 +63,19 @@ impl Draft {
             });
         }
         let deleted = set.deleted_uids();
-        let cascade = Cascade::new(survey, &deleted, set.policy.fields);
+        let cascade = Cascade::new(survey, &deleted, set.policy.strategy);
         for change in &mut set.changes {
             match cascade.takes(change) {
                 Ok(taken) => change.record_loss(&taken),
-                Err(failure) => change.refuse(failure),
+                Err(failure) => change.block(failure),
             }
-            let asks = (set.policy.fields, set.policy.goal) == (FieldPolicy::Owner, Goal::Converge);
+            let asks = set.policy.strategy.has_owner() && set.policy.goal == Goal::Converge;
             if asks && !reviewed.contains(change.at()) {
                 change.hold_for_loss();
             }
         }
         set.name_rivals();
-        if set.policy.is_application() {
+        if set.policy.strategy == Strategy::Application {
             application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
         }
         set
@@ -81,7 +83,7 @@ impl Draft {
 }
 
 impl ChangeSet {
-    /// Where the changes at `positions` can take something with them, and the uids of what the plan deletes.
+    /// The scopes to list again before the changes at `positions`, and the uids of what the plan deletes.
     pub fn scopes(&self, positions: &[usize]) -> (BTreeSet<Scope>, HashSet<String>) {
         let changes = positions.iter().filter_map(|position| self.changes.get(*position));
         (changes.flat_map(Scope::of).collect(), self.deleted_uids())
@@ -90,7 +92,7 @@ impl ChangeSet {
     /// Stops each change at `positions` that by `survey` would now take more with it than the plan says.
     pub fn check_losses(&mut self, positions: &[usize], survey: &Survey) {
         let deleted = self.deleted_uids();
-        let cascade = Cascade::new(survey, &deleted, self.policy.fields);
+        let cascade = Cascade::new(survey, &deleted, self.policy.strategy);
         for &position in positions {
             let Some(change) = self.changes.get_mut(position) else { continue };
             let grown = cascade.takes(change).and_then(|taken| {
@@ -108,21 +110,17 @@ impl ChangeSet {
                 Err(Failure::new(Reason::Stale, message))
             });
             if let Err(failure) = grown {
-                change.hold = Some(Hold::Unknown(failure));
+                change.mark_unknown(failure);
             }
         }
     }
 
     fn deleted_uids(&self) -> HashSet<String> {
         let deletes = |it: &&Change| matches!(it.plan.action, Action::Delete | Action::Replace);
-        self.changes
-            .iter()
-            .filter(deletes)
-            .filter_map(|it| Some(it.live.as_ref()?.id.clone()))
-            .collect()
+        self.changes.iter().filter(deletes).filter_map(|it| Some(it.live()?.id.clone())).collect()
     }
 
-    /// Releases each target that would be deleted and for which `why` has a reason. True if there was any.
+    /// Turns each delete for which `why` gives a reason into a release. Returns whether there was any.
     fn release_where(&mut self, why: impl Fn(&Change, &Staying) -> Option<String>) -> bool {
         let is_delete = |it: &Change| it.plan.action == Action::Delete;
         if self.policy.prune_rule == PruneRule::LikeHelm || !self.changes.iter().any(is_delete) {
@@ -142,9 +140,7 @@ impl ChangeSet {
                 .collect(),
         };
         let mut has_released = false;
-        for change in
-            self.changes.iter_mut().filter(|it| is_delete(it) && !application::is_going(it))
-        {
+        for change in self.changes.iter_mut().filter(|it| is_delete(it) && !it.is_terminating()) {
             if let Some(why) = why(change, &staying) {
                 *change = self.policy.release(change.at(), Some(&why));
                 has_released = true;
@@ -157,7 +153,7 @@ impl ChangeSet {
 impl Staying<'_> {
     /// Why the Namespace or CRD of `change` must stay, if it holds one of these targets.
     fn first_in(&self, change: &Change) -> Option<String> {
-        let inside = self.contents.first_in(change.live.as_ref()?.whole.expose())?;
+        let inside = self.contents.first_in(change.live()?.whole.expose())?;
         Some(format!("{inside} does"))
     }
 
@@ -198,7 +194,7 @@ impl Staying<'_> {
             _ if self.targets.contains(at) => return Some(format!("{at} does")),
             (Some(Keep::Always(why)), _) => why.clone(),
             (Some(Keep::UnlessApproved(why)), _) if is_deletion => why.clone(),
-            (_, Some(deployer)) if is_deletion || policy.fields == FieldPolicy::Kubectl => {
+            (_, Some(deployer)) if is_deletion || policy.strategy == Strategy::Kubectl => {
                 format!("{deployer} manages that")
             }
             _ if is_deletion && is_container(at) => "that may hold what is somebody else's".into(),
@@ -220,7 +216,8 @@ impl Change {
         }
     }
 
-    /// The causes are repeated as warnings, since a status keeps those and not the causes.
+    /// Puts what `taken` loses into the plan. The causes are repeated as warnings, since a status stores warnings but
+    /// not the causes of effects.
     fn record_loss(&mut self, taken: &Taken) {
         if let loss @ Some(_) = self.loss_of(taken) {
             self.plan.loss = loss;
@@ -242,21 +239,17 @@ impl Change {
 
     fn hold_for_loss(&mut self) {
         let causes = self.plan.effects.data_losses();
-        if causes.is_empty() || self.write.is_none() || application::is_going(self) {
+        if causes.is_empty() || self.is_terminating() {
             return;
         }
         let loss = format!("data would be lost: {}", causes.join("; "));
-        self.approval = Some(match self.approval.take() {
+        let Some(Write { approval, .. }) = self.write_mut() else { return };
+        *approval = Some(match approval.take() {
             Some(other) => format!("{other}, and {loss}"),
             None => loss,
         });
-        self.hold.take_if(|hold| *hold == Hold::Backoff);
-        self.hold.get_or_insert(Hold::Approval);
-    }
-
-    /// Holds it, as its target did not answer a question about it, or refused its delete.
-    pub fn refuse(&mut self, failure: Failure) {
-        self.plan.blocked = Some((&failure).into());
-        self.hold = Some(Hold::Unknown(failure));
+        if self.is_due() || self.hold() == Some(&Hold::Backoff) {
+            self.hold_back(Hold::Approval);
+        }
     }
 }

@@ -1,34 +1,38 @@
 //! The one planner. Nothing else knows modes, approval, adoption, pruning or order.
 
 mod application;
+mod change;
 mod change_set;
 mod draft;
-mod grants;
 mod observation;
 mod policy;
 mod prune;
 mod rivals;
+mod rollout;
 mod stage;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
-pub use self::change_set::{Approved, Change, ChangeSet, Hold, IdScope, Permit, Write};
+use self::change::Found;
+pub use self::change::{Change, Hold, Operation, State, Write};
+pub use self::change_set::ChangeSet;
 pub use self::draft::Draft;
 pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{
-    Approval, DeletionPolicy, FieldPolicy, Goal, Mode, OnFailure, PlannedBy, Policy, PruneRule,
+    Approval, DeletionPolicy, Goal, Mode, PlannedBy, Policy, PruneRule, Strategy, Succession,
     TargetSet,
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
+pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};
 pub use self::stage::{Phase, Stage};
 use crate::kubernetes::job;
 use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
-    Action, Basis, Desired, Failure, Health, Inventory, Live, Mark, Preconditions, Prediction,
-    Reason, Record, Ref, ResourcePlan, Step, kubernetes, manifest_digest,
+    Action, Basis, Desired, Failure, Health, Inventory, Live, Mark, Preconditions, Reason, Record,
+    Ref, ResourcePlan, Step, kubernetes, manifest_digest,
 };
 
 /// What it takes to get from `observed` to `desired`, as far as `policy` allows.
@@ -44,7 +48,7 @@ pub fn plan(
     let mut planner = Planner { observed, policy, inventory: inventory.clone() };
     let mut changes: Vec<_> = desired.iter().map(|it| planner.apply(it)).collect();
     changes.extend(policy.unwanted(desired, inventory).filter_map(|it| planner.prune(it)));
-    // An observer's inventory stays as it is, for when it manages again.
+    // An observer keeps its inventory unchanged, so that it still owns those targets when its mode is Manage again.
     let inventory =
         if policy.mode == Mode::Observe { inventory.clone() } else { planner.inventory };
     let set =
@@ -54,6 +58,7 @@ pub fn plan(
     Draft::new(set, reviewed.collect())
 }
 
+/// The state of one call of [`plan`]. It corrects its copy of the inventory as it goes.
 struct Planner<'a> {
     observed: &'a Observed,
     policy: &'a Policy,
@@ -63,18 +68,19 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn apply(&mut self, desired: &Desired) -> Change {
         let (at, stage) = (&desired.at, desired.stage);
-        let held = |action, live: Option<&Live>, hold| held(at, action, stage, live, hold);
+        let unplanned =
+            |action, live: Option<&Live>, state| unplanned(at, action, stage, live, state);
         let (live, prediction, review) = match self.observed.targets.get(at) {
             Some(Observation::Predicted { live, prediction, review }) => (live, prediction, review),
             Some(Observation::Settled(known)) => return settled(desired, known.clone()),
             Some(Observation::Waiting(earlier)) => {
-                return held(Action::Update, None, Hold::Waiting(earlier.clone()));
+                return unplanned(Action::Update, None, State::Waiting(earlier.clone()));
             }
             Some(Observation::Unpredictable(live, failure)) => {
                 let action = if live.is_some() { Action::Update } else { Action::Create };
-                return held(action, live.as_ref(), Hold::Unknown(failure.clone()));
+                return unplanned(action, live.as_ref(), State::Unknown(failure.clone()));
             }
-            other => return held(Action::Update, None, unreadable(at, other)),
+            other => return unplanned(Action::Update, None, unreadable(at, other)),
         };
         if let Some(health) = self.job_result(desired).filter(|_| live.is_none()) {
             return settled(desired, Settled { health, previous_owner: None });
@@ -89,7 +95,7 @@ impl Planner<'_> {
 
         let mut plan = step.plan();
         plan.adopt = live.as_ref().is_some_and(|live| !self.is_ours(live, step.record.as_ref()));
-        // A refused dry run leaves no diff, yet shows that there is one. A target that takes no writes does not.
+        // A refused dry run gives no diff, but proves that the target differs, unless the server refuses every write.
         let is_refused =
             prediction.refusal.as_ref().is_some_and(|it| it.reason != Reason::Unsupported);
         if is_refused && plan.action == Action::Unchanged {
@@ -106,23 +112,25 @@ impl Planner<'_> {
             plan.findings.clone_from(findings);
         }
         plan = plan.with_effects();
-        if self.policy.fields == FieldPolicy::Kubectl {
+        if self.policy.strategy == Strategy::Kubectl {
             plan = as_kubectl_user_sees_it(plan, &step);
         }
         plan.preconditions = Preconditions::of(&plan, live.as_ref());
-        // An estimate's values cannot be held against the server's, so its manifest is.
+        // An estimate's values may differ from the server's, so a saved plan is compared by the manifest instead.
         plan.preconditions.manifest = (!plan.validated).then(|| manifest_digest(desired));
         if plan.action != Action::Unchanged {
             plan.preconditions.empty_secrets = empty_secrets(desired);
         }
         let needs_write = plan.action != Action::Unchanged || plan.adopt || prediction.rewrite;
-        let is_allowed = self.policy.allows(&plan);
-        // What changes no content, and is not allowed, is not worth a word.
-        let is_write = needs_write && (is_allowed || plan.action != Action::Unchanged);
-        let hold = self.policy.hold(&plan, approval.is_some(), Some(prediction));
-        let (hold, write) =
-            (hold.filter(|_| is_write), is_write.then(|| Write::Apply(step.into())));
-        Change { plan, stage, live: live.clone(), approval, hold, write, settled: None }
+        let is_allowed = self.policy.mode.allows(plan.action);
+        // A write that changes no content is left out of the plan if the mode forbids it.
+        let state = if needs_write && (is_allowed || plan.action != Action::Unchanged) {
+            self.policy
+                .state_of(&plan, Write { operation: Operation::Apply(step.into()), approval })
+        } else {
+            State::InSync
+        };
+        Change { plan, stage, found: live.clone().into(), state }
     }
 
     fn job_result(&self, desired: &Desired) -> Option<Health> {
@@ -131,10 +139,10 @@ impl Planner<'_> {
     }
 
     fn is_ours(&self, live: &Live, record: Option<&Record>) -> bool {
-        self.policy.fields == FieldPolicy::Kubectl || live.is_ours(record)
+        self.policy.strategy == Strategy::Kubectl || live.is_ours(record)
     }
 
-    /// Puts a record right after a crash, a lost reply or a lost status.
+    /// Corrects the inventory's record of `at`, which may be wrong after a crash, a lost reply or a lost status.
     fn correct_record(&mut self, at: &Ref, live: &Live) {
         let (record, place) = (self.inventory.get(at), &self.observed.place);
         if self.is_ours(live, record) {
@@ -142,12 +150,13 @@ impl Planner<'_> {
             job::note_failure(live, &mut memo);
             self.inventory.confirm(at, &live.id, place.clone(), memo);
         } else if record.is_some_and(|record| record.place == *place) {
-            // Ours is gone, and a stranger has its name.
+            // The recorded target is gone, and a stranger's target has its name.
             self.inventory.remove(at);
         }
     }
 
-    /// Why it must be approved, if the spec now leads elsewhere. Finding the recorded id proves that it does not.
+    /// Why `step` must be approved, if the spec now leads to another cluster or gateway. A live target with the
+    /// recorded id proves that the place is the same under a new name.
     fn moved(&self, step: &Step) -> Option<String> {
         let record = step.record.as_ref().filter(|record| record.place != self.observed.place)?;
         (!step.live.as_ref().is_some_and(|live| record.has_id(&live.id))).then(|| {
@@ -161,7 +170,7 @@ impl Policy {
     fn approval_by_rule(&self, plan: &ResourcePlan) -> Option<String> {
         match (plan.action, self.approval) {
             (Action::Unchanged, _) => None,
-            (Action::Replace, _) if self.fields == FieldPolicy::Owner => {
+            (Action::Replace, _) if self.strategy.has_owner() => {
                 Some("an immutable field changes, so it is deleted and created again".into())
             }
             _ if plan.adopt => Some("it exists already, and taking it over would change it".into()),
@@ -170,89 +179,60 @@ impl Policy {
         }
     }
 
-    fn allows(&self, plan: &ResourcePlan) -> bool {
-        match self.mode {
-            Mode::Manage => true,
-            Mode::Observe => false,
-            Mode::CreateOnly => {
-                matches!(plan.action, Action::Create | Action::Delete | Action::Release)
-            }
-            Mode::UpdateOnly => !matches!(plan.action, Action::Create | Action::Replace),
-        }
-    }
-
-    /// What stands in the way of a write.
-    fn hold(
-        &self,
-        plan: &ResourcePlan,
-        needs_approval: bool,
-        prediction: Option<&Prediction>,
-    ) -> Option<Hold> {
-        let by_mode = (!self.allows(plan)).then_some(Hold::Mode(self.mode));
+    /// Whether `write` is due, or what stands in its way.
+    fn state_of(&self, plan: &ResourcePlan, write: Write) -> State {
+        let prediction = match &write.operation {
+            Operation::Apply(step) => Some(&step.prediction),
+            Operation::Delete(_) | Operation::Release => None,
+        };
+        let is_forbidden = !self.mode.allows(plan.action);
         let is_repair = !plan.adopt && matches!(plan.action, Action::Create | Action::Update);
         let is_malformed = prediction.is_some_and(|it| it.basis == Basis::Malformed);
-        match prediction.and_then(|it| it.refusal.as_ref()) {
-            // An observer does not mind that the target takes no writes, or that what it would go into is missing.
-            Some(Failure { reason: Reason::Unsupported | Reason::NotFound, .. })
-                if by_mode.is_some() =>
+        let by = match prediction.and_then(|it| it.refusal.clone()) {
+            // An observer does not mind that the server takes no writes, or that the target's namespace is missing.
+            None | Some(Failure { reason: Reason::Unsupported | Reason::NotFound, .. })
+                if is_forbidden =>
             {
-                by_mode
+                Hold::Mode(self.mode)
             }
-            Some(refusal)
-                if by_mode.is_some() && plan.action != Action::Create && !is_malformed =>
-            {
-                Some(Hold::WouldBeRefused(refusal.clone()))
+            Some(refusal) if is_forbidden && plan.action != Action::Create && !is_malformed => {
+                Hold::WouldBeRefused(refusal)
             }
-            Some(refusal) => Some(Hold::Blocked(refusal.clone())),
-            None => by_mode
-                .or(needs_approval.then_some(Hold::Approval))
-                .or((is_repair && self.backing_off.contains(&plan.at)).then_some(Hold::Backoff)),
-        }
+            Some(failure) => return State::Refused { write, failure },
+            None if write.approval.is_some() => Hold::Approval,
+            None if is_repair && self.backing_off.contains(&plan.at) => Hold::Backoff,
+            None => return State::Due(write),
+        };
+        State::Held { write, by }
     }
 }
 
-/// Why it must be approved, even with no diff.
+/// Why taking `live` over must be approved, even with no diff.
 fn foreign(live: &Live) -> Option<String> {
     (live.mark == Mark::Foreign)
         .then(|| "another installation of Chary manages it, or last did".into())
 }
 
 fn settled(desired: &Desired, known: Settled) -> Change {
-    let (plan, stage) = (ResourcePlan::new(desired.at.clone(), Action::Unchanged), desired.stage);
-    Change {
-        plan,
-        stage,
-        live: None,
-        approval: None,
-        hold: None,
-        write: None,
-        settled: Some(known),
-    }
+    let plan = ResourcePlan::new(desired.at.clone(), Action::Unchanged);
+    Change { plan, stage: desired.stage, found: Found::Settled(known), state: State::InSync }
 }
 
-/// A change that got no further than `hold`.
-fn held(at: &Ref, action: Action, stage: Stage, live: Option<&Live>, hold: Hold) -> Change {
+/// The change for a target that could not be compared with what is desired.
+fn unplanned(at: &Ref, action: Action, stage: Stage, live: Option<&Live>, state: State) -> Change {
     let mut plan = ResourcePlan::new(at.clone(), action);
-    if let Hold::Unknown(failure) = &hold {
+    if let State::Unknown(failure) = &state {
         plan.blocked = Some(failure.into());
     }
-    Change {
-        plan,
-        stage,
-        live: live.cloned(),
-        approval: None,
-        hold: Some(hold),
-        write: None,
-        settled: None,
-    }
+    Change { plan, stage, found: live.cloned().into(), state }
 }
 
-fn unreadable(at: &Ref, observation: Option<&Observation>) -> Hold {
+fn unreadable(at: &Ref, observation: Option<&Observation>) -> State {
     let unseen = || Failure::new(Reason::Internal, format!("{at} was not looked at"));
-    Hold::Unknown(observation.and_then(Observation::failure).cloned().unwrap_or_else(unseen))
+    State::Unknown(observation.and_then(Observation::failure).cloned().unwrap_or_else(unseen))
 }
 
-/// Without what the author of a manifest did not ask about: a new resource's defaults, safe changes
+/// `plan` without what the author of a manifest did not ask about: a new resource's defaults, safe changes
 /// to a schema, and ignored paths.
 fn as_kubectl_user_sees_it(mut plan: ResourcePlan, step: &Step) -> ResourcePlan {
     let (manifest, after) = (step.desired.doc.expose(), &step.prediction.after);

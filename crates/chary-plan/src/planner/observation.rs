@@ -6,13 +6,14 @@ use crate::kubernetes::{PreviousOwner, kstatus};
 use crate::schema::Finding;
 use crate::{Failure, Health, Live, Prediction, Ref};
 
-/// One look at the targets of one place.
+/// What was read and predicted for the targets of one cluster or gateway. It is the planner's input.
 #[derive(Clone, Default)]
 pub struct Observed {
     pub place: Option<String>,
     pub targets: HashMap<Ref, Observation>,
 }
 
+/// What was found out about one target.
 #[derive(Clone)]
 pub enum Observation {
     /// A desired target, and what a write would leave.
@@ -23,16 +24,16 @@ pub enum Observation {
     },
     /// A desired target that needs no write, and whose record is right.
     Settled(Settled),
-    /// A target that only the inventory has.
+    /// A target that is in the inventory and no longer desired, as it is now. `None` if it is absent.
     Found(Option<Live>),
-    /// It was not looked at, because this earlier target is not ours yet.
+    /// The target was not read, because the owner does not own this earlier target yet.
     Waiting(Ref),
     Unreadable(Failure),
-    /// It was read, but the prediction failed.
+    /// The target was read, but its dry run failed.
     Unpredictable(Option<Live>, Failure),
 }
 
-/// All that is still asked about a target that is as desired.
+/// A summary of a target that is as desired, which is kept in place of its content.
 #[derive(Clone)]
 pub struct Settled {
     pub health: Health,
@@ -50,10 +51,10 @@ pub(super) fn health(live: &Live) -> Health {
     kstatus::health(live.whole.expose()).map_err(|it| it.scrubbed(&live.whole.scrubber()))
 }
 
-/// An owner's own opinion of a prediction.
+/// A kind's own judgement of a predicted change, in addition to the planner's rules.
 #[derive(Clone, Default)]
 pub struct Review {
-    /// Why a person must approve it: a clause that follows "Approval is required:".
+    /// Why a person must approve the change: a clause that follows "Approval is required:".
     pub hold: Option<String>,
     pub findings: Vec<Finding>,
 }

@@ -6,28 +6,30 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::kubernetes::Keep;
-use crate::{Desired, Inventory, InventoryState, Record, Ref};
+use crate::{Action, Desired, Inventory, InventoryState, Record, Ref};
 
+/// All that the planner is told besides the targets: the owner's mode, approval and deletion rules, and exceptions for
+/// single targets.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub mode: Mode,
     pub approval: Approval,
     pub deletion: DeletionPolicy,
-    pub fields: FieldPolicy,
-    pub on_failure: OnFailure,
+    pub strategy: Strategy,
     pub goal: Goal,
     pub planned_by: PlannedBy,
     pub prune_rule: PruneRule,
-    /// In the inventory and not desired, yet neither deleted nor forgotten.
+    /// Targets that stay in the inventory untouched, although they are not desired.
     pub kept: TargetSet,
-    /// Never deleted, whatever `deletion` says: they only leave the inventory.
+    /// Targets that are never deleted, whatever `deletion` says. A prune only takes them out of the inventory.
     pub retained: TargetSet,
-    /// By unversioned target, the reasons against a delete that the target itself does not show.
+    /// Targets that must not simply be deleted, for a reason that the target itself does not show, such as another
+    /// resource that waits for it.
     pub spared: HashMap<Ref, Keep>,
-    /// By unversioned target, those that a rival will create anew. They are released, for this reason, only if
-    /// deleting them would lose data.
+    /// Targets that another resource would create anew, each with that reason in words. Such a target is released only
+    /// if deleting it would lose data.
     pub contested: HashMap<Ref, String>,
-    /// Another writer keeps undoing their repair, so the next one waits.
+    /// Targets whose next repair is delayed, because another writer keeps undoing each one.
     pub backing_off: TargetSet,
 }
 
@@ -55,47 +57,64 @@ pub enum DeletionPolicy {
     Retain,
 }
 
-/// How a manifest's fields are applied. docs/plan.md lists the differences.
+/// How a set of targets is applied. docs/plan.md lists the differences.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum FieldPolicy {
-    /// As a Chary resource: a target has one owner, who takes the manifest's fields over from the
-    /// installer and leaves ignored paths alone.
-    #[default]
-    Owner,
-    /// As `kubectl apply --server-side --force-conflicts`: whatever the input names is ours, and
-    /// ignored paths are dry-run but not shown.
+pub enum Strategy {
+    /// As `kubectl apply --server-side --force-conflicts`: whatever the input names is written without approval,
+    /// and the first failure stops the run.
     Kubectl,
-}
-
-/// What a change that cannot be made means for the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnFailure {
-    /// Each stands alone.
+    /// As an Object or an Exposure: each target has one owner, and is approved and written on its own.
     #[default]
-    Continue,
-    /// They are one whole: with one blocked none is begun, and after one fails no other is.
-    Stop,
+    Independent,
+    /// As a Bundle: one owner's targets are approved as a whole, written in waves, and stop at the first failure.
+    Application,
 }
 
+impl Strategy {
+    /// Whether one blocked or failed change keeps the others from being made.
+    pub fn stops_at_failure(self) -> bool {
+        self != Self::Independent
+    }
+
+    /// Whether the targets belong to a Chary resource, which keeps an inventory of them.
+    pub fn has_owner(self) -> bool {
+        self != Self::Kubectl
+    }
+}
+
+impl Mode {
+    /// The table of modes. `Unchanged` stands for an adoption, or for a write that only changes field ownership.
+    pub fn allows(self, action: Action) -> bool {
+        match self {
+            Self::Manage => true,
+            Self::Observe => false,
+            Self::CreateOnly => matches!(action, Action::Create | Action::Delete | Action::Release),
+            Self::UpdateOnly => !matches!(action, Action::Create | Action::Replace),
+        }
+    }
+}
+
+/// What a plan is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Goal {
-    /// The targets are to be as desired.
+    /// The plan brings the targets to what the spec says.
     #[default]
     Converge,
     /// The owner itself is being deleted. Nobody is asked, so what would need approval stays.
     Deletion,
 }
 
+/// Whose rights a plan is made with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PlannedBy {
-    /// Whoever will execute the plan.
+    /// The operator or the command that will execute the plan.
     #[default]
     Owner,
     /// A user who asks what the owner would do, and who may have fewer rights than the owner.
     Preview,
 }
 
-/// What counts as the owner's to delete.
+/// Which objects an owner may delete without approval when it is deleted itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PruneRule {
     /// Its targets, and the volumes that those own.
@@ -107,7 +126,20 @@ pub enum PruneRule {
     LikeHelm,
 }
 
-/// Targets, in whichever API version.
+// How another resource would take over a target that its owner drops.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Succession {
+    // It adopts the target.
+    Certain,
+    // It may adopt the target, but its cluster or its rights are not known.
+    Possible,
+    // It would create the target anew. It then goes on by itself, which it could not if it had to adopt.
+    Rival,
+}
+
+/// A set of targets, in which two API versions of one target count as the same.
 #[derive(Clone, Debug, Default)]
 pub struct TargetSet(HashSet<Ref>);
 
@@ -128,7 +160,7 @@ impl<'a> FromIterator<&'a Ref> for TargetSet {
 }
 
 impl Policy {
-    /// For the deletion of the owner itself, which needs no approval.
+    /// This policy for the deletion of the owner itself, which needs no approval.
     #[must_use]
     pub fn for_deletion(self) -> Self {
         Self { goal: Goal::Deletion, approval: Approval::Automatic, ..self }
@@ -138,18 +170,26 @@ impl Policy {
         self.spared.insert(at.unversioned(), keep);
     }
 
+    /// Leaves `at` to the resource `name`, which waits for it, if the owner drops `at`.
+    pub fn leave_to(&mut self, at: &Ref, name: &str, succession: Succession) {
+        let keep = match succession {
+            Succession::Certain => Keep::Always(format!("{name} takes it over")),
+            Succession::Possible => Keep::UnlessApproved(format!("{name} may be waiting for it")),
+            Succession::Rival => {
+                self.contested
+                    .insert(at.unversioned(), format!("{name} wants it, and it holds data"));
+                return;
+            }
+        };
+        self.spared.entry(at.unversioned()).or_insert(keep);
+    }
+
     /// The records whose targets may be deleted, and so have to be read.
     pub fn prunable<'a>(&self, desired: &[Desired], inventory: &'a Inventory) -> Vec<&'a Record> {
         self.unwanted(desired, inventory).filter(|record| self.deletes(record)).collect()
     }
 
-    /// Whether the targets are one owner's application, as a Bundle's are: approved as a whole, written
-    /// in waves, and pruned with care.
-    pub fn is_application(&self) -> bool {
-        (self.fields, self.on_failure) == (FieldPolicy::Owner, OnFailure::Stop)
-    }
-
-    /// Whether the owner can go without a look at anything else.
+    /// Whether deleting the owner deletes none of its targets.
     pub fn leaves_everything(&self) -> bool {
         self.mode == Mode::Observe || self.deletion == DeletionPolicy::Retain
     }

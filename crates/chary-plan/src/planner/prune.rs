@@ -1,7 +1,9 @@
 //! What becomes of a target that is no longer wanted, as far as the target itself tells: delete or release.
 
-use super::{Change, DeletionPolicy, FieldPolicy, Goal, Hold, Observation, Planner, Policy};
-use super::{PruneRule, Stage, Write, held, unreadable};
+use super::{
+    Change, DeletionPolicy, Found, Goal, Observation, Operation, Planner, Policy, PruneRule, Stage,
+    State, Strategy, Write, unplanned, unreadable,
+};
 use crate::kubernetes::{Keep, PreviousOwner, managers};
 use crate::{
     Action, Failure, InventoryState, Live, Mark, Preconditions, Reason, Record, Ref, ResourcePlan,
@@ -10,16 +12,17 @@ use crate::{
 const ADOPTED: &str = "Chary adopted it, and did not create it";
 
 impl Planner<'_> {
-    /// `None` if there is nothing to delete, and the record is forgotten.
+    /// The delete or release of a target that is no longer desired. `None` if there is nothing to delete, and then its
+    /// record is dropped.
     pub(super) fn prune(&mut self, record: &Record) -> Option<Change> {
         let (at, policy) = (&record.at, self.policy);
-        let unknown = |hold| Some(held(at, Action::Delete, Stage::of(at), None, hold));
-        // With a recorded id, a mark is not enough: a copy of the target bears it too.
+        let unknown = |state| Some(unplanned(at, Action::Delete, Stage::of(at), None, state));
+        // If an id is recorded, the owner's mark is not enough, since a copy of the target bears that mark too.
         let is_that_one = |live: &&Live| {
             self.is_ours(live, Some(record)) && record.id.as_ref().is_none_or(|id| *id == live.id)
         };
         let live = match self.observed.targets.get(at) {
-            _ if !policy.deletes(record) && policy.is_application() => {
+            _ if !policy.deletes(record) && policy.strategy == Strategy::Application => {
                 let is_by_adoption = policy.deletion == DeletionPolicy::DeleteIfCreated
                     && record.state == InventoryState::Adopted;
                 return Some(policy.release(at, is_by_adoption.then_some(ADOPTED)));
@@ -30,7 +33,7 @@ impl Planner<'_> {
                     let message = format!(
                         "{at} was written to another cluster or gateway than the one that the spec leads to now"
                     );
-                    return unknown(Hold::Unknown(Failure::new(Reason::Conflict, message)));
+                    return unknown(State::Unknown(Failure::new(Reason::Conflict, message)));
                 }
                 live => live,
             },
@@ -53,35 +56,36 @@ impl Planner<'_> {
 }
 
 impl Policy {
-    /// The record stays until the rest is applied, so that a plan which is never approved loses nothing.
+    /// The change that releases `at`. Its record stays in the inventory until the change is executed, so a plan that is
+    /// never approved forgets no target.
     pub(super) fn release(&self, at: &Ref, why: Option<&str>) -> Change {
         let mut plan = ResourcePlan::new(at.clone(), Action::Release);
         plan.warnings.extend(why.map(|why| format!("it stays, because {why}")));
         let approval = self.approval_by_rule(&plan);
-        let (hold, write) = (self.hold(&plan, approval.is_some(), None), Some(Write::Release));
-        Change { plan, stage: Stage::of(at), live: None, approval, hold, write, settled: None }
+        let state = self.state_of(&plan, Write { operation: Operation::Release, approval });
+        Change { plan, stage: Stage::of(at), found: Found::Nothing, state }
     }
 
-    /// `doubt` is why a person should decide.
+    /// The change that deletes `live`. `doubt` is a reason why a person should decide about that.
     fn delete(&self, record: &Record, live: &Live, doubt: Option<String>) -> Change {
         let before = Some((&live.content, &live.managers));
         let mut plan = ResourcePlan::between(record.at.clone(), before, None).with_effects();
         plan.preconditions = Preconditions::of(&plan, Some(live));
-        let approval = match self.fields {
-            FieldPolicy::Owner if self.is_application() && live.is_terminating() => None,
-            FieldPolicy::Owner => doubt
-                .filter(|_| !live.is_terminating())
-                .map(|why| format!("it is pruned, and {why}"))
-                .or(self.approval_by_rule(&plan)),
-            // Whoever runs the command agrees to the whole plan, so they are told.
-            FieldPolicy::Kubectl => {
+        let approval = match self.strategy {
+            Strategy::Application if live.is_terminating() => None,
+            Strategy::Application | Strategy::Independent => match doubt {
+                Some(why) if !live.is_terminating() => Some(format!("it is pruned, and {why}")),
+                _ => self.approval_by_rule(&plan),
+            },
+            // Whoever runs the command agrees to the whole plan, so the doubt becomes a warning.
+            Strategy::Kubectl => {
                 plan.warnings.extend(doubt.into_iter().chain(written_by_others(live)));
                 None
             }
         };
-        let hold = self.hold(&plan, approval.is_some(), None);
-        let (stage, write) = (Stage::of(&record.at), Some(Write::Delete(record.clone())));
-        Change { plan, stage, live: Some(live.clone()), approval, hold, write, settled: None }
+        let state =
+            self.state_of(&plan, Write { operation: Operation::Delete(record.clone()), approval });
+        Change { plan, stage: Stage::of(&record.at), found: Found::Live(live.clone()), state }
     }
 
     /// The strongest reason not to delete `live`.
@@ -90,8 +94,8 @@ impl Policy {
         if self.prune_rule == PruneRule::LikeHelm {
             return Keep::by_helm(object);
         }
-        // An owner's record proves whose the target is. A base names it, and no more.
-        let taken_over = if self.fields == FieldPolicy::Kubectl { other_owner(live) } else { None };
+        // An owner's inventory proves whose the target is. The files of `--base` only name it, so it may be another's by now.
+        let taken_over = if self.strategy == Strategy::Kubectl { other_owner(live) } else { None };
         let is_adopted = record.state == InventoryState::Adopted;
         let reasons = [
             Keep::of(object),

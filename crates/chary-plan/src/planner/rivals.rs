@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Change, ChangeSet, Hold, Write};
+use super::{Change, ChangeSet, State};
 use crate::{Action, Failure, Reason};
 
 /// How the API server and admission webhooks say that only one resource can have something.
@@ -21,18 +21,18 @@ const CONFLICT_WORDS: [&str; 9] = [
     "unique",
 ];
 const QUOTA_WORDS: &str = "exceeded quota";
-/// The advice for other refusals, which is wrong for these.
+/// The advice that ends most refusals. It is taken off a refusal that a pruned resource causes, where it would be
+/// wrong.
 pub const CORRECT_THE_MANIFEST: &str = "Correct the manifest.";
 
 impl ChangeSet {
     pub(super) fn name_rivals(&mut self) {
         for position in 0..self.changes.len() {
-            let Some(Hold::Blocked(refusal)) = self.changes[position].hold.clone() else {
-                continue;
-            };
-            let refusal = self.with_rival(&self.changes[position], refusal);
-            self.changes[position].plan.blocked = Some((&refusal).into());
-            self.changes[position].hold = Some(Hold::Blocked(refusal));
+            let change = &self.changes[position];
+            if let State::Refused { failure, .. } = &change.state {
+                let refusal = self.with_rival(change, failure.clone());
+                self.changes[position].refuse(refusal);
+            }
         }
     }
 
@@ -49,7 +49,7 @@ impl ChangeSet {
     }
 
     fn rival(&self, change: &Change, refusal: &Failure) -> Option<&Change> {
-        let Some(Write::Apply(step)) = &change.write else { return None };
+        let step = change.step()?;
         if !matches!(refusal.reason, Reason::Invalid | Reason::Forbidden | Reason::Conflict) {
             return None;
         }
@@ -76,15 +76,14 @@ impl ChangeSet {
         };
         let wanted = contested(step.desired.doc.expose());
         let shares_value = |it: &&Change| {
-            it.live
-                .as_ref()
-                .is_some_and(|live| !contested(live.content.expose()).is_disjoint(&wanted))
+            it.live().is_some_and(|live| !contested(live.content.expose()).is_disjoint(&wanted))
         };
         pruned.clone().find(is_named).or_else(|| pruned.find(shares_value))
     }
 }
 
-/// The values below `value` that a refusal quotes, and the hostnames, which a webhook may not quote.
+/// Collects the values below `value` that two resources may be fighting over: those that the refusal quotes, and
+/// hostnames, which a webhook may refuse without quoting them.
 fn collect_contested(
     value: &Value,
     field: &str,

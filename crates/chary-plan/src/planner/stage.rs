@@ -4,32 +4,35 @@ use std::fmt;
 
 use crate::Ref;
 
-/// The changes of one stage run side by side, and stages run in order. Deletes come last, in reverse.
+/// A change's place in the order. The changes of one stage run side by side, and stages run in order. Deletes come
+/// last, in reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stage {
     pub phase: Phase,
     pub wave: i32,
 }
 
+/// The groups of kinds that are applied one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     /// Namespaces and CRDs.
     Definitions,
     /// Identities, roles, and whatever else a Pod needs before it can start.
     Configuration,
-    /// The API server refuses a binding whose role is not there yet.
+    /// Role bindings, which the API server refuses while their role is not there yet.
     Bindings,
     /// Workloads and custom resources.
     Workloads,
-    /// What makes the API server call a workload, or refuse a request.
+    /// Webhook configurations, admission policies and APIServices, which would otherwise get in the way of their own
+    /// workload.
     Extensions,
     /// Helm's and Argo CD's hooks for after an install or an upgrade.
     PostHooks,
 }
 
 impl Stage {
-    /// Whether all of `earlier` must be healthy before this begins. A phase does not wait for the last: a
-    /// volume claim may be bound only once its Pod exists.
+    /// Whether everything in the stage `earlier` must be healthy before this stage begins. Only waves and post-hooks
+    /// wait. A phase does not wait for the one before it, since a volume claim may be bound only once its Pod exists.
     pub fn awaits(self, earlier: Self) -> bool {
         (self.phase == earlier.phase && earlier.wave < self.wave)
             || (self.phase, earlier.phase) == (Phase::PostHooks, Phase::Workloads)

@@ -56,11 +56,11 @@ fn decide(case: Case, policy: &Policy) -> Decision {
     let observed = Observed { place: None, targets: [(at, observation)].into() };
     let change =
         plan(&desired, &observed, &inventory, policy).finish(&empty_cluster()).changes.remove(0);
-    match change.hold {
-        None if change.is_due() => Decision::Write,
-        None => Decision::Rest,
-        Some(Hold::Approval) => Decision::Ask,
-        Some(_) => Decision::Refuse,
+    match change.state {
+        State::Due(_) => Decision::Write,
+        State::InSync => Decision::Rest,
+        State::Held { by: Hold::Approval, .. } => Decision::Ask,
+        _ => Decision::Refuse,
     }
 }
 
@@ -83,7 +83,7 @@ fn the_table_of_modes() {
 
 #[test]
 fn kubectl_takes_over_without_asking() {
-    let policy = Policy { fields: FieldPolicy::Kubectl, ..Policy::default() };
+    let policy = Policy { strategy: Strategy::Kubectl, ..Policy::default() };
     assert_eq!(decide(Case::AdoptAndUpdate, &policy), Decision::Write);
     assert_eq!(decide(Case::Adopt, &policy), Decision::Rest);
 }
@@ -131,7 +131,21 @@ fn a_target_that_was_not_looked_at_is_not_absent() {
     for desired in [vec![], vec![Desired::new(at, Doc::default())]] {
         let set = plan(&desired, &Observed::default(), &inventory, &Policy::default())
             .finish(&empty_cluster());
-        assert!(matches!(set.changes[0].hold, Some(Hold::Unknown(_))));
+        assert!(matches!(set.changes[0].state, State::Unknown(_)));
         assert_eq!(set.inventory, inventory);
     }
+}
+
+#[test]
+fn a_plan_with_nothing_due_gives_no_permit() {
+    assert!(Rollout::unattended(ChangeSet::default()).into_parts().1.is_none());
+    let desired = Desired::new(Ref::new("v1", "ConfigMap", None, "a"), Doc::new(json!({"a": 1})));
+    let absent = Observation::predicted(None, Prediction::of(desired.doc.clone()));
+    let observed = Observed { place: None, targets: [(desired.at.clone(), absent)].into() };
+    let permit = |approval| {
+        let policy = Policy { approval, ..Policy::default() };
+        let draft = plan(std::slice::from_ref(&desired), &observed, &Inventory::default(), &policy);
+        Rollout::unattended(draft.finish(&empty_cluster())).into_parts().1
+    };
+    assert!(permit(Approval::Automatic).is_some() && permit(Approval::Required).is_none());
 }

@@ -18,7 +18,7 @@ enum Strings {
     Short,
 }
 
-/// The field's own line and, where its values do not fit there, their difference below it.
+/// The lines that show `change`: one for the field and, if its values do not fit there, their diff below it.
 pub(super) fn lines(change: &FieldChange, detail: Detail) -> Vec<Line> {
     let head = || Line::field(change.op.into(), &change.path, &[], &change.owners);
     let texts = match (&change.before, &change.after) {
@@ -35,7 +35,7 @@ pub(super) fn lines(change: &FieldChange, detail: Detail) -> Vec<Line> {
     }
 }
 
-/// A field of a new resource, whose file has the rest.
+/// The lines for one field of a resource that is created. Long values are shortened, since the reader has the manifest.
 pub(super) fn in_short(change: &FieldChange) -> Vec<Line> {
     as_written(change, Strings::Short, Detail::Brief)
 }

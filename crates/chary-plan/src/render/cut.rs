@@ -1,9 +1,9 @@
 //! Shortening text. Whatever is cut says so, since a reader may approve what they think is all.
 
-/// Room for [`cut_mark`].
+/// The bytes that [`truncate`] keeps free for the [`cut_mark`].
 const MARK_BYTES: usize = 32;
 
-/// What stands in for so many characters.
+/// The text that is shown in place of so many characters that were cut.
 pub fn cut_mark(characters: usize) -> String {
     format!("[{characters} characters cut]")
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use super::{Line, Section, Sign, counted};
 
-/// No section that has to be folded keeps more.
+/// The most lines that a section keeps once it has to be folded.
 pub(super) const MOST_LINES: usize = 2000;
-/// How many times the allowance a dangerous section gets.
+/// A dangerous section may keep this many times as many lines as another.
 const DANGER_WEIGHT: usize = 3;
 
-/// A section as it is printed.
+/// A section after some of its lines may have been left out to save room.
 #[derive(Clone)]
 pub(super) struct Folded<'a> {
     pub section: &'a Section,
@@ -25,7 +25,8 @@ pub(super) fn fold<'a>(
     room: usize,
     size: impl Fn(&Folded) -> usize,
 ) -> Vec<Folded<'a>> {
-    // Findings in hundreds of places must leave room for the rest.
+    // The lists of places under findings are limited first, so that a finding in hundreds of places leaves room for the
+    // other changes.
     let places = allowance(MOST_LINES, |places| {
         let urgent = sections.iter().filter(|it| it.rank.is_dangerous());
         add_up_to(room / 3 * 2, urgent.map(|it| size(&it.folded_to(0, places))))
@@ -40,7 +41,7 @@ pub(super) fn add_up_to(room: usize, mut sizes: impl Iterator<Item = usize>) -> 
     sizes.try_fold(room, usize::checked_sub).is_some()
 }
 
-/// The greatest number of lines, up to `most`, that `fits`. None at all, if none does.
+/// The greatest number of lines, up to `most`, for which `fits` is true. Zero if it is true for none.
 pub(super) fn allowance(most: usize, fits: impl Fn(usize) -> bool) -> usize {
     if fits(usize::MAX) {
         return usize::MAX;
@@ -49,8 +50,8 @@ pub(super) fn allowance(most: usize, fits: impl Fn(usize) -> bool) -> usize {
 }
 
 impl Section {
-    /// With at most `allowance` lines of its changes: first each field's own line, then an equal share of each
-    /// value. A finding keeps its own line and `places` more, or at least one.
+    /// This section with at most `allowance` lines of its changes: first each field's own line, then an equal share of
+    /// each value. A finding keeps its own line and `places` more, or at least one.
     fn folded_to(&self, allowance: usize, places: usize) -> Folded<'_> {
         let weight = if self.rank.is_dangerous() { DANGER_WEIGHT } else { 1 };
         let allowance = allowance.saturating_mul(weight).min(self.allowance);
@@ -85,7 +86,7 @@ impl Section {
     }
 }
 
-/// Unchanged lines are the first to go.
+/// `block` cut to `limit` lines. Unchanged context lines are dropped first.
 fn shortened(block: &[Line], limit: usize) -> Vec<Line> {
     let Some((head, value)) = block.split_first().filter(|_| block.len() > limit) else {
         return block.to_vec();

@@ -8,7 +8,7 @@ use super::section::Rank;
 use super::{Line, Section, Sign, counted};
 use crate::{FieldChange, Plan, Ref, Segment, is_mask, kubernetes};
 
-/// Each image that a resource names and did not before, with what it follows. `None` if there is none.
+/// A section that lists each image which the plan introduces, with the image that it replaces. `None` if there is none.
 pub(super) fn section(plan: &Plan) -> Option<Section> {
     let mut images = BTreeMap::<_, (Vec<&Ref>, BTreeSet<_>)>::new();
     for resource in plan.resources.iter().filter(|it| !kubernetes::is_crd(&it.at)) {
@@ -52,20 +52,21 @@ fn collect<'a>(field: &str, value: &'a Value, images: &mut BTreeSet<&'a str>) {
         Value::Array(items) => items.iter().for_each(|it| collect("", it, images)),
         Value::String(text) if is_mask(text) || text.contains(char::is_whitespace) => {}
         Value::String(text) if field == "image" && !text.is_empty() => drop(images.insert(text)),
-        // Operators take the images that they start from a flag or a variable.
+        // An image can also be in a flag or an environment variable, from which an operator takes the images that it
+        // starts.
         Value::String(text) => images.extend(text.rsplit('=').next().filter(|it| is_qualified(it))),
         _ => {}
     }
 }
 
-/// Whether it has a registry and a tag or digest, as few other strings do.
+/// Whether `text` has a registry and a tag or digest, which few strings other than image names have.
 fn is_qualified(text: &str) -> bool {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
     let has_registry = text.split_once('/').is_some_and(|(host, _)| host.contains('.'));
     is_plain && has_registry && repository(text).len() < text.len()
 }
 
-/// Without its tag and digest.
+/// The name of `image` without its tag and digest.
 fn repository(image: &str) -> &str {
     let name = image.rfind('/').unwrap_or_default();
     &image[..image[name..].find([':', '@']).map_or(image.len(), |end| name + end)]

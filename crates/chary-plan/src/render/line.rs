@@ -8,7 +8,7 @@ use crate::Op;
 /// A list of names goes on in the next line after this many bytes.
 const LIST_WIDTH: usize = 140;
 
-/// It is safe to print.
+/// One line of a report. Its text is escaped, and so is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Line {
     pub(super) sign: Sign,
@@ -16,6 +16,7 @@ pub struct Line {
     pub(super) text: String,
 }
 
+/// What a line of a report stands for, which decides its marker and its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Add,

@@ -5,7 +5,8 @@ use super::section::Rank;
 use super::text::HOW_TO_UNFOLD;
 use super::{Detail, Line, Report, Sign, printable, truncate};
 
-/// In bytes. GitHub takes 65,536 characters, which leaves room for a heading of the caller's.
+/// The most bytes in a brief Markdown report. A GitHub comment takes 65,536 characters, which leaves room for a heading
+/// of the caller's.
 pub const COMMENT_LIMIT: usize = 64_000;
 
 /// A longer line is cut, so that one value cannot take the whole comment.
@@ -15,8 +16,8 @@ const LINE_LIMIT: usize = 1000;
 const FOOTER_ROOM: usize = 300;
 
 impl Report {
-    /// A brief one is at most [`COMMENT_LIMIT`] long. Changes are folded first. Only then are resources
-    /// left out, from the end, where the least dangerous stand.
+    /// The report as Markdown. A brief report is at most [`COMMENT_LIMIT`] long: changes are folded first, and only
+    /// then are resources left out, from the end, where the least dangerous stand.
     pub fn markdown(&self) -> String {
         let (room, width) = match self.detail {
             Detail::Brief => (COMMENT_LIMIT - FOOTER_ROOM, LINE_LIMIT),
@@ -32,7 +33,8 @@ impl Report {
         let sections = self.outline();
         let size = |it: &Folded| details(it, width).len();
         let sections = fit::fold(&sections, room - out.len(), size);
-        // Where even the alerts do not fit, no resource's may crowd out those of the next.
+        // If even the alerts do not fit, each resource gets the same number of lines, so that one resource's alerts do
+        // not crowd out those of the next.
         let lines = fit::allowance(fit::MOST_LINES, |lines| {
             let urgent = sections.iter().filter(|it| it.section.rank <= Rank::Images);
             fit::add_up_to(room - out.len(), urgent.map(|it| size(&with_lines(it.clone(), lines))))
@@ -77,7 +79,7 @@ fn details(Folded { section, remark, lines, .. }: &Folded, width: usize) -> Stri
     format!("\n<details{open}><summary>{symbol} {title} ({remark})</summary>\n{body}</details>\n")
 }
 
-/// A diff is coloured by its first column.
+/// `line` with its sign in the first column, which is what GitHub colours a `diff` block by.
 fn diff_line(line: &Line, width: usize) -> String {
     let symbol = if line.sign == Sign::Replace { '!' } else { line.sign.symbol() };
     format!("{symbol} {}{}\n", "    ".repeat(line.depth), truncate(&line.text, width))

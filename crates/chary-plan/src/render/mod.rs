@@ -45,7 +45,8 @@ pub enum Detail {
 
 /// Indented JSON that is safe to print.
 pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    // JSON itself escapes only the first 32 characters. The others can only be inside strings.
+    // The serialiser escapes only ASCII control characters. Other hazardous characters can only be inside strings,
+    // where a `\u` escape is valid too.
     let json = serde_json::to_string_pretty(value)?;
     Ok(json.split('\n').flat_map(|line| [escape::beyond_json(line), "\n".into()]).collect())
 }

@@ -5,13 +5,14 @@ use indexmap::IndexMap;
 use super::section::{Block, Rank};
 use super::{Line, Section, Sign, counted};
 
-/// What so many resources have in common is said once.
+/// A change that at least this many resources have in common is shown once for all of them.
 const MANY: usize = 3;
 
-/// `sections`, with their shared changes taken out, and those that then read alike as one.
+/// `sections` with each change that many share moved to a section of its own. Sections that then read alike are merged.
 pub(super) fn grouped(sections: &[Section]) -> Vec<Section> {
     let mut holders = IndexMap::<&Block, Vec<usize>>::new();
-    // A new resource shows few of its fields, and its labels should not crowd out a change.
+    // Only updates are grouped. A new resource shows few of its fields anyway, and the labels that it shares with
+    // others should not crowd out a real change.
     for (index, section) in sections.iter().enumerate().filter(|(_, it)| it.sign != Sign::Add) {
         section.changes.iter().for_each(|block| holders.entry(block).or_default().push(index));
     }

@@ -7,9 +7,10 @@ use super::section::Rank;
 use super::{Detail, Line, Section, Sign, change, images, outline};
 use crate::{Difference, Path, Plan, ResourcePlan, Summary};
 
-/// Fields that others set are worth a mention, but must not bury the plan.
+/// This many fields that others have set are named for each resource. More would bury the plan.
 const UNMANAGED_SHOWN: usize = 5;
 
+/// A plan laid out in sections, from which the text, Markdown and HTML formats are rendered.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub summary: Summary,
@@ -38,7 +39,7 @@ impl Report {
         Self { summary, sections, detail, ..Self::default() }
     }
 
-    /// `differences`, in place of the resources of the plan that is `summary` now.
+    /// A report of how a plan differs from the one that was reviewed. `summary` is that of the plan as it is now.
     pub fn of_differences(summary: Summary, differences: &[Difference]) -> Self {
         let section = |difference: &Difference| {
             let (title, remark) = (difference.at.to_string(), &difference.message);
@@ -53,7 +54,7 @@ impl Report {
         Self::of_sections(summary, differences.iter().map(section).collect(), Detail::Full)
     }
 
-    /// The sections as they are read: what is dangerous first.
+    /// The sections in the order in which they are shown, with the dangerous ones first.
     pub(super) fn outline(&self) -> Vec<Section> {
         let mut sections = match self.detail {
             Detail::Brief => outline::grouped(&self.sections),

@@ -12,30 +12,32 @@ const NEW_RESOURCE_LINES: usize = 4;
 /// One changed field: its own line, and then those of its value.
 pub(super) type Block = Vec<Line>;
 
+/// The part of a report that is about one resource, or one group of resources that change alike.
 #[derive(Clone, Debug)]
 pub struct Section {
     pub(super) sign: Sign,
     pub(super) title: String,
     pub(super) remark: String,
     pub(super) rank: Rank,
-    /// What needs attention. Only the places of a finding are ever folded.
+    /// The lines that need a reviewer's attention, such as warnings and effects. Of these, only a finding's list of
+    /// places is ever folded.
     pub(super) alerts: Vec<Line>,
     pub(super) changes: Vec<Block>,
     /// At most so many lines of `changes` are shown.
     pub(super) allowance: usize,
-    /// How many changes are only counted.
+    /// How many changes are left out, and shown only as a count.
     pub(super) folded: usize,
     /// What a page filters by, as in `("kind", "Secret")`.
     pub(super) facets: Vec<(&'static str, String)>,
 }
 
-/// What a reader must see first.
+/// How urgently a reader must see a section. Sections are sorted by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Rank {
     Blocked,
     Deletes,
     Effect(Effect),
-    /// After the effects, since a large CRD has findings by the page.
+    /// A section with schema findings comes after those with effects, since a large CRD can have pages of findings.
     Schema,
     Warned,
     Images,
@@ -77,7 +79,7 @@ impl Section {
         }
     }
 
-    /// `resource`, with a line for each change in place of its own. `None` if it has nothing to say.
+    /// The section for `resource`, with `lines` in place of its own changes. `None` if it has nothing to say.
     pub fn with_lines(resource: &ResourcePlan, lines: Vec<Line>, detail: Detail) -> Option<Self> {
         let changes = lines.into_iter().map(|line| vec![line]).collect();
         Some(Self { changes, ..Self::heading(resource, detail)? })
@@ -155,7 +157,8 @@ impl Section {
     }
 }
 
-/// The findings tell what such a change does. A version that comes or goes is one change, and is among them.
+/// Whether `change` is inside a CRD's schema. Such a change is not listed, because the findings say what it does. So is
+/// a version that is added or removed.
 fn is_of_schema(change: &FieldChange) -> bool {
     change.path.starts_with(&Path::of(["spec", "versions"]))
         && change.path.segments().get(3).is_none_or(|it| *it == Segment::Field("schema".into()))

@@ -5,7 +5,8 @@ use anstyle::{AnsiColor, Style};
 use super::fit::{self, Folded};
 use super::{Detail, Report, Sign, printable};
 
-/// A brief report is longer only for what needs attention, or for a line for each resource.
+/// The length to which a brief report is folded. It is longer only if its alerts, or one line for each resource, need
+/// more.
 const MAX_LINES: usize = 500;
 
 pub(super) const HOW_TO_UNFOLD: &str = "--full or -o html shows what is folded.";

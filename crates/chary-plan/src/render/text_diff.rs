@@ -11,12 +11,14 @@ use super::{Detail, Line, Sign, cut_mark, truncate};
 const CONTEXT_LINES: usize = 3;
 /// Unchanged characters around a change within a long line.
 const CONTEXT_CHARACTERS: usize = 40;
-/// In bytes. Of a longer line, a brief report shows a part.
+/// A brief report shows only the differing part of a line that has more bytes than this.
 pub(super) const LONG_LINE: usize = 200;
-/// After this, a diff of two huge strings settles for a longer answer that is just as true.
+/// After this long, a diff of two huge strings stops looking for the shortest result, and returns a longer one that is
+/// just as correct.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Two JSON documents with a field on each line, if one was written without and more than that differs.
+/// If `before` and `after` are JSON and one is on a single line, both reformatted with a field on each line, so that
+/// they can be compared line by line. `None` if only their layout differs.
 pub(super) fn indented_json(before: &str, after: &str) -> Option<[String; 2]> {
     let indent = |text| {
         let document: Value = serde_json::from_str(text).ok()?;
@@ -44,7 +46,7 @@ pub(super) fn lines(before: &str, after: &str, detail: Detail) -> Vec<Line> {
         for (op, change) in hunk.iter().flat_map(|op| diff.iter_changes(op).map(move |it| (op, it)))
         {
             let (tag, was, is) = op.as_tag_tuple();
-            // The line that took this one's place, or whose place it took.
+            // The line on the other side of the diff that this line replaces, or is replaced by.
             let other = match (change.old_index(), change.new_index()) {
                 _ if tag != DiffTag::Replace => None,
                 (Some(index), _) => new[is].get(index - was.start),

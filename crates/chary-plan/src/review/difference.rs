@@ -16,6 +16,7 @@ use crate::{
     ResourcePlan, SENSITIVE,
 };
 
+/// How one resource's plan now differs from the plan that a person reviewed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Difference {
@@ -45,7 +46,8 @@ impl Difference {
         Self { only_reviewed: shown.changes.clone(), ..Self::new(&shown.at, message) }
     }
 
-    /// How those of `now` differ from their namesakes in `shown`, or that they are not there.
+    /// How each plan of `now` differs from the plan for the same resource in `shown`. A resource that `shown` lacks is
+    /// a difference too.
     pub fn of_plans<'a>(shown: &Plan, now: impl Iterator<Item = &'a ResourcePlan>) -> Vec<Self> {
         let shown: HashMap<_, _> =
             shown.resources.iter().map(|it| (it.at.unversioned(), it)).collect();
@@ -56,7 +58,7 @@ impl Difference {
         now.filter_map(differs).collect()
     }
 
-    /// `None` if `now` is all of `shown`, and no more.
+    /// How `now` differs from `shown`. `None` only if the two make exactly the same changes.
     pub(super) fn exactly(shown: &ResourcePlan, now: &ResourcePlan) -> Option<Self> {
         let only_reviewed = if shown.validated { unshown(now, shown) } else { Vec::new() };
         let lacks_some = !only_reviewed.is_empty() || shown.action != now.action;
@@ -64,8 +66,9 @@ impl Difference {
         Self::between(shown, now, None).or_else(lacking).map(|it| Self { only_reviewed, ..it })
     }
 
-    /// `None` if `now` is `shown`, or what is left of it with the rest done. `live` is the target's
-    /// content now. A plan that is blocked now has no changes to compare, and so does not differ.
+    /// How `now` differs from `shown`. `None` if it is the same, or is what is left of `shown` after a part was
+    /// applied. `live` is the target's content now. A plan that is blocked now has no changes to compare, and so does
+    /// not differ.
     pub fn between(shown: &ResourcePlan, now: &ResourcePlan, live: Option<&Doc>) -> Option<Self> {
         use Action::{Create, Replace, Unchanged, Update};
 
@@ -82,7 +85,8 @@ impl Difference {
             _ if now.blocked.is_some() => return None,
             _ if shown.blocked.is_some() => "it was blocked, so its changes were not shown".into(),
             (Create | Replace, Unchanged) | (Replace, Create) => return None,
-            // A controller may get there first, as with the default ServiceAccount of a new namespace.
+            // A create that was only estimated may have become an update that adds fields, because a controller created
+            // the object first, as with the default ServiceAccount of a new namespace.
             (Create, Update) if !shown.validated && now.changes.iter().all(is_addition) => {
                 return None;
             }
@@ -123,8 +127,8 @@ fn emptied_or_filled<'a>(then: &'a Preconditions, now: &'a Preconditions) -> Opt
     then?.symmetric_difference(&now?).next().copied()
 }
 
-/// What makes a change the same as another. Which secrets are empty is compared apart, by the preconditions,
-/// since a plan from before 0.2.0 does not say.
+/// The parts of a field's change that are compared between two plans. Which secrets are empty is compared apart, by the
+/// preconditions, since a plan of 0.1.0 does not say.
 fn essence(change: &FieldChange) -> impl Eq + Hash {
     let alike = |value: &Value| {
         let empty = places_where(value, |it| it == EMPTY);
@@ -146,7 +150,8 @@ fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
         if shown.validated {
             return exact.contains(&essence(change));
         }
-        // An estimate has the manifest's values without the server's spelling and defaults.
+        // An estimate shows the manifest's values without the server's spelling and defaults, so its values cannot be
+        // compared exactly.
         (shown.action, now.action) == (Action::Create, Action::Create)
             || (paths.overlaps(&change.path)
                 && holds(&lookup, &change.path, shown.before.as_deref(), now.before.as_deref()))
@@ -182,7 +187,8 @@ fn holds<'a>(
     }
 }
 
-/// A mapping may have gained defaults since it was shown.
+/// Whether `real` has all that `shown` has. A mapping may have more, since it may have gained defaults after it was
+/// shown.
 fn fits(shown: &Value, real: &Value) -> bool {
     match (shown, real) {
         (Value::Object(shown), Value::Object(real)) if !shown.is_empty() => {

@@ -6,16 +6,17 @@ use sha2::{Digest, Sha256};
 
 use crate::{Action, Desired, Live, Path, PathSet, ResourcePlan, kubernetes};
 
-/// None of it is a secret, or a digest of one.
+/// What must still be true of a resource for its saved plan to be applied. None of it is a secret, or a digest of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preconditions {
-    /// The [`manifest_digest`], for a resource of the input, an estimate or a record.
+    /// The [`manifest_digest`]. It is set for a resource of the input, for an estimate, and in a PlanRecord.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest: Option<String>,
-    /// Of the target that is changed. One that was deleted and made again is another.
+    /// The uid of the target that is changed. A target that was deleted and made again has another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// Stands for the live values that are masked, where some of them change.
+    /// The target's generation or resourceVersion, if the plan changes masked values. Those values cannot be compared
+    /// themselves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The secrets of the manifest that are empty. Absent if it has no secret, and in a plan from before 0.2.0.
@@ -29,7 +30,7 @@ impl Preconditions {
         let has_secrets = plan.changes.iter().any(|change| change.sensitive);
         let version = |live: &Live| {
             let metadata = &live.whole.expose()["metadata"];
-            // Unlike the resourceVersion, it holds still while the status moves.
+            // The generation is preferred, because unlike the resourceVersion it does not change with the status.
             let generation = metadata["generation"].as_i64().map(|it| it.to_string());
             generation.or_else(|| metadata["resourceVersion"].as_str().map(Into::into))
         };
@@ -42,7 +43,7 @@ impl Preconditions {
     }
 }
 
-/// Stands for a manifest, but for its secrets and its ignored paths.
+/// A digest of the manifest, without its secrets and its ignored paths.
 pub fn manifest_digest(desired: &Desired) -> String {
     let mut manifest = kubernetes::with_secrets_marked(desired.doc.clone()).masked_alike();
     let ignored: Vec<_> = desired.ignored(&manifest, &manifest).collect();
@@ -50,7 +51,7 @@ pub fn manifest_digest(desired: &Desired) -> String {
     short_digest(&manifest)
 }
 
-/// `None` if the manifest has no secret.
+/// The paths of the manifest's secrets that are empty. `None` if the manifest has no secret.
 pub(crate) fn empty_secrets(desired: &Desired) -> Option<Vec<Path>> {
     let doc = kubernetes::with_secrets_marked(desired.doc.clone());
     let mut empty = (!doc.sensitive().is_empty()).then(|| doc.empty_secrets())?;

@@ -19,9 +19,10 @@ const WAY_OUT: &str = "make it again with `chary plan -o json`";
 pub struct ClusterInfo {
     pub server: String,
     pub context: Option<String>,
-    /// It takes no right, but on a server without priority and fairness it stands for the URL.
+    /// The cluster's identity, which anybody may read. On a server without API priority and fairness, it is a digest of
+    /// the URL.
     pub id: String,
-    /// If the planner may read it.
+    /// The uid of the namespace `kube-system`, if the user may read it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kube_system_uid: Option<String>,
 }
@@ -35,6 +36,7 @@ impl ClusterInfo {
     }
 }
 
+/// A plan as `chary plan -o json` writes it to a file, with the cluster and the field manager that it was made for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SavedPlan {
@@ -112,8 +114,9 @@ impl SavedPlan {
         })
     }
 
-    /// How `pending`, which the resource `owner` waits with, differs from what this plan showed for that.
-    /// `is_own` tells that the plan is that resource's alone, and not one of its manifest.
+    /// How `pending`, the plan with which the resource `owner` waits for approval, differs from what this saved plan
+    /// showed for `owner`. `is_own` is true if this plan was made for `owner` itself, as by `plan --bundle`, and false
+    /// if `owner` was one of its manifests.
     pub fn differences_for(&self, owner: &Ref, is_own: bool, pending: &Plan) -> Vec<Difference> {
         let owner = owner.to_string();
         let shown =
@@ -138,7 +141,8 @@ impl SavedPlan {
         dropped: &TargetSet,
         live: impl Fn(&Ref) -> Option<&'a Doc>,
     ) -> Vec<Difference> {
-        // An Object that is applied already goes its own way, and this run has no part in that.
+        // The targets of an Object that this run does not write are not compared. The operator works on those by
+        // itself.
         let written = now.resources.iter().filter(|it| it.action != Action::Unchanged);
         let written: HashSet<_> = written.map(|it| it.at.to_string()).collect();
         let counts = |it: &&ResourcePlan| it.via.as_ref().is_none_or(|via| written.contains(via));
@@ -150,7 +154,8 @@ impl SavedPlan {
             Some(shown) => {
                 Difference::between(shown, now, live(&now.at).filter(|_| now.via.is_none()))
             }
-            // It could not be planned before a namespace or a source was there. Its Object was shown.
+            // An Object's target could not be planned in the reviewed plan, because its namespace or a source was
+            // missing. The reviewer saw the Object itself.
             None if now.via.is_some() && now.action == Action::Create => None,
             None => Some(Difference::unreviewed(now)),
         };

@@ -8,7 +8,8 @@ use super::Class::{LosesData, RejectsWrites, Safe, Unknown};
 use super::{Place, changed_keys, is_unset, list, missing_from, same_items, structure};
 
 pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
-    // Apart from the rest, because `false`, `""` and `[]` are defaults like any other.
+    // Defaults are compared on their own. For other keywords an empty value equals absence, but `false`, `""` and `[]`
+    // are real defaults.
     default(&old["default"], &new["default"], at);
 
     for key in changed_keys(old, new) {
@@ -108,7 +109,7 @@ fn allowed_values(old: &Value, new: &Value, at: &mut Place) {
     }
 }
 
-/// A least size of zero is no limit.
+/// A limit such as `minLength` as a number. Zero limits nothing, and so counts as absent.
 fn count(limit: &Value) -> Option<f64> {
     limit.as_f64().filter(|&least| least > 0.0)
 }
@@ -137,7 +138,7 @@ fn limit(
 }
 
 fn exclusive(bound: &str, excluded: &Value, old: &Value, new: &Value, at: &mut Place) {
-    // Where the bound itself moves, that move decides.
+    // If the bound's value changes too, that change is judged, and a change of its exclusiveness is not.
     match old[bound].as_f64() {
         Some(value) if new[bound].as_f64() != Some(value) => {}
         Some(value) if excluded == true => {
@@ -187,7 +188,7 @@ fn combinator(key: &str, old: &Value, new: &Value, at: &mut Place) {
     let (before, after) = (&old[key], &new[key]);
     let reordered =
         before.is_array() && list(before).len() == list(after).len() && same_items(before, after);
-    // Generators write this beside `x-kubernetes-int-or-string`, which already says so.
+    // CRD generators write `anyOf: [integer, string]` beside `x-kubernetes-int-or-string`. That adds no constraint.
     let restates_type = key == "anyOf"
         && new["x-kubernetes-int-or-string"] == true
         && same_items(after, &json!([{"type": "integer"}, {"type": "string"}]));
@@ -200,7 +201,7 @@ fn combinator(key: &str, old: &Value, new: &Value, at: &mut Place) {
 
 /// Whether `rule` is `A || ...`, where the `old` schema made `A` true of every object.
 fn spares_old_objects(rule: &str, old: &Value) -> bool {
-    // The conditional operator alone binds more loosely than `||`.
+    // A rule with `?` is not split: the conditional operator is the only one that binds more loosely than `||`.
     let Some((first, _)) = rule.split_once(" || ").filter(|_| !rule.contains('?')) else {
         return false;
     };

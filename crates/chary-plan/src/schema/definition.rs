@@ -49,7 +49,7 @@ fn find<'a>(spec: &'a Value, wanted: &str) -> Option<&'a Value> {
 }
 
 fn names(old: &Value, new: &Value, at: &mut Place) {
-    // The API server derives these two from the kind when a file leaves them out.
+    // The API server derives `singular` and `listKind` from the kind when a file leaves them out.
     let effective = |names: &Value, key: &str| {
         let kind = old["kind"].as_str().unwrap_or_default();
         let derived = if key == "singular" { kind.to_lowercase() } else { format!("{kind}List") };

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use self::review::Review;
 
-/// The worst that a change can do, from harmless to destructive.
+/// The worst that a change to a CRD can do to its objects, from harmless to destructive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Class {
@@ -51,12 +51,12 @@ impl fmt::Display for Class {
     }
 }
 
-/// One change, and what it would break.
+/// One change to a CRD, and what it would break.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Finding {
     /// The CRD's name.
     pub crd: String,
-    /// Empty for a change to the CRD as a whole.
+    /// The CRD version that changes. Empty for a change to the CRD as a whole.
     pub version: String,
     /// The field in the custom resource, with `[*]` for a list's items and `*` for undeclared keys.
     /// Empty for a change to a version as a whole.
@@ -102,7 +102,7 @@ pub fn check(old: &Value, new: &Value) -> Vec<Finding> {
     findings
 }
 
-/// Where a comparison stands, and where its findings go.
+/// The CRD, version and field that are being compared, and the list to which findings are added.
 struct Place<'a> {
     crd: &'a str,
     version: &'a str,

@@ -13,6 +13,7 @@ use crate::render::{Page, Section, printable};
 /// Room for saying what was left out.
 const FOOTER_ROOM: usize = 100;
 
+/// The findings of `chary schema check` for a set of CRDs.
 #[derive(Debug, Serialize)]
 pub struct Review {
     /// The worst first.

@@ -11,13 +11,14 @@ use super::{Place, constraints, keys};
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
-/// The keywords that this module answers for.
+/// The schema keywords that this module compares. The others are compared as constraints.
 pub(super) const KEYWORDS: [&str; 6] =
     ["type", "properties", "additionalProperties", "items", PRESERVE, INT_OR_STRING];
 
-/// What governs a value below `x-kubernetes-preserve-unknown-fields`: anything goes, and all of it is kept.
+/// The schema of any value below `x-kubernetes-preserve-unknown-fields`: every value is accepted, and all of it is
+/// kept.
 static FREE_FORM: LazyLock<Value> = LazyLock::new(|| json!({PRESERVE: true}));
-/// What governs a value below `additionalProperties: true`: anything goes, but objects are emptied.
+/// The schema of a value below `additionalProperties: true`: every value is accepted, but an object loses its fields.
 static UNTYPED: LazyLock<Value> = LazyLock::new(|| json!({}));
 
 pub(super) fn compare_roots(old: &Value, new: &Value, at: &mut Place) {
@@ -28,7 +29,7 @@ pub(super) fn compare_roots(old: &Value, new: &Value, at: &mut Place) {
     }
 }
 
-/// A resource has these fields whether or not its schema spells them out.
+/// `schema` with `apiVersion`, `kind` and `metadata`, which a resource has whether or not its schema lists them.
 fn with_implicit_fields(schema: &Value) -> Value {
     fn declare<'a>(parent: &'a mut Value, name: &str, kind: &str) -> Option<&'a mut Value> {
         let properties = parent.as_object_mut()?.entry("properties").or_insert_with(|| json!({}));
@@ -51,7 +52,8 @@ fn compare(old: &Value, new: &Value, at: &mut Place) {
     let (before, after) = (Type::of(old), Type::of(new));
     if before != after && !after.includes(before) {
         changed_type(old, new, at);
-        // Only where anything could be stored may values of the new type exist, for the rest to apply to.
+        // After a change of type, the remaining keywords are compared only if the old schema could have stored values
+        // of the new type.
         if before != Type::Any && !before.includes(after) {
             return;
         }
@@ -112,7 +114,7 @@ fn undeclared_fields(old: Option<&Value>, new: Option<&Value>, at: &mut Place) {
     }
 }
 
-/// What governs the value under a key. `None`: the key is pruned.
+/// The schema of the value under the key `name` of `object`. `None` if the API server prunes that key.
 pub(super) fn schema_of<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     object["properties"].get(name).or_else(|| undeclared(object))
 }
@@ -150,6 +152,7 @@ fn holds_fields(schema: &Value) -> bool {
     }
 }
 
+/// The JSON types that a schema accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Type<'a> {
     Any,

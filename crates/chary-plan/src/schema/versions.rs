@@ -14,7 +14,8 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     if let Some(before) = storage(old).filter(|before| name(before) != name(stored)) {
         moved_storage(before, stored, &new["conversion"], &mut at.version(name(stored)));
     }
-    // A gap that was there before is no part of this change.
+    // If a served version lacks a field of the stored one, that is reported as a removed field, but only in the release
+    // that introduces the difference.
     let known: HashSet<_> = gaps(old, at.crd).into_iter().collect();
     let mut told = HashMap::new();
     for finding in at.findings.iter() {
@@ -43,7 +44,7 @@ fn storage(spec: &Value) -> Option<&Value> {
     list(&spec["versions"]).iter().find(|version| version["storage"] == true)
 }
 
-/// Where a served version erases or refuses what the stored one holds.
+/// The findings for each served version that erases or refuses what the stored version holds.
 fn gaps(spec: &Value, crd: &str) -> Vec<Finding> {
     let stored = storage(spec).filter(|_| !converts_by_webhook(&spec["conversion"]));
     let Some(stored) = stored else { return Vec::new() };
@@ -64,8 +65,8 @@ fn differences(from: &Value, to: &Value, crd: &str) -> Vec<Finding> {
     findings
 }
 
-/// The storage version's schema prunes and defaults what is written in any version. Its validation applies
-/// to its own writers only, so refusals do not count here.
+/// Reports a change of the storage version. Its schema prunes and defaults what is written in any version, so lost
+/// fields count. Its validation applies only to writes in that version, so refusals do not.
 fn moved_storage(old: &Value, new: &Value, conversion: &Value, at: &mut Place) {
     let moves = format!("storage moves here from {}", name(old));
     if converts_by_webhook(conversion) {

@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-/// A message may quote a message that quotes a value.
+/// How many levels of quoting are undone. A message may quote another message, which quotes a value.
 const QUOTING_DEPTH: usize = 3;
 
-/// What an escape at the start of some text stands for, and its length.
+/// Decodes the escape sequence at the start of some text. It returns the decoded bytes and the sequence's length.
 type Escape = fn(&[u8]) -> Option<(Vec<u8>, usize)>;
 
 pub(super) struct Decoded {
@@ -25,13 +25,13 @@ impl Decoded {
         unquoted.take(QUOTING_DEPTH + 1).flat_map(|it| it.undo(percent).into_iter().chain([it]))
     }
 
-    /// Where some of its bytes came from.
+    /// The range of the original text that the decoded `bytes` came from.
     pub(super) fn source(&self, bytes: Range<usize>) -> Range<usize> {
         let sources = &self.sources[bytes];
         sources.first().zip(sources.last()).map_or(0..0, |(first, last)| first.start..last.end)
     }
 
-    /// `None` if it has no such escape.
+    /// This text with each `escape` decoded. `None` if it has no such escape.
     fn undo(&self, escape: Escape) -> Option<Self> {
         let (mut next, mut at) = (Self { bytes: Vec::new(), sources: Vec::new() }, 0);
         while let rest @ [first, ..] = &self.bytes[at..] {
@@ -44,7 +44,7 @@ impl Decoded {
     }
 }
 
-/// Those of JSON, and of Go's `%q`.
+/// Decodes a backslash escape of JSON, or of Go's `%q`.
 fn backslash(text: &[u8]) -> Option<(Vec<u8>, usize)> {
     let character = |c: char, length| Some((c.to_string().into_bytes(), length));
     let [b'\\', letter, digits @ ..] = text else { return None };

@@ -12,10 +12,12 @@ use serde_json::Value;
 use self::decoded::Decoded;
 use crate::SENSITIVE;
 
-/// A shorter secret is replaced only as a whole word, or `1` would shred every message.
+/// A secret that is shorter than this is masked only where it is a whole word. Otherwise a secret such as `1` would
+/// garble every message.
 const DISTINCTIVE_LENGTH: usize = 6;
 
-/// Known secrets, in each spelling that a server may echo. Like [`Doc`](crate::Doc), it cannot be printed.
+/// Removes known secrets from text, in each spelling that a server may echo. Like [`Doc`](crate::Doc), it cannot be
+/// printed.
 #[derive(Clone, Default)]
 pub struct Scrubber {
     spellings: BTreeSet<Vec<u8>>,
@@ -37,7 +39,7 @@ impl Scrubber {
         self.add_values_up_to(usize::MAX, value);
     }
 
-    /// The same, without the strings of more than `length` bytes.
+    /// As [`add_value`](Self::add_value), without the strings of more than `length` bytes.
     pub(crate) fn add_values_up_to(&mut self, length: usize, value: &Value) {
         match value {
             Value::String(text) if text.len() <= length => self.add(text),
@@ -71,7 +73,8 @@ impl Scrubber {
                 self.find(&decoded.bytes).for_each(|it| hidden[decoded.source(it)].fill(true));
             }
         }
-        // Scrubbing twice must leave a mask whole, whatever short secret is a part of it.
+        // Masks that are already in the text are kept whole, even if a short secret such as `sit` is a part of
+        // `(sensitive)`.
         text.match_indices(SENSITIVE).for_each(|(at, mask)| hidden[at..at + mask.len()].fill(true));
         let mut scrubbed = String::with_capacity(text.len());
         for (at, c) in text.char_indices() {
@@ -97,7 +100,8 @@ impl Scrubber {
             .filter(move |found| found.len() >= DISTINCTIVE_LENGTH || is_whole_word(found))
     }
 
-    /// The spellings whose beginning is in `text`. Thousands of keys must not each be sought in thousands of lines.
+    /// The secret spellings whose first bytes occur in `text`. This filter avoids searching thousands of lines for each
+    /// of thousands of secrets.
     fn candidates(&self, text: &[u8]) -> BTreeSet<&Vec<u8>> {
         let short = (1..DISTINCTIVE_LENGTH).flat_map(|length| text.windows(length));
         let long = text.windows(DISTINCTIVE_LENGTH).collect::<BTreeSet<_>>().into_iter().flat_map(
@@ -109,7 +113,8 @@ impl Scrubber {
     }
 }
 
-/// By itself, and as the part of a longer text, such as `user:password`, that does not depend on the rest.
+/// The base64 spellings of `secret`: by itself, and at each alignment inside a longer encoded text such as
+/// `user:password`.
 fn in_base64(secret: &str) -> impl Iterator<Item = String> {
     let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
     let alone = engines.clone().map(|engine| engine.encode(secret));
@@ -122,7 +127,7 @@ fn in_base64(secret: &str) -> impl Iterator<Item = String> {
     [BASE64_STANDARD.encode(secret)].into_iter().chain(alone).chain(within)
 }
 
-/// What stands between `://` and `@`.
+/// The ranges of `text` between `://` and `@`, where a URL has its user name and password.
 fn user_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();

@@ -1,7 +1,7 @@
 //! The live resources that a person means.
 
 use chary_apply::CONCURRENCY;
-use chary_cluster::{Cluster, Error, Resource};
+use chary_client::{Cluster, Error, Resource};
 use chary_plan::{Failure, Reason};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;

@@ -6,7 +6,7 @@ mod find;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use chary_cluster::{Cluster, Error};
+use chary_client::{Cluster, Error};
 use chary_plan::{Failure, Path, Ref, kubernetes};
 use serde_json::{Value, json};
 

@@ -13,15 +13,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_apply::{Journal, execute};
-use chary_cluster::{Cluster, KubeTarget};
+use chary_client::Cluster;
+use chary_cluster::Kubectl;
 use chary_plan::{
     Action, Change, ChangeSet, Failure, Health, Hold, Inventory, Plan, Reason, Ref, ResourcePlan,
-    SavedPlan, kubernetes,
+    Rollout, SavedPlan, kubernetes,
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use self::record::{Ending, Record};
+pub use self::record::{Ending, RunRecord};
 use self::wait::Waiter;
 use crate::plan::{self, Input, Options};
 
@@ -40,7 +41,7 @@ pub trait Progress: Send + Sync {
 pub enum Prepared<'a> {
     Ready(Box<Run<'a>>),
     /// It must not begin.
-    Refused(Box<Record>),
+    Refused(Box<RunRecord>),
 }
 
 /// A plan that nothing but consent stands in the way of.
@@ -63,24 +64,21 @@ pub async fn prepare<'a>(
     // First, since even a dry run would show the input's Secrets to the wrong cluster.
     if let Some(mismatch) = reviewed.and_then(|it| it.mismatch(&here, &manager)) {
         let nothing = SavedPlan::new(here, manager, Plan::default());
-        return Ok(Prepared::Refused(Record::stale(nothing, Some(mismatch), Vec::new()).into()));
+        return Ok(Prepared::Refused(RunRecord::stale(nothing, Some(mismatch), Vec::new()).into()));
     }
     let preview = plan::plan(cluster, input, options, &|| progress.planned_one()).await?;
     preview.remarks.iter().for_each(|remark| progress.remark(remark));
     let (shown, changes) = (SavedPlan::new(here, manager, preview.plan), preview.changes);
 
-    let live: HashMap<_, _> = changes
-        .changes
-        .iter()
-        .filter_map(|it| Some((it.at(), &it.live.as_ref()?.content)))
-        .collect();
+    let live: HashMap<_, _> =
+        changes.changes.iter().filter_map(|it| Some((it.at(), &it.live()?.content))).collect();
     let compare =
         |it: &SavedPlan| it.differences(&shown.plan, &preview.dropped, |at| live.get(at).copied());
     let differences = reviewed.map(compare).unwrap_or_default();
     Ok(if !differences.is_empty() {
-        Prepared::Refused(Record::stale(shown, None, differences).into())
+        Prepared::Refused(RunRecord::stale(shown, None, differences).into())
     } else if shown.plan.summary().blocked > 0 {
-        Prepared::Refused(Record::not_begun(shown, Ending::Blocked).into())
+        Prepared::Refused(RunRecord::not_begun(shown, Ending::Blocked).into())
     } else {
         Prepared::Ready(Run { cluster, progress, shown, changes }.into())
     })
@@ -116,16 +114,16 @@ impl Run<'_> {
         ownership.into_iter().chain(self.shown.plan.resources.iter().filter_map(loss)).collect()
     }
 
-    pub fn decline(self) -> Record {
-        Record::not_begun(self.shown, Ending::Declined)
+    pub fn decline(self) -> RunRecord {
+        RunRecord::not_begun(self.shown, Ending::Declined)
     }
 
     /// With `wait`, it waits that long for health, and only then deletes. After `stop`, no write begins.
-    pub async fn execute(self, wait: Option<Duration>, stop: &CancellationToken) -> Record {
+    pub async fn execute(self, wait: Option<Duration>, stop: &CancellationToken) -> RunRecord {
         let Self { cluster, progress, shown, changes: mut writes } = self;
-        let target = KubeTarget::like_kubectl(&cluster.read_only(), shown.field_manager.clone());
+        let target = Kubectl::default().target(&cluster.into(), shown.field_manager.clone());
         let deletes = writes.split_off_deletes();
-        let mut record = Record::not_begun(shown, Ending::Applied);
+        let mut record = RunRecord::not_begun(shown, Ending::Applied);
         // With `wait`, all the waits share one deadline, which begins with the first.
         let mut deadline = None;
         let mut parts = VecDeque::from([writes, deletes]);
@@ -133,10 +131,10 @@ impl Run<'_> {
             && let Some(part) = parts.pop_front()
         {
             let Ok(outcome) =
-                execute(part.unattended(), &target, &mut Console { progress, stop }).await;
+                execute(Rollout::unattended(part), &target, &mut Console { progress, stop }).await;
             record.add(&outcome, stop.is_cancelled());
             let mut rest = outcome.rest;
-            let is_queued = |it: &Change| matches!(it.hold, Some(Hold::Queued(_)));
+            let is_queued = |it: &Change| matches!(it.hold(), Some(Hold::Queued(_)));
             let until = match wait {
                 _ if record.ending != Ending::Applied => break,
                 Some(limit) => *deadline.get_or_insert_with(|| Instant::now().checked_add(limit)),
@@ -149,7 +147,7 @@ impl Run<'_> {
             let begun = rest
                 .changes
                 .iter()
-                .filter(|it| !is_queued(it) && it.plan.action != Action::Release);
+                .filter(|it| !is_queued(it) && it.plan().action != Action::Release);
             let health = Waiter::new(cluster, progress, until, stop).wait(begun.collect()).await;
             if wait.is_some() || health.values().any(Health::is_err) || stop.is_cancelled() {
                 record.add_health(health, stop.is_cancelled());
@@ -176,7 +174,7 @@ impl Journal for Console<'_> {
         Ok(())
     }
 
-    fn may_write(&self) -> Result<(), Failure> {
+    fn check_may_go_on(&self) -> Result<(), Failure> {
         if self.stop.is_cancelled() {
             Err(Failure::new(Reason::Internal, "interrupted"))
         } else {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chary_apply::Outcome;
+use chary_apply::Execution;
 use chary_plan::render::{Detail, Report};
 use chary_plan::{
     Action, Change, ClusterInfo, Difference, FieldChange, Health, Hold, Reason, Ref, ResourcePlan,
-    SavedPlan, Summary,
+    SavedPlan, State, Summary,
 };
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ const FORMAT_VERSION: u32 = 1;
 /// So many of the changes that were not begun are named in text.
 const NOT_STARTED_NAMED: usize = 20;
 
-pub struct Record {
+pub struct RunRecord {
     pub ending: Ending,
     shown: SavedPlan,
     /// Why the reviewed plan is not for this run at all.
@@ -79,7 +79,7 @@ struct Resource<'a> {
     changes: &'a [FieldChange],
 }
 
-impl Record {
+impl RunRecord {
     pub(super) fn not_begun(shown: SavedPlan, ending: Ending) -> Self {
         let (results, health) = Default::default();
         Self { ending, shown, mismatch: None, differences: Vec::new(), results, health, writes: 0 }
@@ -93,7 +93,7 @@ impl Record {
         Self { mismatch, differences, ..Self::not_begun(now, Ending::Stale) }
     }
 
-    pub(super) fn add(&mut self, outcome: &Outcome, is_interrupted: bool) {
+    pub(super) fn add(&mut self, outcome: &Execution, is_interrupted: bool) {
         let changes = &outcome.rest.changes;
         self.writes += outcome.done.len();
         self.results.extend(changes.iter().filter_map(|it| Some((it.at().clone(), result(it)?))));
@@ -218,10 +218,9 @@ impl Record {
 
 /// `None` if it was not begun.
 fn result(change: &Change) -> Option<(Status, Option<String>)> {
-    let (status, failure) = match &change.hold {
-        _ if change.is_due() => return None,
-        Some(Hold::Queued(_)) => return None,
-        Some(Hold::Unknown(it)) if it.reason == Reason::Unreachable => (Status::Unknown, Some(it)),
+    let (status, failure) = match change.state() {
+        State::Due(_) | State::Held { by: Hold::Queued(_), .. } => return None,
+        State::Unknown(it) if it.reason == Reason::Unreachable => (Status::Unknown, Some(it)),
         _ if change.failure().is_some() => (Status::Failed, change.failure()),
         _ => (Status::Done, None),
     };

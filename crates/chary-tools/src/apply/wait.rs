@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use chary_apply::CONCURRENCY;
-use chary_cluster::{Cluster, ReadOnlyCluster};
+use chary_client::Cluster;
+use chary_cluster::ReadOnlyCluster;
 use chary_plan::kubernetes::{self, job, kstatus};
 use chary_plan::{Action, Change, Failure, Health, Reason, Ref, Unhealthy};
 use futures::{Stream, StreamExt, stream};
@@ -24,8 +25,8 @@ pub(super) struct Waiter<'a> {
     reads: Semaphore,
 }
 
-/// One look at one resource.
-struct Look<'a> {
+/// One resource as it was read, with its health.
+struct Sample<'a> {
     change: &'a Change,
     object: Option<Value>,
     health: Health,
@@ -39,14 +40,14 @@ impl<'a> Waiter<'a> {
         stop: &'a CancellationToken,
     ) -> Self {
         let reads = Semaphore::new(CONCURRENCY);
-        Self { cluster: cluster.read_only(), progress, deadline, stop, reads }
+        Self { cluster: cluster.into(), progress, deadline, stop, reads }
     }
 
     /// Each resource's health, once all are healthy, one has failed, or the time is up.
     pub async fn wait(&self, changes: Vec<&Change>) -> BTreeMap<Ref, Health> {
         let (settled, open): (Vec<_>, Vec<_>) = changes.into_iter().partition(|it| is_settled(it));
         let mut looks = stream::select_all(open.iter().map(|it| self.follow(it).boxed_local()));
-        let (mut latest, mut has_failed) = (BTreeMap::<&Ref, Look>::new(), false);
+        let (mut latest, mut has_failed) = (BTreeMap::<&Ref, Sample>::new(), false);
         loop {
             // Nothing is called unhealthy without having been looked at.
             let has_seen_all = latest.len() == open.len();
@@ -59,7 +60,7 @@ impl<'a> Waiter<'a> {
             let Some(look) = look else { break };
             let at = look.change.at();
             if latest.get(at).is_none_or(|earlier| earlier.health != look.health) {
-                self.progress.health(at, look.change.plan.action, &look.health);
+                self.progress.health(at, look.change.plan().action, &look.health);
             }
             has_failed |= look.health.as_ref().is_err_and(Unhealthy::needs_a_person);
             latest.insert(at, look);
@@ -79,7 +80,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// A look after each event, until it is healthy.
-    fn follow<'c>(&self, change: &'c Change) -> impl Stream<Item = Look<'c>> {
+    fn follow<'c>(&self, change: &'c Change) -> impl Stream<Item = Sample<'c>> {
         stream::unfold(Some(Follower::default()), async move |follower| {
             let mut follower = follower?;
             follower.news().await;
@@ -94,11 +95,11 @@ impl<'a> Waiter<'a> {
             let state = health.is_err().then_some(follower);
             // Only what is not healthy is asked about again.
             let object = object.filter(|_| health.is_err());
-            Some((Look { change, object, health }, state))
+            Some((Sample { change, object, health }, state))
         })
     }
 
-    async fn explained(&self, Look { change, object, health }: Look<'_>) -> (Ref, Health) {
+    async fn explained(&self, Sample { change, object, health }: Sample<'_>) -> (Ref, Health) {
         let health = match (health, object) {
             (Err(unhealthy), Some(object)) if !change.is_prune() => {
                 let unhealthy = self.cluster.with_stuck_cause(&object, unhealthy).await;
@@ -112,7 +113,7 @@ impl<'a> Waiter<'a> {
 
 /// Whether there is nothing to wait for: it is gone, or it has no status and is healthy as it was written.
 fn is_settled(change: &Change) -> bool {
-    match change.live.as_ref().map(|live| live.whole.expose()) {
+    match change.live().map(|live| live.whole.expose()) {
         Some(object) => object.get("status").is_none() && health(change, Some(object)).is_ok(),
         None => change.is_prune(),
     }
@@ -120,10 +121,10 @@ fn is_settled(change: &Change) -> bool {
 
 /// `now` is the target of `change`, if it exists.
 fn health(change: &Change, now: Option<&Value>) -> Health {
-    let written = change.live.as_ref();
+    let written = change.live();
     let now = now.filter(|now| written.is_none_or(|it| now["metadata"]["uid"] == it.id));
     let removes_itself = written.is_some_and(|it| job::removes_itself(it.content.expose()));
-    match (change.plan.action, now) {
+    match (change.plan().action, now) {
         (Action::Delete, None) => Ok(()),
         (Action::Delete, Some(now)) => Err(Unhealthy::progressing(held_by(now))),
         (_, None) if removes_itself => Ok(()),

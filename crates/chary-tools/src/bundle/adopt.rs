@@ -6,12 +6,12 @@ use chary_plan::kubernetes::{self, PreviousOwner, annotations};
 use chary_plan::{Action, Change, Failure, Path, Reason, Segment};
 use serde_json::{Value, json};
 
-use super::{Named, Pushed, Settings, helm};
+use super::{BundleClient, Pushed, Settings, helm};
 use crate::adopt::{SecretData, Selection, adopt};
 use crate::retire::{OldOwner, Subject};
 use crate::{Generated, Notes, Retirements};
 
-impl Named<'_> {
+impl BundleClient<'_> {
     pub async fn adopt(
         &self,
         selection: &Selection,
@@ -49,10 +49,10 @@ impl Named<'_> {
         let mut rendered = self.prepared(&bundle, rendered, &mut generated.notes)?;
         let mut manifests: Vec<_> =
             rendered.extract_if(.., |it| annotations::is_skipped(it)).collect();
-        let set = self.change_set(&bundle, rendered.clone(), self.cluster).await?;
+        let set = self.preview(bundle, rendered.clone()).await?;
         for (manifest, change) in rendered.into_iter().zip(&set.changes) {
             manifests.extend(as_it_runs(manifest, change, &mut generated.notes)?);
-            let Some(live) = change.live.as_ref().map(|live| live.whole.expose()) else { continue };
+            let Some(live) = change.live().map(|live| live.whole.expose()) else { continue };
             for owner in PreviousOwner::of(live) {
                 generated.retirements.add(OldOwner::of_rendered(owner), Subject::of(live));
             }
@@ -67,7 +67,7 @@ fn as_it_runs(
     change: &Change,
     notes: &mut Notes,
 ) -> Result<Option<Value>, Failure> {
-    let (at, live) = (change.at(), change.live.as_ref().map(|live| live.content.expose()));
+    let (at, live) = (change.at(), change.live().map(|live| live.content.expose()));
     let live = match (live, change.failure()) {
         (_, Some(failure)) if failure.reason != Reason::Invalid => {
             return Err(failure.clone().context(at));
@@ -83,7 +83,7 @@ fn as_it_runs(
         }
         (Some(live), None) => live,
     };
-    for field in change.plan.changes.iter().filter(|_| change.plan.action == Action::Update) {
+    for field in change.plan().changes.iter().filter(|_| change.plan().action == Action::Update) {
         // Positions shift, so such a list is taken whole.
         let path: Path = field
             .path

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use chary_api::record::{self, OWNER_LABEL};
-use chary_plan::{Action, Difference, Failure, Plan, Reason, ResourcePlan};
+use chary_plan::{Action, Difference, Failure, Goal, Plan, Reason, ResourcePlan};
 use serde_json::Value;
 
-use super::Named;
+use super::BundleClient;
 use crate::follow::Follower;
 use crate::json::{items, text};
-use crate::plan::deletion;
 
 /// What deleting a Bundle would do.
 pub struct Deletion {
@@ -20,11 +19,11 @@ pub struct Deletion {
     pub revisions: usize,
 }
 
-impl Named<'_> {
+impl BundleClient<'_> {
     pub async fn plan_deletion(&self) -> Result<Deletion, Failure> {
         let (bundle, revisions) = (self.stored().await?, self.history().await?.heads.len());
         let resources = match &bundle {
-            Some(bundle) => deletion::of(self.cluster, bundle, self.namespace()).await?,
+            Some(bundle) => self.previewer().of(bundle, Goal::Deletion).await?.into_plans(),
             None if revisions > 0 => Vec::new(),
             None => return Err(self.not_found()),
         };
@@ -54,7 +53,7 @@ impl Named<'_> {
         limit: Duration,
         progress: &dyn Fn(&str),
     ) -> Result<(), Failure> {
-        let (cluster, mut follower) = (self.cluster.read_only(), Follower::default());
+        let (cluster, mut follower) = (self.cluster.into(), Follower::default());
         let mut said = String::from("the operator has not begun to delete it");
         let gone = async {
             loop {
@@ -97,7 +96,7 @@ impl Named<'_> {
             for record in self.cluster.list(&kind, Some(self.namespace()), Some(&ours)).await? {
                 self.cluster.delete(&record).await?;
             }
-            Ok::<_, chary_cluster::Error>(())
+            Ok::<_, chary_client::Error>(())
         };
         match removed.await {
             Err(error) if error.is_missing_right() || error.missing.is_some() => Ok(()),

@@ -6,7 +6,7 @@ use chary_api::bundle::Bundle;
 use chary_api::common::Mode;
 use chary_plan::{Failure, Reason};
 
-use super::Named;
+use super::BundleClient;
 use crate::follow::Follower;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Ending {
     HeldByMode(String),
 }
 
-impl Named<'_> {
+impl BundleClient<'_> {
     /// `progress` is told whenever `revision` has got further.
     pub async fn follow(
         &self,
@@ -26,7 +26,7 @@ impl Named<'_> {
         limit: Duration,
         progress: &dyn Fn(&str),
     ) -> Result<Ending, Failure> {
-        let (cluster, mut follower) = (self.cluster.read_only(), Follower::default());
+        let (cluster, mut follower) = (self.cluster.into(), Follower::default());
         let mut said = String::new();
         let ending = async {
             loop {

@@ -4,13 +4,13 @@ use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_api::bundle::MAX_BYTES;
-use chary_cluster::Cluster;
-use chary_cluster::manifest::{self, Manifest};
+use chary_client::Cluster;
 use chary_plan::{Failure, Reason};
 use flate2::read::GzDecoder;
 use serde_json::Value;
 
 use crate::json::text;
+use crate::manifest::{self, Manifest};
 
 /// Of the release's deployed revision. Its hooks are no part of that.
 pub(crate) async fn deployed(

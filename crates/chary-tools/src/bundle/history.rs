@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use chary_operator::kinds::bundle::revision::{BUNDLE_LABEL, REVISION_LABEL};
+use chary_kinds::bundle::revision::{BUNDLE_LABEL, REVISION_LABEL};
 use chary_plan::Failure;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::Named;
+use super::BundleClient;
 use crate::json::text;
 
 /// A part that no head names by then is of a push that was cut short.
@@ -26,7 +26,7 @@ impl History {
     }
 }
 
-impl Named<'_> {
+impl BundleClient<'_> {
     pub(crate) async fn history(&self) -> Result<History, Failure> {
         let (secrets, ours) = (
             self.cluster.resolve("v1", "Secret").await?,

@@ -9,9 +9,9 @@ mod plan;
 mod push;
 
 use chary_api::bundle::{Bundle, BundleSpec, MAX_NAME_LENGTH};
-use chary_cluster::Cluster;
-use chary_operator::kinds::bundle::revision::Revisions;
-use chary_operator::kinds::bundle::wanted;
+use chary_client::Cluster;
+use chary_kinds::bundle::revision::Revisions;
+use chary_kinds::bundle::wanted;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +20,7 @@ pub use self::follow::Ending;
 pub use self::push::{Pushed, Settings};
 
 /// A Bundle by its name. It need not exist.
-pub struct Named<'a> {
+pub struct BundleClient<'a> {
     cluster: &'a Cluster,
     pub at: Ref,
 }
@@ -32,7 +32,7 @@ pub enum Secrets {
     Shown,
 }
 
-impl<'a> Named<'a> {
+impl<'a> BundleClient<'a> {
     pub fn new(cluster: &'a Cluster, namespace: &str, name: &str) -> Result<Self, Failure> {
         let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         let is_label =

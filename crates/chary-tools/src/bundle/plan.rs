@@ -1,19 +1,19 @@
 //! `chary plan --bundle`: the operator's plan for a revision that is not stored yet, with the user's rights.
 
+use std::collections::HashMap;
+
 use chary_api::bundle::Bundle;
-use chary_apply::observe_and_plan;
-use chary_cluster::manifest::Manifest;
-use chary_cluster::{Cluster, Effect, Installation, KubeTarget, field_manager};
-use chary_operator::kinds::bundle::{Targets, policy, targets};
-use chary_plan::{ChangeSet, Failure, Hold, Pattern, Plan, Policy};
-use serde_json::Value;
+use chary_cluster::field_manager;
+use chary_plan::{Failure, Hold, Pattern, Plan};
+use serde_json::{Value, json};
 
-use super::Named;
+use super::BundleClient;
 use crate::Notes;
-use crate::object::cluster_of;
+use crate::manifest::Manifest;
 use crate::plan::allocation;
+use crate::preview::{Preview, Previewer};
 
-impl Named<'_> {
+impl BundleClient<'_> {
     pub fn field_manager(&self) -> String {
         field_manager(&self.at)
     }
@@ -26,44 +26,38 @@ impl Named<'_> {
     ) -> Result<(Plan, Notes), Failure> {
         let (bundle, mut notes) = (self.existing_or_new().await?, Notes::default());
         let manifests = self.prepared(&bundle, input, &mut notes)?;
-        let kubeconfig = bundle.spec.kubeconfig_secret_ref.as_ref();
-        let cluster = cluster_of(self.cluster, self.namespace(), kubeconfig).await?;
-        let set = self.change_set(&bundle, manifests, &cluster).await?;
-        let holds = set.changes.iter().filter_map(|change| match change.hold.as_ref()? {
+        let preview = self.preview(bundle, manifests).await?;
+        let holds = preview.changes.iter().filter_map(|change| match change.hold()? {
             Hold::Mode(mode) => Some(format!("in mode {mode:?} it only reports some of this")),
             Hold::Approval => Some(format!(
                 "it waits for `chary approve`: {}: {}",
                 change.at(),
-                change.approval.as_ref()?
+                change.approval()?
             )),
             _ => None,
         });
-        let suspended = bundle.spec.common.suspend.then(|| "it is suspended, so this waits".into());
+        let suspended = preview.is_suspended.then(|| "it is suspended, so this waits".into());
         suspended.into_iter().chain(holds.take(1)).for_each(|hold| notes.add(&self.at, hold));
+        let cluster = preview.cluster.clone();
         let mut resources: Vec<_> =
-            set.changes.into_iter().map(|change| change.plan.without(hidden)).collect();
+            preview.into_plans().into_iter().map(|it| it.without(hidden)).collect();
         allocation::warn(&cluster, &mut resources).await;
         Ok((Plan { resources, skipped: None }, notes))
     }
 
-    /// `cluster` is the one that its targets are in.
-    pub(super) async fn change_set(
+    /// What the operator would do if `manifests` were the revision of `bundle`.
+    pub(super) async fn preview(
         &self,
-        bundle: &Bundle,
+        bundle: Bundle,
         manifests: Vec<Value>,
-        cluster: &Cluster,
-    ) -> Result<ChangeSet, Failure> {
-        let (spec, cluster) = (&bundle.spec, cluster.read_only());
-        let inventory = bundle.status.as_ref().map(|it| it.common.inventory()).unwrap_or_default();
-        let targets = targets(bundle, manifests, &cluster).await?;
-        let mut policy = Policy::from(policy(spec));
-        targets.spared().for_each(|(at, keep)| policy.spare(&at, keep));
-        let Targets { desired, prerequisites, .. } = targets;
-        let installation =
-            Installation { key: None, home: self.cluster.place().into(), owner: self.at.clone() };
-        let target = KubeTarget::for_owner(&cluster, installation)
-            .expecting(prerequisites)
-            .limited_to(Effect::DryRun);
-        Ok(observe_and_plan(&target, &desired, &inventory, &policy).await)
+    ) -> Result<Preview, Failure> {
+        let resource = json!(bundle);
+        self.previewer()
+            .of_kind(chary_kinds::bundle::with_manifests(bundle, manifests), &resource)
+            .await
+    }
+
+    pub(super) fn previewer(&self) -> Previewer {
+        Previewer::new(self.cluster, self.namespace(), HashMap::new())
     }
 }

@@ -4,17 +4,17 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use chary_api::bundle::{ADOPTED_ANNOTATION, Bundle, BundleSpec};
 use chary_api::common::{Approval, Mode};
-use chary_cluster::Patch;
-use chary_cluster::manifest::Manifest;
-use chary_operator::kinds::bundle::revision::check_limits;
+use chary_client::Patch;
+use chary_kinds::bundle::revision::check_limits;
 use chary_plan::kubernetes::annotations::Occasion;
 use chary_plan::kubernetes::{self, annotations};
 use chary_plan::{Failure, Reason, Ref};
 use serde_json::{Value, json};
 
-use super::Named;
+use super::BundleClient;
 use crate::Notes;
 use crate::json::compact;
+use crate::manifest::Manifest;
 use crate::plan::input::twice;
 
 const FIELD_MANAGER: &str = "chary-bundle";
@@ -37,7 +37,7 @@ pub struct Pushed {
     pub notes: Notes,
 }
 
-impl Named<'_> {
+impl BundleClient<'_> {
     /// `input` as a revision holds it: without bookkeeping, and in an order of its own.
     pub(crate) fn prepared(
         &self,

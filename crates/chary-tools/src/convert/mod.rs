@@ -11,7 +11,6 @@ mod tests;
 
 use std::collections::HashMap;
 
-use chary_cluster::manifest::Manifest;
 use serde_json::{Value, json};
 
 use super::{
@@ -20,6 +19,7 @@ use super::{
     json::{compact, is_empty, items, take, text},
     retire::{OldOwner, Subject},
 };
+use crate::manifest::Manifest;
 
 /// Converts what it can of `input`. Vaults, Subscriptions and plans refer to `connection`.
 pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {

@@ -1,9 +1,8 @@
 use chary_api::object::{ClusterObject, Object};
-use chary_cluster::manifest;
 use serde_json::{Value, json};
 
 use super::convert;
-use crate::Generated;
+use crate::{Generated, manifest};
 
 fn run(yaml: &str) -> Generated {
     convert(&manifest::parse("old.yaml", yaml.as_bytes()).unwrap(), None)

@@ -1,11 +1,12 @@
 //! `chary plan --helm-release`: where `helm upgrade` is not `kubectl apply`.
 
-use chary_cluster::manifest::Manifest;
-use chary_cluster::{Applier, Cluster};
+use chary_client::Cluster;
+use chary_cluster::Applier;
 use chary_plan::{Action, Failure, Op, Path, ResourcePlan, kubernetes};
 
-use super::{Input, Namespace, Options, Preview, plan_as};
+use super::{Input, InputPlan, Namespace, Options, plan_as};
 use crate::bundle::helm::deployed;
+use crate::manifest::Manifest;
 
 const MANAGER: &str = "helm";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -17,7 +18,7 @@ pub async fn plan_release(
     mut manifests: Vec<Manifest>,
     options: &mut Options,
     progress: &(dyn Fn() + Sync),
-) -> Result<Preview, Failure> {
+) -> Result<InputPlan, Failure> {
     // A chart may put a resource into another namespace than its release's.
     let namespace = options.namespace.name().to_owned();
     (options.namespace, options.field_manager) =

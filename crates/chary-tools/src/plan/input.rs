@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chary_cluster::manifest::{Manifest, Origin};
-use chary_cluster::{Cluster, Scopes};
+use chary_client::Cluster;
+use chary_cluster::Scopes;
 use chary_plan::kubernetes::{Contents, Keep};
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
 
 use super::Input;
+use crate::manifest::{Manifest, Origin};
 
 /// Where resources go that name no namespace.
 pub enum Namespace {

@@ -7,26 +7,23 @@
 //! ```
 
 pub(crate) mod allocation;
-pub(crate) mod deletion;
 mod helm;
 pub(crate) mod input;
 mod objects;
 mod order;
-mod owners;
 pub(crate) mod replace;
+mod targets;
 
 use std::collections::HashMap;
 
 use chary_apply::{finish, observe};
-use chary_cluster::manifest::Manifest;
-use chary_cluster::{
-    Applier, Cluster, DryRuns, Effect, KubeTarget, ListCache, Prerequisites, Scopes,
-};
+use chary_client::{Cluster, Effect};
+use chary_cluster::{Applier, DryRuns, KubeTarget, Kubectl, Prerequisites, Scopes};
 use chary_plan::kubernetes::Keep;
 use chary_plan::{
-    Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Failure, FieldPolicy, Inventory,
-    Method, Observed, OnFailure, Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Target,
-    TargetSet, manifest_digest,
+    Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Failure, Inventory, Method, Observed,
+    Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Strategy, Target, TargetSet,
+    manifest_digest,
 };
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
@@ -35,7 +32,8 @@ pub use self::helm::plan_release;
 pub use self::input::Namespace;
 use self::input::{Entry, Located};
 use self::objects::Objects;
-use self::owners::Owners;
+use self::targets::Owners;
+use crate::manifest::Manifest;
 
 /// Before this minor version, a dry run duplicates the metrics of an autoscaler.
 const OLDEST_EXACT_SERVER: u32 = 27;
@@ -67,7 +65,7 @@ pub struct Options {
     pub replace: Vec<String>,
 }
 
-pub struct Preview {
+pub struct InputPlan {
     /// In order of namespace, kind and name, with a Chary resource's targets right after it.
     pub plan: Plan,
     /// About the files and the server. They are no part of the plan, which does not depend on them.
@@ -98,7 +96,7 @@ pub async fn plan(
     input: Input,
     options: &Options,
     progress: &(dyn Fn() + Sync),
-) -> Result<Preview, Failure> {
+) -> Result<InputPlan, Failure> {
     plan_as(Applier::Kubectl, cluster, input, options, progress).await
 }
 
@@ -108,8 +106,8 @@ async fn plan_as(
     input: Input,
     options: &Options,
     progress: &(dyn Fn() + Sync),
-) -> Result<Preview, Failure> {
-    let objects = Objects::of(cluster, &input.manifests, options);
+) -> Result<InputPlan, Failure> {
+    let objects = Objects::of(&input.manifests, options);
     let mut remarks: Vec<_> =
         input.manifests.iter().flat_map(|it| it.warnings.iter().cloned()).collect();
     let (version, located) = futures::try_join!(
@@ -133,14 +131,13 @@ async fn plan_as(
         ..Desired::new(it.at.clone(), it.body.clone())
     };
     let desired: Vec<_> = entries.iter().map(desired).collect();
-    let mut policy = policy(options.purpose, applier);
+    let mut policy = policy(applier);
     // The live object may have lost a mark that its manifest has.
     for Entry { at, body, .. } in &dropped {
         Keep::of(body.expose()).into_iter().for_each(|keep| policy.spare(at, keep));
     }
     let dropped: Vec<_> = dropped.into_iter().map(|it| it.at).collect();
-    let target =
-        planning_target(cluster, options, &entries, &dropped, scopes).await.applied_by(applier);
+    let target = planning_target(cluster, options, applier, &entries, &dropped, scopes).await;
     let inventory: Inventory =
         dropped.iter().map(|at| Record::marked(at.clone(), target.place())).collect();
 
@@ -159,7 +156,7 @@ async fn plan_as(
         }
         skipped +=
             usize::from(observation.prediction().is_some_and(|it| it.basis == Basis::Skipped));
-        owners.note(&at, &observation);
+        owners.note(&at, by_ref.get(&at).copied(), &observation);
         if options.purpose == Purpose::Show {
             observation.shrink();
         }
@@ -174,8 +171,8 @@ async fn plan_as(
     let mut changes =
         finish(chary_plan::plan(&desired, &observed, &inventory, &policy), &target).await;
     let mut resources: Vec<_> = match options.purpose {
-        Purpose::Show => changes.changes.drain(..).map(|change| change.plan).collect(),
-        Purpose::Apply => changes.changes.iter().map(|change| change.plan.clone()).collect(),
+        Purpose::Show => changes.changes.drain(..).map(|change| change.into_plan()).collect(),
+        Purpose::Apply => changes.changes.iter().map(|change| change.plan().clone()).collect(),
     };
     for (resource, desired) in resources.iter_mut().zip(&desired) {
         resource.preconditions.manifest = Some(manifest_digest(desired));
@@ -183,34 +180,37 @@ async fn plan_as(
     resources.sort_by(|a, b| order(&a.at).cmp(&order(&b.at)));
     let skipped = (options.dry_runs == DryRuns::WhereNeeded).then_some(skipped);
     allocation::warn(cluster, &mut resources).await;
-    let resources = objects.with_targets(resources).await;
-    let plan = Plan { resources: owners.with_targets(cluster, options, resources).await, skipped };
-    Ok(Preview { plan, remarks, changes, dropped: dropped.iter().collect() })
+    let plan = Plan {
+        resources: owners.with_targets(cluster, options, objects, resources).await,
+        skipped,
+    };
+    Ok(InputPlan { plan, remarks, changes, dropped: dropped.iter().collect() })
 }
 
 /// Reads by the list, and estimates what waits for another part of the input.
 async fn planning_target(
     cluster: &Cluster,
     options: &Options,
+    applier: Applier,
     entries: &[Entry],
     dropped: &[Ref],
     scopes: Scopes,
-) -> KubeTarget {
+) -> KubeTarget<Kubectl> {
     let given = || entries.iter().map(|it| &it.at);
-    let served = given().chain(dropped).filter(|at| scopes.served(at).is_ok());
-    KubeTarget::like_kubectl(&cluster.read_only(), options.field_manager.clone())
-        .reading_from(ListCache::of(cluster, served.cloned()).await)
-        .with_dry_runs(options.dry_runs)
+    let served = given().chain(dropped).filter(|at| scopes.served(at).is_ok()).cloned().collect();
+    let target = Kubectl { applier, dry_runs: options.dry_runs }
+        .target(&cluster.into(), options.field_manager.clone())
         .expecting(Prerequisites::of(given(), scopes))
-        .limited_to(if options.purpose == Purpose::Apply { Effect::Real } else { Effect::DryRun })
+        .limited_to(if options.purpose == Purpose::Apply { Effect::Real } else { Effect::DryRun });
+    target.read_ahead(served).await;
+    target
 }
 
-fn policy(purpose: Purpose, applier: Applier) -> Policy {
+fn policy(applier: Applier) -> Policy {
     Policy {
         prune_rule: if applier == Applier::Helm { PruneRule::LikeHelm } else { PruneRule::Targets },
-        fields: FieldPolicy::Kubectl,
+        strategy: Strategy::Kubectl,
         deletion: DeletionPolicy::Delete,
-        on_failure: if purpose == Purpose::Apply { OnFailure::Stop } else { OnFailure::Continue },
         ..Policy::default()
     }
 }

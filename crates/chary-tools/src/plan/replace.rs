@@ -1,6 +1,7 @@
 //! Which resources of the input `--replace` means.
 
-use chary_cluster::{Cluster, Scopes};
+use chary_client::Cluster;
+use chary_cluster::Scopes;
 use chary_plan::{Failure, Ref, TargetSet, kubernetes};
 
 use super::input::Entry;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use chary_api::common::DeletionPolicy;
-use chary_cluster::Cluster;
-use chary_cluster::manifest::Manifest;
+use chary_client::Cluster;
 use chary_plan::kubernetes::{self, Keep, annotations};
 use chary_plan::{Failure, Method, Reason, Ref};
 use serde_json::Value;
@@ -13,12 +12,13 @@ use super::needs::{Needs, READ, scopes_of};
 use super::rights::{Account, Rights};
 use super::{Options, Purpose, missing_namespaces, policy, recorded_manifest, wrapped};
 use crate::Generated;
-use crate::bundle::Named;
+use crate::bundle::BundleClient;
+use crate::manifest::Manifest;
 use crate::object::ObjectFile;
 
 pub async fn for_bundle(
     cluster: &Cluster,
-    named: &Named<'_>,
+    named: &BundleClient<'_>,
     input: Vec<Manifest>,
     options: &Options<'_>,
 ) -> Result<Generated, Failure> {

@@ -2,7 +2,7 @@
 
 use chary_api::common::DeletionPolicy;
 use chary_api::status::Status;
-use chary_cluster::Cluster;
+use chary_client::Cluster;
 use chary_plan::Failure;
 use serde::Deserialize;
 

@@ -10,8 +10,7 @@ mod survey;
 use std::collections::BTreeMap;
 
 use chary_api::object::{MANAGER_ACCOUNT, OBSERVER_ACCOUNT};
-use chary_cluster::Cluster;
-use chary_cluster::manifest::Manifest;
+use chary_client::Cluster;
 use chary_plan::{Failure, Ref, kubernetes};
 use serde_json::{Value, json};
 
@@ -21,6 +20,7 @@ use self::needs::{Needs, scopes_of};
 use self::rights::{Account, Rights};
 use super::Generated;
 use super::object::{DefaultNamespaces, ObjectFile};
+use crate::manifest::Manifest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

@@ -1,7 +1,8 @@
 //! The rights that one Object takes.
 
 use chary_api::common::{DeletionPolicy, Mode};
-use chary_cluster::{Cluster, Scopes};
+use chary_client::Cluster;
+use chary_cluster::Scopes;
 use chary_plan::kubernetes::{annotations, pods};
 use chary_plan::{Failure, Method, Ref};
 use serde_json::{Value, json};

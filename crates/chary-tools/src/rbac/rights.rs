@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chary_cluster::Cluster;
+use chary_client::Cluster;
 use chary_plan::Failure;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use chary_cluster::{Cluster, KubeTarget};
+use chary_client::Cluster;
+use chary_cluster::Kubectl;
 use chary_plan::{Failure, Ref, STORAGE_KINDS, Scope, Target, kubernetes};
 use serde_json::Value;
 
@@ -38,7 +39,7 @@ impl Surveys {
     /// Adds the rights. What stands between a volume and the resource that owns it in the end is granted by name, as
     /// far as it exists now, and by kind for StatefulSets.
     pub async fn grant(self, cluster: &Cluster, rights: &mut Rights) -> Result<(), Failure> {
-        let target = KubeTarget::like_kubectl(&cluster.read_only(), String::new());
+        let target = Kubectl::default().target(&cluster.into(), String::new());
         for scope in &self.listed {
             let all = |namespace: Option<&String>, group: &str, plural: &str| Protected {
                 namespace: namespace.cloned(),

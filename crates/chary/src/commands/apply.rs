@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use chary_plan::render::{self, Detail, Report};
-use chary_tools::apply::{self, Ending, Prepared, Record, Run};
+use chary_tools::apply::{self, Ending, Prepared, Run, RunRecord};
 use chary_tools::plan::Purpose;
 use tokio_util::sync::CancellationToken;
 
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    chary_cluster::warm_up();
+    chary_client::warm_up();
     let Args { planning, plan, yes, waiting, allow_empty, output: format } = args;
     let reviewed = plan.as_ref().map(read_plan).transpose()?;
     let prompt = (reviewed.is_none() && !yes).then(|| {
@@ -112,7 +112,7 @@ fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     Ok(token)
 }
 
-fn conclude(record: &Record, format: Format, detail: Detail) -> anyhow::Result<ExitCode> {
+fn conclude(record: &RunRecord, format: Format, detail: Detail) -> anyhow::Result<ExitCode> {
     let lines = record.closing_lines();
     match format {
         Format::Json => terminal::print_raw(render::json(&record.json())?.as_bytes())?,

@@ -71,7 +71,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     }
     if let Some(mode) = &pending.restricting_mode {
         terminal::remark(&format!(
-            "warning: in mode {mode} this plan is not applied; it will be once the mode allows it"
+            "warning: in mode {mode:?} this plan is not applied; it will be once the mode allows it"
         ));
     }
     if asks && !Prompt::on_stdin().confirm(&format!("Approve plan {id} of {at}?"))? {

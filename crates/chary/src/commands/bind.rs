@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_cluster::{Access, Cluster, manifest};
+use chary_client::{Access, Cluster};
 use chary_plan::Unhealthy;
 use chary_tools::bind::{BindingManifests, Choices, Route};
+use chary_tools::manifest;
 
 use crate::global::connect;
 use crate::{Global, terminal};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use chary_api::common::{Approval, Mode};
-use chary_cluster::manifest;
 use chary_plan::render::{Detail, Report};
-use chary_tools::bundle::{Ending, Named, Pushed, Secrets, Settings};
+use chary_tools::bundle::{BundleClient, Ending, Pushed, Secrets, Settings};
+use chary_tools::manifest;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 
@@ -110,7 +110,7 @@ where
 impl Command {
     pub async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         let cluster = global.connect().await?;
-        let named = |name: &str| Named::new(&cluster, global.namespace(&cluster), name);
+        let named = |name: &str| BundleClient::new(&cluster, global.namespace(&cluster), name);
         match self {
             Self::Push(Push { name, input, mode, approval, service_account, waiting }) => {
                 let (bundle, settings) =
@@ -144,7 +144,7 @@ impl Command {
     }
 }
 
-async fn delete(bundle: &Named<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
+async fn delete(bundle: &BundleClient<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
     let (at, deletion) = (&bundle.at, bundle.plan_deletion().await?);
     terminal::print(&Report::of(&deletion.plan, Detail::Brief).text())?;
     terminal::remark(&format!(
@@ -171,7 +171,7 @@ async fn delete(bundle: &Named<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
 }
 
 fn report(
-    bundle: &Named,
+    bundle: &BundleClient,
     Pushed { revision, is_new, resources, notes }: &Pushed,
 ) -> anyhow::Result<()> {
     terminal::remark(&notes.to_string());
@@ -183,7 +183,11 @@ fn report(
     })
 }
 
-async fn follow(bundle: &Named<'_>, revision: i64, waiting: &Waiting) -> anyhow::Result<ExitCode> {
+async fn follow(
+    bundle: &BundleClient<'_>,
+    revision: i64,
+    waiting: &Waiting,
+) -> anyhow::Result<ExitCode> {
     let Some(limit) = waiting.limit() else { return Ok(ExitCode::SUCCESS) };
     let (at, namespace) = (&bundle.at, bundle.at.namespace.as_deref().unwrap_or_default());
     let address = format!("bundle/{} -n {namespace}", at.name);

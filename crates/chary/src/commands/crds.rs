@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use chary_cluster::manifest;
+use chary_tools::manifest;
 
 use crate::{Global, terminal};
 

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use chary_cluster::manifest::{self, Folders, Manifest};
-use chary_cluster::{Cluster, DryRuns, KUBECTL};
+use chary_client::Cluster;
+use chary_cluster::{DryRuns, KUBECTL};
 use chary_plan::{Pattern, SavedPlan};
+use chary_tools::manifest::{self, Folders, Manifest};
 use chary_tools::plan::{self, Namespace, Options, Purpose};
 
 use crate::Global;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use chary_plan::SavedPlan;
 use chary_plan::render::{self, Report};
-use chary_tools::bundle::Named;
+use chary_tools::bundle::BundleClient;
 use chary_tools::plan::{self, Purpose};
 
 use super::input::Planning;
@@ -33,13 +33,13 @@ pub async fn run(
     Args { planning, bundle, helm_release, output }: Args,
     global: &Global,
 ) -> anyhow::Result<ExitCode> {
-    chary_cluster::warm_up();
+    chary_client::warm_up();
     let input = planning.change.read()?;
     let cluster = global.connect().await?;
     let mut options = planning.options(Purpose::Show, global, &cluster);
 
     let (plan, field_manager) = if let Some(name) = bundle {
-        let bundle = Named::new(&cluster, global.namespace(&cluster), &name)?;
+        let bundle = BundleClient::new(&cluster, global.namespace(&cluster), &name)?;
         let (plan, notes) = bundle.plan(input.manifests, &options.ignore).await?;
         terminal::remark(&notes.to_string());
         (plan, bundle.field_manager())

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use chary_tools::DefaultNamespaces;
-use chary_tools::bundle::Named;
+use chary_tools::bundle::BundleClient;
 use chary_tools::plan::Input;
 use chary_tools::rbac::{Options, Purpose, for_bundle, for_command, rbac};
 
@@ -54,7 +54,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         pods: args.pods,
     };
     let generated = if let Some(name) = &args.bundle {
-        let bundle = Named::new(&cluster, global.namespace(&cluster), name)?;
+        let bundle = BundleClient::new(&cluster, global.namespace(&cluster), name)?;
         for_bundle(&cluster, &bundle, input.manifests, &options).await?
     } else if args.apply {
         for_command(&cluster, input, replace, &namespace(global, &cluster), &options).await?

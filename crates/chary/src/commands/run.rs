@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use chary_cluster::ExecPlugins;
-use chary_operator::{Controller, Options, Settings};
+use chary_client::ExecPlugins;
+use chary_kinds::{Controller, Settings};
+use chary_operator::Options;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use chary_cluster::manifest::{self, Folders};
 use chary_plan::schema::Review;
 use chary_plan::{Ref, render};
+use chary_tools::manifest::{self, Folders};
 use serde_json::Value;
 
 use crate::Global;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
-use chary_cluster::Cluster;
+use chary_client::Cluster;
 use chary_plan::render;
 use chary_tools::overview::{self, Row, Scope};
 use futures::StreamExt;

@@ -2,22 +2,24 @@
 
 use chary_api::record::{OpenRecord, State};
 use chary_api::status::Status;
-use chary_plan::{Change, ChangeSet, Hold};
+use chary_plan::{Change, ChangeSet};
 
-/// Plans that nobody approved have a limit of their own, so that they cannot push the others out.
+/// So many records of superseded plans are kept. They have a limit of their own, so that they cannot push out the
+/// records of approved plans.
 const SUPERSEDED_KEPT: usize = 5;
 const OTHERS_KEPT: usize = 50;
 
+/// What is to happen to the open PlanRecord.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Next {
     Stay,
-    /// It is tried again, and so stays open.
+    /// The record is marked as failed, with this message. It stays open, since the plan is tried again.
     Fail(String),
     Close(State),
 }
 
-/// `rest` is the plan after a reconcile, and `status` follows from it. `has_written` tells that the reconcile
-/// made an approved write.
+/// What becomes of the `open` record. `rest` is the plan after a reconcile, and `status` follows from it. `has_written`
+/// tells that the reconcile made an approved write.
 pub(super) fn next(
     open: &OpenRecord,
     rest: &ChangeSet,
@@ -26,16 +28,15 @@ pub(super) fn next(
 ) -> Next {
     let is_pending = status.plan.as_ref().is_some_and(|plan| plan.id == open.id);
     let is_running = is_pending || status.approved.as_ref().is_some_and(|run| run.id == open.id);
-    let failure = rest.changes.iter().find_map(|it| match &it.hold {
-        Some(Hold::Blocked(refusal)) => Some((it, refusal)),
+    let failure = rest.changes.iter().find_map(|it| match it.state() {
+        chary_plan::State::Refused { failure, .. } => Some((it, failure)),
         _ => None,
     });
-    // After a crash, a plan that is gone was applied, unless an edit has taken its place.
+    // If an approved plan is gone although this reconcile wrote nothing, it was applied before a crash, unless the spec
+    // has been edited since.
     let is_unedited =
         open.state == State::Approved && status.observed_generation == Some(open.generation);
-    let is_unknown =
-        rest.changes.iter().any(|it| matches!(it.hold, Some(Hold::Unknown(_) | Hold::Waiting(_))));
-    let is_left = |it: &Change| it.is_pending() && !matches!(it.hold, Some(Hold::Unsettled(_)));
+    let is_unknown = !rest.is_known();
     match (open.state, failure) {
         (State::Pending, _) if is_unknown || is_pending => Next::Stay,
         (State::Pending, _) => Next::Close(State::Superseded),
@@ -43,7 +44,7 @@ pub(super) fn next(
             Next::Fail(format!("{}: {failure}", change.at()))
         }
         _ if is_unknown || is_running => Next::Stay,
-        _ if (has_written || is_unedited) && !rest.changes.iter().any(is_left) => {
+        _ if (has_written || is_unedited) && !rest.changes.iter().any(Change::is_left) => {
             Next::Close(State::Applied)
         }
         (State::Failed, _) => Next::Close(State::Failed),
@@ -51,7 +52,7 @@ pub(super) fn next(
     }
 }
 
-/// The plans whose records go, of `all` with their state, the newest first.
+/// The ids of the plans whose records are deleted. `all` has each plan's id and state, the newest first.
 pub(super) fn surplus<'a>(all: &[(&'a str, &str)]) -> Vec<&'a str> {
     let (superseded, others): (Vec<_>, Vec<_>) =
         all.iter().partition(|(_, state)| *state == "Superseded");

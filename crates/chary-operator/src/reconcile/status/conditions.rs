@@ -1,21 +1,21 @@
 //! From an outcome to conditions.
 
-use chary_api::APPROVE_ANNOTATION;
-use chary_api::status as api;
+use chary_api::{APPROVE_ANNOTATION, status as api};
+use chary_kinds::{Condition, ConditionStatus};
 use chary_plan::render::truncate;
-use chary_plan::{Action, Change, Failure, Hold, Reason, Ref, Unhealthy};
+use chary_plan::{Action, Change, Failure, Hold, Reason, Ref, State, Strategy, Unhealthy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Facts;
 use super::plan::{self, MAX_MESSAGE_BYTES};
 use crate::reconcile::outcome::{Outcome, Targets};
-use crate::reconcile::{Condition, ConditionStatus};
 
-/// The conditions that no kind gives.
+/// The conditions that the reconciler sets for every kind. Any other is the kind's own.
 pub(super) const OWN_CONDITIONS: [&str; 5] =
     ["Ready", "UpToDate", "Reconciling", "Stalled", "Conflict"];
 pub(super) const PAUSED: &str = "ReconcilePaused";
 
+/// Derives the conditions of one status.
 pub(super) struct Summary<'a> {
     pub facts: Facts<'a>,
     pub plan_id: &'a str,
@@ -31,7 +31,7 @@ impl Summary<'_> {
             }
             Outcome::Targets(targets) | Outcome::HandingOver(targets) => {
                 let of_changes = targets.rest.changes.iter().filter_map(|it| self.obstacle_of(it));
-                Unhealthy::gravest(targets.shortfall.clone().into_iter().chain(of_changes))
+                Unhealthy::gravest(targets.incomplete.clone().into_iter().chain(of_changes))
             }
             other => other.early_end(),
         };
@@ -40,21 +40,21 @@ impl Summary<'_> {
 
     fn obstacle_of(&self, change: &Change) -> Option<Unhealthy> {
         let at = change.at();
-        let failure = match change.hold {
-            Some(Hold::Mode(_)) if change.plan.action == Action::Create => {
+        let failure = match change.hold() {
+            Some(Hold::Mode(_)) if change.plan().action == Action::Create => {
                 let message =
                     format!("{at} does not exist, and {} does not create it", self.restriction());
                 Failure::new(Reason::NotFound, message)
             }
             Some(Hold::Approval) if self.facts.report.pinned.contains(at) => return None,
             Some(Hold::Approval) => {
-                let why = change.approval.as_deref().unwrap_or_default();
+                let why = change.approval().unwrap_or_default();
                 let message =
                     format!("{at}: Approval is required: {why}. {}", self.how_to_approve());
                 Failure::new(Reason::ApprovalRequired, message)
             }
-            // A server's words may not say which of many it means.
-            Some(Hold::Blocked(_) | Hold::Unknown(_)) if self.is_application() => {
+            // A server's refusal may not say which of an application's many targets it is about.
+            None if self.is_application() && change.failure().is_some() => {
                 return change.problem().map(|it| it.context(at));
             }
             _ => return change.problem(),
@@ -104,20 +104,20 @@ impl Summary<'_> {
 
     fn compare(
         &self,
-        Targets { rest, shortfall, foreseen }: &Targets,
+        Targets { rest, incomplete, foreseen_conflict }: &Targets,
     ) -> (ConditionStatus, &'static str, String) {
-        let first = |is_it: fn(&Hold) -> bool| {
-            rest.changes.iter().find(|change| change.hold.as_ref().is_some_and(is_it))?.problem()
-        };
         let pending: Vec<_> = rest.pending().collect();
         let differing = |reason, problem: Option<Unhealthy>| {
-            let plans: Vec<_> = pending.iter().map(|change| &change.plan).collect();
+            let plans: Vec<_> = pending.iter().map(|change| change.plan()).collect();
             let way_on = match problem {
                 Some(_) => "It is tried again, and at once after an edit.".into(),
                 None => self.way_on(&pending),
             };
-            let closing =
-                [way_on].into_iter().chain(foreseen.clone()).collect::<Vec<_>>().join("\n");
+            let closing = [way_on]
+                .into_iter()
+                .chain(foreseen_conflict.clone())
+                .collect::<Vec<_>>()
+                .join("\n");
             let opening = problem.as_ref().map(Unhealthy::message);
             (
                 ConditionStatus::False,
@@ -125,28 +125,33 @@ impl Summary<'_> {
                 plan::message(opening, &plans, &closing, MAX_MESSAGE_BYTES),
             )
         };
-        let refusal = rest.changes.iter().find_map(|change| match change.hold.as_ref()? {
-            Hold::Blocked(refusal) | Hold::WouldBeRefused(refusal) => Some(refusal.clone().into()),
+        let refusal = rest.changes.iter().find_map(|change| match change.state() {
+            State::Refused { failure, .. }
+            | State::Held { by: Hold::WouldBeRefused(failure), .. } => Some(failure.clone().into()),
             _ => None,
         });
+        let mut held = rest.changes.iter().filter(|change| change.hold().is_some());
         if refusal.is_some() {
             differing("UpdateFailed", refusal)
-        } else if let cause @ Some(_) =
-            first(|hold| matches!(hold, Hold::Unsettled(_) | Hold::Queued(_) | Hold::Backoff))
-        {
+        } else if let cause @ Some(_) = held.find_map(Change::problem) {
             differing("UpdateRequested", cause)
         } else if !pending.is_empty() {
             differing("UpdateRestricted", None)
-        } else if let Some(cause) = first(|_| true).or(shortfall.clone()) {
+        } else if let Some(cause) =
+            rest.changes.iter().find_map(Change::problem).or(incomplete.clone())
+        {
             (ConditionStatus::Unknown, "ObserveFailed", cause.message().into())
         } else {
-            let message = foreseen.as_deref().unwrap_or("An update would change nothing.");
+            let message = foreseen_conflict.as_deref().unwrap_or("An update would change nothing.");
             (ConditionStatus::True, "ObserveMatched", message.into())
         }
     }
 
     fn is_application(&self) -> bool {
-        self.facts.outcome.change_set().is_some_and(|set| set.policy.is_application())
+        self.facts
+            .outcome
+            .change_set()
+            .is_some_and(|set| set.policy.strategy == Strategy::Application)
     }
 
     fn restriction(&self) -> String {
@@ -158,7 +163,8 @@ impl Summary<'_> {
     }
 
     fn way_on(&self, pending: &[&Change]) -> String {
-        let is_restricted = pending.iter().any(|change| matches!(change.hold, Some(Hold::Mode(_))));
+        let is_restricted =
+            pending.iter().any(|change| matches!(change.hold(), Some(Hold::Mode(_))));
         let remedy = if self.facts.is_forced_to_observe {
             "restart the operator without that flag"
         } else {
@@ -167,7 +173,7 @@ impl Summary<'_> {
         let by_mode = is_restricted
             .then(|| format!("Held back by {}: to apply it, {remedy}.", self.restriction()));
         let by_approval =
-            pending.iter().any(|change| change.approval.is_some()).then(|| self.how_to_approve());
+            pending.iter().any(|change| change.approval().is_some()).then(|| self.how_to_approve());
         by_mode.into_iter().chain(by_approval).collect::<Vec<_>>().join(" ")
     }
 

@@ -10,13 +10,13 @@ use std::collections::BTreeMap;
 use chary_api::common::Mode;
 use chary_api::status::{PendingPlan, Status};
 use chary_apply::Done;
-use chary_plan::{Action, Fingerprinter, Hold, IdScope, ResourcePlan, Scrubber, Unhealthy};
+use chary_kinds::{Report, Stored, WholeStatus};
+use chary_plan::{Action, Change, ChangeSet, ResourcePlan, Rollout, Scrubber, Unhealthy};
 use jiff::Timestamp;
 
 use self::conditions::{OWN_CONDITIONS, PAUSED, Summary};
-use super::Report;
 use super::outcome::Outcome;
-use crate::runtime::{Event, MAX_NOTE_BYTES, Stored, WholeStatus};
+use crate::runtime::{Event, MAX_NOTE_BYTES};
 
 const MOST_EVENTS: usize = 25;
 
@@ -29,7 +29,6 @@ pub(super) struct Facts<'a> {
     pub is_forced_to_observe: bool,
     pub outcome: &'a Outcome,
     pub report: &'a Report,
-    pub key: &'a Fingerprinter,
     pub scrubber: &'a Scrubber,
     pub now: Timestamp,
 }
@@ -39,15 +38,17 @@ pub(super) struct Facts<'a> {
 pub(super) fn status(
     previous: &Status,
     mut next: WholeStatus,
+    rollout: &mut Rollout,
     facts: Facts,
 ) -> (WholeStatus, Option<Unhealthy>) {
     let Facts { resource, outcome, report, .. } = facts;
     let common = &mut next.common;
-    common.plan = pending_plan(previous, common, facts);
+    common.plan = pending_plan(previous, rollout, facts);
+    store_approvals(rollout, common);
     let summary = Summary { facts, plan_id: common.plan.as_ref().map_or("", |plan| &plan.id) };
     let (obstacle, mut conditions) = (summary.obstacle(), summary.conditions(&previous.conditions));
     if matches!(outcome, Outcome::Suspended) {
-        // They keep their older generation, which says that they are not current.
+        // The kind's own conditions stay, with their older generation, which says that they are not current.
         let of_the_kind =
             previous.conditions.iter().filter(|it| !OWN_CONDITIONS.contains(&&*it.type_));
         conditions.extend(of_the_kind.cloned());
@@ -64,43 +65,29 @@ pub(super) fn status(
     (next, obstacle)
 }
 
-fn pending_plan(previous: &Status, next: &mut Status, facts: Facts) -> Option<PendingPlan> {
-    let Facts { resource, outcome, key, scrubber, .. } = facts;
-    let id = |status: &Status| {
-        let approvals_used = status.approvals_used.unwrap_or_default();
-        outcome
-            .change_set()
-            .map(|set| set.id(IdScope { key, owner: &resource.uid, approvals_used }))
-    };
-    let pending = outcome.changes().iter().filter(|change| change.is_pending());
-    let pending: Vec<_> = pending.map(|change| &change.plan).collect();
-    let is_unknown =
-        |hold: &Option<Hold>| matches!(hold, Some(Hold::Unknown(_) | Hold::Waiting(_)));
-    let is_known =
-        outcome.change_set().is_some() && !outcome.changes().iter().any(|it| is_unknown(&it.hold));
-    // An approval is spent once its plan is no longer pending, however that came about: a crash right
-    // after the write must not leave it valid for the same drift later.
-    match previous.plan.as_ref().filter(|last| resource.approval.as_ref() == Some(&last.id)) {
-        // Its write may have landed unseen, so it stays on record until a look tells.
-        Some(approved) if !is_known && pending.is_empty() => return Some(approved.clone()),
-        Some(approved) if is_known && id(next).as_ref() != Some(&approved.id) => {
-            spend_approval(previous, next)
+fn pending_plan(previous: &Status, rollout: &mut Rollout, facts: Facts) -> Option<PendingPlan> {
+    let rest = facts.outcome.change_set();
+    let pending: Vec<_> = rest.iter().flat_map(|rest| rest.pending()).map(Change::plan).collect();
+    if let Some(last) = &previous.plan {
+        // An approved write may have landed unseen. Its plan stays in the status until the target can be read.
+        if rollout.names(&last.id) && pending.is_empty() && !rest.is_some_and(ChangeSet::is_known) {
+            return Some(last.clone());
         }
-        _ => {}
+        rest.inspect(|rest| rollout.expire(&last.id, rest));
     }
     if pending.is_empty() {
         return None;
     }
-    let mut plan = plan::status_plan(id(next)?, &pending);
+    let mut plan = plan::status_plan(rollout.id(rest?), &pending);
     for blocked in plan.resources.iter_mut().filter_map(|resource| resource.blocked.as_mut()) {
-        blocked.message = scrubber.scrub(&blocked.message);
+        blocked.message = facts.scrubber.scrub(&blocked.message);
     }
     Some(plan)
 }
 
-/// Changes every plan id from now on. It counts once a reconcile.
-pub(super) fn spend_approval(previous: &Status, next: &mut Status) {
-    next.approvals_used = Some(previous.approvals_used.unwrap_or_default() + 1);
+pub(super) fn store_approvals(rollout: &Rollout, status: &mut Status) {
+    status.approvals_used = rollout.approvals_used();
+    status.approved = rollout.run().cloned();
 }
 
 /// A warning, if `after` is stalled in a way that `before` was not.
@@ -124,7 +111,8 @@ pub(super) fn written(done: &[Done]) -> Vec<Event> {
         *counts.entry(word).or_default() += 1;
     }
     let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
-    // After a deletion, nothing else is left to say why something stayed.
+    // A release with a reason keeps its own Event. After a deletion, that Event is all that is left to say why the
+    // target stayed.
     let explained =
         done.iter().filter(|it| it.plan.action == Action::Release && !it.plan.warnings.is_empty());
     let explained = explained.take(MOST_EVENTS).map(|it| one_written(&it.plan));

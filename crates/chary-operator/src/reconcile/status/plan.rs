@@ -6,7 +6,6 @@ use chary_api::status::{Blocked, PendingChange, PendingFinding, PendingPlan, Pen
 use chary_plan::render::{cut_mark, truncate};
 use chary_plan::schema::Finding;
 use chary_plan::{Action, FieldChange, Op, ResourcePlan};
-use serde::Serialize;
 use serde_json::Value;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 4096;
@@ -17,9 +16,10 @@ const MAX_WARNINGS: usize = 10;
 const MAX_RESOURCES: usize = 150;
 
 pub(super) fn status_plan(id: String, plans: &[&ResourcePlan]) -> PendingPlan {
-    let mut room = Room { changes: MAX_CHANGES, findings: MAX_FINDINGS, omitted: 0, shortened: 0 };
+    let mut room =
+        StatusQuota { changes: MAX_CHANGES, findings: MAX_FINDINGS, omitted: 0, shortened: 0 };
     let mut plans = plans.to_vec();
-    // What a reader must not miss is the last to be cut.
+    // Blocked resources and deletes are sorted first, so that they are the last to be cut for size.
     plans.sort_by_key(|it| {
         (it.blocked.is_none(), !matches!(it.action, Action::Delete | Action::Replace))
     });
@@ -35,15 +35,15 @@ pub(super) fn status_plan(id: String, plans: &[&ResourcePlan]) -> PendingPlan {
     PendingPlan { id, resources, omitted, shortened, omitted_resources }
 }
 
-/// What a status still has room for, and what it had none for.
-struct Room {
+/// How many more changes and findings `status.plan` has room for, and how many were left out or shortened.
+struct StatusQuota {
     changes: usize,
     findings: usize,
     omitted: usize,
     shortened: usize,
 }
 
-impl Room {
+impl StatusQuota {
     fn resource(&mut self, plan: &ResourcePlan) -> PendingResource {
         let changes = plan.changes.len().min(self.changes);
         let findings = plan.findings.len().min(self.findings);
@@ -57,9 +57,9 @@ impl Room {
         }
         PendingResource {
             target: plan.at.clone().into(),
-            action: word(plan.action),
+            action: plan.action,
             changes: plan.changes.iter().take(changes).map(|it| self.change(it)).collect(),
-            effects: plan.effects.iter().map(|it| it.as_str().into()).collect(),
+            effects: plan.effects.iter().collect(),
             adopt: plan.adopt,
             blocked: plan.blocked.as_ref().map(|it| Blocked {
                 reason: it.reason.clone(),
@@ -81,7 +81,7 @@ impl Room {
         self.shortened += usize::from(before != whole[0]) + usize::from(after != whole[1]);
         PendingChange {
             path: change.path.to_string(),
-            op: word(change.op),
+            op: change.op,
             before,
             after,
             owners: change.owners.clone(),
@@ -91,7 +91,7 @@ impl Room {
 
     fn finding(&mut self, finding: &Finding) -> PendingFinding {
         let Finding { crd, version, path, class, message } = finding.clone();
-        PendingFinding { crd, version, path, class: word(class), message: self.text(&message, 512) }
+        PendingFinding { crd, version, path, class, message: self.text(&message, 512) }
     }
 }
 
@@ -106,22 +106,22 @@ pub(super) fn message(
     for plan in plans {
         if plans.len() > 1 || plan.action != Action::Update {
             let action = if plan.action == Action::Unchanged && plan.adopt {
-                "adopt".into()
+                "adopt"
             } else {
-                word(plan.action)
+                plan.action.as_str()
             };
             lines.push(format!("{action} {}", plan.at));
         }
         lines.extend(
             plan.findings
                 .iter()
-                .map(|finding| format!("! {}: {}", word(finding.class), finding.message)),
+                .map(|finding| format!("! {}: {}", finding.class.as_str(), finding.message)),
         );
         lines.extend(plan.changes.iter().map(line));
     }
     let (opening, closing) =
         (opening.map(|text| truncate(text, limit / 2)), truncate(closing, limit / 4));
-    // 32 bytes are kept for the count.
+    // 32 bytes of the limit are kept for the line that counts what was cut.
     let mut room =
         limit.saturating_sub(opening.as_ref().map_or(0, String::len) + closing.len() + 32);
     let fitting = lines
@@ -178,14 +178,6 @@ fn shorten([before, after]: &Texts) -> Texts {
         }
     };
     [before, after].map(|text| text.as_ref().map(excerpt))
-}
-
-/// An enum's name in JSON output.
-fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value)
-        .ok()
-        .and_then(|value| value.as_str().map(Into::into))
-        .unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ fn planned(observation: Observation, policy: &Policy) -> Outcome {
         policy,
     );
     let rest = rest.finish(&chary_plan::Survey::new());
-    Outcome::Targets(Box::new(Targets { rest, shortfall: None, foreseen: None }))
+    Outcome::Targets(Box::new(Targets { rest, incomplete: None, foreseen_conflict: None }))
 }
 
 fn after(
@@ -51,13 +51,25 @@ fn after(
         is_forced_to_observe: false,
         outcome,
         report: &Report::default(),
-        key: &Fingerprinter::new(b"key"),
         scrubber,
         now: Timestamp::UNIX_EPOCH,
     };
-    status(previous, WholeStatus { common: previous.clone(), ..WholeStatus::default() }, facts)
-        .0
-        .common
+    let mut rollout = Rollout::new(chary_plan::Approvals {
+        key: chary_plan::Fingerprinter::new(b"key"),
+        owner: "u".into(),
+        generation: 2,
+        annotation: facts.resource.approval.clone(),
+        used: previous.approvals_used,
+        run: None,
+    });
+    status(
+        previous,
+        WholeStatus { common: previous.clone(), ..WholeStatus::default() },
+        &mut rollout,
+        facts,
+    )
+    .0
+    .common
 }
 
 fn conditions(outcome: &Outcome) -> String {
@@ -146,7 +158,7 @@ proptest! {
         let outcome = planned(Observation::predicted(mark.map(|mark| live(&old, mark)), prediction), &policy);
         let status = after(&Status::default(), &outcome, None, &doc(&new).scrubber());
         prop_assert!(status.plan.is_some());
-        let shown = format!("{} {:?}", json!(status), one_written(&outcome.changes()[0].plan));
+        let shown = format!("{} {:?}", json!(status), one_written(outcome.changes()[0].plan()));
         prop_assert!(!shown.contains("old-") && !shown.contains("new-"), "{shown}");
     }
 }

@@ -14,11 +14,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
+use chary_client::LOCAL;
+use chary_kinds::ResourceId;
 use chary_plan::Claim;
 
 use self::wishes::Wishes;
-pub use self::wishes::{Right, Successor, Wish};
-use super::ResourceId;
+pub use self::wishes::{Right, Waiter, Wish};
 
 /// Ordered by seniority.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,8 +79,8 @@ fn slot_of(id: &str) -> String {
     }
 }
 
-fn expected_key(via: &str, key: &str) -> String {
-    format!("{key} via {via}")
+fn expected_key(connection_key: &str, key: &str) -> String {
+    format!("{key} via {connection_key}")
 }
 
 impl ClaimIndex {
@@ -93,22 +94,30 @@ impl ClaimIndex {
     }
 
     /// Makes younger resources wait, until this one's next reconcile, before they take one of `keys`.
-    pub fn expect(&mut self, id: &ResourceId, via: &str, keys: &[String]) {
-        self.set(id, ClaimState::Expected, keys.iter().map(|key| expected_key(via, key)).collect());
+    pub fn expect(&mut self, id: &ResourceId, connection_key: &str, keys: &[String]) {
+        self.set(
+            id,
+            ClaimState::Expected,
+            keys.iter().map(|key| expected_key(connection_key, key)).collect(),
+        );
     }
 
-    /// All of `claims`, or none.
-    pub fn ask(&mut self, id: &ResourceId, via: &str, claims: &[Claim]) -> Answer {
+    /// Reserves all of `claims`, or none. `aliases` are other names under which a rival may have recorded them.
+    pub fn ask(
+        &mut self,
+        id: &ResourceId,
+        connection_key: &str,
+        claims: &[Claim],
+        aliases: &[Claim],
+    ) -> Answer {
         let Some(me) = self.members.get(id).map(|member| member.claimant.clone()) else {
             return Answer::Undecided;
         };
         let first = |key: &str| {
             self.keys.get(key)?.iter().find(|(_, it)| it.hands_over_to.as_ref() != Some(id))
         };
-        let former = |it: &Claim| Some(Claim::new(it.former_place.as_ref()?, &it.key));
-        let former: Vec<_> = claims.iter().filter_map(former).collect();
         let is_mine = |key: &str| first(key) == Some(&(ClaimState::Recorded, me.clone()));
-        let lost = claims.iter().chain(&former).find_map(|claim| {
+        let lost = claims.iter().chain(aliases).find_map(|claim| {
             let own = slot(claim);
             self.overlapping(&own).find_map(|key| match first(key)? {
                 // Of two that have both recorded it, as after a restore, the older keeps it.
@@ -128,7 +137,8 @@ impl ClaimIndex {
                 return false;
             }
             firsts().any(|(state, other)| if is_held(state) { *other != me } else { *other < me })
-                || first(&expected_key(via, &claim.key)).is_some_and(|(_, expected)| *expected < me)
+                || first(&expected_key(connection_key, &claim.key))
+                    .is_some_and(|(_, expected)| *expected < me)
         };
         let all = || claims.iter().map(slot).collect();
         let (answer, reserved, waiting) = match lost {
@@ -162,7 +172,10 @@ impl ClaimIndex {
     pub fn state_wishes(&mut self, id: &ResourceId, wishes: Vec<Wish>) {
         let was_awaited = self.wishes.is_unstated(id);
         let changed = self.wishes.state(id, wishes);
-        let claims = changed.into_iter().filter_map(|it| Some(Claim::new(it.place?, it.key)));
+        // A wish whose cluster is not known is most often for a target in this one.
+        let claims = changed
+            .into_iter()
+            .map(|it| Claim::new(it.place.unwrap_or_else(|| LOCAL.into()), it.key));
         let holders: BTreeSet<_> = claims.filter_map(|it| self.holder(&it).cloned()).collect();
         self.woken.extend(holders);
         if was_awaited {

@@ -23,7 +23,7 @@ fn arrive(index: &mut ClaimIndex, age: i64, recorded: bool) {
 }
 
 fn ask(index: &mut ClaimIndex, age: i64) -> Answer {
-    index.ask(&id(age), "", &[claim()])
+    index.ask(&id(age), "", &[claim()], &[])
 }
 
 #[test]
@@ -37,17 +37,16 @@ fn a_recorded_claim_beats_an_older_resource() {
 
 #[test]
 fn a_claim_under_a_former_name_holds_until_its_holder_has_renamed_it() {
-    let at =
-        |place| [Claim { former_place: Some(claim().place), ..Claim::new(place, claim().key) }];
+    let at = |place| [Claim::new(place, claim().key)];
     let mut index = ClaimIndex::default();
     arrive(&mut index, 1, false);
     arrive(&mut index, 2, true);
-    assert_eq!(index.ask(&id(1), "", &at("east")), Answer::Lost(claim(), id(2)));
-    assert_eq!(index.ask(&id(2), "", &at("west")), Answer::Granted);
+    assert_eq!(index.ask(&id(1), "", &at("east"), &[claim()]), Answer::Lost(claim(), id(2)));
+    assert_eq!(index.ask(&id(2), "", &at("west"), &[claim()]), Answer::Granted);
     index.take_woken();
     index.record(Claimant { hands_over_to: None, created: 2, id: id(2) }, vec![at("west")[0].id()]);
     assert_eq!(index.take_woken(), [id(1)]);
-    assert_eq!(index.ask(&id(1), "", &at("east")), Answer::Granted);
+    assert_eq!(index.ask(&id(1), "", &at("east"), &[claim()]), Answer::Granted);
 }
 
 #[test]
@@ -59,17 +58,17 @@ fn a_whole_and_its_parts_exclude_each_other_and_parts_do_not() {
     };
     let mut index = ClaimIndex::default();
     (1..=3).for_each(|age| arrive(&mut index, age, age == 3));
-    assert_eq!(index.ask(&id(1), "", &[part("a")]), Answer::Lost(part("a"), id(3)));
-    assert_eq!(index.ask(&id(2), "", &[part("b")]), Answer::Lost(part("b"), id(3)));
+    assert_eq!(index.ask(&id(1), "", &[part("a")], &[]), Answer::Lost(part("a"), id(3)));
+    assert_eq!(index.ask(&id(2), "", &[part("b")], &[]), Answer::Lost(part("b"), id(3)));
 
     // The holder narrows its claim, as one that 0.1.0 stored does, and older ones cannot get in between.
-    assert_eq!(index.ask(&id(3), "", &[part("a")]), Answer::Granted);
+    assert_eq!(index.ask(&id(3), "", &[part("a")], &[]), Answer::Granted);
     index.take_woken();
     record(&mut index, 3, part("a"));
     assert!(index.take_woken().contains(&id(2)));
-    assert_eq!(index.ask(&id(3), "", &[part("a")]), Answer::Granted);
-    assert_eq!(index.ask(&id(1), "", &[part("a")]), Answer::Lost(part("a"), id(3)));
-    assert_eq!(index.ask(&id(2), "", &[part("b")]), Answer::Granted);
+    assert_eq!(index.ask(&id(3), "", &[part("a")], &[]), Answer::Granted);
+    assert_eq!(index.ask(&id(1), "", &[part("a")], &[]), Answer::Lost(part("a"), id(3)));
+    assert_eq!(index.ask(&id(2), "", &[part("b")], &[]), Answer::Granted);
     record(&mut index, 2, part("b"));
 
     assert_eq!(ask(&mut index, 1), Answer::Lost(claim(), id(3)));
@@ -102,8 +101,8 @@ fn losing_one_key_leaves_the_others_free() {
     arrive(&mut index, 3, true);
     arrive(&mut index, 1, false);
     arrive(&mut index, 2, false);
-    assert_eq!(index.ask(&id(1), "", &[other.clone(), claim()]), Answer::Lost(claim(), id(3)));
-    assert_eq!(index.ask(&id(2), "", &[other]), Answer::Granted);
+    assert_eq!(index.ask(&id(1), "", &[other.clone(), claim()], &[]), Answer::Lost(claim(), id(3)));
+    assert_eq!(index.ask(&id(2), "", &[other], &[]), Answer::Granted);
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use chary_kinds::ResourceId;
 use chary_plan::Claim;
 use tokio::time::Instant;
-
-use super::ResourceId;
 
 /// One resource's wish for one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +28,9 @@ pub enum Right {
     Unproven,
 }
 
-/// What follows for the holder of a key, strongest first.
+/// A resource that waits for a key which another holds. A certain one sorts first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Successor {
+pub enum Waiter {
     /// That resource will take the target over.
     Certain(ResourceId),
     /// It may, but its cluster or its rights are not known.
@@ -93,13 +92,18 @@ impl Wishes {
         changed.into_iter().chain(earlier.into_values()).collect()
     }
 
-    /// The resources that may want one of `claims`, in a cluster that is not known yet.
+    pub fn is_empty(&self) -> bool {
+        self.by_key.is_empty()
+    }
+
+    /// The resources that want one of `claims`, in a cluster that is not known yet.
     pub fn unplaced<'a>(&'a self, claims: &'a [Claim]) -> impl Iterator<Item = &'a ResourceId> {
         let wishes = claims.iter().filter_map(|claim| self.by_key.get(&claim.key)).flatten();
-        wishes
-            .filter(|(_, wish)| wish.place.is_none())
-            .map(|(id, _)| id)
-            .chain(self.unstated.keys())
+        wishes.filter(|(_, wish)| wish.place.is_none()).map(|(id, _)| id)
+    }
+
+    pub fn unstated(&self) -> impl Iterator<Item = &ResourceId> {
+        self.unstated.keys()
     }
 
     /// The holders that wait, once there is nobody left to wait for.
@@ -151,19 +155,19 @@ impl Wishes {
         holder: &ResourceId,
         claim: &Claim,
         may_lead_here: impl Fn(&ResourceId) -> bool,
-    ) -> Option<Successor> {
+    ) -> Option<Waiter> {
         let judge = |(id, wish): &(ResourceId, Wish)| {
             let is_believed = id.is_visible_to(holder);
             match (wish.place.as_ref(), wish.right) {
                 _ if id == holder => None,
                 (None, _) => {
-                    (is_believed && may_lead_here(id)).then(|| Successor::Possible(id.clone()))
+                    (is_believed && may_lead_here(id)).then(|| Waiter::Possible(id.clone()))
                 }
                 (Some(place), _) if *place != claim.place => None,
                 (_, right) if is_believed || right == Right::Granted => {
-                    Some(Successor::Certain(id.clone()))
+                    Some(Waiter::Certain(id.clone()))
                 }
-                (_, Right::Unknown) => Some(Successor::Possible(id.clone())),
+                (_, Right::Unknown) => Some(Waiter::Possible(id.clone())),
                 _ => None,
             }
         };
@@ -183,7 +187,7 @@ mod tests {
     fn another_tenant_has_a_say_only_with_the_right_to_write() {
         let (holder, claim) = (id("shop", "old"), Claim::new("local", "ConfigMap shop/a"));
         let (certain, possible) =
-            (Some(Successor::Certain as fn(_) -> _), Some(Successor::Possible as _));
+            (Some(Waiter::Certain as fn(_) -> _), Some(Waiter::Possible as _));
         for (namespace, place, right, expected) in [
             ("shop", Some("local"), Right::Unproven, certain),
             ("shop", None, Right::Unproven, possible),
@@ -214,7 +218,7 @@ mod tests {
         wishes.state(&other, wish(Some("local".into()), Right::Granted));
         assert_eq!(wishes.state(&other, wish(None, Right::Unproven)), []);
         let successor = wishes.successor(&id("shop", "old"), &claim, |_| true);
-        assert_eq!(successor, Some(Successor::Certain(other)));
+        assert_eq!(successor, Some(Waiter::Certain(other)));
     }
 
     #[test]

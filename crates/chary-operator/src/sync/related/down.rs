@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 
 use chary_api::sharing::{Direction, RelatedKind};
+use chary_kinds::BoundApi;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
 use super::{Name, kinds, resource, store, up, with_content};
-use crate::sync::outcome::SyncError;
-use crate::sync::{BoundApi, Consumer, Link, MANAGER};
+use crate::sync::error::SyncError;
+use crate::sync::link::{Consumer, Link, MANAGER};
 
 const LABEL: &str = "chary.dev/binding";
 
@@ -34,7 +35,7 @@ pub(in crate::sync) async fn follow(
         for (_, name) in names.iter().filter(|(named, _)| *named == kind) {
             let local = ours.extract_if(.., |local| local["metadata"]["name"] == *name).next();
             let from = Ref::new("v1", kind.as_str(), copy["metadata"]["namespace"].as_str(), name);
-            let done = match link.provider.0.get(&from).await {
+            let done = match link.provider.get(&from).await {
                 Ok(Some(source)) if !up::is_sent(&source) => {
                     write(consumer, object, &source, local).await
                 }

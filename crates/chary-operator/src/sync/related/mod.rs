@@ -5,14 +5,15 @@ pub(super) mod up;
 
 use std::collections::BTreeSet;
 
-use chary_api::sharing::{Direction, Related, RelatedKind};
-use chary_cluster::{Cluster, Error, Resource};
-use chary_plan::{Failure, Pattern};
+use chary_api::sharing::{Direction, RelatedKind};
+use chary_client::{Cluster, Error, Resource};
+use chary_kinds::BoundApi;
+use chary_kinds::sharing::{Rule, core_resource};
+use chary_plan::Failure;
 use serde_json::{Map, Value, json};
 
-use super::{BoundApi, MANAGER};
+use super::link::MANAGER;
 
-const OBJECTS_NAME: &str = "{name}";
 const CONTENT: [&str; 2] = ["data", "binaryData"];
 /// Either would give access to a cluster.
 const REFUSED_TYPES: [&str; 2] =
@@ -27,55 +28,6 @@ const KEPT_TYPES: [&str; 5] = [
 ];
 
 pub(super) type Name = (RelatedKind, String);
-
-/// One entry of an export's `related`.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Rule {
-    kind: RelatedKind,
-    direction: Direction,
-    naming: Naming,
-}
-
-#[derive(Clone, PartialEq)]
-enum Naming {
-    Path(Pattern),
-    Template(String),
-}
-
-impl Rule {
-    /// A failure names its cause after `field`, the entry's place in the export.
-    pub fn parse(related: &Related, field: &str) -> Result<Self, Failure> {
-        let naming = match (&related.name_path, &related.name) {
-            (Some(path), None) => Naming::Path(
-                path.parse()
-                    .map_err(|error| Failure::invalid(format!("{field}.namePath: {error}")))?,
-            ),
-            (None, Some(name)) if super::reach::is_name(&name.replace(OBJECTS_NAME, "a")) => {
-                Naming::Template(name.clone())
-            }
-            (None, Some(name)) => {
-                return Err(Failure::invalid(format!(
-                    "{field}.name: `{name}` makes no valid name; use lower-case letters, digits, `-`, `.` and `{OBJECTS_NAME}`"
-                )));
-            }
-            _ => return Err(Failure::invalid(format!("{field}: give either name or namePath"))),
-        };
-        Ok(Self { kind: related.kind, direction: related.direction, naming })
-    }
-
-    fn names(&self, object: &Value) -> Vec<String> {
-        match &self.naming {
-            Naming::Template(template) => {
-                let name = object["metadata"]["name"].as_str().unwrap_or_default();
-                vec![template.replace(OBJECTS_NAME, name)]
-            }
-            Naming::Path(pattern) => (pattern.select(object).iter())
-                .filter_map(|path| path.get(object)?.as_str().filter(|name| !name.is_empty()))
-                .map(Into::into)
-                .collect(),
-        }
-    }
-}
 
 fn rules(api: &BoundApi, direction: Direction) -> impl Iterator<Item = &Rule> {
     api.related.iter().filter(move |rule| rule.direction == direction)
@@ -92,7 +44,7 @@ pub(super) fn named(api: &BoundApi, direction: Direction, by: &Value) -> BTreeSe
 }
 
 pub(super) fn resource(kind: RelatedKind) -> Resource {
-    super::core_resource(kind.as_str(), kind.plural())
+    core_resource(kind.as_str(), kind.plural())
 }
 
 fn kept_type(source: &Value) -> Option<&str> {
@@ -133,41 +85,4 @@ async fn store(cluster: &Cluster, wanted: &Value, existing: Option<&Value>) -> R
         None => cluster.create(wanted, MANAGER).await,
     };
     written.map(drop)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rule(mut related: Value) -> Result<Rule, Failure> {
-        related["kind"] = "Secret".into();
-        Rule::parse(&serde_json::from_value(related).unwrap(), "related[0]")
-    }
-
-    #[test]
-    fn a_name_is_made_or_found_and_only_text_counts() {
-        let solvers = json!([{"dns": {"ref": {"name": "a"}}}, {"http": {"ref": {"name": "b"}}}, {"dns": {"ref": {"name": 7}}}]);
-        let object =
-            json!({"metadata": {"name": "web"}, "spec": {"solvers": solvers, "empty": ""}});
-        for (related, expected) in [
-            (json!({"name": "{name}-tls"}), &["web-tls"][..]),
-            (json!({"namePath": "spec.solvers[*].*.ref.name"}), &["a", "b"]),
-            (json!({"namePath": "**.http.ref.name"}), &["b"]),
-            (json!({"namePath": "spec.*"}), &[]),
-        ] {
-            assert_eq!(rule(related).unwrap().names(&object), expected);
-        }
-    }
-
-    #[test]
-    fn a_bad_rule_names_its_field() {
-        for (related, cause) in [
-            (json!({}), "related[0]: give either"),
-            (json!({"name": "a", "namePath": "b"}), "related[0]: give either"),
-            (json!({"name": "{namespace}-tls"}), "related[0].name: "),
-            (json!({"namePath": "spec[."}), "related[0].namePath: "),
-        ] {
-            assert!(rule(related).is_err_and(|it| it.message.starts_with(cause)), "{cause}");
-        }
-    }
 }

@@ -6,14 +6,15 @@
 use std::collections::BTreeSet;
 
 use chary_api::sharing::{Direction, RelatedKind, SHARE_LABEL};
-use chary_cluster::Cluster;
+use chary_client::Cluster;
+use chary_kinds::BoundApi;
+use chary_kinds::sharing::is_name;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
 use super::{Name, kept_type, kinds, resource, store, with_content};
-use crate::sync::outcome::SyncError;
-use crate::sync::reach::is_name;
-use crate::sync::{BoundApi, Consumer, MANAGER};
+use crate::sync::error::SyncError;
+use crate::sync::link::{Consumer, MANAGER};
 
 /// The chart's policy lets a consumer write only what has this label.
 const SENT_LABEL: &str = "chary.dev/from-consumer";

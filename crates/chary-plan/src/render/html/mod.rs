@@ -12,10 +12,11 @@ use super::{Line, Report, Section, Sign, counted, printable};
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-/// The filters, in their order. A page has those that its sections have values for.
+/// The filters of the page, in their order. A page shows only those for which one of its sections has a value.
 const FACETS: [&str; 5] = ["action", "kind", "namespace", "effect", "class"];
 
-/// So many alerts of a resource are open from the start, and so are a dangerous one's changes if they are no more.
+/// This many of a resource's alerts are expanded when the page loads. So are the changes of a dangerous resource, if
+/// they have no more lines than this.
 const OPEN_LINES: usize = 12;
 
 pub(crate) struct Page<'a> {
@@ -125,7 +126,8 @@ fn resource(section: &Section, anchor: &str) -> Markup {
     }
 }
 
-/// One element for each run of lines with one sign keeps a plan of 20,000 lines quick.
+/// Neighbouring lines with the same sign share one HTML element, which keeps a plan of 20,000 lines quick in the
+/// browser.
 fn listing(lines: &[&Line]) -> Markup {
     html! {
         pre {
@@ -150,7 +152,7 @@ fn class(sign: Sign) -> &'static str {
     }
 }
 
-/// Ids that follow from titles, so that a link holds for the next plan too.
+/// Makes the ids of HTML elements from their titles, so that a link into one plan also works in the next.
 #[derive(Default)]
 struct Anchors(HashMap<String, usize>);
 

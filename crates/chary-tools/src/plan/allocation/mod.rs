@@ -7,7 +7,8 @@ mod unique;
 use std::collections::BTreeSet;
 
 use chary_apply::CONCURRENCY;
-use chary_cluster::{Cluster, defined_by};
+use chary_client::Cluster;
+use chary_cluster::defined_by;
 use chary_plan::{Action, ResourcePlan};
 use futures::{StreamExt, stream};
 use serde_json::Value;

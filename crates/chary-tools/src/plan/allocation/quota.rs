@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use chary_cluster::Resource;
+use chary_client::Resource;
 use chary_plan::{Action, ResourcePlan};
 use serde_json::Value;
 

@@ -144,3 +144,27 @@ async fn between_two_objects_a_claim_is_handed_on() {
     assert!(lives(&t, "PersistentVolumeClaim/data").await);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn each_preview_of_a_move_shows_what_the_operator_does() {
+    let t = scenario().await;
+    install(&t, &[at(1, "moving"), at(1, "dropped"), at(1, "stays")]).await;
+    let wanted = [at(1, "moving")];
+    let received = t.chary("plan --bundle receiver -f - -o json").stdin(list(&wanted)).await.json();
+    assert_mentions(&named(&received, "moving")["warnings"], &["/shop holds it"]);
+
+    t.apply(inline("receiver", &wanted, json!({}))).await;
+    t.wait_until(SHOP, |it| it["status"]["successors"][0]["succession"] == "Certain").await;
+    let plan = preview(&t, &[at(1, "stays")]).await;
+    assert_eq!(
+        [&named(&plan, "moving")["action"], &named(&plan, "dropped")["action"]],
+        ["release", "delete"]
+    );
+    let deletion = t.chary("bundle delete shop").stdin("n\n").await.expect(1);
+    assert_mentions(deletion.stdout, &["/moving (release)", "/receiver takes it over"]);
+
+    t.delete("Bundle/receiver").await;
+    t.wait_until(SHOP, |it| it["status"]["successors"].is_null()).await;
+    assert_eq!(named(&preview(&t, &[at(1, "stays")]).await, "moving")["action"], "delete");
+    t.finish().await;
+}

@@ -2,6 +2,14 @@
 
 use super::*;
 
+/// An owned claim counts in every plan that deletes something cluster-scoped, so it would disturb other tests.
+async fn own_cluster() -> (Scenario, Operator) {
+    let t = Scenario::fresh().await;
+    t.install_chart("").await;
+    let operator = t.operator("").await;
+    (t, operator)
+}
+
 /// A Bundle with the Widget `orders`, which owns a StatefulSet, which owns the claim `orders-0`.
 async fn database(t: &Cluster, claim: Value) -> [Value; 1] {
     install_widgets(t, widget_crd(t, free_form())).await;
@@ -16,7 +24,7 @@ async fn database(t: &Cluster, claim: Value) -> [Value; 1] {
 
 #[tokio::test]
 async fn a_prune_that_takes_a_claim_through_its_owners_waits() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = own_cluster().await;
     let rest = database(&t, claim("orders-0")).await;
     let plan = preview(&t, &rest).await;
     assert_mentions(
@@ -33,7 +41,7 @@ async fn a_prune_that_takes_a_claim_through_its_owners_waits() {
 #[tokio::test]
 async fn a_deletion_takes_its_own_claims_and_not_one_that_is_marked_to_stay() {
     for is_marked in [false, true] {
-        let t = Scenario::shared().await;
+        let (t, _operator) = own_cluster().await;
         let key = if is_marked { "helm.sh/resource-policy" } else { "example.com/note" };
         database(&t, annotated(claim("orders-0"), key, "keep")).await;
         t.delete(SHOP).await;
@@ -46,7 +54,7 @@ async fn a_deletion_takes_its_own_claims_and_not_one_that_is_marked_to_stay() {
 
 #[tokio::test]
 async fn an_owner_that_cannot_be_read_counts_as_a_loss_until_rbac_grants_it() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = own_cluster().await;
     let both = [at(1, "dropped"), at(1, "stays")];
     grant(&t, &both).await;
     install(&t, &both).await;
@@ -68,7 +76,7 @@ async fn an_owner_that_cannot_be_read_counts_as_a_loss_until_rbac_grants_it() {
 
 #[tokio::test]
 async fn roles_that_may_not_list_claims_still_prune_and_lose_none() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = own_cluster().await;
     t.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: chary-manager}}").await;
     t.kubectl("create role old --verb=* --resource=configmaps").await.expect(0);
     t.kubectl(&format!(
@@ -124,7 +132,7 @@ async fn whatever_the_plan_marks_as_deleting_data_waits() {
 
 #[tokio::test]
 async fn loss_is_followed_through_an_owned_namespace_a_crds_objects_and_a_nested_object() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = own_cluster().await;
     all_rights(&t).await;
     let (stays, crd) = (at(1, "stays"), widget_crd(&t, free_form()));
     let name = format!("{}-tenant", t.ns);
@@ -154,7 +162,7 @@ async fn loss_is_followed_through_an_owned_namespace_a_crds_objects_and_a_nested
 
 #[tokio::test]
 async fn rbac_lets_a_plain_object_read_the_owners_of_claims() {
-    let t = Scenario::shared().await;
+    let (t, _operator) = own_cluster().await;
     let set = t.create(stateful_set("theirs", 1, json!({}))).await;
     t.create(owned_by(&set, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
     let plain = crate::object::object("plain", at(1, "own"), json!({}));
@@ -163,5 +171,28 @@ async fn rbac_lets_a_plain_object_read_the_owners_of_claims() {
     t.wait("Object/plain", "Ready=True").await;
     t.delete("Object/plain").await;
     t.gone("ConfigMap/own").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_derived_target_is_deleted_though_the_operator_cannot_read_the_owner_of_a_claim() {
+    let (t, _operator) = own_cluster().await;
+    testbed::kong::install_kong_vault(t.api()).await.unwrap();
+    let set = t.create(stateful_set("theirs", 1, json!({}))).await;
+    t.create(owned_by(&set, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
+    t.apply(
+        "{apiVersion: chary.dev/v1alpha1, kind: GatewayConnection, metadata: {name: kong},
+          spec: {type: KongIngressController, ingressClass: kong}}",
+    )
+    .await;
+    t.apply(
+        "{apiVersion: chary.dev/v1alpha1, kind: Vault, metadata: {name: env},
+          spec: {connectionRef: {name: kong}, backend: env, prefix: team}}",
+    )
+    .await;
+    let target = "KongVault.configuration.konghq.com/env";
+    eventually(target, async || t.find(target).await).await;
+    t.delete("Vault/env").await;
+    t.gone(target).await;
     t.finish().await;
 }

@@ -61,7 +61,7 @@ async fn a_field_stays_masked_for_as_long_as_it_may_hold_the_secret() {
         let plans = ["plan -f -", "plan -o json -f -"];
         for input in [
             with_env(name, literal.clone()),
-            object(name, with_env(name, literal.clone()), json!({})),
+            object(name, with_env(name, literal.clone()), json!({"ignore": []})),
         ] {
             assert_mentions(output(&t, &canary, &plans, &input).await, &["value: (sensitive)"]);
         }

@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::RawQuery;
 use axum::routing::get;
 use axum::{Json, Router};
-use chary_cluster::WatchSet;
+use chary_client::WatchSet;
 use chary_plan::Ref;
 use futures::{StreamExt, stream};
 use testbed::faults::{Server, Transport};
@@ -52,11 +52,14 @@ async fn an_event_that_overtakes_the_answer_to_a_read_is_still_news() {
     let server = Server::start(router, Transport::Plain).await.unwrap();
     let t = Scenario::bare().await;
     let kubeconfig = Some(t.file("kubeconfig", t.access().at_server(server.url()).kubeconfig()));
-    let access = chary_cluster::Access { kubeconfig, ..Default::default() };
-    let cluster = chary_cluster::Cluster::connect(&access, None).await.unwrap().read_only();
+    let access = chary_client::Access { kubeconfig, ..Default::default() };
+    let cluster = chary_client::Cluster::connect(&access, None).await.unwrap();
 
-    let watches = WatchSet::new(Arc::new(move || woken.notify_one()));
-    let read = watches.get(&cluster, &Ref::new("v1", "ConfigMap", Some("n"), "a")).await.unwrap();
+    let watches = Arc::new(WatchSet::new(Arc::new(move || woken.notify_one())));
+    let read = chary_client::Reader::watching(watches.clone())
+        .get(&cluster, &Ref::new("v1", "ConfigMap", Some("n"), "a"))
+        .await
+        .unwrap();
     assert_eq!(read, Some(at_version("1")));
     // A worker asks this after every reconcile, whether or not it is woken.
     assert!(watches.is_stale());

@@ -151,10 +151,10 @@ async fn a_cluster_scoped_resource_may_name_any_namespace() {
 async fn progress_counts_every_resource() {
     let t = Scenario::bare().await;
     let input = list(&["a", "b", "c"].map(|name| config_map(name, json!({})))).to_string();
-    let input = chary_cluster::manifest::parse("input", input.as_bytes()).unwrap();
+    let input = chary_tools::manifest::parse("input", input.as_bytes()).unwrap();
     let kubeconfig = Some(t.file("kubeconfig", t.kubeconfig()));
-    let access = chary_cluster::Access { kubeconfig, ..Default::default() };
-    let cluster = chary_cluster::Cluster::connect(&access, None).await.unwrap();
+    let access = chary_client::Access { kubeconfig, ..Default::default() };
+    let cluster = chary_client::Cluster::connect(&access, None).await.unwrap();
     let options = Options {
         purpose: chary_tools::plan::Purpose::Show,
         replace: Vec::new(),

@@ -99,7 +99,10 @@ async fn each_release_shares_with_the_other() {
         "metadata": {"labels": ["*"]}, "clusterScoped": "Prefixed",
     });
     share(&old, &new, json!({"related": [down]}), json!([new.ns])).await;
-    share(&new, &old, everything, json!([old.ns, "team-*"])).await;
+    // A consumer of the first release must be upgraded before its provider.
+    if !previous.ends_with("381e490") {
+        share(&new, &old, everything, json!([old.ns, "team-*"])).await;
+    }
     operator.kill();
     old.finish().await;
     new.finish().await;

@@ -1,0 +1,35 @@
+//! Talking to a Kubernetes API server: kubeconfig, login, transport, discovery, verbs and watches.
+//!
+//! Objects travel as JSON values, so nothing here knows a schema, a plan, or Chary's kinds.
+
+pub mod apply_patch;
+mod auth;
+mod backoff;
+mod budget;
+mod client;
+mod config;
+mod discovery;
+mod error;
+pub mod list;
+mod list_cache;
+mod place;
+mod transport;
+mod verbs;
+mod watch;
+mod weak_map;
+pub mod yaml;
+
+pub use backoff::Backoff;
+pub use budget::{MemoryBudget, Reservation};
+pub use client::{Cluster, Reply, Request};
+pub use config::{Access, Config, ExecPlugins};
+pub use discovery::Resource;
+pub use error::{Cause, Error, Missing};
+pub use place::LOCAL;
+pub use transport::{RequestObserver, Timeout, WaitObserver, WriteGate, tls_trusting, warm_up};
+pub use verbs::{Effect, Patch, Propagation, Token};
+pub use watch::{
+    Collection, Detail, Events, IndexReader, Indexed, Metadata, Reader, SharedIndex, Waker,
+    WatchSet,
+};
+pub use weak_map::WeakMap;

@@ -1,0 +1,176 @@
+//! A watch of a whole collection: kube's watcher, as one identity, with errors that are safe to show.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chary_plan::{Failure, Reason};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use http::header::ACCEPT;
+use http_body_util::{Limited, StreamBody};
+use hyper::body::Frame;
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::client::Body;
+use kube::core::DynamicResourceScope;
+use kube::runtime::watcher::{self, Config, Event};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout};
+
+use super::failures::Failures;
+use crate::list::{AS_METADATA, AS_METADATA_LIST, PageSize};
+use crate::transport::is_watch;
+use crate::{Cluster, Error, Request, Resource};
+
+const LIST_DEADLINE: Duration = Duration::from_secs(60);
+/// After this much a watch is opened again, so that no single event can be larger.
+pub(super) const MAX_BYTES: usize = 256 << 20;
+
+/// For a watch that needs no more than metadata.
+pub type Metadata = PartialObjectMeta<DynamicObject>;
+
+/// It never ends. After an error it lists again, so that `InitDone` tells when it is well.
+pub type Events<K> = BoxStream<'static, Result<Event<K>, Failure>>;
+
+/// What a watch can deliver.
+pub trait Watchable:
+    kube::Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
+    + Clone
+    + DeserializeOwned
+    + Debug
+    + Send
+    + 'static
+{
+}
+
+impl<K> Watchable for K where
+    K: kube::Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + 'static
+{
+}
+
+impl Cluster {
+    /// Yields whenever a collection may have changed, or its watch has failed.
+    pub fn changes(&self, resource: &Resource, namespace: Option<&str>) -> BoxStream<'static, ()> {
+        self.watch::<Metadata>(resource, namespace, Config::default()).map(drop).boxed()
+    }
+
+    /// Lists a collection, and then follows it.
+    pub fn watch<K: Watchable>(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        mut config: Config,
+    ) -> Events<K> {
+        // Its lists get their `limit` on the way.
+        let page_size = config.page_size.take().map(|size| PageSize::new(size as usize));
+        let (client, kind) = (self.watcher_client(page_size), resource.api_resource());
+        let api = match namespace.filter(|_| resource.namespaced) {
+            Some(namespace) => Api::namespaced_with(client, namespace, &kind),
+            None => Api::all_with(client, &kind),
+        };
+        let state =
+            State { api, config, events: None, has_listed: false, failures: Failures::default() };
+        stream::unfold(state, |mut state| async move { Some((state.next().await, state)) }).boxed()
+    }
+
+    /// Sends the watcher's requests as all others are sent.
+    fn watcher_client(&self, page_size: Option<Arc<PageSize>>) -> kube::Client {
+        let cluster = self.clone();
+        let service = tower::service_fn(move |request: http::Request<Body>| {
+            let page_size = page_size.clone().filter(|_| !is_watch(&request));
+            let (cluster, request) = (cluster.clone(), translated(&request));
+            async move {
+                let cluster = &cluster;
+                let open = |request| async move { cluster.open(&request).await };
+                let response = match page_size {
+                    Some(size) => size.ask(request, open).await?,
+                    None => open(request).await?,
+                };
+                Ok::<_, Error>(response.map(|chunks| {
+                    Limited::new(StreamBody::new(chunks.map_ok(Frame::data)), MAX_BYTES)
+                }))
+            }
+        });
+        kube::Client::new(service, self.default_namespace())
+    }
+}
+
+fn translated(request: &http::Request<Body>) -> Request {
+    let query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let translated = query.fold(Request::get(request.uri().path()), |it, (name, value)| {
+        it.query(name.into_owned(), value)
+    });
+    match request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok()) {
+        Some(accept) if accept.contains("PartialObjectMetadataList") => {
+            translated.accept(AS_METADATA_LIST)
+        }
+        Some(accept) if accept.contains("PartialObjectMetadata") => translated.accept(AS_METADATA),
+        _ => translated,
+    }
+}
+
+struct State<K> {
+    api: Api<K>,
+    config: Config,
+    events: Option<BoxStream<'static, watcher::Result<Event<K>>>>,
+    has_listed: bool,
+    failures: Failures,
+}
+
+impl<K: Watchable> State<K> {
+    async fn next(&mut self) -> Result<Event<K>, Failure> {
+        if self.events.is_none() {
+            self.failures.pause().await;
+        }
+        loop {
+            let (began, mut opening) = (Instant::now(), None);
+            let start = || watcher::watcher(self.api.clone(), self.config.clone()).boxed();
+            let deadline = if self.has_listed { Duration::MAX } else { LIST_DEADLINE };
+            let failure = match timeout(deadline, self.events.get_or_insert_with(start).next())
+                .await
+            {
+                Ok(Some(Ok(event))) => {
+                    self.has_listed = !matches!(event, Event::Init | Event::InitApply(_));
+                    return Ok(event);
+                }
+                // An expired watch is routine, and the watcher lists again by itself.
+                Ok(Some(Err(watcher::Error::WatchError(status)))) if status.code == 410 => continue,
+                Ok(Some(Err(error))) => {
+                    opening = matches!(error, watcher::Error::WatchStartFailed(_)).then_some(began);
+                    classify(error)
+                }
+                Ok(None) | Err(_) => {
+                    Failure::new(Reason::Unreachable, "the API server does not answer")
+                }
+            };
+            if !self.failures.may_go_on(&failure, opening) || !self.has_listed {
+                (self.events, self.has_listed) = (None, false);
+                return Err(failure);
+            }
+            self.failures.pause().await;
+        }
+    }
+}
+
+fn classify(error: watcher::Error) -> Failure {
+    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
+    let refusal = match &error {
+        InitialListFailed(kube::Error::Service(error))
+        | WatchStartFailed(kube::Error::Service(error)) => error.downcast_ref::<Error>(),
+        WatchError(status) => return Failure::new(Reason::Unreachable, &status.message),
+        _ => None,
+    };
+    match refusal {
+        Some(Error { code: Some(404), .. }) => {
+            Failure::new(Reason::NotFound, "the API server does not serve that version")
+        }
+        Some(refusal) => refusal.failure.clone(),
+        // Other errors can quote the answer, which may hold a Secret's annotations.
+        None => Failure::new(Reason::Unreachable, "the connection to the API server failed"),
+    }
+}

@@ -1,0 +1,281 @@
+//! A whole collection, looked up by key: one shared watch, which keeps a digest of each object.
+//!
+//! It starts with its first reader, and ends with its last or with any error. So a kind that is not served
+//! costs nothing, and is found as soon as a reader asks again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use chary_plan::{Failure, Reason};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{Config, Event};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::events::Metadata;
+use super::informer::Waker;
+use crate::{Cluster, WeakMap};
+
+/// Small, since a page is held whole.
+const PAGE_SIZE: u32 = 100;
+/// So that a watch which always fails does not keep its readers spinning.
+const WAKE_AFTER_END: Duration = Duration::from_secs(2);
+/// Those who follow this key are woken by every change.
+const ANY: &str = "";
+
+/// What an index keeps of an object. A change that leaves it equal wakes nobody.
+pub trait Indexed: PartialEq + Sized + Send + Sync + 'static {
+    const COLLECTION: Collection;
+
+    /// `None` leaves the object out.
+    fn read(object: &Value) -> Option<Self>;
+
+    fn keys(&self) -> Vec<String>;
+}
+
+/// The objects of one kind, in all namespaces.
+pub struct Collection {
+    pub api_version: &'static str,
+    pub kind: &'static str,
+    /// A label selector, which may be empty.
+    pub labels: &'static str,
+    pub detail: Detail,
+}
+
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
+/// Where the readers of one cluster find the running index.
+pub struct SharedIndex<T>(WeakMap<(), Index<T>>);
+
+impl<T> Default for SharedIndex<T> {
+    fn default() -> Self {
+        Self(WeakMap::default())
+    }
+}
+
+/// One reader's access to a shared index. It calls its waker when an answer that it gave may have changed.
+pub struct IndexReader<T> {
+    shared: Arc<SharedIndex<T>>,
+    cluster: Cluster,
+    waker: Waker,
+    in_use: Mutex<Option<Arc<Index<T>>>>,
+}
+
+impl<T: Indexed> IndexReader<T> {
+    pub fn new(shared: Arc<SharedIndex<T>>, cluster: Cluster, waker: Waker) -> Self {
+        Self { shared, cluster, waker, in_use: Mutex::default() }
+    }
+
+    /// Those with any of `keys`, once for each. A kind that is not served fails as `NotFound`.
+    pub async fn find(&self, keys: &[String]) -> Result<Vec<Arc<T>>, Failure> {
+        self.look(keys, |entries| {
+            let found = keys.iter().filter_map(|key| entries.by_key.get(key));
+            found.flat_map(BTreeMap::values).cloned().collect()
+        })
+        .await
+    }
+
+    pub async fn all(&self) -> Result<Vec<Arc<T>>, Failure> {
+        self.look(&[ANY.into()], |entries| entries.by_name.values().cloned().collect()).await
+    }
+
+    /// As [`all`](Self::all), but by one list: it does not lag, starts nothing, and wakes nobody.
+    pub async fn list(&self) -> Result<Vec<Arc<T>>, Failure> {
+        let Collection { api_version, kind, labels, .. } = T::COLLECTION;
+        let resource = self.cluster.resolve(api_version, kind).await?;
+        let objects = self.cluster.list(&resource, None, Some(labels)).await?;
+        Ok(objects.iter().filter_map(T::read).map(Arc::new).collect())
+    }
+
+    async fn look<R>(
+        &self,
+        keys: &[String],
+        read: impl FnOnce(&Entries<T>) -> R,
+    ) -> Result<R, Failure> {
+        let index = self.running_or_new();
+        if let Err(failure) = index.task.get_or_init(|| index.start(&self.cluster)).await {
+            index.ended.store(true, Ordering::SeqCst);
+            return Err(failure.clone());
+        }
+        let mut entries = index.entries.lock();
+        keys.iter().for_each(|key| entries.follow(key, &self.waker));
+        Ok(read(&entries))
+    }
+
+    fn running_or_new(&self) -> Arc<Index<T>> {
+        let new =
+            || Index { task: OnceCell::new(), ended: false.into(), entries: Entries::new().into() };
+        let index = self.shared.0.usable_or_make((), |it| !it.ended.load(Ordering::SeqCst), new);
+        self.in_use.lock().insert(index).clone()
+    }
+}
+
+struct Index<T> {
+    task: OnceCell<Result<AbortOnDropHandle<()>, Failure>>,
+    entries: Mutex<Entries<T>>,
+    /// Events may have been missed. The next reader starts a new index.
+    ended: AtomicBool,
+}
+
+enum News<T> {
+    Listing,
+    Listed,
+    /// An object's namespace and name, and what is to be kept of it now.
+    Object(String, Option<T>),
+}
+
+type NewsStream<T> = BoxStream<'static, Result<News<T>, Failure>>;
+
+impl<T: Indexed> Index<T> {
+    async fn start(self: &Arc<Self>, cluster: &Cluster) -> Result<AbortOnDropHandle<()>, Failure> {
+        let Collection { api_version, kind, labels, detail } = T::COLLECTION;
+        let resource = cluster.resolve(api_version, kind).await?;
+        let config = Config::default().labels(labels).page_size(PAGE_SIZE);
+        let mut news = match detail {
+            Detail::Metadata => {
+                cluster.watch::<Metadata>(&resource, None, config).map(digest).boxed()
+            }
+            Detail::Whole => {
+                cluster.watch::<DynamicObject>(&resource, None, config).map(digest).boxed()
+            }
+        };
+        let mut entries = Entries::new();
+        loop {
+            let ended = || Failure::new(Reason::Internal, format!("the watch of {kind} has ended"));
+            match news.next().await.ok_or_else(ended)?? {
+                News::Listing => entries = Entries::new(),
+                News::Object(name, digest) => entries.put(name, digest),
+                News::Listed => break,
+            }
+        }
+        *self.entries.lock() = entries;
+        Ok(AbortOnDropHandle::new(tokio::spawn(Self::follow(Arc::downgrade(self), news))))
+    }
+
+    async fn follow(index: Weak<Self>, mut news: NewsStream<T>) {
+        while let Some(Ok(News::Object(name, digest))) = news.next().await {
+            index.upgrade().inspect(|index| index.entries.lock().put(name, digest));
+        }
+        index.upgrade().inspect(|index| index.ended.store(true, Ordering::SeqCst));
+        drop(news);
+        tokio::time::sleep(WAKE_AFTER_END).await;
+        if let Some(index) = index.upgrade() {
+            index.entries.lock().followers.drain().for_each(|(_, followers)| wake(followers));
+        }
+    }
+}
+
+fn digest<K: Serialize, T: Indexed>(event: Result<Event<K>, Failure>) -> Result<News<T>, Failure> {
+    let name = |it: &Value| format!("{}/{}", it["metadata"]["namespace"], it["metadata"]["name"]);
+    Ok(match event? {
+        Event::Init => News::Listing,
+        Event::InitDone => News::Listed,
+        Event::Delete(object) => News::Object(name(&json!(object)), None),
+        Event::Apply(object) | Event::InitApply(object) => {
+            let object = json!(object);
+            News::Object(name(&object), T::read(&object))
+        }
+    })
+}
+
+/// By their addresses.
+type Followers = HashMap<usize, Weak<dyn Fn() + Send + Sync>>;
+
+struct Entries<T> {
+    by_name: HashMap<String, Arc<T>>,
+    by_key: HashMap<String, BTreeMap<String, Arc<T>>>,
+    /// Each is woken once, by the next change under its key.
+    followers: HashMap<String, Followers>,
+}
+
+impl<T: Indexed> Entries<T> {
+    fn new() -> Self {
+        Self { by_name: HashMap::new(), by_key: HashMap::new(), followers: HashMap::new() }
+    }
+
+    fn put(&mut self, name: String, new: Option<T>) {
+        if self.by_name.get(&name).map(Arc::as_ref) == new.as_ref() {
+            return;
+        }
+        let mut touched = self.by_name.remove(&name).map(|old| old.keys()).unwrap_or_default();
+        for key in &touched {
+            if self
+                .by_key
+                .get_mut(key)
+                .is_some_and(|it| it.remove(&name).is_some() && it.is_empty())
+            {
+                self.by_key.remove(key);
+            }
+        }
+        if let Some(new) = new.map(Arc::new) {
+            for key in new.keys() {
+                self.by_key.entry(key.clone()).or_default().insert(name.clone(), new.clone());
+                touched.push(key);
+            }
+            self.by_name.insert(name, new);
+        }
+        touched.push(ANY.into());
+        touched.iter().filter_map(|key| self.followers.remove(key)).for_each(wake);
+    }
+
+    fn follow(&mut self, key: &str, waker: &Waker) {
+        // Before a map grows, so that sweeping costs no more than growing.
+        if self.followers.len() == self.followers.capacity() {
+            self.followers.retain(|_, all| all.values().any(|it| it.strong_count() > 0));
+        }
+        let followers = self.followers.entry(key.into()).or_default();
+        if followers.len() == followers.capacity() {
+            followers.retain(|_, it| it.strong_count() > 0);
+        }
+        followers.insert(Arc::as_ptr(waker).addr(), Arc::downgrade(waker));
+    }
+}
+
+fn wake(followers: Followers) {
+    followers.values().filter_map(Weak::upgrade).for_each(|wake| wake());
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    impl Indexed for &'static str {
+        const COLLECTION: Collection =
+            Collection { api_version: "v1", kind: "Pod", labels: "", detail: Detail::Whole };
+
+        fn read(_: &Value) -> Option<Self> {
+            None
+        }
+
+        fn keys(&self) -> Vec<String> {
+            self.split(' ').map(Into::into).collect()
+        }
+    }
+
+    #[test]
+    fn only_a_change_under_its_key_wakes_a_follower() {
+        let (mut entries, count) = (Entries::new(), Arc::new(AtomicUsize::new(0)));
+        let counter = count.clone();
+        let waker: Waker = Arc::new(move || _ = counter.fetch_add(1, Ordering::SeqCst));
+        for (keys, woken) in
+            [(Some("b"), 0), (Some("a b"), 1), (Some("a b"), 0), (Some("c"), 1), (None, 0)]
+        {
+            entries.follow("a", &waker);
+            entries.put("one".into(), keys);
+            assert_eq!(count.swap(0, Ordering::SeqCst), woken, "{keys:?}");
+        }
+        assert!(entries.by_key.is_empty() && entries.by_name.is_empty());
+    }
+}

@@ -1,0 +1,403 @@
+//! One metadata watch, shared per identity, kind and namespace, and ended when unused.
+//!
+//! It starts at the present and keeps resourceVersions only, and only of the objects that somebody
+//! asked about: even a Secret's metadata can hold its values, and unrelated objects cost no memory.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use chary_plan::{Failure, Reason, Ref};
+use parking_lot::Mutex;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use slab::Slab;
+use tokio::sync::OnceCell;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::versions::{Event, EventType, VersionWatch};
+use crate::list::{AS_METADATA_LIST, Page};
+use crate::list_cache::{self, ByteQuota, Extent, ListCache, Names};
+use crate::{Cluster, Error, Request, WeakMap};
+
+/// Tells a reader that something that it has read may have changed.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+const PAGE_SIZE: usize = 500;
+/// For all lists of the announced reads together.
+const LISTED_BYTES: usize = 32 << 20;
+/// What has not been read by then, such as a suspended resource's target, never will be.
+const LIST_KEPT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Revision {
+    Absent,
+    At(u64),
+    /// An aggregated server's resourceVersion need not be a number.
+    Unordered,
+}
+
+impl Revision {
+    pub(super) fn of(object: Option<&Value>) -> Self {
+        object.map_or(Self::Absent, |object| {
+            Self::parse(object["metadata"]["resourceVersion"].as_str().unwrap_or_default())
+        })
+    }
+
+    fn parse(resource_version: &str) -> Self {
+        resource_version.parse().map_or(Self::Unordered, Self::At)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Scope {
+    user: Option<Arc<str>>,
+    /// It has a name only where RBAC allows no more than that one.
+    objects: Ref,
+}
+
+#[derive(Default)]
+pub(crate) struct Informers {
+    running: WeakMap<Scope, MetadataInformer>,
+    /// The names that are about to be read, by their collection.
+    expected: Mutex<HashMap<Ref, Names>>,
+    quota: ByteQuota,
+}
+
+impl Informers {
+    fn running(&self, scope: &Scope) -> Option<Arc<MetadataInformer>> {
+        self.running.get(scope).filter(|it| !it.has_ended())
+    }
+
+    fn running_or_new(&self, scope: &Scope) -> Arc<MetadataInformer> {
+        self.running.usable_or_make(scope.clone(), |it| !it.has_ended(), MetadataInformer::default)
+    }
+}
+
+impl Cluster {
+    /// Announces reads through a [`WatchSet`](super::WatchSet), in place of those announced before. An
+    /// informer whose collection is mostly those lists it first, and watches from that list.
+    pub fn expect_reads(&self, objects: impl IntoIterator<Item = Ref>) {
+        *self.shared.informers.expected.lock() = list_cache::by_collection(objects);
+        self.shared.informers.quota.add(LISTED_BYTES);
+    }
+
+    /// From now on, events for `at` call `waker`. `None` if this identity cannot watch it.
+    pub(super) async fn subscribe(
+        &self,
+        at: &Ref,
+        waker: &Waker,
+    ) -> Result<Option<Interest>, Error> {
+        let [narrow, wide] = self.scopes_of(at);
+        let is_by_name = self.shared.informers.running(&narrow).is_some();
+        for scope in if is_by_name { vec![narrow] } else { vec![wide, narrow] } {
+            if let Some(informer) = self.informer(scope).await? {
+                return Ok(Some(informer.interest(&at.name, waker)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same for `names` of one collection, if this identity can watch all of that.
+    pub(super) async fn subscribe_to_all(
+        &self,
+        collection: &Ref,
+        names: &Names,
+        waker: &Waker,
+    ) -> Option<Vec<Interest>> {
+        let [_, wide] = self.scopes_of(collection);
+        let informer = self.informer(wide).await.ok()??;
+        Some(names.iter().map(|name| informer.interest(name, waker)).collect())
+    }
+
+    /// An interest in `at` from each informer that has it. None is started.
+    pub(super) fn running_interests(&self, at: &Ref, waker: &Waker) -> Vec<Interest> {
+        let running = self.scopes_of(at).map(|scope| self.shared.informers.running(&scope));
+        running.iter().flatten().map(|informer| informer.interest(&at.name, waker)).collect()
+    }
+
+    /// That of `at` alone, and that of its collection.
+    fn scopes_of(&self, at: &Ref) -> [Scope; 2] {
+        [at.clone(), Ref { name: String::new(), ..at.clone() }]
+            .map(|objects| Scope { user: self.user.clone(), objects })
+    }
+
+    /// `None` if this identity cannot watch `scope`.
+    async fn informer(&self, scope: Scope) -> Result<Option<Arc<MetadataInformer>>, Error> {
+        let informer = self.shared.informers.running_or_new(&scope);
+        let start = || Box::pin(informer.start(self, scope.objects));
+        let Err(error) = informer.task.get_or_init(start).await else { return Ok(Some(informer)) };
+        informer.end();
+        if error.code.is_none() || error.failure.reason == Reason::Unreachable {
+            return Err(error.clone());
+        }
+        Ok(None)
+    }
+}
+
+#[derive(Default)]
+struct MetadataInformer {
+    task: OnceCell<Result<AbortOnDropHandle<()>, Error>>,
+    objects: Mutex<HashMap<Arc<str>, Watched>>,
+    listed: ListCache,
+    /// Events may have been missed. Every reader then reads again, and starts a new informer.
+    ended: AtomicBool,
+}
+
+struct Watched {
+    /// All Objects of a namespace may be interested in one ServiceAccount.
+    wakers: Slab<Waker>,
+    last_event: Option<LastEvent>,
+    first_read: Option<Arc<OnceCell<Revision>>>,
+}
+
+impl Default for Watched {
+    fn default() -> Self {
+        Self { wakers: Slab::with_capacity(2), last_event: None, first_read: None }
+    }
+}
+
+impl Watched {
+    fn wake(&self) {
+        self.wakers.iter().for_each(|(_, wake)| wake());
+    }
+}
+
+#[derive(Clone, Copy)]
+struct LastEvent {
+    revision: Revision,
+    deleted: bool,
+}
+
+impl MetadataInformer {
+    async fn start(
+        self: &Arc<Self>,
+        cluster: &Cluster,
+        objects: Ref,
+    ) -> Result<AbortOnDropHandle<()>, Error> {
+        let resource = cluster.resolve(&objects.api_version, &objects.kind).await?;
+        let namespace = objects.namespace.as_deref();
+        let selector = if objects.name.is_empty() {
+            String::new()
+        } else {
+            format!("metadata.name={}", objects.name)
+        };
+
+        let collection =
+            Request::get(resource.collection_path(namespace)?).query("fieldSelector", selector);
+        let first = collection.clone().accept(AS_METADATA_LIST).query("limit", "1");
+        let now: Page = cluster.send(first).await?.body;
+        let size = if now.next().is_none() {
+            Some(1)
+        } else {
+            now.metadata.remaining_item_count.map(|rest| rest + 1)
+        };
+        let mut version = now.metadata.resource_version.unwrap_or_default();
+
+        let expected = cluster.shared.informers.expected.lock().remove(&objects);
+        let is_most = |names: &Names| size.is_some_and(|size| size <= 2 * names.len() as i64);
+        if let Some(names) = expected.filter(is_most) {
+            // Where the list fails, the single reads will say why, if they fail too.
+            let quota = &cluster.shared.informers.quota;
+            let extent = Extent { page_size: PAGE_SIZE, items: usize::MAX, quota };
+            match self.listed.fill(cluster, &objects, names, extent).await {
+                Ok(listed_at) => version = listed_at.unwrap_or(version),
+                Err(_) => self.listed.clear(),
+            }
+            let informer = Arc::downgrade(self);
+            tokio::spawn(async move {
+                tokio::time::sleep(LIST_KEPT).await;
+                informer.upgrade().inspect(|informer| informer.listed.clear());
+            });
+        }
+
+        if version.is_empty() {
+            let failure = Failure::new(
+                Reason::Unsupported,
+                "the server gave no resourceVersion to watch from",
+            );
+            // With a status code, this counts as an identity that cannot watch.
+            return Err(Error { code: Some(200), ..failure.into() });
+        }
+        let watch = VersionWatch::open(cluster, collection, version).await?;
+        Ok(AbortOnDropHandle::new(tokio::spawn(Self::follow(Arc::downgrade(self), objects, watch))))
+    }
+
+    async fn follow(informer: Weak<Self>, mut at: Ref, mut watch: VersionWatch) {
+        loop {
+            let (event, Some(informer)) = (watch.next().await, informer.upgrade()) else { return };
+            let Some(Event { type_, object }) = event else { return informer.end() };
+            let revision = Revision::parse(&object.metadata.resource_version);
+            at.name = object.metadata.name;
+            informer.publish(&at, LastEvent { revision, deleted: type_ == EventType::Deleted });
+        }
+    }
+
+    fn interest(self: &Arc<Self>, name: &str, waker: &Waker) -> Interest {
+        let mut objects = self.objects.lock();
+        let entry = objects.entry(name.into());
+        let name = entry.key().clone();
+        let slot = entry.or_default().wakers.insert(waker.clone());
+        Interest { informer: self.clone(), name, slot }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.load(Ordering::SeqCst)
+    }
+
+    fn end(&self) {
+        self.ended.store(true, Ordering::SeqCst);
+        self.objects.lock().values().for_each(Watched::wake);
+    }
+
+    fn publish(&self, at: &Ref, event: LastEvent) {
+        // The listed copy is dropped before the event is noted. A reader that comes in between then reads the object anew.
+        self.listed.take_text(at);
+        if let Some(watched) = self.objects.lock().get_mut(at.name.as_str()) {
+            watched.last_event = Some(event);
+            watched.wake();
+        }
+    }
+}
+
+/// One reader's interest in one object. The informer lives as long as it has any.
+pub(super) struct Interest {
+    informer: Arc<MetadataInformer>,
+    name: Arc<str>,
+    /// Among the object's wakers.
+    slot: usize,
+}
+
+/// Interests in one object, from one informer, are equal.
+impl PartialEq for Interest {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.informer, &other.informer) && self.name == other.name
+    }
+}
+
+impl Eq for Interest {}
+
+impl Hash for Interest {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (Arc::as_ptr(&self.informer), &self.name).hash(state);
+    }
+}
+
+impl Interest {
+    /// Another reader's interest in the same object.
+    pub(super) fn for_reader(&self, waker: &Waker) -> Self {
+        self.informer.interest(&self.name, waker)
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn is_listed(&self, at: &Ref) -> bool {
+        self.informer.listed.has(at)
+    }
+
+    /// The object as the informer's first list showed it, once, if no event has come since. Absence is
+    /// never taken from there.
+    pub(super) fn take_listed(&self, at: &Ref) -> Option<Box<RawValue>> {
+        self.informer.listed.take_text(at).flatten()
+    }
+
+    fn last_event(&self) -> Option<LastEvent> {
+        self.informer.objects.lock().get(&self.name)?.last_event
+    }
+
+    pub(super) fn has_news_since(&self, seen: Revision) -> bool {
+        self.informer.has_ended()
+            || self.last_event().is_some_and(|event| match (seen, event.revision) {
+                (Revision::Absent, _) => !event.deleted,
+                (Revision::At(seen), Revision::At(latest)) => latest > seen,
+                _ => true,
+            })
+    }
+
+    /// The object's revision as the informer knows it, or else as `read` finds it, once for all readers.
+    pub(super) async fn revision_or(
+        &self,
+        read: impl Future<Output = Result<Revision, Error>>,
+    ) -> Result<Revision, Error> {
+        if let Some(event) = self.last_event() {
+            return Ok(if event.deleted { Revision::Absent } else { event.revision });
+        }
+        let first_read = self
+            .informer
+            .objects
+            .lock()
+            .entry(self.name.clone())
+            .or_default()
+            .first_read
+            .get_or_insert_default()
+            .clone();
+        first_read.get_or_try_init(|| read).await.copied()
+    }
+}
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        let mut objects = self.informer.objects.lock();
+        let Some(watched) = objects.get_mut(&self.name) else { return };
+        watched.wakers.try_remove(self.slot);
+        if watched.wakers.is_empty() {
+            objects.remove(&self.name);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    fn publish(informer: &MetadataInformer, name: &str, version: u64, deleted: bool) {
+        let at = Ref::new("v1", "Secret", None, name);
+        informer.publish(&at, LastEvent { revision: Revision::At(version), deleted });
+    }
+
+    #[test]
+    fn only_a_later_revision_of_its_own_object_is_news_to_a_reader() {
+        let (informer, wakes) = (Arc::<MetadataInformer>::default(), Arc::new(AtomicUsize::new(0)));
+        let counter = wakes.clone();
+        let interest = informer.interest(
+            "a",
+            &(Arc::new(move || _ = counter.fetch_add(1, Ordering::SeqCst)) as Waker),
+        );
+        publish(&informer, "other", 9, false);
+        assert_eq!((wakes.load(Ordering::SeqCst), informer.objects.lock().len()), (0, 1));
+
+        publish(&informer, "a", 5, false);
+        let is_news = |seen| interest.has_news_since(seen);
+        assert_eq!(
+            [Revision::At(4), Revision::At(5), Revision::Absent].map(is_news),
+            [true, false, true]
+        );
+        publish(&informer, "a", 6, true);
+        assert_eq!([Revision::At(5), Revision::Absent].map(is_news), [true, false]);
+
+        informer.end();
+        assert!(is_news(Revision::Absent), "an informer that has ended may have missed anything");
+        assert_eq!(wakes.load(Ordering::SeqCst), 3);
+        drop(interest);
+        assert!(informer.objects.lock().is_empty());
+    }
+
+    #[test]
+    fn an_informer_is_shared_until_it_ends() {
+        let (informers, scope) =
+            (Informers::default(), Scope { user: None, objects: Ref::default() });
+        let first = informers.running_or_new(&scope);
+        assert!(Arc::ptr_eq(&first, &informers.running_or_new(&scope)));
+        assert!(
+            informers.running(&Scope { user: Some("other".into()), ..scope.clone() }).is_none()
+        );
+        first.end();
+        assert!(!Arc::ptr_eq(&first, &informers.running_or_new(&scope)));
+    }
+}

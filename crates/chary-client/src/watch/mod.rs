@@ -1,0 +1,21 @@
+//! Watches, and reads that also watch what they read.
+//!
+//! ```text
+//! Reader (one reconcile) ──► WatchSet (one resource) ──► MetadataInformer (shared) ──► VersionWatch
+//! IndexReader, and the operator's stores ──► Cluster::watch ──► kube's watcher
+//! ```
+
+mod events;
+mod failures;
+mod index;
+mod informer;
+mod reader;
+mod set;
+mod versions;
+
+pub use self::events::{Events, Metadata};
+pub use self::index::{Collection, Detail, IndexReader, Indexed, SharedIndex};
+pub(crate) use self::informer::Informers;
+pub use self::informer::Waker;
+pub use self::reader::Reader;
+pub use self::set::WatchSet;

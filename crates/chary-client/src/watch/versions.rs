@@ -1,0 +1,127 @@
+//! A watch of names and resourceVersions, from a known version on.
+//!
+//! Under rights by name there is one for each target, so there are thousands. kube's watcher must begin with
+//! a list, and with its client takes 40 kB; this takes a fraction.
+
+use std::io;
+use std::time::Duration;
+
+use chary_plan::{Failure, Reason};
+use futures::stream::BoxStream;
+use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt};
+use serde::Deserialize;
+use tokio::time::{Instant, timeout};
+
+use super::events::MAX_BYTES;
+use super::failures::Failures;
+use crate::list::AS_METADATA;
+use crate::{Cluster, Error, Request};
+
+/// The server ends each request after this long, and the next goes on from there.
+const LIFETIME: Duration = Duration::from_secs(290);
+/// A connection that is silent for longer than that is dead.
+const SILENCE: Duration = Duration::from_secs(295);
+
+type Lines = BoxStream<'static, io::Result<String>>;
+
+pub(super) struct VersionWatch {
+    cluster: Cluster,
+    collection: Request,
+    version: String,
+    lines: Lines,
+    failures: Failures,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Event {
+    #[serde(rename = "type")]
+    pub type_: EventType,
+    pub object: Object,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+/// For an error, it is a Status.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Object {
+    pub metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub name: String,
+    pub resource_version: String,
+}
+
+impl VersionWatch {
+    /// Fails unless the server accepts the watch.
+    pub(super) async fn open(
+        cluster: &Cluster,
+        collection: Request,
+        version: String,
+    ) -> Result<Self, Error> {
+        let lines = open(cluster, &collection, &version).await?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            collection,
+            version,
+            lines,
+            failures: Failures::default(),
+        })
+    }
+
+    /// The next change to an object. `None` once one may have been missed.
+    pub(super) async fn next(&mut self) -> Option<Event> {
+        loop {
+            match timeout(SILENCE, self.lines.next()).await {
+                Ok(Some(Ok(line))) if let Ok(event) = serde_json::from_str::<Event>(&line) => {
+                    self.version.clone_from(&event.object.metadata.resource_version);
+                    match event.type_ {
+                        EventType::Bookmark => {}
+                        // Most often, the version has expired.
+                        EventType::Error => return None,
+                        _ => return Some(event),
+                    }
+                }
+                // Boxed, or each idle watch would be as large as a request.
+                _ => self.lines = Box::pin(self.reopen()).await?,
+            }
+        }
+    }
+
+    /// An end is routine, and counts as a failure only so that ends in quick succession are given up on.
+    async fn reopen(&mut self) -> Option<Lines> {
+        let (mut failure, mut opening) =
+            (Failure::new(Reason::Unreachable, "the watch has ended"), None);
+        while self.failures.may_go_on(&failure, opening) {
+            if opening.is_some() {
+                self.failures.pause().await;
+            }
+            opening = Some(Instant::now());
+            match open(&self.cluster, &self.collection, &self.version).await {
+                Ok(lines) => return Some(lines),
+                Err(error) => failure = error.failure,
+            }
+        }
+        None
+    }
+}
+
+async fn open(cluster: &Cluster, collection: &Request, version: &str) -> Result<Lines, Error> {
+    let request = (collection.clone().accept(AS_METADATA).query("watch", "true"))
+        .query("resourceVersion", version)
+        .query("allowWatchBookmarks", "true")
+        .query("timeoutSeconds", LIFETIME.as_secs().to_string());
+    let chunks = cluster.open(&request).await?.into_body();
+    Ok(chunks.map_err(io::Error::other).into_async_read().take(MAX_BYTES as u64).lines().boxed())
+}

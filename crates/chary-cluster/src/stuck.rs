@@ -1,0 +1,60 @@
+//! Why a rollout is stuck, as far as an identity may see.
+
+use chary_client::list::typed;
+use chary_client::{Cluster, Error};
+use chary_plan::kubernetes::{self, pods};
+use chary_plan::{Ref, Unhealthy};
+use futures::TryStreamExt;
+use serde_json::Value;
+
+use crate::ReadOnlyCluster;
+
+/// A page is held whole.
+const PAGE_SIZE: usize = 100;
+
+impl ReadOnlyCluster {
+    /// Adds to the message of `unhealthy` what keeps the Pods of `object` from running, such as
+    /// `CrashLoopBackOff`. It stays as it is for other kinds, and where Pods cannot be listed.
+    pub async fn with_stuck_cause(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {
+        let at = kubernetes::identity(object);
+        let cause = match pods::selector(object) {
+            Some(selector) => newest_obstacle(&self.0, &at, &selector).await.ok().flatten(),
+            None if (at.group(), at.kind.as_str()) == ("", "Pod") => pods::obstacle(object),
+            None => return unhealthy,
+        };
+        match cause.or_else(|| pods::refusal(object)) {
+            Some(cause) => unhealthy.map_message(|message| format!("{message}; {cause}")),
+            None => unhealthy,
+        }
+    }
+
+    /// The same for a target that is not at hand.
+    pub async fn with_stuck_cause_at(&self, at: &Ref, unhealthy: Unhealthy) -> Unhealthy {
+        if !pods::is_workload(at) && (at.group(), at.kind.as_str()) != ("", "Pod") {
+            return unhealthy;
+        }
+        let Ok(Some(object)) = self.0.get(at).await else { return unhealthy };
+        let object = kubernetes::whole(object);
+        self.with_stuck_cause(object.expose(), unhealthy).await.scrubbed(&object.scrubber())
+    }
+}
+
+/// The newest Pod is of the revision that is rolling out.
+async fn newest_obstacle(
+    cluster: &Cluster,
+    workload: &Ref,
+    selector: &str,
+) -> Result<Option<String>, Error> {
+    let path =
+        cluster.resolve("v1", "Pod").await?.collection_path(workload.namespace.as_deref())?;
+    let pages = cluster.pages(path, Some(selector), PAGE_SIZE);
+    let newest = pages.try_fold(None, async |newest, page| {
+        let stuck = page.items.iter().flatten().filter_map(|item| {
+            let pod = typed(item, "v1", "Pod")?;
+            let field = |name| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
+            Some((field("creationTimestamp"), field("name"), pods::obstacle(&pod)?))
+        });
+        Ok(newest.max(stuck.max()))
+    });
+    Ok(newest.await?.map(|(_, name, obstacle)| format!("Pod {name}: {obstacle}")))
+}

@@ -1,0 +1,210 @@
+//! Applying as a Chary resource: a target has one owner, who takes the manifest's fields over from their installer,
+//! and leaves ignored paths alone.
+
+mod admission;
+mod body;
+mod collateral;
+mod handover;
+mod installation;
+mod notes;
+mod overrides;
+
+use std::ops::ControlFlow;
+
+use async_trait::async_trait;
+use chary_client::Error;
+use chary_plan::kubernetes::Notes;
+use chary_plan::{
+    Desired, Doc, Failure, Fingerprinter, InventoryState, Live, Managers, Mark, Memo, PathSet,
+    Prediction, Reason, Record, Ref, Step, WriteResult, Written, kubernetes,
+};
+use serde_json::Value;
+
+pub(super) use self::body::ignored_paths;
+pub(super) use self::notes::masks;
+use super::predict::Admitted;
+use super::write::same_content;
+use super::{ApplyRules, KubeTarget, advice, field_manager};
+use crate::ReadOnlyCluster;
+
+/// A Chary resource, and the installation of the operator that it belongs to.
+pub struct Owner {
+    pub at: Ref,
+    /// The operator's key. A command does not have it, and goes by the installation's id in the inventory.
+    pub key: Option<Fingerprinter>,
+    /// The place of the cluster that the operator runs in.
+    pub home: String,
+}
+
+impl Owner {
+    /// `cluster` as this resource writes to it.
+    pub fn target(self, cluster: &ReadOnlyCluster) -> KubeTarget<Self> {
+        KubeTarget::new(cluster, field_manager(&self.at), self)
+    }
+}
+
+#[async_trait]
+impl ApplyRules for KubeTarget<Owner> {
+    fn body(&self, desired: &Desired, live: Option<&Live>) -> Result<Doc, Failure> {
+        body::build(desired, live, &self.manager)
+    }
+
+    fn content(&self, object: &Value) -> Doc {
+        kubernetes::content(object)
+    }
+
+    async fn observed(
+        &self,
+        object: Value,
+        desired: Option<&Desired>,
+        record: Option<&Record>,
+    ) -> Result<Live, Failure> {
+        let mut live = self.live(object, &notes::masks(desired, record));
+        if self.is_foreign(&live, record).await? {
+            live.mark = Mark::Foreign;
+        }
+        Ok(live)
+    }
+
+    async fn predict_apply(
+        &self,
+        desired: &Desired,
+        body: &Doc,
+        live: Option<&Live>,
+        record: Option<&Record>,
+    ) -> Result<Prediction, Error> {
+        let ask = async || match self.dry_run(&desired.at, body, live).await? {
+            ControlFlow::Break(estimate) => Ok(estimate),
+            ControlFlow::Continue(dry_run) => self.unless_edited(&desired.at, live, dry_run).await,
+        };
+        let mut prediction = ask().await?;
+        if let Some(admitted) = Admitted::of(desired, body, live, &prediction)
+            && self.differs_beyond_admission(&admitted, live, record, &mut prediction)
+        {
+            // An approval must be bound to the manifest, so no value of the manifest is hidden.
+            admitted.hide_made_up(&mut prediction, body.expose(), ask()).await?;
+        }
+        Ok(prediction)
+    }
+
+    async fn annotate_update(
+        &self,
+        desired: &Desired,
+        _: &Doc,
+        live: &Live,
+        record: Option<&Record>,
+        prediction: &mut Prediction,
+    ) -> Result<(), Failure> {
+        prediction.hold = collateral::hold(&self.collateral(&desired.at, live, prediction).await?);
+        prediction.rewrite = self.needs_rewrite(desired, live, prediction, record);
+        let staying = handover::staying(&live.managers, prediction, &self.manager);
+        prediction.warnings.extend(staying);
+        Ok(())
+    }
+
+    fn refused(&self, at: &Ref, error: Error, body: Doc, live: Option<&Live>) -> Prediction {
+        let failure = advice::for_owner(error, at, live.is_some());
+        match live {
+            Some(_) => Prediction::refused(failure, live),
+            None => Prediction { refusal: Some(failure), ..Prediction::of(body) },
+        }
+    }
+
+    fn memo_of_create(&self, desired: &Desired) -> Memo {
+        notes::memo(&self.notes(desired, None, None, &desired.doc), desired)
+    }
+
+    async fn write_in_place(&self, step: &Step) -> Result<Written, Failure> {
+        let (at, body) = (&step.desired.at, self.body(&step.desired, step.live.as_ref())?);
+        let mut planned = step.live.clone();
+        if let Some(foreign) = planned.as_ref().filter(|live| live.mark == Mark::Foreign) {
+            let Some(signed) = self.signed(step, foreign).await? else { return Ok(Written::Moved) };
+            planned = Some(signed);
+        }
+        let Some(applied) = self.apply_if(at, &body, &self.manager, planned, &same_content).await?
+        else {
+            return Ok(Written::Moved);
+        };
+        let applied = self.live(applied, body.sensitive());
+        let notes =
+            self.notes(&step.desired, step.live.as_ref(), step.record.as_ref(), &applied.content);
+        let (live, refusal) =
+            match self.edit_managers(at, &applied, |it| self.settled(at, it, &notes)).await {
+                Ok(live) => (live, None),
+                Err(failure) if failure.reason == Reason::Stale => return Err(failure),
+                // The apply has happened, and the inventory must say so.
+                Err(failure) => (applied, Some(failure)),
+            };
+        self.reader.watches().saw(&self.cluster, at, live.whole.expose()).await;
+        let mut memo = notes::memo(&notes, &step.desired);
+        memo.extend(self.overrides(step, &body, &live));
+        Ok(WriteResult { live, memo, refusal }.into())
+    }
+
+    /// The owner's target is gone, and the object that has its name now is somebody else's.
+    fn delete_of_replaced(&self, _: &Ref) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+impl KubeTarget<Owner> {
+    /// Signs a target of another installation before it is taken over. That installation would otherwise take our write
+    /// for drift, and undo it.
+    /// `None` if the target has moved.
+    async fn signed(&self, step: &Step, foreign: &Live) -> Result<Option<Live>, Failure> {
+        let Step { desired, record, .. } = step;
+        let Some(now) = self.refreshed(&desired.at, foreign, &same_content).await? else {
+            return Ok(None);
+        };
+        let notes = self.notes(desired, Some(&now), record.as_ref(), &now.content);
+        let sign = |managers: &Managers| notes.written_to(managers, &desired.at.api_version);
+        let signed = self.edit_managers(&desired.at, &now, sign).await?;
+        Ok(Some(signed).filter(|it| it.id == foreign.id && same_content(foreign, it)))
+    }
+
+    /// Whether an owner's apply is due although it changes no content.
+    fn needs_rewrite(
+        &self,
+        desired: &Desired,
+        live: &Live,
+        Prediction { after, managers: next, .. }: &Prediction,
+        record: Option<&Record>,
+    ) -> bool {
+        let notes = self.notes(desired, Some(live), record, after);
+        if self.settled(&desired.at, next, &notes) != *next {
+            return true;
+        }
+        let Some(record) = record.filter(|record| record.state != InventoryState::Creating) else {
+            return false;
+        };
+        let ours =
+            |managers: &Managers| managers.applied_by(&self.manager).cloned().unwrap_or_default();
+        let (now, then) = (ours(&live.managers), ours(next));
+        let ignored = body::ignored_paths(desired, live.content.expose()).concat();
+        let ignored = PathSet::from_iter(&ignored);
+        let mut moving =
+            now.without(&then).members().into_iter().chain(then.without(&now).members());
+        moving.any(|path| !ignored.covers(&path)) || !notes::is_remembered(record, &notes, desired)
+    }
+
+    /// What to remember once `desired` is written over `live`, and has left `object`.
+    fn notes(
+        &self,
+        desired: &Desired,
+        live: Option<&Live>,
+        record: Option<&Record>,
+        object: &Doc,
+    ) -> Notes {
+        let noted = live.map(|live| Notes::of(live.whole.expose()).sensitive).unwrap_or_default();
+        let earlier = [noted, notes::remembered(record).sensitive].concat();
+        Notes {
+            installation: self.signature(record),
+            sensitive: notes::sensitive(desired, &earlier, object),
+        }
+    }
+
+    /// `managers` as an owner's write leaves them.
+    fn settled(&self, at: &Ref, managers: &Managers, notes: &Notes) -> Managers {
+        notes.written_to(&handover::completed(managers, &self.manager), &at.api_version)
+    }
+}

@@ -1,0 +1,78 @@
+//! What a Bundle wants: its revision, or the manifests in its spec.
+
+use chary_api::bundle::{Bundle, memory_needed};
+use chary_plan::{Failure, Reason, Ref, kubernetes};
+use serde_json::Value;
+
+use super::revision::{Revisions, Unpacked};
+use crate::Context;
+
+/// The wanted manifests of `bundle`. `get` reads a Secret.
+pub async fn wanted<F>(bundle: &Bundle, get: impl Fn(Ref) -> F) -> Result<Vec<Value>, Failure>
+where
+    F: Future<Output = Result<Option<Value>, Failure>>,
+{
+    match bundle.spec.revision {
+        Some(number) => revisions(bundle).read(number, get).await,
+        None => Ok(inline(bundle).cloned().collect()),
+    }
+}
+
+/// The same in the operator, which parses them only if it has the memory to plan them.
+pub(super) async fn to_plan(bundle: &Bundle, context: &dyn Context) -> Result<Vec<Value>, Failure> {
+    // Only a preview has both, and then the manifests stand for a revision that is not stored yet.
+    let (Some(number), None) = (bundle.spec.revision, &bundle.spec.manifests) else {
+        return Ok(inline(bundle).cloned().collect());
+    };
+    let revision = unpack(bundle, number, context).await?;
+    let parsed_size = revision.parsed_size();
+    if let Some(limit) = context.settings().memory_limit {
+        check_memory(parsed_size, limit).map_err(|it| it.context(format!("revision {number}")))?;
+    }
+    context.base().reader.reserve(parsed_size).await;
+    revision.manifests()
+}
+
+pub(super) async fn identities(
+    bundle: &Bundle,
+    context: &dyn Context,
+) -> Result<Vec<Ref>, Failure> {
+    match bundle.spec.revision {
+        Some(number) => unpack(bundle, number, context).await?.identities(),
+        None => Ok(inline(bundle).map(kubernetes::identity).collect()),
+    }
+}
+
+fn inline(bundle: &Bundle) -> impl Iterator<Item = &Value> {
+    bundle.spec.manifests.iter().flatten().map(|it| &it.0)
+}
+
+fn revisions(bundle: &Bundle) -> Revisions<'_> {
+    let (namespace, name) = (&bundle.metadata.namespace, &bundle.metadata.name);
+    Revisions {
+        namespace: namespace.as_deref().unwrap_or_default(),
+        bundle: name.as_deref().unwrap_or_default(),
+    }
+}
+
+/// A revision stays in the operator's memory as it is stored, so that a repair need not ask for it.
+async fn unpack(bundle: &Bundle, number: i64, context: &dyn Context) -> Result<Unpacked, Failure> {
+    let get = |at| async move { context.get_cached(&at).await };
+    let packed = revisions(bundle).fetch(number, get).await?;
+    context.base().reader.reserve(packed.length()).await;
+    packed.unpack(number)
+}
+
+/// Running out of memory would stop every other resource too, again at each start.
+fn check_memory(parsed_size: usize, limit: usize) -> Result<(), Failure> {
+    let needed = memory_needed(parsed_size);
+    (needed <= limit).then_some(()).ok_or_else(|| {
+        let message = format!(
+            "planning it may take {}Mi of memory, and the operator has {}Mi; raise the chart's \
+             resources.limits.memory, or split it into Bundles",
+            needed.div_ceil(1 << 20),
+            limit >> 20
+        );
+        Failure::new(Reason::Unsupported, message)
+    })
+}

@@ -1,0 +1,50 @@
+//! How far a Bundle has got, from the plan as it stands.
+
+use chary_api::bundle::{BundleStatus, ResourceCounts};
+use chary_plan::render::truncate;
+use chary_plan::{Change, ChangeSet, Hold};
+
+const MAX_CAUSE_BYTES: usize = 1024;
+const REVISIONS_REMEMBERED: usize = 100;
+
+/// All that is still true of `last` when the targets could not be looked at.
+pub(super) fn unknown(last: Option<&BundleStatus>) -> BundleStatus {
+    let (applied_revision, earlier_revisions) =
+        last.map(|it| (it.applied_revision, it.earlier_revisions.clone())).unwrap_or_default();
+    BundleStatus { applied_revision, earlier_revisions, ..BundleStatus::default() }
+}
+
+/// `revision` is the wanted one.
+pub(super) fn status(
+    rest: &ChangeSet,
+    revision: Option<i64>,
+    last: Option<&BundleStatus>,
+) -> BundleStatus {
+    let count =
+        |is_it: fn(&Change) -> bool| rest.changes.iter().filter(|it| is_it(it)).count() as i64;
+    let resources = ResourceCounts {
+        total: count(|it| !it.is_prune()),
+        ready: count(|it| !it.is_prune() && it.health().is_ok()),
+        pending: count(Change::is_pending),
+    };
+    let left = || rest.changes.iter().filter(|it| it.is_left());
+    let next = left().min_by_key(|it| (it.is_prune(), it.stage()));
+    let stage =
+        next.map(|it| if it.is_prune() { "Pruning".into() } else { it.stage().to_string() });
+    let waiting_for = match (left().find(|it| it.failure().is_some()), next.and_then(Change::hold))
+    {
+        (Some(failed), _) => Some(format!("{}, which is blocked", failed.at())),
+        (None, Some(Hold::Approval)) => Some("approval".into()),
+        (None, Some(Hold::Mode(mode))) => Some(format!("a mode other than {mode:?}")),
+        (None, Some(Hold::Queued(cause))) => Some(truncate(cause.message(), MAX_CAUSE_BYTES)),
+        (None, _) => None,
+    };
+    let mut status =
+        BundleStatus { resources: Some(resources), stage, waiting_for, ..unknown(last) };
+    if next.is_none() && status.applied_revision != revision {
+        let earlier = &mut status.earlier_revisions;
+        earlier.extend(std::mem::replace(&mut status.applied_revision, revision));
+        earlier.drain(..earlier.len().saturating_sub(REVISIONS_REMEMBERED));
+    }
+    status
+}

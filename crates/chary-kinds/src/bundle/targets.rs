@@ -1,0 +1,111 @@
+//! From a Bundle's manifests to what it wants.
+
+use std::collections::{HashMap, HashSet};
+
+use chary_api::bundle::{Bundle, IgnoreRule};
+use chary_cluster::{Prerequisites, ReadOnlyCluster};
+use chary_plan::kubernetes::annotations::Occasion;
+use chary_plan::kubernetes::{self, Keep, annotations};
+use chary_plan::{Desired, Failure, Pattern, Ref};
+use serde_json::{Value, json};
+
+use crate::object::manifest::{ignored, placed};
+
+/// Of the 1.5 MiB that etcd takes. The rest is for the claims, the plan and the conditions.
+const INVENTORY_ROOM: usize = 1_100_000;
+/// What an entry takes beside its target's names.
+const ENTRY_BYTES: usize = 150;
+
+pub(super) struct Targets {
+    pub desired: Vec<Desired>,
+    pub prerequisites: Prerequisites,
+    /// What is marked to be skipped, and hooks for something other than an install or an upgrade.
+    pub left_out: Vec<Ref>,
+}
+
+impl Targets {
+    /// What is left out is still in the input, so it is not pruned.
+    pub fn spared(&self) -> impl Iterator<Item = (Ref, Keep)> {
+        let why = "the revision still has it, and only skips it";
+        self.left_out.iter().map(|at| (at.clone(), Keep::Always(why.into())))
+    }
+}
+
+pub(super) async fn targets(
+    bundle: &Bundle,
+    mut manifests: Vec<Value>,
+    cluster: &ReadOnlyCluster,
+) -> Result<Targets, Failure> {
+    let (spec, status) = (&bundle.spec, bundle.status.as_ref());
+    let home = bundle.metadata.namespace.as_deref().unwrap_or_default();
+    let inventory = status.map(|it| it.common.inventory()).unwrap_or_default();
+    let is_first = spec.revision.is_some() && status.is_none_or(|it| it.applied_revision.is_none());
+    let occasion = if is_first { Occasion::Install } else { Occasion::Upgrade };
+    let left_out: Vec<_> = manifests.extract_if(.., |it| annotations::is_left_out(it)).collect();
+    if manifests.is_empty() {
+        return Err(Failure::invalid(
+            "it has only hooks that are left out; to remove all, delete the Bundle",
+        ));
+    }
+    let rule = |(index, rule): (usize, &IgnoreRule)| {
+        ignored(&rule.paths, &format!("spec.ignore[{index}].paths"))
+    };
+    let paths: Vec<Vec<Pattern>> =
+        spec.ignore.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
+    let recorded: Vec<_> = inventory.iter().map(|it| json!(it.at)).collect();
+    let scopes = cluster.scopes(manifests.iter().chain(&recorded).chain(&left_out).collect()).await;
+    let left_out =
+        left_out.iter().map(|it| scopes.locate(kubernetes::identity(it), home)).collect();
+
+    let (mut desired, mut seen) = (Vec::new(), HashMap::new());
+    for manifest in manifests {
+        let at = scopes.locate(kubernetes::identity(&manifest), home);
+        let rules = spec.ignore.iter().zip(&paths).filter(|(rule, _)| covers(rule, &at));
+        let ignore = rules.flat_map(|(_, paths)| paths.clone()).collect();
+        let target =
+            one(manifest, &at, ignore, occasion).map_err(|failure| failure.context(&at))?;
+        match seen.insert(at.unversioned(), target.doc.clone()) {
+            None => desired.push(target),
+            Some(first) if first.expose() == target.doc.expose() => {}
+            Some(_) => {
+                return Err(Failure::invalid(format!(
+                    "{at} is in it twice, and the two differ; remove one"
+                )));
+            }
+        }
+    }
+    let all: HashSet<_> =
+        seen.into_keys().chain(inventory.iter().map(|it| it.at.unversioned())).collect();
+    check_room(all.iter())?;
+    let prerequisites = Prerequisites::of(desired.iter().map(|it| &it.at), scopes);
+    Ok(Targets { desired, prerequisites, left_out })
+}
+
+fn one(
+    manifest: Value,
+    at: &Ref,
+    ignore: Vec<Pattern>,
+    occasion: Occasion,
+) -> Result<Desired, Failure> {
+    let (stage, allowed) =
+        (annotations::stage(&manifest, occasion)?, annotations::allowed_in_bundle(&manifest)?);
+    Ok(Desired { ignore, stage, allowed, ..Desired::new(at.clone(), placed(manifest, at)?) })
+}
+
+fn covers(IgnoreRule { kind, namespace, name, .. }: &IgnoreRule, at: &Ref) -> bool {
+    kind.as_ref().is_none_or(|it| *it == at.kind)
+        && name.as_ref().is_none_or(|it| *it == at.name)
+        && (namespace.is_none() || *namespace == at.namespace)
+}
+
+/// During an upgrade the inventory lists the targets of both revisions.
+fn check_room<'a>(targets: impl Iterator<Item = &'a Ref>) -> Result<(), Failure> {
+    let bytes: usize =
+        targets.map(|at| ENTRY_BYTES + at.api_version.len() + at.to_string().len()).sum();
+    (bytes <= INVENTORY_ROOM).then_some(()).ok_or_else(|| {
+        Failure::invalid(
+            "the names of its new and old resources together would not fit in its status; drop the old \
+             ones in a revision of their own first, or split it into Bundles",
+        )
+    })
+}

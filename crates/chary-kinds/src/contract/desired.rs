@@ -1,0 +1,53 @@
+//! What a resource wants.
+
+use std::sync::Arc;
+
+use chary_plan::kubernetes::Keep;
+use chary_plan::{Claim, Desired, Ref, Review, Step, Target, Unhealthy};
+
+type Reviewer = dyn Fn(&Step) -> Review + Send + Sync;
+
+#[derive(Default)]
+pub struct DesiredState {
+    /// Whatever the inventory has besides these and `kept` is pruned.
+    pub targets: Vec<Desired>,
+    /// Targets that cannot be derived just now, and are neither written nor pruned.
+    pub kept: Vec<Ref>,
+    /// Targets that are released instead of deleted, each with the reason.
+    pub spared: Vec<(Ref, Keep)>,
+    /// Keys to hold besides the targets' own, such as a hostname. Losing any key stops every write.
+    pub claims: Vec<Claim>,
+    /// The targets that make use of `claims`, whether or not they are desired. Empty if all targets do.
+    pub claims_are_for: Vec<Ref>,
+    /// Why `targets` is less than the spec asks for. Those targets are written, and then this is reported.
+    pub incomplete: Option<Unhealthy>,
+    /// The Target to plan with, if it differs from the one to write with: it estimates the changes that the server
+    /// can check only after another of `targets` is written.
+    pub planned_with: Option<Arc<dyn Target>>,
+    /// The kind's own judgement of a predicted create, adoption or update.
+    pub review: Option<Box<Reviewer>>,
+    pub cache: CacheScope,
+}
+
+/// Which requests the operator may leave out between two resyncs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CacheScope {
+    #[default]
+    Nothing,
+    /// Each target is read, but it is dry-run only if it or its manifest has changed.
+    DryRuns,
+    /// A target is not even read, unless its watch has reported a change.
+    ReadsAndDryRuns,
+}
+
+impl DesiredState {
+    pub fn claims_cover(&self, at: &Ref) -> bool {
+        self.claims_are_for.is_empty() || self.claims_are_for.iter().any(|it| it.same_target(at))
+    }
+}
+
+impl From<Desired> for DesiredState {
+    fn from(desired: Desired) -> Self {
+        Self { targets: vec![desired], ..Self::default() }
+    }
+}

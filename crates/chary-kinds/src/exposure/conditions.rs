@@ -1,0 +1,285 @@
+//! An Exposure's own conditions: one for each thing that its spec asks for.
+
+use chary_plan::{Failure, Live, Reason, Ref, Unhealthy};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::derived::Derived;
+use super::endpoint;
+use super::features::{self, Feature};
+use super::gateway_api::Listener;
+use super::neighbours::Neighbours;
+use super::parent::{self, Parent};
+use super::precedence::{Request, Route};
+use super::prober::{self, Probe, ProbeResult, Prober};
+use super::proxies::{Admission, PolicyPort};
+use super::readiness::Attachment;
+use super::references::{FoundGateway, parse};
+use super::tls_policy::TlsPolicy;
+use crate::{Condition, ConditionStatus, Context, PlanResult, TargetResult, TargetState};
+
+const HEALTHY: &str = "Healthy";
+
+/// One condition, and what it holds against `Ready`.
+pub struct Finding {
+    pub condition: Condition,
+    pub failure: Option<Unhealthy>,
+}
+
+impl Finding {
+    fn new(type_: &str, reason: &str, result: Result<String, Unhealthy>) -> Self {
+        let condition = match &result {
+            Ok(message) => Condition::new(type_, ConditionStatus::True, reason, message),
+            Err(failure) => {
+                let status = match failure.reason() {
+                    None
+                    | Some(
+                        Reason::Stale | Reason::Internal | Reason::Unreachable | Reason::Forbidden,
+                    ) => ConditionStatus::Unknown,
+                    _ => ConditionStatus::False,
+                };
+                Condition::new(type_, status, failure.label(), failure.message())
+            }
+        };
+        Self { condition, failure: result.err() }
+    }
+}
+
+pub fn route(derived: Derived, result: &PlanResult, neighbours: &Neighbours) -> Option<Finding> {
+    let parent = derived.subject.parent()?;
+    let served = derived.route()?.map_err(Unhealthy::from).and_then(|_| {
+        let needs =
+            [features::of_filters(parent.spec), features::of_timeouts(parent.spec)].concat();
+        let role = Role::Serves { parent, needs: &needs };
+        judge_route(role, derived, existing(result, &derived.subject.route_ref())?, neighbours)
+    });
+    Some(Finding::new("HTTPRouteReady", "Accepted", served))
+}
+
+pub fn redirect(derived: Derived, result: &PlanResult, neighbours: &Neighbours) -> Option<Finding> {
+    let parent = derived.subject.parent()?;
+    let role = Role::Redirects { parent, section: parent.redirect_section()? };
+    let served = derived.redirect()?.map_err(Unhealthy::from).and_then(|_| {
+        judge_route(role, derived, existing(result, &derived.subject.redirect_ref())?, neighbours)
+    });
+    Some(Finding::new("RedirectReady", "Accepted", served))
+}
+
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    Serves { parent: Parent<'a>, needs: &'a [Feature] },
+    Redirects { parent: Parent<'a>, section: &'a str },
+}
+
+impl<'a> Role<'a> {
+    /// The listener through which the clients of `hostname` reach the route, and how the route names it.
+    fn way_in(
+        self,
+        hostname: &str,
+        found: &'a FoundGateway,
+    ) -> (Option<&'a Listener>, Option<&'a str>) {
+        match self {
+            Self::Redirects { section, .. } => (found.named(section), Some(section)),
+            Self::Serves { parent, .. } => {
+                let listener = found.listener(parent, hostname);
+                let named = parent.redirect_section().and(listener).map(|it| it.name.as_str());
+                (listener, parent.section().or(named))
+            }
+        }
+    }
+}
+
+/// Each hostname must get through its listener to this route, and the Gateway must do all that the route says.
+fn judge_route(
+    role: Role,
+    derived: Derived,
+    (target, live): (&TargetResult, &Live),
+    neighbours: &Neighbours,
+) -> Result<String, Unhealthy> {
+    let (parent, needs) = match role {
+        Role::Serves { parent, needs } => (parent, needs),
+        Role::Redirects { parent, .. } => (parent, &[features::SCHEME_REDIRECT][..]),
+    };
+    let (found, live) = (derived.gateway()?, live.whole.expose());
+    let (class, reported, own) = (found.class()?, parse(&target.at, live)?, Route::of(live));
+    let path = &endpoint::request_path(parent.spec, &derived.subject.spec.base_path);
+    let mut said = vec![match target.state {
+        TargetState::Matches => format!("{parent} accepts the route"),
+        _ => format!("{parent} accepts the route as it stands, which differs from the spec"),
+    }];
+    for hostname in parent.hostnames() {
+        let (listener, section) = role.way_in(hostname, found);
+        let is_taken =
+            listener.is_some_and(|it| found.admits(parent, it) && parent::serves(it, hostname));
+        let is_alias = hostname != parent.spec.hostname;
+        if is_taken || !is_alias {
+            let controller = &class.spec.controller_name;
+            Attachment { parent, gateway: &found.gateway, listener, section, controller }
+                .serves(&reported)?;
+        }
+        // A Gateway accepts a route for any one of its hostnames, and drops the rest without a word.
+        if !is_taken && !parent.spec.aliases.is_empty() {
+            let message = format!(
+                "no listener of {parent} that the route is on serves {hostname}: add one, or take that \
+                 hostname out of spec.gateway"
+            );
+            return Err(Failure::invalid(message).labelled("NoMatchingListenerHostname").into());
+        }
+        if let Some(listener) = listener {
+            let others = neighbours.routes.as_ref().map_err(Clone::clone)?;
+            let others = others.iter().map(|(route, labels)| (&**route, labels));
+            said.extend(own.wins(Request { parent, listener, hostname, path }, others)?);
+        }
+    }
+    said.extend(features::check(class, needs)?);
+    Ok(said.join("; "))
+}
+
+pub fn tls_policy(
+    derived: Derived,
+    result: &PlanResult,
+    neighbours: &Neighbours,
+) -> Option<Finding> {
+    let parent = derived.subject.parent()?;
+    let followed = derived.tls_policy()?.map_err(Unhealthy::from).and_then(|_| {
+        let (target, live) = existing(result, &derived.subject.tls_policy_ref())?;
+        let (found, live) = (derived.gateway()?, live.whole.expose());
+        let class = found.class()?;
+        // Its own report is confirmation enough, where the class lists no features.
+        features::check(class, &[features::BACKEND_TLS])?;
+        let controller = &class.spec.controller_name;
+        let attachment = Attachment {
+            parent,
+            gateway: &found.gateway,
+            listener: None,
+            section: None,
+            controller,
+        };
+        let others = neighbours.tls_policies.as_ref().map_err(Clone::clone)?;
+        let has_only_twins =
+            || TlsPolicy::of(live).has_only_twins(others.iter().map(AsRef::as_ref));
+        match attachment.follows(&parse(&target.at, live)?) {
+            Err(refusal) if refusal.label() == "Conflicted" && has_only_twins() => {
+                Ok(format!("{parent} follows an older BackendTLSPolicy that says the same"))
+            }
+            other => other.map(|()| format!("{parent} accepts the BackendTLSPolicy")),
+        }
+    });
+    Some(Finding::new("BackendTLSReady", "Accepted", followed))
+}
+
+/// A warning that holds nothing against `Ready`, as another policy may admit them. `None` if no proxy is found.
+pub fn proxies(
+    derived: Derived,
+    result: &PlanResult,
+    neighbours: &Neighbours,
+) -> Option<Condition> {
+    let said = |status, reason, message: &str| {
+        Some(Condition::new("ProxyAdmitted", status, reason, message))
+    };
+    let (subject, parent) = (derived.subject, derived.subject.parent()?);
+    let (target, live) = existing(result, &subject.policy_ref()).ok()?;
+    let proxies = match &neighbours.proxies {
+        Ok(proxies) => proxies,
+        Err(failure) => return said(ConditionStatus::Unknown, failure.label(), &failure.message),
+    };
+    let policy_port = PolicyPort {
+        policy: &parse::<NetworkPolicy>(&target.at, live.whole.expose()).ok()?.spec?,
+        namespace: &subject.namespace,
+        port: &derived.references.backend.pods().ok()?.port,
+    };
+    // One is enough: Traefik's pods do not say which of its installations serves the Gateway.
+    let (admission, namespace) = proxies
+        .iter()
+        .map(|(it, labels)| (policy_port.admission(it, labels), &it.namespace))
+        .max()?;
+    let who = format!("the proxies of {parent}, which run in namespace {namespace}");
+    match admission {
+        Admission::Admitted => {
+            said(ConditionStatus::True, "Admitted", &format!("the NetworkPolicy admits {who}"))
+        }
+        Admission::ByAddressIfAtAll => said(
+            ConditionStatus::Unknown,
+            "IPBlock",
+            &format!("only an ipBlock of the NetworkPolicy could admit {who}"),
+        ),
+        Admission::ShutOut => {
+            let message = format!(
+                "the NetworkPolicy shuts out {who}: unless another policy admits them, add {{namespaceSelector: \
+                 {{matchLabels: {{kubernetes.io/metadata.name: {namespace}}}}}}} to spec.networkPolicy.from"
+            );
+            said(ConditionStatus::False, "ShutOut", &message)
+        }
+    }
+}
+
+pub fn policy(derived: Derived, result: &PlanResult) -> Option<Finding> {
+    const TYPE: &str = "NetworkPolicyReady";
+    let found = derived
+        .policy()?
+        .map_err(Unhealthy::from)
+        .and_then(|wanted| Ok((wanted, existing(result, &derived.subject.policy_ref())?.0)));
+    Some(match found {
+        // As with any target, a difference that is held back is for `UpToDate` to tell.
+        Ok((_, target)) if target.state == TargetState::Differs => {
+            let message = "the NetworkPolicy differs from the spec: see UpToDate";
+            let condition =
+                Condition::new(TYPE, ConditionStatus::False, "UpdateRestricted", message);
+            Finding { condition, failure: None }
+        }
+        found => Finding::new(TYPE, "InPlace", found.map(|(wanted, _)| describe(&wanted).into())),
+    })
+}
+
+fn describe(policy: &Value) -> &'static str {
+    if policy["spec"]["ingress"][0].is_null() {
+        "the NetworkPolicy is in place, and admits nobody: name peers in spec.networkPolicy.from"
+    } else {
+        "the NetworkPolicy is in place"
+    }
+}
+
+/// That target, if it exists and nothing failed.
+fn existing<'a>(
+    result: &'a PlanResult,
+    at: &Ref,
+) -> Result<(&'a TargetResult, &'a Live), Unhealthy> {
+    let Some(target) = result.targets.iter().find(|target| target.at.same_target(at)) else {
+        let unseen = || Unhealthy::progressing(format!("the {} was not looked at", at.kind));
+        return Err(result.early_end.clone().unwrap_or_else(unseen));
+    };
+    match (&target.state, &target.live) {
+        (TargetState::Unhealthy(failure), _) => Err(failure.clone()),
+        (_, Some(live)) => Ok((target, live)),
+        (_, None) => {
+            let message = format!("{} does not exist: see UpToDate", target.at);
+            Err(Failure::new(Reason::NotFound, message).into())
+        }
+    }
+}
+
+pub fn health(derived: Derived, context: &dyn Context) -> Option<Finding> {
+    let health = derived.probe()?.map_err(Unhealthy::from).and_then(|probe| {
+        let waiting =
+            || Unhealthy::progressing("the first health check has not ended").labelled("Pending");
+        Ok(latest(probe, derived.subject.generation, context).ok_or_else(waiting)??)
+    });
+    Some(Finding::new(HEALTHY, "Answered", health))
+}
+
+/// Keeps a prober running for `probe`, and returns its last result.
+fn latest(probe: Probe, generation: Option<i64>, context: &dyn Context) -> Option<ProbeResult> {
+    let slot = context.keep(Mutex::<Option<Prober>>::default);
+    let mut slot = slot.lock();
+    let known = match &*slot {
+        Some(prober) if prober.probe == probe => return prober.latest(),
+        Some(_) => None,
+        // The operator has restarted, which must not make every Exposure unready for a moment.
+        None => (context.base().status.condition(HEALTHY))
+            .filter(|healthy| healthy.observed_generation == generation)
+            .and_then(prober::recorded),
+    };
+    let wake = context.base().waker.clone();
+    slot.insert(Prober::start(probe, known, move || wake())).latest()
+}

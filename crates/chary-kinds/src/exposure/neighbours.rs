@@ -1,0 +1,91 @@
+//! What others have in the cluster that bears on an Exposure's status, and never on what it writes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chary_plan::Failure;
+
+use super::derived::Derived;
+use super::endpoint;
+use super::parent::{Labels, Parent};
+use super::precedence::{Route, keys_for};
+use super::proxies::{self, Beside, Elsewhere, Proxy};
+use super::references::{FoundGateway, namespace_labels};
+use super::tls_policy::TlsPolicy;
+use crate::Context;
+
+/// Each with the labels of its namespace.
+pub type Labelled<T> = Vec<(T, Labels)>;
+
+pub struct Neighbours {
+    /// The accepted routes that can match a request for its URL, its own included.
+    pub routes: Result<Labelled<Arc<Route>>, Failure>,
+    /// Those on its Service, while it has `service.tls`.
+    pub tls_policies: Result<Vec<Arc<TlsPolicy>>, Failure>,
+    /// Its Gateway's, while it has `networkPolicy`.
+    pub proxies: Result<Labelled<Proxy>, Failure>,
+}
+
+impl Neighbours {
+    pub async fn read(derived: Derived<'_>, context: &dyn Context) -> Self {
+        let mut all =
+            Self { routes: Ok(Vec::new()), tls_policies: Ok(Vec::new()), proxies: Ok(Vec::new()) };
+        let (subject, found) = (derived.subject, derived.references.found_gateway());
+        let (Some(parent), Some(Ok(found))) = (subject.parent(), found) else { return all };
+        let path = endpoint::request_path(parent.spec, &subject.spec.base_path);
+        all.routes = routes(parent, &path, found, context).await;
+        if subject.spec.service.tls.is_some() {
+            let service = format!("{}/{}", subject.namespace, subject.spec.service.name);
+            all.tls_policies = context.index().find(&[service]).await;
+        }
+        if subject.spec.network_policy.is_some() {
+            all.proxies = proxies(parent, found, context).await;
+        }
+        all
+    }
+}
+
+async fn routes(
+    parent: Parent<'_>,
+    path: &str,
+    found: &FoundGateway,
+    context: &dyn Context,
+) -> Result<Labelled<Arc<Route>>, Failure> {
+    let keys: Vec<_> = parent.hostnames().into_iter().flat_map(|it| keys_for(it, path)).collect();
+    let routes = context.index::<Route>().find(&keys).await?;
+    if found.selects_namespaces() {
+        return labelled(routes, |route| &route.namespace, context).await;
+    }
+    Ok(routes.into_iter().map(|route| (route, Labels::new())).collect())
+}
+
+async fn proxies(
+    parent: Parent<'_>,
+    found: &FoundGateway,
+    context: &dyn Context,
+) -> Result<Labelled<Proxy>, Failure> {
+    let controller = found.class.as_ref().map_or("", |class| &class.spec.controller_name);
+    let keys = proxies::keys(parent, &found.gateway.spec.gateway_class_name, controller);
+    let beside = context.index::<Beside>().find(&keys).await?;
+    let elsewhere = context.index::<Elsewhere>().find(&keys).await?;
+    let all = beside.iter().map(|it| it.0.clone()).chain(elsewhere.iter().map(|it| it.0.clone()));
+    labelled(all.collect(), |proxy: &Proxy| &proxy.namespace, context).await
+}
+
+async fn labelled<T>(
+    all: Vec<T>,
+    namespace: fn(&T) -> &str,
+    context: &dyn Context,
+) -> Result<Labelled<T>, Failure> {
+    let (mut known, mut labelled) = (HashMap::<String, Labels>::new(), Vec::new());
+    for one in all {
+        let name = namespace(&one).to_owned();
+        let labels = match known.get(&name) {
+            Some(labels) => labels.clone(),
+            None => namespace_labels(&name, context).await?,
+        };
+        known.insert(name, labels.clone());
+        labelled.push((one, labels));
+    }
+    Ok(labelled)
+}

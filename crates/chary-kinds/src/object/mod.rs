@@ -1,0 +1,190 @@
+//! `Object` and `ClusterObject`: one Kubernetes resource, here or in another cluster.
+
+mod cel;
+pub mod manifest;
+mod outputs;
+pub mod values_from;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chary_api::common::DeletionPolicy;
+use chary_api::object::{self as api, ObjectSpec};
+use chary_client::{ExecPlugins, Propagation};
+use chary_cluster::{ReadOnlyCluster, claim_key};
+use chary_plan::kubernetes::{self, PreviousOwner, kstatus};
+use chary_plan::{Failure, Health, Live, Ref, json};
+use kube::ResourceExt;
+
+use self::values_from::Values;
+use super::access::{Access, possible_targets};
+use super::previous_owner;
+use crate::{
+    CacheScope, Connected, Context, DesiredState, IndexKeys, Kind, PlanResult, Registration,
+    Report, ResourcePolicy, Wants,
+};
+
+pub(crate) fn registrations() -> Vec<Registration> {
+    vec![
+        Registration::of(|object: api::Object, _| {
+            Object::new(
+                object.name_any(),
+                object.namespace().unwrap_or_default(),
+                object.spec,
+                ExecPlugins::Refused,
+            )
+        }),
+        Registration::of(|object: api::ClusterObject, settings| {
+            let home =
+                object.spec.home_namespace.clone().unwrap_or_else(|| settings.namespace.clone());
+            Object::new(object.name_any(), home, object.spec.object, settings.kubeconfig_exec)
+        }),
+    ]
+}
+
+struct Object {
+    name: String,
+    spec: ObjectSpec,
+    access: Access,
+}
+
+impl Object {
+    fn new(name: String, home: String, spec: ObjectSpec, exec: ExecPlugins) -> Self {
+        let (account, kubeconfig) =
+            (spec.service_account_name.clone(), spec.kubeconfig_secret_ref.clone());
+        Self { name, spec, access: Access { home, account, kubeconfig, exec } }
+    }
+
+    fn possible_targets(&self) -> [Ref; 2] {
+        possible_targets(&manifest::target(&self.spec, &self.name), &self.access.home)
+    }
+
+    async fn values(&self, context: &dyn Context) -> Result<Values<'_>, Failure> {
+        // With a kubeconfig, nothing else needs the account to exist.
+        if self.spec.values_from.is_empty() {
+            return Ok(Values::default());
+        }
+        let account = &context.as_account(&self.access.home, &self.access.account).await?;
+        Values::read(&self.spec.values_from, account, &self.access.home, context).await
+    }
+
+    async fn health(
+        &self,
+        live: &Live,
+        cluster: Option<&ReadOnlyCluster>,
+        context: &dyn Context,
+    ) -> Health {
+        let health = match &self.spec.readiness {
+            Some(readiness) => {
+                context.keep(cel::Compiled::default).check(&readiness.cel, &live.whole).await
+            }
+            None => kstatus::health(live.whole.expose()),
+        };
+        match (health, cluster) {
+            (Err(unhealthy), Some(cluster)) => {
+                Err(cluster.with_stuck_cause(live.whole.expose(), unhealthy).await)
+            }
+            (health, _) => health,
+        }
+    }
+}
+
+#[async_trait]
+impl Kind for Object {
+    type Connection = ReadOnlyCluster;
+    type Reading = ();
+
+    fn policy(&self) -> ResourcePolicy {
+        ResourcePolicy::of(
+            &self.spec.common,
+            DeletionPolicy::DeleteIfCreated,
+            ResourcePolicy::CLUSTER_INTERVAL,
+        )
+    }
+
+    fn index_keys(&self) -> IndexKeys {
+        IndexKeys {
+            keys: self.possible_targets().iter().map(claim_key).collect(),
+            wants: Wants::ItsKeys,
+            needs: self.access.dependencies(&self.spec.depends_on),
+            ..self.access.index_keys()
+        }
+    }
+
+    async fn connect(&self, context: &dyn Context) -> Result<Connected<ReadOnlyCluster>, Failure> {
+        let cluster = self.access.connect(context).await?;
+        let propagation = match self.spec.propagation_policy {
+            api::Propagation::Background => Propagation::Background,
+            api::Propagation::Foreground => Propagation::Foreground,
+            api::Propagation::Orphan => Propagation::Orphan,
+        };
+        Ok(Some((
+            Arc::new(self.access.target(&cluster, context).deleting_with(propagation)),
+            cluster,
+        )))
+    }
+
+    async fn desired(
+        &self,
+        cluster: &ReadOnlyCluster,
+        context: &dyn Context,
+    ) -> Result<(DesiredState, ()), Failure> {
+        context.check_dependencies(&self.index_keys().needs)?;
+        let values = self.values(context).await?;
+        let at =
+            cluster.locate(manifest::target(&self.spec, &self.name), &self.access.home).await?;
+        let desired = manifest::assemble(&self.spec, at, &values)?;
+        // The filled values can be many times their sources.
+        context
+            .base()
+            .reader
+            .reserve(desired.doc.size().saturating_sub(json::size(&self.spec.manifest.0)))
+            .await;
+        Ok((DesiredState { cache: CacheScope::DryRuns, ..desired.into() }, ()))
+    }
+
+    fn acts_as_account(&self) -> bool {
+        true
+    }
+
+    async fn named_targets(&self, _: &dyn Context) -> Result<Vec<Ref>, Failure> {
+        Ok(self.possible_targets().into())
+    }
+
+    async fn report(
+        &self,
+        cluster: Option<&ReadOnlyCluster>,
+        _: (),
+        result: &PlanResult,
+        context: &dyn Context,
+    ) -> Report {
+        let mut report =
+            Report { outputs: self.spec.outputs.is_none().then(Vec::new), ..Report::default() };
+        let Some(live) = result.targets.first().and_then(|target| target.live.as_ref()) else {
+            let changes = result.rest.iter().flat_map(|rest| &rest.changes);
+            let ended =
+                changes.into_iter().find_map(|it| Some((it.at(), it.settled()?.health.clone())));
+            report.health =
+                ended.map_or(Ok(()), |(at, result)| result.map_err(|it| it.context(at)));
+            return report;
+        };
+        let at = kubernetes::identity(live.whole.expose());
+        report.health = self
+            .health(live, cluster, context)
+            .await
+            .map_err(|failure| failure.scrubbed(&live.whole.scrubber()).context(&at));
+        let previous = PreviousOwner::of(live.whole.expose());
+        report.conditions.extend(previous.first().map(|it| previous_owner::condition(it, &at)));
+        match self
+            .spec
+            .outputs
+            .as_ref()
+            .map(|outputs| outputs::secret(outputs, &self.access.home, live.whole.expose()))
+        {
+            Some(Ok(output)) => report.outputs = Some(vec![output]),
+            Some(Err(failure)) => report.health = report.health.and(Err(failure)),
+            None => {}
+        }
+        report
+    }
+}

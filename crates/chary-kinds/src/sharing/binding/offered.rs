@@ -1,0 +1,134 @@
+//! From a provider's offer to the CRDs and roles that a binding wants.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chary_api::sharing::BoundSchemaSpec;
+use chary_cluster::ReadOnlyCluster;
+use chary_plan::{Failure, Reason, Ref, Review, Step, Unhealthy};
+use serde_json::Value;
+
+use super::{BindingKind, is_held, recorded_crds};
+use crate::sharing::credential::Credential;
+use crate::sharing::{
+    GrantNamespace, Offer, Reach, cluster_identity, crd_ref, desired, install, parse, roles,
+};
+use crate::{Context, DesiredState, LinkConfig, ProviderLink};
+
+pub(in crate::sharing) struct AcceptedOffer {
+    /// The provider's identity and the grant's name.
+    pub provider: String,
+    pub link: ProviderLink,
+    pub reach: Arc<Reach>,
+    /// The schemas that are offered and accepted, by the CRD's name.
+    pub schemas: BTreeMap<String, BoundSchemaSpec>,
+}
+
+impl BindingKind {
+    pub(super) async fn read_offer(
+        &self,
+        credential: &Credential,
+        context: &dyn Context,
+    ) -> Result<(DesiredState, AcceptedOffer), Failure> {
+        let provider = &credential.provider;
+        let grant = GrantNamespace(provider.default_namespace());
+        let offer = Offer::from_config_map(&read(context, provider, &grant.offer()).await?)?;
+        self.check_provider(&offer)?;
+
+        let (mut targets, mut schemas) = (Vec::new(), BTreeMap::new());
+        let (mut gaps, mut widenings) = (Vec::new(), Vec::new());
+        for name in &offer.crds {
+            let schema = match read(context, provider, &grant.schema(name)).await {
+                Err(failure) if failure.reason != Reason::NotFound => return Err(failure),
+                schema => schema.and_then(|schema| self.admit(name, &schema)),
+            };
+            match schema {
+                Ok(schema) => {
+                    let live = context.get(&crd_ref(name)).await?;
+                    let mut manifest = install::manifest(name, &schema, live.as_ref());
+                    let agreement = self.agreement(name, &schema, live.as_ref());
+                    agreement.annotate(&mut manifest);
+                    widenings.extend(agreement.findings(name));
+                    targets.push(desired(manifest));
+                    schemas.insert(name.clone(), schema);
+                }
+                Err(failure) => gaps.push(failure.into()),
+            }
+        }
+        // Whatever a provider does or stops doing, the binding prunes no CRD, and so no object.
+        let kept = recorded_crds(context).filter(|at| !schemas.contains_key(&at.name)).collect();
+        if self.spec.aggregate_roles {
+            let held = schemas.iter().filter(|(crd, _)| is_held(crd, context));
+            let held = held.map(|(crd, schema)| (crd.as_str(), schema)).collect();
+            targets.extend(roles::aggregated(&self.name, &self.uid, &held));
+        }
+        let auto_approve = self.spec.auto_approve.clone();
+        let review = move |step: &Step| {
+            let widenings = widenings.iter().filter(|it| it.crd == step.desired.at.name);
+            let findings: Vec<_> =
+                step.prediction.findings.iter().chain(widenings).cloned().collect();
+            Review { hold: install::review(&findings, &auto_approve).hold, findings }
+        };
+        let desired = DesiredState {
+            targets,
+            kept,
+            incomplete: Unhealthy::gravest(gaps),
+            review: Some(Box::new(review)),
+            ..DesiredState::default()
+        };
+
+        let config = LinkConfig {
+            credential: credential.digest(),
+            lease: grant.lease(),
+            cluster: cluster_identity(context).await?,
+            take_over: self.spec.take_over.clone(),
+        };
+        let link = ProviderLink { login: credential.login.clone(), config };
+        Ok((
+            desired,
+            AcceptedOffer { provider: offer.provider, link, reach: offer.reach.into(), schemas },
+        ))
+    }
+
+    /// A binding stays with its first provider. At another one every copy would seem to be missing, and every object
+    /// would be sent there.
+    fn check_provider(&self, offer: &Offer) -> Result<(), Failure> {
+        let Some(pinned) = self.status.provider.as_ref().filter(|it| **it != offer.provider) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the kubeconfig now leads to {}, but this binding belongs to {pinned}; put the Secret back or, to move, \
+             delete the binding with deletionPolicy Retain and create it again",
+            offer.provider
+        );
+        Err(Failure::new(Reason::Conflict, message).labelled("ProviderChanged"))
+    }
+
+    fn admit(&self, name: &str, schema: &Value) -> Result<BoundSchemaSpec, Failure> {
+        let spec: BoundSchemaSpec =
+            parse(format_args!("the provider's BoundSchema {name}"), &schema["spec"])?;
+        install::admit(name, &spec.crd, &self.spec.groups)?;
+        Ok(spec)
+    }
+}
+
+/// Reads something that a grant must have.
+async fn read(
+    context: &dyn Context,
+    provider: &ReadOnlyCluster,
+    at: &Ref,
+) -> Result<Value, Failure> {
+    match context.get_from(provider, at).await {
+        Ok(Some(found)) => Ok(found),
+        Ok(None) => Err(Failure::new(
+            Reason::NotFound,
+            format!("the provider has no {at}; ask it to look at the APIGrant"),
+        )),
+        Err(failure) if failure.reason == Reason::Forbidden => {
+            let message = "the provider refuses the credential: the grant was revoked, or the token has expired; \
+                           nothing is removed, and the output of a new `chary bind` resumes the sync";
+            Err(Failure::new(Reason::Forbidden, message))
+        }
+        Err(failure) => Err(failure.context("cannot read the provider's offer")),
+    }
+}

@@ -1,0 +1,337 @@
+//! An APIGrant: namespaces, an identity with rights in them, and a BoundSchema for each exported CRD.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chary_api::common::{DeletionPolicy, Mode};
+use chary_api::sharing::{
+    APIExport, APIExportSpec, APIGrant, APIGrantSpec, APIGrantStatus, Consumer, CopyCounts,
+    GrantDeletionPolicy, SchemaUpdatePolicy,
+};
+use chary_plan::{Failure, InventoryState, Reason, Ref, Step, Unhealthy};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::counts::{self, Count};
+use super::layout::{Layout, role_binding};
+use super::offer::Offer;
+use super::schemas::{self, Origin, Schemas, Terms};
+use super::{
+    BOUND_SCHEMA, HEARTBEAT, Reach, Requests, cluster_identity, crd_ref, granted, missing_rights,
+    offboard, rights, source,
+};
+use crate::{
+    Condition, ConditionStatus, Connected, Context, DesiredState, Forwarding, Kind, Offboarding,
+    PlanResult, Report, ResourcePolicy, Review, Settings, Work,
+};
+
+const CONNECTED: &str = "ConsumerConnected";
+/// Three missed heartbeats.
+const STALE_AFTER: Duration = HEARTBEAT.saturating_mul(3);
+
+pub(super) struct GrantKind {
+    name: String,
+    spec: APIGrantSpec,
+    /// As last reported.
+    counts: Option<CopyCounts>,
+    is_terminating: bool,
+    layout: Layout,
+    interval: Duration,
+}
+
+/// What a grant gives its consumer at present.
+#[derive(Default)]
+pub(super) struct Granted {
+    schemas: Schemas,
+    requests: Requests,
+    /// What is open to the consumer.
+    reach: Reach,
+}
+
+#[async_trait]
+impl Kind for GrantKind {
+    type Connection = ();
+    type Reading = Granted;
+
+    fn policy(&self) -> ResourcePolicy {
+        let policy = ResourcePolicy::fixed(Mode::Manage, self.interval);
+        // Rights that it has adopted, as after a restore, must be gone before the copies too.
+        if self.is_offboarding() {
+            ResourcePolicy { deletion: DeletionPolicy::Delete, ..policy }
+        } else {
+            policy
+        }
+    }
+
+    async fn defaults(&self, context: &dyn Context) -> Result<Option<Value>, Failure> {
+        if self.spec.schema_update_policy.is_some() {
+            return Ok(None);
+        }
+        Ok(self
+            .export(context)
+            .await?
+            .map(|export| json!({"schemaUpdatePolicy": export.schema_update_policy})))
+    }
+
+    async fn connect(&self, context: &dyn Context) -> Result<Connected<()>, Failure> {
+        Ok(Some((Arc::new(context.derived_target()), ())))
+    }
+
+    async fn desired(
+        &self,
+        _: &(),
+        context: &dyn Context,
+    ) -> Result<(DesiredState, Granted), Failure> {
+        let (layout, mut gaps) = (&self.layout, Vec::new());
+        let export = self.export(context).await?;
+        if export.is_none() {
+            let message = format!(
+                "APIExport {} does not exist; the grant follows it as soon as it does",
+                self.spec.export_ref.name
+            );
+            gaps.push(Failure::new(Reason::DependencyNotReady, message).into());
+        }
+        let requests =
+            Requests::on(&context.get(&layout.inside().lease()).await?.unwrap_or_default());
+        let mut desired = DesiredState {
+            targets: layout.home(rights::at_home(&requests)),
+            ..DesiredState::default()
+        };
+        let origin = Origin { layout, export: export.as_ref(), policy: self.update_policy() };
+        let schemas = Schemas::read(context, origin, &mut desired, &mut gaps).await?;
+        let apis = &schemas.apis;
+
+        let mut reach = Reach {
+            namespaces: BTreeMap::new(),
+            on_demand: granted::on_demand(&self.spec),
+            prefixed: granted::names(layout, apis, &requests, context).await?,
+            events: requests.events,
+        };
+        if let Some(prefixed) = &reach.prefixed {
+            desired.targets.extend(layout.cluster_rights(rights::to_names(prefixed)));
+        }
+        let (inventory, rules) = (context.inventory(), rights::in_namespace(apis, &requests));
+        for consumers in granted::namespaces(&self.spec, layout, &requests, context).await? {
+            desired.targets.extend(layout.data_namespace(
+                &consumers,
+                &self.spec.namespace_template,
+                rules.clone(),
+            ));
+            // A namespace is announced only when the consumer can use it, which takes one more reconcile.
+            let ours = layout.namespace_for(&consumers);
+            if inventory
+                .get(&role_binding(&ours))
+                .is_some_and(|it| it.state != InventoryState::Creating)
+            {
+                reach.namespaces.insert(consumers, ours);
+            } else {
+                gaps.push(Unhealthy::progressing(format!("setting up the namespace {ours}")));
+            }
+        }
+
+        desired.targets.push(layout.offer(&Offer {
+            provider: format!("{}/{}", cluster_identity(context).await?, self.name),
+            crds: apis.keys().cloned().collect(),
+            reach: reach.clone(),
+        }));
+        let policy = self.update_policy();
+        desired.review = Some(Box::new(move |step| review(policy, step)));
+        desired.incomplete = Unhealthy::gravest(gaps);
+        Ok((desired, Granted { schemas, requests, reach }))
+    }
+
+    /// The grant's own namespace is left to the garbage collector. So are the BoundSchemas while offboarding,
+    /// since they tell which kinds have copies.
+    fn retains(&self, at: &Ref) -> bool {
+        at.kind == "Namespace" || (at.kind == BOUND_SCHEMA && self.is_offboarding())
+    }
+
+    async fn report(
+        &self,
+        _: Option<&()>,
+        mut granted: Granted,
+        result: &PlanResult,
+        context: &dyn Context,
+    ) -> Report {
+        if result.early_end.is_some() {
+            let unknown = Condition::new(
+                CONNECTED,
+                ConditionStatus::Unknown,
+                "ObserveFailed",
+                "the Lease was not read",
+            );
+            return Report { conditions: vec![unknown], ..Report::default() };
+        }
+        let lease = result.of_kind("Lease").and_then(|lease| lease.live.as_ref());
+        let lease = lease.map(|lease| lease.whole.expose());
+        let consumer = lease.and_then(consumer);
+        let (connected, stale_in) = connection(consumer.as_ref(), Timestamp::now());
+        let status = APIGrantStatus {
+            namespace: Some(self.layout.home.clone()),
+            objects: self.count(&granted, context).await,
+            namespaces: granted.reach.namespaces.clone(),
+            prefix: granted.reach.prefixed.as_ref().map(|it| it.prefix.clone()),
+            consumer,
+            ..APIGrantStatus::default()
+        };
+        let conditions = [connected].into_iter().chain(missing_rights(result)).collect();
+        // The rights follow a BoundSchema that this reconcile has written, and our own write wakes nobody. Nor
+        // does a request that came between our two looks at the Lease.
+        let is_current = granted.schemas.settle(result, context)
+            && lease.is_none_or(|it| Requests::on(it) == granted.requests);
+        let recheck = if is_current { stale_in } else { Some(Duration::ZERO) };
+        let pinned = schemas::behind_source(result)
+            .filter(|_| self.update_policy() == SchemaUpdatePolicy::Never);
+        let remark = pinned.as_ref().map(|_| {
+            "schemaUpdatePolicy is Never, so a change waits for approval; UpToDate shows it".into()
+        });
+        Report {
+            conditions,
+            recheck,
+            remark,
+            pinned: pinned.unwrap_or_default(),
+            work: vec![Work::ForwardEvents(self.forwardings(&granted))],
+            ..Report::default()
+        }
+        .with_status(&status)
+    }
+
+    async fn after_deletion(&self, context: &dyn Context) -> Result<Option<Offboarding>, Failure> {
+        if !self.is_offboarding() {
+            return Ok(None);
+        }
+        let crds = schemas::recorded(context).into_iter().chain(self.counted().cloned());
+        offboard::of(&self.layout, crds.collect(), context).await.map(Some)
+    }
+
+    fn deletion_warning(&self) -> Option<&'static str> {
+        self.is_offboarding().then_some(
+            "deletionPolicy is Delete, so the consumer's copies and namespaces are deleted too",
+        )
+    }
+}
+
+impl GrantKind {
+    pub fn new(grant: APIGrant, settings: &Settings) -> Self {
+        let name = grant.name_any();
+        Self {
+            layout: Layout::new(&name, &grant.uid().unwrap_or_default()),
+            name,
+            is_terminating: grant.metadata.deletion_timestamp.is_some(),
+            spec: grant.spec,
+            counts: grant.status.and_then(|status| status.objects),
+            interval: settings.schema_sync_interval,
+        }
+    }
+
+    async fn export(&self, context: &dyn Context) -> Result<Option<APIExportSpec>, Failure> {
+        Ok(context
+            .resource::<APIExport>(None, &self.spec.export_ref.name)
+            .await?
+            .map(|export| export.spec))
+    }
+
+    fn update_policy(&self) -> SchemaUpdatePolicy {
+        self.spec.schema_update_policy.unwrap_or_default()
+    }
+
+    fn is_offboarding(&self) -> bool {
+        self.is_terminating && self.spec.deletion_policy == GrantDeletionPolicy::Delete
+    }
+
+    /// The CRDs that last had copies, whether or not they are still offered.
+    fn counted(&self) -> impl Iterator<Item = &String> {
+        self.counts.iter().flat_map(|counts| counts.crds.keys())
+    }
+
+    async fn count(&self, granted: &Granted, context: &dyn Context) -> Option<CopyCounts> {
+        let shared = granted.schemas.apis.iter().filter(|(_, api)| api.terms != Terms::SchemaOnly);
+        let mut kinds: BTreeMap<_, _> =
+            shared.filter_map(|(crd, api)| Some((crd.clone(), api.resource.clone()?))).collect();
+        for crd in self.counted() {
+            if !kinds.contains_key(crd) {
+                let Ok(found) = context.get(&crd_ref(crd)).await else {
+                    return self.counts.clone();
+                };
+                kinds.extend(found.as_ref().and_then(source::resource).map(|it| (crd.clone(), it)));
+            }
+        }
+        let places =
+            granted.reach.namespaces.values().chain([&self.layout.prefix]).cloned().collect();
+        match counts::count(&kinds, places, context) {
+            Count::NotYet => self.counts.clone(),
+            Count::Known(counts) => Some(counts),
+            Count::Unknown => None,
+        }
+    }
+
+    fn forwardings(&self, granted: &Granted) -> Vec<Forwarding> {
+        let prefixed = granted.reach.prefixed.iter().filter(|_| granted.reach.events);
+        let forwarding = |(crd, copies): (&str, _)| {
+            let resource = granted.schemas.apis.get(crd)?.resource.clone()?;
+            Some(Forwarding { resource, copies, to: self.layout.home.clone() })
+        };
+        prefixed.flat_map(|it| it.copies()).filter_map(forwarding).collect()
+    }
+}
+
+fn review(policy: SchemaUpdatePolicy, step: &Step) -> Review {
+    let Some(live) = &step.live else { return Review::default() };
+    match step.desired.at.kind.as_str() {
+        "Namespace" if !live.is_ours(step.record.as_ref()) => {
+            let hold = format!(
+                "{} exists already, and the consumer would get rights in it",
+                step.desired.at
+            );
+            Review { hold: Some(hold), ..Review::default() }
+        }
+        BOUND_SCHEMA => {
+            schemas::review(policy, live.whole.expose(), step.prediction.after.expose())
+        }
+        _ => Review::default(),
+    }
+}
+
+fn consumer(lease: &Value) -> Option<Consumer> {
+    let last_seen: Timestamp = lease["spec"]["renewTime"].as_str()?.parse().ok()?;
+    let cluster = lease["spec"]["holderIdentity"].as_str()?.to_owned();
+    Some(Consumer { cluster, last_seen: Time(last_seen) })
+}
+
+/// The condition, and how long it will stay true. Silence is only reported: it deletes nothing.
+fn connection(consumer: Option<&Consumer>, now: Timestamp) -> (Condition, Option<Duration>) {
+    let Some(consumer) = consumer else {
+        return (
+            Condition::new(
+                CONNECTED,
+                ConditionStatus::False,
+                "NeverSeen",
+                "no consumer has synced with this grant yet",
+            ),
+            None,
+        );
+    };
+    let silence = Duration::try_from(now.duration_since(consumer.last_seen.0)).unwrap_or_default();
+    match STALE_AFTER.checked_sub(silence) {
+        Some(left) => (
+            Condition::new(
+                CONNECTED,
+                ConditionStatus::True,
+                "Heartbeat",
+                "the consumer renews its Lease",
+            ),
+            Some(left),
+        ),
+        None => {
+            let message = format!(
+                "the consumer was last seen at {:.0}; its objects stay",
+                consumer.last_seen.0
+            );
+            (Condition::new(CONNECTED, ConditionStatus::False, "Stale", message), None)
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What a grant with `deletionPolicy: Delete` deletes once its credential is revoked: the consumer's copies and namespaces.
+
+use std::collections::BTreeSet;
+
+use chary_plan::{Failure, Managers, kubernetes};
+use serde_json::Value;
+
+use super::layout::Layout;
+use super::{crd_ref, granted, source};
+use crate::{Context, Offboarding};
+
+pub(super) async fn of(
+    layout: &Layout,
+    crds: BTreeSet<String>,
+    context: &dyn Context,
+) -> Result<Offboarding, Failure> {
+    let mut namespaces = Vec::new();
+    for found in
+        granted::existing(layout, context).await?.values().filter(|it| is_ours(it, context))
+    {
+        let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
+        namespaces.push((kubernetes::identity(found), uid.to_owned()));
+    }
+    let mut kinds = Vec::new();
+    for crd in crds {
+        kinds.extend(context.get(&crd_ref(&crd)).await?.as_ref().and_then(source::resource));
+    }
+    Ok(Offboarding { namespaces, prefix: layout.prefix.clone(), kinds })
+}
+
+/// Anybody can give a namespace the labels. One that has left the grant still bears its mark.
+fn is_ours(namespace: &Value, context: &dyn Context) -> bool {
+    let inventory = context.inventory();
+    let record = inventory.get(&kubernetes::identity(namespace));
+    record.is_some_and(|it| it.id.as_deref() == namespace["metadata"]["uid"].as_str())
+        || Managers::of(namespace).applied_by(&context.id().field_manager()).is_some()
+}

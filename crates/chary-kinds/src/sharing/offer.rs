@@ -1,0 +1,59 @@
+//! What a grant tells its consumer. The credential cannot read the APIGrant, which is in no namespace.
+
+use chary_api::API_VERSION;
+use chary_plan::{Failure, Ref};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{BOUND_SCHEMA, Reach};
+
+/// The name of the ServiceAccount, Lease, ConfigMap, Roles and RoleBindings of every grant.
+pub const CONSUMER: &str = "chary-consumer";
+const KEY: &str = "offer.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// The provider's identity and the grant's name.
+    pub provider: String,
+    /// The names of the BoundSchemas.
+    pub crds: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) reach: Reach,
+}
+
+impl Offer {
+    pub fn to_data(&self) -> Value {
+        json!({KEY: json!(self).to_string()})
+    }
+
+    pub fn from_config_map(config_map: &Value) -> Result<Self, Failure> {
+        serde_json::from_str(config_map["data"][KEY].as_str().unwrap_or_default()).map_err(
+            |error| {
+                Failure::invalid(format!(
+                    "cannot read the provider's ConfigMap {CONSUMER}: {error}"
+                ))
+            },
+        )
+    }
+}
+
+/// What lives in a grant's own namespace.
+pub struct GrantNamespace<'a>(pub &'a str);
+
+impl GrantNamespace<'_> {
+    pub fn offer(&self) -> Ref {
+        Ref::new("v1", "ConfigMap", Some(self.0), CONSUMER)
+    }
+
+    pub fn account(&self) -> Ref {
+        Ref::new("v1", "ServiceAccount", Some(self.0), CONSUMER)
+    }
+
+    pub fn lease(&self) -> Ref {
+        Ref::new("coordination.k8s.io/v1", "Lease", Some(self.0), CONSUMER)
+    }
+
+    pub fn schema(&self, crd: &str) -> Ref {
+        Ref::new(API_VERSION, BOUND_SCHEMA, Some(self.0), crd)
+    }
+}

@@ -1,0 +1,42 @@
+//! What a provider and a consumer must agree on, besides the offer.
+
+use std::time::Duration;
+
+use chary_client::{Metadata, Resource};
+use kube::ResourceExt;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use wildmatch::WildMatch;
+
+/// How often a consumer renews the grant's Lease.
+pub const HEARTBEAT: Duration = Duration::from_secs(60);
+/// The annotation on a copy that has the uid of the consumer's object.
+pub const COPY_UID: &str = "chary.dev/consumer-uid";
+/// A binding's condition about its objects.
+pub const SYNCED: &str = "ObjectsSynced";
+
+/// Whether a sync wrote this object of the provider's.
+pub fn is_copy(object: &Value) -> bool {
+    object["metadata"]["annotations"][COPY_UID].is_string()
+}
+
+pub fn is_copy_metadata(object: &Metadata) -> bool {
+    object.annotations().contains_key(COPY_UID)
+}
+
+pub fn core_resource(kind: &str, plural: &str) -> Resource {
+    let namespaced = kind != "Namespace";
+    Resource { api_version: "v1".into(), kind: kind.into(), plural: plural.into(), namespaced }
+}
+
+/// In a pattern, `*` stands for any text.
+pub fn matches_any(patterns: &[String], text: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(text))
+}
+
+/// SHA-256 over compact JSON with sorted keys.
+pub fn digest(value: &Value) -> String {
+    let mut canonical = value.clone();
+    canonical.sort_all_objects();
+    hex::encode(Sha256::digest(canonical.to_string()))
+}

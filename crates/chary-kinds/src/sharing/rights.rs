@@ -1,0 +1,76 @@
+//! What a consumer's credential may do on the provider, as RBAC rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chary_api::sharing::Direction;
+use serde_json::{Value, json};
+
+use super::offer::CONSUMER;
+use super::schemas::{Api, Terms};
+use super::{Prefixed, Requests};
+
+pub(super) const READ: [&str; 3] = ["get", "list", "watch"];
+/// There is none to status: only the provider says how an object is doing.
+const SYNC: [&str; 6] = ["get", "list", "watch", "create", "patch", "delete"];
+/// The chart's policy chary-consumer-limits confines these to what the consumer has sent.
+const SEND: [&str; 3] = ["create", "update", "delete"];
+
+/// In the grant's own namespace.
+pub(super) fn at_home(requests: &Requests) -> Value {
+    let named = |group: &str, resource: &str, verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "resourceNames": [CONSUMER], "verbs": verbs});
+    let rules = [
+        json!({"apiGroups": [chary_api::GROUP], "resources": ["boundschemas"], "verbs": READ}),
+        core("configmaps", &READ),
+        named("coordination.k8s.io", "leases", &["get", "list", "watch", "patch"]),
+        named("", "serviceaccounts/token", &["create"]),
+    ];
+    rules.into_iter().chain(events(requests)).collect()
+}
+
+/// In each namespace that stands for one of the consumer's.
+pub(super) fn in_namespace(apis: &BTreeMap<String, Api>, requests: &Requests) -> Value {
+    let (mut crds, mut related) = (Vec::new(), BTreeSet::new());
+    for (crd, api) in apis {
+        if let Terms::Namespaced(kinds) = &api.terms {
+            crds.push(crd.as_str());
+            related.extend(kinds.iter().copied());
+        }
+    }
+    let read: BTreeSet<_> = related.iter().map(|(kind, _)| *kind).collect();
+    let sent = related.iter().filter(|(_, direction)| *direction == Direction::Up);
+    (to_kinds(crds, &SYNC).into_iter())
+        .chain(read.iter().map(|kind| core(kind.plural(), &READ)))
+        .chain(sent.map(|(kind, _)| core(kind.plural(), &SEND)))
+        .chain(events(requests))
+        .collect()
+}
+
+/// To cluster-scoped copies, one by one. A name limits an apply that creates, and a list or watch that selects it.
+/// A request without one, such as a POST or a list of all, matches no rule.
+pub(super) fn to_names(prefixed: &Prefixed) -> Value {
+    let rule = |(crd, copies): (&str, BTreeSet<String>)| {
+        let mut rule = to_kinds([crd], &SYNC).pop()?;
+        rule["resourceNames"] = json!(copies);
+        Some(rule)
+    };
+    prefixed.copies().into_iter().filter_map(rule).collect()
+}
+
+/// One rule for each group of `crds`.
+pub(super) fn to_kinds<'a>(crds: impl IntoIterator<Item = &'a str>, verbs: &[&str]) -> Vec<Value> {
+    let mut plurals = BTreeMap::<_, BTreeSet<_>>::new();
+    for (plural, group) in crds.into_iter().filter_map(|crd| crd.split_once('.')) {
+        plurals.entry(group).or_default().insert(plural);
+    }
+    let rule =
+        |(group, plurals)| json!({"apiGroups": [group], "resources": plurals, "verbs": verbs});
+    plurals.into_iter().map(rule).collect()
+}
+
+fn events(requests: &Requests) -> Option<Value> {
+    requests.events.then(|| core("events", &READ))
+}
+
+fn core(resource: &str, verbs: &[&str]) -> Value {
+    json!({"apiGroups": [""], "resources": [resource], "verbs": verbs})
+}

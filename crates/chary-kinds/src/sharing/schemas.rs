@@ -1,0 +1,240 @@
+//! A grant's BoundSchemas.
+//!
+//! A real CRD takes megabytes once it is parsed, and a plan holds it several times. So one that the planner found
+//! as it should be is not read again until a watch has news.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chary_api::sharing::{
+    APIExportSpec, BoundSchemaSpec, Direction, RelatedKind, SOURCE_HASH_ANNOTATION,
+    SchemaUpdatePolicy,
+};
+use chary_client::{Reader, Resource, WatchSet};
+use chary_plan::{Failure, Ref, TargetSet, Unhealthy, schema};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::layout::Layout;
+use super::{BOUND_SCHEMA, crd_ref, parse, source};
+use crate::{Context, DesiredState, PlanResult, Review, TargetResult, TargetState};
+
+/// What a BoundSchema entitles its consumer to.
+#[derive(Clone, PartialEq)]
+pub(super) enum Terms {
+    Namespaced(BTreeSet<(RelatedKind, Direction)>),
+    Prefixed,
+    SchemaOnly,
+}
+
+impl Terms {
+    fn of(spec: &BoundSchemaSpec) -> Self {
+        if spec.crd.is_namespaced() {
+            Self::Namespaced(spec.all_related().map(|it| (it.kind, it.direction)).collect())
+        } else if spec.shares_objects() {
+            Self::Prefixed
+        } else {
+            Self::SchemaOnly
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Api {
+    /// They follow the BoundSchema as it stands, which may be pinned.
+    pub terms: Terms,
+    /// How this cluster serves the kind, if it does.
+    pub resource: Option<Resource>,
+}
+
+/// One look at a BoundSchema and its source.
+#[derive(Clone)]
+struct Reading {
+    api: Api,
+    export: APIExportSpec,
+    watches: Arc<WatchSet>,
+    time: Instant,
+}
+
+/// A grant's readings for which the planner found nothing to do.
+#[derive(Default)]
+struct Settled(Mutex<BTreeMap<String, Reading>>);
+
+#[derive(Default)]
+pub(super) struct Schemas {
+    /// By the CRD's name.
+    pub apis: BTreeMap<String, Api>,
+    readings: BTreeMap<String, Reading>,
+}
+
+/// What the BoundSchemas follow.
+pub(super) struct Origin<'a> {
+    pub layout: &'a Layout,
+    pub export: Option<&'a APIExportSpec>,
+    pub policy: SchemaUpdatePolicy,
+}
+
+impl Schemas {
+    /// Adds the BoundSchemas to `desired`. A missing export or source leaves one as it is.
+    pub async fn read(
+        context: &dyn Context,
+        origin: Origin<'_>,
+        desired: &mut DesiredState,
+        gaps: &mut Vec<Unhealthy>,
+    ) -> Result<Self, Failure> {
+        let mut settled = std::mem::take(&mut *context.keep(Settled::default).0.lock());
+        let crds =
+            origin.export.map_or_else(|| recorded(context), |it| it.crds.iter().cloned().collect());
+        let mut schemas = Self::default();
+        for crd in crds {
+            let at = origin.layout.inside().schema(&crd);
+            if let Some(reading) = settled.remove(&crd).filter(|it| it.holds(&origin, &at, context))
+            {
+                desired.kept.push(at);
+                schemas.apis.insert(crd.clone(), reading.api.clone());
+                schemas.readings.insert(crd, reading);
+                continue;
+            }
+            let (reader, known_gaps) = (context.base().reader.apart(), gaps.len());
+            let found = origin.read(&crd, context, &reader, gaps).await;
+            let watches = reader.watches().clone();
+            context.base().reader.watches().share(&watches);
+            let Some((api, spec, hash)) = found? else { continue };
+            desired.targets.push(origin.layout.schema(&crd, spec, &hash));
+            if let Some(export) = origin.export.filter(|_| gaps.len() == known_gaps).cloned() {
+                let reading = Reading { api: api.clone(), export, watches, time: Instant::now() };
+                schemas.readings.insert(crd.clone(), reading);
+            }
+            schemas.apis.insert(crd, api);
+        }
+        Ok(schemas)
+    }
+
+    /// Remembers those that are as they should be. False if one has other terms now than the rights were made for.
+    pub fn settle(&mut self, result: &PlanResult, context: &dyn Context) -> bool {
+        let mut has_same_terms = true;
+        for target in result.targets.iter().filter(|it| it.at.kind == BOUND_SCHEMA) {
+            let spec = target.live.as_ref().and_then(|live| spec_of(live.whole.expose()).ok());
+            let terms = spec.as_ref().map(Terms::of);
+            let has_moved = terms
+                .zip(self.apis.get(&target.at.name))
+                .is_some_and(|(now, api)| now != api.terms);
+            has_same_terms &= !has_moved;
+            if has_moved || target.state != TargetState::Matches {
+                self.readings.remove(&target.at.name);
+            }
+        }
+        *context.keep(Settled::default).0.lock() = std::mem::take(&mut self.readings);
+        has_same_terms
+    }
+}
+
+impl Reading {
+    fn holds(&self, origin: &Origin, at: &Ref, context: &dyn Context) -> bool {
+        origin.export == Some(&self.export)
+            && self.time.elapsed() < context.base().interval
+            && !context.base().is_requested()
+            && context.inventory().get(at).is_some()
+            && context.base().reader.watches().share(&self.watches)
+    }
+}
+
+impl Origin<'_> {
+    /// A BoundSchema's spec and hash as they should be.
+    async fn read(
+        &self,
+        crd: &str,
+        context: &dyn Context,
+        reader: &Reader,
+        gaps: &mut Vec<Unhealthy>,
+    ) -> Result<Option<(Api, BoundSchemaSpec, String)>, Failure> {
+        let (bound, hash) =
+            match context.cluster().get(reader, &self.layout.inside().schema(crd)).await? {
+                Some(it) => (Some(spec_of(&it)?), recorded_hash(&it).map(str::to_owned)),
+                None => (None, None),
+            };
+        let found = context.cluster().get(reader, &crd_ref(crd)).await?;
+        let resource = found.as_ref().and_then(source::resource);
+        let latest = match (self.export, found) {
+            (Some(export), Some(found)) => Some(source::offered(&found, export, bound.as_ref())?),
+            (Some(_), None) => {
+                gaps.push(source::missing(crd).into());
+                None
+            }
+            (None, _) => None,
+        };
+        let Some(terms) = bound.as_ref().or(latest.as_ref()).map(Terms::of) else {
+            return Ok(None);
+        };
+        let (spec, hash) = match (latest, bound) {
+            // The update would be held, and the annotation with it. So the annotation goes first, alone.
+            (Some(latest), Some(bound))
+                if hash.is_none()
+                    && self.policy == SchemaUpdatePolicy::Never
+                    && latest != bound =>
+            {
+                gaps.push(Unhealthy::progressing(format!(
+                    "restoring the hash of BoundSchema {crd}"
+                )));
+                (Some(bound), None)
+            }
+            (None, bound) => (bound, hash),
+            (latest, _) => (latest, None),
+        };
+        Ok(spec.map(|spec| {
+            let hash = hash.unwrap_or_else(|| source::hash(&spec));
+            (Api { terms, resource }, spec, hash)
+        }))
+    }
+}
+
+/// The CRDs whose BoundSchemas the grant has made.
+pub(super) fn recorded(context: &dyn Context) -> BTreeSet<String> {
+    let inventory = context.inventory();
+    inventory.iter().filter(|it| it.at.kind == BOUND_SCHEMA).map(|it| it.at.name.clone()).collect()
+}
+
+fn spec_of(schema: &Value) -> Result<BoundSchemaSpec, Failure> {
+    parse(BOUND_SCHEMA, &schema["spec"])
+}
+
+fn recorded_hash(schema: &Value) -> Option<&str> {
+    schema["metadata"]["annotations"][SOURCE_HASH_ANNOTATION].as_str()
+}
+
+fn is_as_written(schema: &Value) -> bool {
+    spec_of(schema).ok().map(|spec| source::hash(&spec)).as_deref() == recorded_hash(schema)
+}
+
+/// Those that differ from their source only because it has changed. One that was edited by hand is a fault.
+pub(super) fn behind_source(result: &PlanResult) -> Option<TargetSet> {
+    let is_behind = |it: &&TargetResult| {
+        it.at.kind == BOUND_SCHEMA
+            && it.is_ours
+            && it.state == TargetState::Differs
+            && it.live.as_ref().is_some_and(|live| is_as_written(live.whole.expose()))
+    };
+    let behind: Vec<_> = result.targets.iter().filter(is_behind).map(|it| &it.at).collect();
+    (!behind.is_empty()).then(|| behind.into_iter().collect())
+}
+
+/// Content decides, never the annotation, which anybody can leave as it was.
+pub(super) fn review(policy: SchemaUpdatePolicy, before: &Value, after: &Value) -> Review {
+    if before["spec"] == after["spec"] {
+        return Review::default();
+    }
+    let as_crd = |schema: &Value| json!({"metadata": {"name": schema["metadata"]["name"]}, "spec": schema["spec"]["crd"]});
+    let hold = || {
+        let cause =
+            if is_as_written(before) { "its source has changed" } else { "it was edited by hand" };
+        format!(
+            "the grant's schemaUpdatePolicy is Never, so BoundSchema {} stays although {cause}",
+            before["metadata"]["name"].as_str().unwrap_or_default()
+        )
+    };
+    Review {
+        hold: (policy == SchemaUpdatePolicy::Never).then(hold),
+        findings: schema::check(&as_crd(before), &as_crd(after)),
+    }
+}

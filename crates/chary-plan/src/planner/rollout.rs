@@ -1,0 +1,256 @@
+//! The life of an approval, from the moment that a person gives it until it is used up.
+//!
+//! An approval names a plan by its id. For independent targets it lets that one plan through. An application is
+//! written over several plans, wave by wave, and each has another id. So its approval is kept as one keyed digest
+//! for each change, and a later plan goes through if each of its changes has such a digest.
+
+use std::collections::{BTreeSet, HashSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Change, ChangeSet, Strategy, application};
+use crate::{Action, Fingerprinter, Loss};
+
+/// One owner's approvals during one reconcile. It decides what of a plan may be written.
+#[derive(Clone)]
+pub struct Rollout {
+    given: Approvals,
+    /// Whether an approval has been used up since `given` was read.
+    is_spent: bool,
+    has_written: bool,
+}
+
+/// What an owner has stored of its approvals, and what they are bound to.
+#[derive(Clone)]
+pub struct Approvals {
+    /// A plan's id covers secret values too, so it is keyed.
+    pub key: Fingerprinter,
+    /// The owner's uid, so that an approval works for one resource only.
+    pub owner: String,
+    pub generation: i64,
+    /// The plan id in the owner's annotation.
+    pub annotation: Option<String>,
+    /// How many approvals the owner has used. The count enters each id, so that an approval works once.
+    pub used: Option<i64>,
+    pub run: Option<ApprovedRun>,
+}
+
+// What is left of an application's approved plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ApprovedRun {
+    /// The plan's id.
+    pub id: String,
+    /// The generation that it was approved for. An edit of the spec ends it.
+    pub generation: i64,
+    /// An HMAC for each change that is still to be made.
+    pub changes: Vec<String>,
+}
+
+/// A plan whose question of approval is settled: each change that is due may be written.
+pub struct Approved(ChangeSet);
+
+/// What a [`Target`](crate::Target) asks for before it writes. Only a [`Rollout`] makes one:
+///
+/// ```compile_fail
+/// let permit = chary_plan::Permit(());
+/// ```
+#[derive(Clone, Copy)]
+pub struct Permit(());
+
+/// How much of a change an approval is bound to.
+#[derive(Clone, Copy)]
+enum Binding {
+    /// The manifest, for a target that does not exist yet.
+    Manifest,
+    /// The target's uid, and each changed field with its values.
+    Values,
+    /// The uid, the manifest and which fields change. An estimate can promise no more.
+    Paths,
+}
+
+impl Approved {
+    /// A plan that has nothing due gives no permit.
+    pub fn into_parts(self) -> (ChangeSet, Option<Permit>) {
+        let permit = self.0.changes.iter().any(Change::is_due).then_some(Permit(()));
+        (self.0, permit)
+    }
+}
+
+impl Rollout {
+    pub fn new(mut given: Approvals) -> Self {
+        given.annotation = given.annotation.map(|id| id.trim().into());
+        Self { given, is_spent: false, has_written: false }
+    }
+
+    /// Lets through only the changes that need no approval.
+    pub fn unattended(mut changes: ChangeSet) -> Approved {
+        if changes.policy.strategy == Strategy::Application {
+            application::queue(&mut changes.changes);
+        }
+        Approved(changes)
+    }
+
+    /// The plan's id. It covers the place, each pending target, its changes and what would be lost with it.
+    ///
+    /// If only some changes need approval, the id covers only those, and so stays while the others are written.
+    pub fn id(&self, changes: &ChangeSet) -> String {
+        let needs_approval = changes.pending().any(|change| change.approval().is_some());
+        let mut covered: Vec<_> =
+            changes.pending().filter(|it| it.approval().is_some() || !needs_approval).collect();
+        covered.sort_by_key(|change| change.at());
+        let heading =
+            json!([self.given.owner, self.approvals_used().unwrap_or_default(), changes.place]);
+        let mut parts = vec![heading.to_string().into_bytes()];
+        for change in covered {
+            let (plan, id) = (&change.plan, change.live().map(|live| &live.id));
+            parts.push(json!([plan.at, id, plan.action, plan.adopt]).to_string().into());
+            parts.extend(plan.digests().map(<[u8]>::to_vec));
+            parts.extend(Loss::ids(plan.loss.as_ref()).iter().map(|id| id.clone().into_bytes()));
+        }
+        self.given.key.of(parts)
+    }
+
+    /// The id in the annotation, if `changes` waits for approval and has that id.
+    pub fn accepts(&self, changes: &ChangeSet) -> Option<&str> {
+        let id = self.given.annotation.as_deref()?;
+        (changes.awaits_approval() && id == self.id(changes)).then_some(id)
+    }
+
+    /// Tells that the plan `recorded` was approved earlier. If that plan is still pending and the annotation no
+    /// longer names it, it gets a new id, so that a second approval gets a record of its own.
+    pub fn note_earlier_approval(&mut self, recorded: &str, changes: &ChangeSet) {
+        self.is_spent |= !self.names(recorded) && recorded == self.id(changes);
+    }
+
+    /// Lets through what needs no approval, and what the annotation or the approved run covers.
+    pub fn admit(&mut self, mut changes: ChangeSet) -> Approved {
+        let accepted = self.accepts(&changes).map(String::from);
+        let is_approved = if changes.policy.strategy == Strategy::Application {
+            let generation = self.given.generation;
+            if let Some(id) = accepted {
+                self.given.run =
+                    Some(ApprovedRun { id, generation, changes: self.digests(&changes) });
+                self.is_spent = true;
+            }
+            self.given.run.take_if(|run| run.generation != generation);
+            self.run().is_some_and(|run| self.covers(run, &changes))
+        } else {
+            accepted.is_some()
+        };
+        if is_approved {
+            changes
+                .changes
+                .iter_mut()
+                .filter(|it| it.awaits_approval())
+                .for_each(Change::let_through);
+        }
+        Self::unattended(changes)
+    }
+
+    /// Uses up the approval of what was executed. `rest` is the plan after its execution, and `has_written` tells
+    /// whether a change that needed approval was made.
+    pub fn finish(&mut self, rest: &ChangeSet, has_written: bool) {
+        self.has_written |= has_written;
+        let Some(mut run) = self.given.run.take() else {
+            self.is_spent |= has_written && self.given.annotation.is_some();
+            return;
+        };
+        // While a target cannot be read, its approved change may or may not have been made.
+        if !rest.changes.iter().any(|it| it.failure().is_some() && !it.is_pending()) {
+            let all = [Binding::Manifest, Binding::Values, Binding::Paths];
+            let open = rest.pending().filter(|it| !it.is_terminating());
+            let open: HashSet<_> = open.flat_map(|it| self.digests_of(it, &all, rest)).collect();
+            run.changes.retain(|digest| open.contains(digest));
+        }
+        self.given.run = Some(run).filter(|run| !run.changes.is_empty());
+    }
+
+    /// Uses up the approval of the plan `last`, if that is known to be no longer pending, however that came about.
+    /// A crash right after the write must not leave the approval valid for the same drift later.
+    pub fn expire(&mut self, last: &str, rest: &ChangeSet) {
+        self.is_spent |= self.names(last) && rest.is_known() && self.id(rest) != last;
+    }
+
+    /// Whether the annotation names the plan `id`.
+    pub fn names(&self, id: &str) -> bool {
+        self.given.annotation.as_deref() == Some(id)
+    }
+
+    /// Whether a change that needed approval has been made.
+    pub fn has_written(&self) -> bool {
+        self.has_written
+    }
+
+    /// The next [`Approvals::used`].
+    pub fn approvals_used(&self) -> Option<i64> {
+        if self.is_spent { Some(self.given.used.unwrap_or_default() + 1) } else { self.given.used }
+    }
+
+    /// The next [`Approvals::run`].
+    pub fn run(&self) -> Option<&ApprovedRun> {
+        self.given.run.as_ref()
+    }
+
+    fn digests(&self, changes: &ChangeSet) -> Vec<String> {
+        let of_change = |change: &Change| {
+            let bindings: &[Binding] = match change.plan.action {
+                Action::Create => &[Binding::Manifest],
+                Action::Replace => &[Binding::Values, Binding::Manifest],
+                _ if change.plan.validated => &[Binding::Values],
+                _ => &[Binding::Paths],
+            };
+            self.digests_of(change, bindings, changes)
+        };
+        changes.pending().flat_map(of_change).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn covers(&self, run: &ApprovedRun, changes: &ChangeSet) -> bool {
+        let approved: HashSet<_> = run.changes.iter().collect();
+        let is_approved = |change: &Change| {
+            let bindings: &[Binding] = match change.plan.action {
+                Action::Create => &[Binding::Manifest],
+                _ => &[Binding::Values, Binding::Paths],
+            };
+            let was_shown = |id: &str| approved.contains(&self.digest_of_loss(change, id, changes));
+            bindings
+                .iter()
+                .any(|binding| approved.contains(&self.digest(change, *binding, changes)))
+                && Loss::is_within(change.plan.loss.as_ref(), was_shown)
+        };
+        changes.changes.iter().filter(|it| it.awaits_approval()).all(is_approved)
+    }
+
+    /// Each object that would be lost has a digest of its own, so the approval still holds if some have gone meanwhile.
+    fn digests_of(&self, change: &Change, bindings: &[Binding], set: &ChangeSet) -> Vec<String> {
+        let own = bindings.iter().map(|binding| self.digest(change, *binding, set));
+        let lost = Loss::ids(change.plan.loss.as_ref()).iter();
+        own.chain(lost.map(|id| self.digest_of_loss(change, id, set))).collect()
+    }
+
+    fn digest_of_loss(&self, change: &Change, id: &str, set: &ChangeSet) -> String {
+        self.given
+            .key
+            .of([json!([self.given.owner, set.place, change.at(), "loses", id]).to_string()])
+    }
+
+    fn digest(&self, change: &Change, binding: Binding, set: &ChangeSet) -> String {
+        let (plan, id) = (&change.plan, change.live().map(|live| &live.id));
+        let manifest = change.step().map_or(&Value::Null, |step| step.desired.doc.expose());
+        let bound = match binding {
+            Binding::Manifest => json!([manifest]),
+            Binding::Values => {
+                let digests: Vec<_> = plan.digests().map(hex::encode).collect();
+                json!([id, plan.action, plan.adopt, digests])
+            }
+            Binding::Paths => {
+                let paths: Vec<_> = plan.changes.iter().map(|it| &it.path).collect();
+                json!([id, plan.action, plan.adopt, manifest, paths])
+            }
+        };
+        self.given
+            .key
+            .of([json!([self.given.owner, set.place, plan.at]).to_string(), bound.to_string()])
+    }
+}

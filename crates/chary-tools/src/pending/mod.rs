@@ -1,0 +1,127 @@
+//! The plan in a Chary resource's status: reading it, and approving it.
+
+mod show;
+
+use chary_api::status::PendingPlan;
+use chary_api::{APPROVE_ANNOTATION, APPROVER_ANNOTATION};
+use chary_client::{Cluster, Patch};
+use chary_cluster::field_manager;
+use chary_plan::{
+    Action, Difference, Doc, Failure, Mode, Plan, Reason, Ref, SavedPlan, kubernetes,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::catalog::{Catalog, existing};
+use super::history::Records;
+use super::overview::current_status;
+use super::plan::describe;
+
+const FIELD_MANAGER: &str = "chary-approve";
+
+/// What the operator says that it would do for one resource, at its current generation.
+pub struct Pending {
+    pub at: Ref,
+    /// `None` if nothing differs.
+    pub plan: Option<PendingPlan>,
+    /// The mode, if it would keep even an approved plan from being applied.
+    pub restricting_mode: Option<Mode>,
+    /// All of the plan, from its record. One that waits for no approval has none.
+    pub whole: Option<Plan>,
+    targets: usize,
+    resource: Doc,
+}
+
+impl Pending {
+    /// Reads `KIND/NAME`. It fails where the status cannot say whether anything differs.
+    pub async fn read(cluster: &Cluster, address: &str, namespace: &str) -> Result<Self, Failure> {
+        let at = Catalog::of_chary(cluster).await?.locate(address, namespace)?;
+        let resource = existing(cluster, &at).await?;
+        let mut pending = Self::of(at.clone(), &resource)?;
+        let record = current_status(&resource).and_then(|status| status.record);
+        if let Some(open) =
+            record.filter(|it| pending.plan.as_ref().is_some_and(|plan| plan.id == it.id))
+        {
+            pending.whole = match Records::of_resource(cluster, at, &resource)
+                .read(&open.id, Some(&open.sha256))
+                .await
+            {
+                Ok((_, plan)) => Some(plan),
+                // Roles of one's own, from before there were records. The status says what it lacks.
+                Err(Failure { reason: Reason::Forbidden | Reason::NotFound, .. }) => None,
+                Err(failure) => return Err(failure),
+            };
+        }
+        Ok(pending)
+    }
+
+    /// How this plan differs from the one that was `reviewed` for the resource.
+    pub async fn differences(
+        &self,
+        cluster: &Cluster,
+        reviewed: &SavedPlan,
+    ) -> Result<Result<Vec<Difference>, String>, Failure> {
+        if let Some(elsewhere) =
+            reviewed.mismatch(&describe(cluster).await?, &reviewed.field_manager)
+        {
+            return Ok(Err(elsewhere));
+        }
+        let is_own = reviewed.field_manager == field_manager(&self.at);
+        Ok(Ok(reviewed.differences_for(&self.at, is_own, self.recorded()?)))
+    }
+
+    pub fn recorded(&self) -> Result<&Plan, Failure> {
+        self.whole.as_ref().ok_or_else(|| {
+            Failure::new(Reason::NotFound, format!(
+                "the whole plan of {} is not at hand: only one that waits for approval has a PlanRecord, and reading it takes the right to list those",
+                self.at
+            ))
+        })
+    }
+
+    fn of(at: Ref, resource: &Value) -> Result<Self, Failure> {
+        let Some(status) = current_status(resource) else {
+            let message = format!(
+                "Chary has not reported on {at} as it is now; try again, or check that the operator runs"
+            );
+            return Err(Failure::new(Reason::DependencyNotReady, message));
+        };
+        let condition = status.condition("UpToDate").or(status.condition("Ready"));
+        if let Some(condition) = condition
+            .filter(|it| it.status == "Unknown" || (it.status == "False" && status.plan.is_none()))
+        {
+            let message = format!("{at} has no plan ({}): {}", condition.reason, condition.message);
+            return Err(Failure::new(Reason::DependencyNotReady, message));
+        }
+        let resources = || status.plan.iter().flat_map(|plan| &plan.resources);
+        let mode = Mode::deserialize(&resource["spec"]["mode"]).unwrap_or_default();
+        let restricting_mode = resources().any(|it| !mode.allows(it.action)).then_some(mode);
+        // An observer keeps no inventory, but has a target.
+        let pruned =
+            resources().filter(|it| matches!(it.action, Action::Delete | Action::Release)).count();
+        let wanted =
+            resource["status"]["resources"]["total"].as_u64().map(|it| it as usize + pruned);
+        let targets = wanted.unwrap_or(status.inventory.len().max(1));
+        Ok(Self {
+            at,
+            plan: status.plan,
+            restricting_mode,
+            whole: None,
+            targets,
+            resource: kubernetes::whole(resource.clone()),
+        })
+    }
+
+    /// Lets the plan `id` through. If the plan has changed since, nothing is.
+    pub async fn approve(&self, cluster: &Cluster, id: &str) -> Result<(), Failure> {
+        // Without a name it is an approval all the same, and its record says so.
+        let approver = cluster.user_name().await.ok().flatten().map(|name| format!("{id} {name}"));
+        let patch = json!({"metadata": {"annotations": {APPROVE_ANNOTATION: id, APPROVER_ANNOTATION: approver}}});
+        let patched = cluster
+            .merge_patch::<Value>(Patch::of(&self.at, &self.resource, &patch), FIELD_MANAGER)
+            .await;
+        patched
+            .map(drop)
+            .map_err(|error| error.failure.context(format!("cannot approve {}", self.at)))
+    }
+}

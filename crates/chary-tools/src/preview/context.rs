@@ -1,0 +1,61 @@
+//! The command line's [`Context`]: plain reads with the user's rights, and no watch.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chary_client::Cluster;
+use chary_cluster::ReadOnlyCluster;
+use chary_kinds::{Context, ContextBase, Login, Purpose, ResourceId, Stored};
+use chary_plan::{Claim, Failure, Ref};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Previewer;
+
+pub(super) struct PreviewContext<'a> {
+    pub base: ContextBase,
+    pub previewer: &'a Previewer,
+    /// The cluster that the resource's targets are in.
+    pub target_cluster: Mutex<Cluster>,
+}
+
+#[async_trait]
+impl Context for PreviewContext<'_> {
+    fn base(&self) -> &ContextBase {
+        &self.base
+    }
+
+    async fn get_cached(&self, at: &Ref) -> Result<Option<Value>, Failure> {
+        Ok(self.previewer.cluster.get(at).await?)
+    }
+
+    /// A resource of the input counts as it would be stored.
+    async fn stored(&self, id: &ResourceId) -> Result<Option<Arc<Stored>>, Failure> {
+        let at = id.to_ref();
+        let resource = match self.previewer.input.get(&at) {
+            Some(resource) => Some(resource.clone()),
+            None => self.previewer.cluster.get(&at).await?,
+        };
+        resource.map(|it| Stored::of_value(&at.kind, &it).map(Arc::new)).transpose()
+    }
+
+    fn check_dependencies(&self, _: &[ResourceId]) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn as_account(&self, _: &str, _: &str) -> Result<ReadOnlyCluster, Failure> {
+        Ok((&self.previewer.cluster).into())
+    }
+
+    async fn remote(&self, login: &Login) -> Result<ReadOnlyCluster, Failure> {
+        let cluster = login.connect(&self.previewer.cluster).await?;
+        if let Purpose::Targets(_) = login.purpose {
+            self.target_cluster.lock().clone_from(&cluster);
+        }
+        Ok((&cluster).into())
+    }
+
+    fn held_by_another(&self) -> Arc<dyn Fn(&Claim) -> bool + Send + Sync> {
+        Arc::new(|_| false)
+    }
+}
