@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::yaml::Misread;
 
-/// The most characters, quotes and escapes included, of a key that `?` does not announce.
+/// The longest mapping key, quotes and escapes included, that YAML accepts without a leading `?`.
 pub const LONGEST_IMPLICIT_KEY: usize = 1024;
 
 /// `value` in a spelling that the server reads back unchanged. It is JSON too, unless a key is very long.

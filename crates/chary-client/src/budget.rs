@@ -9,11 +9,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// For all work together. Like the next two, it counts each text once, as parsed.
+/// The bytes that all running work may reserve together. All three limits count each text once, at its parsed size.
 const LIMIT: usize = 10 << 20;
-/// For one tenant, whose webhook may hang. Larger work counts as this much, and so leaves the rest to others.
+/// The bytes that one tenant may reserve, and the most that a larger reservation counts for. A tenant whose webhook
+/// hangs thus leaves the rest of the budget to others.
 const SHARE: usize = 6 << 20;
-/// Work that stays below this never waits. A count bounds it.
+/// A reservation below this size never waits. The number of workers bounds such reservations.
 const FREE: usize = 256 << 10;
 
 #[derive(Default)]
@@ -22,18 +23,19 @@ pub struct MemoryBudget {
     changed: Notify,
 }
 
-/// What one piece of work has of the budget, until it is dropped.
+/// The part of the memory budget that one piece of work holds, until this value is dropped.
 pub struct Reservation {
     budget: Arc<MemoryBudget>,
     tenant: Box<str>,
-    /// Its number among the holders, once it is one, and the bytes that it needs.
+    /// The reservation's key in [`Holders`], once it has one, and the bytes that it needs.
     state: tokio::sync::Mutex<(Option<u64>, usize)>,
 }
 
-/// By age.
+/// The reservations that count against the budget, oldest first.
 #[derive(Default)]
 struct Holders(BTreeMap<u64, Holder>);
 
+/// One reservation's entry in the memory budget.
 struct Holder {
     tenant: Box<str>,
     bytes: usize,
@@ -62,7 +64,7 @@ impl Reservation {
             if holders.lock().grant(number, (*needed).min(SHARE)) {
                 return;
             }
-            // An older one may have been waiting for this one to end.
+            // An older reservation may be waiting for this one to end, and must learn that this one waits too.
             if !std::mem::replace(&mut has_waited, true) {
                 changed.notify_waiters();
             }
@@ -87,7 +89,7 @@ impl Holders {
         number
     }
 
-    /// Lets a holder have `bytes` if they fit. If all wait for each other, the oldest goes over the limit.
+    /// Lets a holder have `bytes` if they fit. If all holders wait for each other, the oldest may go over the limit.
     fn grant(&mut self, number: u64, bytes: usize) -> bool {
         let Some(mut asker) = self.0.remove(&number) else { return true };
         let others = || self.0.values();

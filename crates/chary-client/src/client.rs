@@ -30,6 +30,7 @@ pub struct Cluster {
     gate: Option<WriteGate>,
 }
 
+/// The connections and caches that all clones of a [`Cluster`] share, whichever user they impersonate.
 pub(crate) struct Shared {
     transport: Transport,
     namespace: String,
@@ -39,7 +40,7 @@ pub(crate) struct Shared {
     pub(crate) place: Place,
     pub(crate) discovery: Discovery,
     pub(crate) informers: Informers,
-    /// For the pages that are read ahead, each of which is held whole.
+    /// Limits how many list pages are read ahead at once, since each page is held in memory whole.
     pub(crate) pages: Semaphore,
 }
 
@@ -51,7 +52,7 @@ pub struct Request {
     accept: &'static str,
     body: Option<(&'static str, Bytes)>,
     limit: Option<ReplyLimit>,
-    /// What the server may quote in a refusal or a warning. Their secrets are removed from both.
+    /// The objects that the server may quote in a refusal or a warning. Their secrets are removed from such messages.
     quotable: Vec<Doc>,
 }
 
@@ -159,7 +160,7 @@ impl Cluster {
         Ok(Shared::new(access.load()?, Place::local(), observer).await?.into())
     }
 
-    /// The cluster that a kubeconfig from a Secret leads to. Its server is asked which one that is.
+    /// Connects to the cluster of a kubeconfig from a Secret, and asks its API server for the cluster's identity.
     pub async fn remote(&self, kubeconfig: &str, exec: ExecPlugins) -> Result<Self, Failure> {
         let local = &self.shared;
         let mut remote = self.reach(Config::from_secret(kubeconfig, exec)?).await?;
@@ -180,8 +181,8 @@ impl Cluster {
         Ok(Config::from_secret(kubeconfig, ExecPlugins::Allowed)?.authority.digest)
     }
 
-    /// As [`remote`](Self::remote) without a request, for a cluster that holds no targets. It is known by its URL.
-    /// `token` takes the place of the kubeconfig's own.
+    /// Connects to an APIBinding's provider, which holds no targets. Unlike [`remote`](Self::remote), this makes no
+    /// request, and names the cluster by its URL. `token` replaces the kubeconfig's own token.
     pub async fn provider(&self, kubeconfig: &str, token: Option<&str>) -> Result<Self, Failure> {
         let mut config = Config::from_secret(kubeconfig, ExecPlugins::Refused)?;
         if let Some(token) = token {
@@ -200,7 +201,7 @@ impl Cluster {
         Ok(remote)
     }
 
-    /// From now on, `observer` is told of long waits. Only the first one given counts.
+    /// From now on, `observer` is told of long waits. Only the first observer that is set counts.
     pub fn report_waits(&self, observer: WaitObserver) {
         self.shared.transport.wait_observer.get_or_init(|| observer);
     }
@@ -211,14 +212,14 @@ impl Cluster {
         Self { user: Some(user.into()), ..self.clone() }
     }
 
-    /// Under the connection's own identity, as for discovery, which all identities share.
+    /// This cluster without impersonation. Discovery uses it, because all identities share the answers.
     #[must_use]
     pub fn own(&self) -> Self {
         Self { user: None, ..self.clone() }
     }
 
-    /// The same cluster, for writes that may be made only while `gate` is open. The clusters that are reached
-    /// from it share the gate.
+    /// The same cluster, with writes allowed only while `gate` is open. Remote clusters that are connected through the
+    /// result share the gate.
     #[must_use]
     pub fn behind(&self, gate: &WriteGate) -> Self {
         Self { gate: Some(gate.clone()), ..self.clone() }
@@ -234,18 +235,18 @@ impl Cluster {
         self.shared.transport.server().as_str()
     }
 
-    /// The kubeconfig's context. There is none in a Pod, or where flags say it all.
+    /// The name of the kubeconfig's context. There is none in a Pod, or where flags give every setting.
     pub fn context(&self) -> Option<&str> {
         self.shared.context.as_deref()
     }
 
-    /// Such as `cluster-5d1c0f7e2b9a4c36`: no secret, and the same for everybody, by whatever URL they
-    /// come. It takes one request, once, and no right.
+    /// A name for the cluster, such as `cluster-5d1c0f7e2b9a4c36`. It is no secret, and is the same for every user and
+    /// every URL of the cluster. Finding it takes one request, once, and no RBAC right.
     pub async fn identity(&self) -> Result<&str, Failure> {
         self.shared.identity().await
     }
 
-    /// The cluster in the inventory: `local`, or a name for another.
+    /// The cluster's name in inventory entries: `local`, or a name for a remote cluster.
     pub fn place(&self) -> &str {
         &self.shared.place.in_inventory
     }
@@ -260,7 +261,7 @@ impl Cluster {
         self.shared.place.former.as_deref()
     }
 
-    /// A digest of the cluster's CA, which any kubeconfig that leads here agrees in.
+    /// A digest of the cluster's CA. Every kubeconfig for this cluster yields the same digest.
     pub fn authority(&self) -> &str {
         &self.shared.authority.digest
     }
@@ -269,7 +270,7 @@ impl Cluster {
         self.user.is_some()
     }
 
-    /// Whether a place in an inventory is the cluster that the process was pointed at.
+    /// Whether `place`, a cluster's name in an inventory entry, means the cluster that the process was pointed at.
     pub fn is_local(place: &str) -> bool {
         [place::LOCAL, place::LOCAL_BY_SECRET].contains(&place)
     }
@@ -319,7 +320,7 @@ impl Cluster {
         Err(Error { failure: error.failure.scrubbed(&request.scrubber()), ..error })
     }
 
-    /// Returns the answer, whatever its status.
+    /// Sends a request, and returns the response whatever its HTTP status.
     async fn exchange(&self, request: &Request) -> Result<Response<Chunks>, Error> {
         let query = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(&request.query)

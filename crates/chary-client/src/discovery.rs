@@ -88,6 +88,7 @@ pub(crate) struct Discovery {
     plain_status: Mutex<HashMap<String, HashSet<String>>>,
 }
 
+/// The cached kinds of one API version, with the time and any error of the last discovery request.
 #[derive(Default)]
 struct Served {
     resources: Vec<Resource>,
@@ -95,14 +96,15 @@ struct Served {
 }
 
 impl Discovery {
-    /// After a 404 for the kind itself: its CRD is gone, and may come back with another scope.
+    /// Drops the cached answer for `api_version`, after a 404 for a kind itself. The kind's CRD is gone, and may come
+    /// back with another scope.
     pub(crate) fn forget(&self, api_version: &str) {
         self.served.lock().remove(api_version);
     }
 }
 
 impl Cluster {
-    /// Fails with [`Missing::Kind`] if the server does not serve it. A miss is asked about again.
+    /// Looks up a kind, and fails with [`Missing::Kind`] if the server does not serve it. A miss is not cached.
     pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resource, Error> {
         let began = Instant::now();
         let entry =
@@ -111,7 +113,7 @@ impl Cluster {
         let find = |served: &Served| {
             served.resources.iter().find(|resource| resource.kind == kind).cloned()
         };
-        // Those who waited for the lock share the answer that came meanwhile.
+        // Callers that waited for the lock use the discovery answer that arrived while they waited.
         if find(&served).is_none() && served.asked.as_ref().is_none_or(|(when, _)| *when < began) {
             let answer =
                 self.resources(api_version).await.map(|resources| served.resources = resources);
@@ -127,7 +129,7 @@ impl Cluster {
 
     /// `at` in a version that is served now. `None` proves that the kind, and so the object, is gone.
     pub async fn in_served_version(&self, at: &Ref) -> Result<Option<Ref>, Error> {
-        // Only an answer proves that: a 404 could come from a proxy whose server is down.
+        // Only the list of groups proves that a kind is gone. A 404 could come from a proxy whose server is down.
         let groups = self.own().send::<APIGroupList>(Request::get("/apis")).await?.body.groups;
         let mut versions: Vec<_> = (groups.into_iter().filter(|group| group.name == at.group()))
             .flat_map(|group| group.versions)
@@ -142,7 +144,7 @@ impl Cluster {
         Ok(None)
     }
 
-    /// The kinds of one group and version, asked for anew. None, if it is not served.
+    /// The kinds of one group and version, bypassing the cache. The list is empty if that version is not served.
     pub async fn resources(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
         let (kinds, subresources): (Vec<_>, Vec<_>) = self
             .api_resources(api_version)
@@ -172,7 +174,8 @@ impl Cluster {
             && known.get(&at.api_version).is_some_and(|it| it.contains(&at.kind))
     }
 
-    /// The kinds whose objects go with their namespace, each in one version, and why some group did not tell its own.
+    /// The kinds whose objects are deleted with their namespace, each in one version. The failure says why the kinds of
+    /// some API group are missing from the list.
     pub async fn namespaced_kinds(&self) -> Result<(Vec<Resource>, Option<Failure>), Error> {
         let groups = self.own().send::<APIGroupList>(Request::get("/apis")).await?.body.groups;
         let versions =
@@ -211,7 +214,7 @@ impl Cluster {
         Ok(Ref { namespace, ..at })
     }
 
-    /// The server's version, which is null if it keeps that to itself. Fails if there is no talking to it.
+    /// The server's version, or null if the server does not tell it. Fails if the server cannot be reached.
     pub async fn server_version(&self) -> Result<Value, Failure> {
         match self.send(Request::get("/version")).await {
             Err(Error { code: Some(403 | 404), .. }) => Ok(Value::Null),

@@ -3,7 +3,8 @@
 use chary_plan::{Failure, Reason};
 use serde::Deserialize;
 
-/// Its message holds no secret of the request that it answers: see [`Request`](crate::Request).
+/// A failed request. The message holds no secret of the objects that the request names as quotable: see
+/// [`Request`](crate::Request).
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{failure}")]
 pub struct Error {
@@ -95,13 +96,13 @@ impl Error {
         }
     }
 
-    /// Whether RBAC refused the request, rather than admission its content.
+    /// Whether RBAC refused the request. A refusal of the request's content by admission does not count.
     pub fn is_missing_right(&self) -> bool {
         self.code == Some(401)
             || (self.code == Some(403) && is_missing_right(&self.failure.message))
     }
 
-    /// Whether there is no verdict: the server is out of reach, overloaded or broken.
+    /// Whether the request was neither accepted nor refused: the server is out of reach, overloaded or broken.
     pub fn is_unanswered(&self) -> bool {
         self.failure.reason == Reason::Unreachable
     }

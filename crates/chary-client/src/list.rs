@@ -18,11 +18,11 @@ pub const AS_METADATA: &str =
 pub(crate) const AS_METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: usize = 500;
-/// A page is held whole.
+/// The size limit of one list page, which is held in memory whole.
 const PAGE_BYTES: ReplyLimit = ReplyLimit(8 << 20);
 
-/// How many items a page has. A server cuts pages by count alone, so one that turns out too large is given up,
-/// and asked for again with fewer.
+/// How many items to ask for in one page. A server cuts pages by count alone, so a page that turns out too large is
+/// abandoned, and asked for again with fewer items.
 pub(crate) struct PageSize {
     most: usize,
     next: AtomicUsize,
@@ -52,7 +52,7 @@ impl PageSize {
     }
 }
 
-/// Its items stay JSON text, since parsed they take several times the memory.
+/// One page of a list. The items stay JSON text, since parsed they take several times the memory.
 #[derive(Deserialize)]
 pub struct Page {
     pub metadata: ListMeta,
@@ -75,7 +75,7 @@ pub fn typed(item: &RawValue, api_version: &str, kind: &str) -> Option<Value> {
 }
 
 impl Cluster {
-    /// The objects' metadata alone, in one request: for a collection that is small but for its objects' size.
+    /// Lists only the objects' metadata, in one request. It suits a collection of a few large objects.
     pub async fn list_metadata(
         &self,
         resource: &Resource,
@@ -89,7 +89,7 @@ impl Cluster {
         Ok(items.filter_map(|item| item.get_mut("metadata").map(Value::take)).collect())
     }
 
-    /// Every page.
+    /// Lists a whole collection, page by page.
     pub async fn list(
         &self,
         resource: &Resource,

@@ -11,11 +11,11 @@ use serde_json::value::RawValue;
 
 use crate::{Cluster, Error};
 
-/// Fewer objects of one kind and namespace are read singly.
+/// With fewer wanted objects of one kind and namespace than this, each is read with a GET.
 const WORTH_A_LIST: usize = 5;
-/// A list is cut at this many items for each that is wanted, in case they are a few among thousands.
+/// A list stops after this many items for each wanted object, in case the wanted ones are a few among thousands.
 const ITEMS_PER_WANTED: usize = 10;
-/// Of ordinary objects, so many fit in the bytes of a page.
+/// The most items in one page. This many ordinary objects fit in a page's size limit.
 const LONGEST_PAGE: usize = 1000;
 const LISTS_AT_ONCE: usize = 16;
 
@@ -32,11 +32,11 @@ pub(crate) fn by_collection(objects: impl IntoIterator<Item = Ref>) -> HashMap<R
     collections
 }
 
-/// What lists have shown. Each object serves one read, and `None` is proven absence.
+/// Objects that were read ahead by list. Each entry serves one read, and `None` means that the object is proven absent.
 #[derive(Default)]
 pub(crate) struct ListCache(Mutex<HashMap<Ref, Option<Box<RawValue>>>>);
 
-/// How many more bytes some lists may keep. What finds no room is read singly.
+/// How many more bytes the lists that share this quota may keep. An object that does not fit is read with a GET.
 #[derive(Default)]
 pub(crate) struct ByteQuota(AtomicUsize);
 
@@ -67,7 +67,8 @@ pub(crate) struct Extent<'a> {
 }
 
 impl ListCache {
-    /// Where a list fails, the single reads will say why, if they fail too.
+    /// Lists the collections that hold many of the wanted objects. A failed list is ignored: each object is then read
+    /// with a GET, which reports its own error.
     pub(crate) async fn within(
         cluster: &Cluster,
         collections: HashMap<Ref, Names>,
@@ -83,7 +84,8 @@ impl ListCache {
         cache
     }
 
-    /// Takes `names` from the first pages of a collection. Returns the list's resourceVersion, if it came to a list.
+    /// Caches the objects called `names` from the first pages of a collection. Returns the list's resourceVersion, if a
+    /// list was made.
     pub(crate) async fn fill(
         &self,
         cluster: &Cluster,
@@ -120,7 +122,7 @@ impl ListCache {
         self.0.lock().contains_key(at)
     }
 
-    /// `None` if `at` was not listed, or has been taken.
+    /// Removes the entry for `at` from the cache. `None` if `at` was not listed, or has been taken already.
     pub(crate) fn take_text(&self, at: &Ref) -> Option<Option<Box<RawValue>>> {
         self.0.lock().remove(at)
     }

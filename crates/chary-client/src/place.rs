@@ -1,4 +1,4 @@
-//! Telling clusters apart, with no right on them.
+//! Telling clusters apart, without needing any RBAC right on them.
 
 use bytes::Bytes;
 use chary_plan::Failure;
@@ -8,21 +8,23 @@ use url::Url;
 use crate::Error;
 use crate::transport::{Transport, Trust};
 
-/// The cluster that the process was pointed at, whatever its CA.
+/// The inventory's name for the cluster that the process was pointed at, whatever that cluster's CA is.
 pub const LOCAL: &str = "local";
-/// The same cluster, when a Secret leads to it. 0.1.0 wrote `local` for any cluster with this one's CA.
+/// The name for the local cluster when it is reached through a kubeconfig from a Secret. Release 0.1.0 wrote `local`
+/// for any cluster with the same CA.
 pub(crate) const LOCAL_BY_SECRET: &str = "local-by-secret";
 
-/// Every identity's request for it goes to the priority level `exempt`, which every cluster has.
+/// A request for this path goes to the API priority level `exempt`, which every cluster has, whoever sends it.
 const PROBE: &str = "/livez";
-/// The server sets it before it checks any right.
+/// The response header with the uid of the request's priority level. The server sets the header before it checks any
+/// right.
 const PRIORITY_LEVEL_UID: &str = "x-kubernetes-pf-prioritylevel-uid";
 
 /// The names of a cluster in a status.
 pub(crate) struct Place {
     pub in_inventory: String,
     pub in_claims: String,
-    /// What 0.1.0 called it, and every other cluster under its CA.
+    /// The name that release 0.1.0 stored for this cluster, and for every other cluster with the same CA.
     pub former: Option<String>,
 }
 
@@ -35,7 +37,8 @@ impl Place {
         Self { in_inventory: LOCAL_BY_SECRET.into(), former: Some(LOCAL.into()), ..Self::local() }
     }
 
-    /// A server can state any identity, so that counts only together with the CA that vouches for it.
+    /// The names of a remote cluster. A server can state any identity, so the identity counts only together with the
+    /// server's CA.
     pub fn remote(authority: &Authority, identity: &str, local: &Authority) -> Self {
         let name = name(Sha256::digest(format!("{} {identity}", authority.digest)));
         let former = if authority.former == local.former { LOCAL } else { &authority.former };
@@ -43,11 +46,13 @@ impl Place {
     }
 }
 
-/// What a kubeconfig alone says of which cluster it leads to.
+/// What a kubeconfig alone says of its cluster: a digest of the CA and the URL's path, or of the whole URL if the
+/// server is not checked against a CA from the kubeconfig.
 #[derive(Clone)]
 pub(crate) struct Authority {
     pub digest: String,
-    /// It differs where the URL counts: 0.1.0 took that as it was written, with its user part.
+    /// The digest as release 0.1.0 made it. It differs where the URL counts, which 0.1.0 took as written, with its user
+    /// part.
     former: String,
 }
 
@@ -67,8 +72,8 @@ impl Authority {
     }
 }
 
-/// Stands for the uid of an object that the cluster made at its first start. A server that runs without
-/// priority and fairness tells none, and is known by its URL.
+/// A cluster's identity, derived from the uid of its `exempt` priority level, which is created at its first start. A
+/// server that runs without priority and fairness tells no uid, and is known by its URL.
 pub(crate) async fn identity(transport: &Transport) -> Result<String, Failure> {
     let mut request = http::Request::new(Bytes::new());
     *request.uri_mut() = http::Uri::from_static(PROBE);
@@ -79,7 +84,7 @@ pub(crate) async fn identity(transport: &Transport) -> Result<String, Failure> {
         Some(uid) => Ok(name(Sha256::digest(uid))),
         None => {
             let refusal = Error::from_reply(code, &[], PROBE);
-            // These may come from before the place where the header is set.
+            // The server can send these errors before it sets the uid header, so they do not show that it has none.
             if code == 401 || (code >= 400 && refusal.is_unanswered()) {
                 return Err(refusal.into());
             }

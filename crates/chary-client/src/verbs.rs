@@ -23,6 +23,7 @@ const JSON_PATCH: &str = "application/json-patch+json";
 const SELF_REVIEWS: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
+/// Whether a write is a server-side dry run or takes effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     DryRun,
@@ -55,7 +56,8 @@ impl<'a> Patch<'a> {
         Self { at, body, quotable: vec![live] }
     }
 
-    /// For a patch that brings secrets of its own, which `next` has.
+    /// Adds `next`, the object after the patch, so that secrets which the patch brings are also removed from the
+    /// server's messages.
     #[must_use]
     pub fn making(mut self, next: &'a Doc) -> Self {
         self.quotable.push(next);
@@ -72,7 +74,8 @@ impl Request {
         self.by(manager, effect).query("fieldValidation", "Strict")
     }
 
-    /// An apply refuses unknown fields in any case. Validation would parse it again, only to find no key twice.
+    /// Sets the parameters of a server-side apply. Field validation is off: an apply refuses unknown fields in any
+    /// case, and validation would parse the body again only to look for repeated keys.
     fn applying(self, manager: &str, effect: Effect) -> Self {
         self.by(manager, effect).query("fieldValidation", "Ignore")
     }
@@ -167,7 +170,7 @@ impl Cluster {
         self.post(&kubernetes::whole(object.clone()), None, manager, Effect::Real).await
     }
 
-    /// `namesake` is the object that has the name now, if any.
+    /// Creates an object. `namesake` is the object that has the name now, if any, whose secrets a refusal could quote.
     pub async fn post(
         &self,
         object: &Doc,
@@ -232,7 +235,8 @@ impl Cluster {
         Ok(self.send::<Value>(request).await?.body["status"]["allowed"] != false)
     }
 
-    /// Deletes this very object, by its uid. If it is gone, or another has its name, there is nothing to do.
+    /// Deletes `object`, guarded by its uid. It is no error if the object is gone, or was replaced by another of its
+    /// name.
     pub async fn delete(&self, object: &Value) -> Result<(), Error> {
         let (uid, object) =
             (json!({"uid": object["metadata"]["uid"]}), kubernetes::whole(object.clone()));
@@ -242,7 +246,7 @@ impl Cluster {
         }
     }
 
-    /// Fails as stale if the object is not as `preconditions` say. One that is gone is no error.
+    /// Deletes an object, and fails as stale unless `preconditions` hold. It is no error if the object is gone.
     pub async fn delete_if(
         &self,
         object: &Doc,
@@ -253,7 +257,8 @@ impl Cluster {
         let mut options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
         let mut query = None;
         if effect == Effect::DryRun {
-            // The server looks at the body alone, and proxies and audit logs at the query.
+            // A dry run is stated twice: the API server reads it from the body alone, and proxies and audit logs from
+            // the query.
             (options["dryRun"], query) = (json!(["All"]), Some(("dryRun", "All")));
         }
         let request = |path| {

@@ -19,7 +19,7 @@ impl<K: Eq + Hash, V> WeakMap<K, V> {
         self.0.lock().get(key)?.upgrade()
     }
 
-    /// Callers that come at once get the same value.
+    /// The value for `key`, made if there is none. Concurrent callers get the same value.
     pub fn get_or_make(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
         self.usable_or_make(key, |_| true, make)
     }

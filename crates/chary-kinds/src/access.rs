@@ -7,8 +7,9 @@ use chary_plan::{Failure, Ref};
 
 use crate::{Context, IndexKeys, Login, Purpose, ResourceId, SecretKey};
 
+/// How an Object or a Bundle reaches its targets: as a ServiceAccount, or through a kubeconfig from a Secret.
 pub(super) struct Access {
-    /// The resource's namespace, or what stands in for one.
+    /// The resource's namespace. A ClusterObject uses its `homeNamespace`, or else the operator's namespace.
     pub home: String,
     pub account: String,
     pub kubeconfig: Option<KubeconfigRef>,
@@ -16,7 +17,7 @@ pub(super) struct Access {
 }
 
 impl Access {
-    /// The index keys that follow from the way to the targets.
+    /// The index keys that name the Secret with the resource's kubeconfig. They are empty if it has no kubeconfig.
     pub fn index_keys(&self) -> IndexKeys {
         let kubeconfig = self.kubeconfig.clone().map(|KubeconfigRef { name, key }| {
             Box::new(SecretKey { namespace: self.home.clone(), name, key })
@@ -50,7 +51,8 @@ impl Access {
     }
 }
 
-/// What a manifest's target may be. Only discovery can tell whether its kind has a namespace.
+/// The two references that a manifest may stand for, with a namespace and without. Only discovery can tell which is
+/// right.
 pub(super) fn possible_targets(at: &Ref, home: &str) -> [Ref; 2] {
     let scopes = [Some(at.namespace.clone().unwrap_or_else(|| home.into())), None];
     scopes.map(|namespace| Ref { namespace, ..at.clone() })

@@ -11,11 +11,11 @@ pub struct Settings {
     pub namespace: String,
     pub cluster_domain: String,
     pub schema_sync_interval: Duration,
-    /// For ClusterObjects alone.
+    /// Whether a kubeconfig from a Secret may run a login plugin. Only ClusterObjects can be allowed to.
     pub kubeconfig_exec: ExecPlugins,
     /// Treats every resource as if its mode were `Observe`.
     pub observe_only: bool,
-    /// In bytes, if the operator has been told.
+    /// The operator's memory limit in bytes, if it has been told one.
     pub memory_limit: Option<usize>,
 }
 

@@ -16,11 +16,13 @@ use tokio::time::Instant;
 pub(crate) use self::plugin::{Interaction, Plugin};
 use crate::transport::ClientCertificate;
 
-/// The kubelet replaces a Pod's token long before it expires.
+/// How long a token file's content is cached. The kubelet replaces a Pod's token long before it expires.
 const TOKEN_FILE_KEPT: SignedDuration = SignedDuration::from_mins(1);
-/// So that a login that the server refuses is not asked for again by every request.
+/// How long a credential that has never worked is kept after its login, although the server refuses it. Otherwise every
+/// request would start a new login.
 const REFUSED_KEPT: SignedDuration = SignedDuration::from_mins(1);
 
+/// Where the credential for a request comes from.
 pub(crate) enum Auth {
     None,
     Header(HeaderValue),
@@ -54,6 +56,7 @@ pub(crate) struct Authenticator {
     last: Mutex<Option<Login>>,
 }
 
+/// The last attempt to obtain a credential, and when it ended.
 struct Login {
     ended: Instant,
     outcome: Result<Arc<Credential>, Failure>,
@@ -81,7 +84,8 @@ impl Authenticator {
         }
     }
 
-    /// After a 401. True if another credential is worth a try.
+    /// Handles a 401 for `credential`. If another credential is worth a try, this revokes `credential` and returns
+    /// true.
     pub fn revoke(&self, credential: &Credential) -> bool {
         let is_renewable = matches!(self.auth, Auth::TokenFile { .. } | Auth::Plugin(_))
             && (credential.has_worked.load(Ordering::Relaxed)

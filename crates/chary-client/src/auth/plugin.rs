@@ -13,9 +13,10 @@ use tokio::process::Command;
 use super::{Credential, bearer};
 use crate::transport::{ClientCertificate, Pem};
 
-/// Only where nobody is logging in by hand.
+/// The time limit of a login plugin. It applies only where no person is logging in by hand.
 const UNATTENDED_DEADLINE: Duration = Duration::from_secs(30);
 
+/// A kubeconfig's `exec` login plugin.
 pub(crate) struct Plugin {
     pub api_version: String,
     pub command: String,
@@ -23,7 +24,7 @@ pub(crate) struct Plugin {
     pub env: Vec<(String, String)>,
     pub install_hint: String,
     pub interaction: Interaction,
-    /// What it asked to be told of the cluster.
+    /// The cluster's details, if the kubeconfig sets `provideClusterInfo` for the plugin.
     pub cluster: Option<Value>,
 }
 
@@ -33,10 +34,11 @@ pub(crate) enum Interaction {
     Always,
     IfAvailable,
     Never,
-    /// Nor standard error, which is the operator's log.
+    /// The plugin gets neither standard input nor standard error, which is the operator's log.
     Unattended,
 }
 
+/// The `status` of the ExecCredential that a login plugin prints.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
@@ -96,7 +98,7 @@ impl Plugin {
         Ok(output.stdout)
     }
 
-    /// No error quotes the output.
+    /// Parses the ExecCredential that the plugin printed. No error quotes that output, since it holds a secret.
     fn parse(&self, output: &[u8]) -> Result<Credential, String> {
         let document = crate::yaml::values(output).unwrap_or_default().into_iter().next();
         let document = document
@@ -115,7 +117,7 @@ impl Plugin {
             (None, None) if header.is_some() => None,
             _ => return Err("printed neither a token nor a certificate with its key".into()),
         };
-        // With a clock that is off, every request would otherwise mean a login.
+        // An expiry in the past is ignored. With a wrong clock, every request would otherwise run the plugin.
         let expires = status.expiration_timestamp.filter(|expires| *expires > Timestamp::now());
         Ok(Credential { header, certificate, expires, ..Default::default() })
     }

@@ -30,7 +30,7 @@ pub struct Access {
     pub timeout: Timeout,
 }
 
-/// One cluster and one user.
+/// The cluster entry and the user entry that were chosen from a kubeconfig.
 pub(super) struct Selection {
     pub context: Option<String>,
     pub cluster: Cluster,
@@ -62,7 +62,7 @@ impl Access {
             cluster.certificate_authority.clone_from(&self.certificate_authority);
             cluster.certificate_authority_data.clear();
         }
-        // The kubeconfig's name is for the kubeconfig's server.
+        // The kubeconfig's `tls-server-name` is meant for the kubeconfig's server, so `--server` drops it.
         if !self.server.is_empty() || !self.tls_server_name.is_empty() {
             cluster.tls_server_name.clone_from(&self.tls_server_name);
         }
@@ -88,7 +88,8 @@ impl Access {
     }
 }
 
-/// What a flag names must exist. What the kubeconfig itself names may be made up for by flags.
+/// Looks up a kubeconfig entry. An entry that a flag names must exist. One that the kubeconfig names may be missing,
+/// since flags can supply its settings.
 fn entry<'a, T: Clone + Default + 'a>(
     what: &str,
     flag: &str,

@@ -23,7 +23,7 @@ pub(super) struct Kubeconfig {
     users: Vec<Named>,
 }
 
-/// An entry of any of the three lists.
+/// An entry of a kubeconfig's `clusters`, `users` or `contexts`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Named {
@@ -128,7 +128,7 @@ impl Kubeconfig {
         Ok(())
     }
 
-    /// The first to define a name wins, with its whole entry.
+    /// Merges a later kubeconfig file into this one. The first file to define a name wins, with its whole entry.
     pub fn merge(&mut self, later: Self) {
         if self.current_context.is_empty() {
             self.current_context = later.current_context;
@@ -165,7 +165,7 @@ impl Kubeconfig {
         find(&self.users, name).map(|entry| &entry.user)
     }
 
-    /// The first thing in any entry that would reach this machine's files or programs.
+    /// The first setting in the kubeconfig that would read a file or run a program on this machine.
     pub fn reaches_outside(&self, exec: super::ExecPlugins) -> Option<&'static str> {
         let users = self.users.iter().flat_map(|Named { user, .. }| {
             [
@@ -187,7 +187,7 @@ fn find<'a>(list: &'a [Named], name: &str) -> Option<&'a Named> {
     list.iter().find(|entry| entry.name == name)
 }
 
-/// Drops nulls. In a Secret, a bare number or `y` may stand for text.
+/// Drops null values. In a kubeconfig from a Secret, also turns a bare number or `y` into text.
 fn normalize(value: &mut Value, source: Source) {
     const NOT_TEXT: [&str; 4] =
         ["insecure-skip-tls-verify", "disable-compression", "provideClusterInfo", "extensions"];

@@ -27,7 +27,7 @@ const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// All that it takes to reach one cluster as one user.
 pub struct Config {
-    /// It has no user part, so it may be shown.
+    /// The server's URL. It has no `user:password@` part, so it may be shown.
     pub server: Url,
     pub tls_server_name: Option<String>,
     pub(crate) namespace: String,
@@ -45,9 +45,9 @@ pub struct Config {
 /// Where a kubeconfig comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
-    /// The user's own, which must mean what it means to kubectl.
+    /// The user's own kubeconfig, which must be read exactly as kubectl reads it.
     Process,
-    /// A tenant's. kubectl never sees it, so what is merely untidy is accepted.
+    /// A tenant's kubeconfig. kubectl never sees this one, so harmless untidiness is accepted.
     Secret,
 }
 
@@ -101,7 +101,8 @@ impl Config {
 }
 
 impl Access {
-    /// As kubectl: the given file, else `KUBECONFIG` merged or `~/.kube/config`, else the Pod's own account.
+    /// Loads the settings as kubectl does: from the given file, else from the merged files of `KUBECONFIG` or from
+    /// `~/.kube/config`, else from the Pod's ServiceAccount.
     pub fn load(&self) -> Result<Config, Failure> {
         let config = self.read().and_then(|kubeconfig| self.resolve(&kubeconfig, Pod::current()));
         config.map_err(|cause| {
@@ -141,7 +142,8 @@ impl Access {
             selection.namespace.clone_from(&pod.namespace);
         }
         let config = match pod {
-            // A Pod's proxy is for the way out of the cluster, so none is looked up.
+            // A Pod's proxy variables are meant for traffic that leaves the cluster, so the in-cluster server gets no
+            // proxy.
             Some(pod) if selection.cluster.server.is_empty() => {
                 pod.fill_in(selection).resolve(Source::Process)?
             }
@@ -160,7 +162,7 @@ impl Access {
     }
 }
 
-/// What Kubernetes tells a process in a Pod.
+/// The API server's address and the ServiceAccount's files, as Kubernetes gives them to a process in a Pod.
 struct Pod {
     server: String,
     namespace: String,

@@ -53,7 +53,7 @@ impl Selection {
     }
 }
 
-/// What kubectl refuses, though one could guess what is meant.
+/// Refuses the combinations of settings that kubectl refuses, even where one could guess what is meant.
 fn refuse_contradictions(cluster: &Cluster, user: &User) -> Result<(), String> {
     let is_set = |texts: &[&String]| texts.iter().any(|text| !text.is_empty());
     let ca = [&cluster.certificate_authority, &cluster.certificate_authority_data];
@@ -155,7 +155,8 @@ fn auth(cluster: &Cluster, user: &User, trust: &Trust, source: Source) -> Result
     })
 }
 
-/// Renewing it would use up the refresh token, and so mean rewriting the kubeconfig.
+/// The stored token of an OIDC `auth-provider`. Chary does not renew it: that would use up the refresh token, and so
+/// mean rewriting the kubeconfig.
 fn id_token(provider: &AuthProvider) -> Result<HeaderValue, String> {
     if provider.name != "oidc" {
         return Err(format!("the auth provider {:?} is gone; use its exec plugin", provider.name));

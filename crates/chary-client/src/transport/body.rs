@@ -10,7 +10,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 
 use super::fault::{Chunks, Fault};
 
-/// `limit` holds for what arrives, and for what that unpacks to.
+/// Reads a whole body. `limit` holds both for the bytes that arrive and for their size after gzip is undone.
 pub(super) async fn read(
     response: Response<Chunks>,
     limit: usize,
@@ -35,10 +35,10 @@ pub(super) async fn read(
     Ok(Response::from_parts(head, body.into()))
 }
 
-/// `None` if it is over the limit.
+/// Decompresses a gzip body. `None` if the result is over the limit.
 fn unpack(packed: &[u8], limit: usize) -> std::io::Result<Option<Vec<u8>>> {
-    // A few kilobytes from a tenant's server must not cost the limit in memory. So what is
-    // packed more tightly than JSON ever is gets counted first, and kept only if it fits.
+    // A gzip bomb from a tenant's server must not cost the whole limit in memory. So a body that is compressed more
+    // tightly than JSON ever is gets measured first, and is kept only if it fits.
     const USUAL_RATIO: usize = 100;
     let decoder = |most: usize| MultiGzDecoder::new(packed).take(most as u64 + 1);
     let (usual, mut unpacked) = (packed.len().saturating_mul(USUAL_RATIO).min(limit), Vec::new());

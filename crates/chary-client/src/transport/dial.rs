@@ -21,7 +21,8 @@ use super::tls::{self, ClientCertificate, Trust};
 use crate::auth::basic;
 
 const DEADLINE: Duration = Duration::from_secs(8);
-/// HTTP/1.1 has no pings. This finds a server that has vanished, and keeps a quiet watch known to load balancers.
+/// How long a connection is idle before TCP keepalive probes start. HTTP/1.1 has no pings, so these probes detect a
+/// vanished server, and keep load balancers from dropping a quiet watch.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
 const KEEPALIVE_PROBES: u32 = 3;
@@ -48,7 +49,7 @@ impl Dialer {
         self.server.scheme() == "https"
     }
 
-    /// The proxy that takes whole requests, as one does for plain HTTP, and not a tunnel.
+    /// The proxy, if requests are forwarded through it, as for plain HTTP, and not tunnelled with CONNECT.
     pub fn forwarding_proxy(&self) -> Option<&Proxy> {
         self.proxy.as_ref().filter(|proxy| !self.is_tls() && !proxy.is_socks())
     }
@@ -90,7 +91,7 @@ impl Dialer {
     async fn through(&self, proxy: &Proxy) -> Result<Stream, BoxError> {
         let mut stream = tcp(&proxy.url).await?;
         if proxy.url.scheme() == "https" {
-            // As in Go, the cluster's trust is the proxy's too.
+            // As in Go, the cluster's trust settings also apply to the certificate of an HTTPS proxy.
             (stream, _) =
                 secure(stream, tls::client_config(&self.trust, None)?, host(&proxy.url)).await?;
         }
@@ -140,7 +141,7 @@ fn address(url: &Url) -> Result<Uri, BoxError> {
 
 async fn tcp(url: &Url) -> Result<Stream, BoxError> {
     let mut connector = HttpConnector::new();
-    // Or the first request waits 40 ms for the server to acknowledge the end of the handshake.
+    // Without TCP_NODELAY, the first request waits 40 ms for the server to acknowledge the end of the handshake.
     connector.set_nodelay(true);
     connector.set_keepalive(Some(KEEPALIVE));
     connector.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));

@@ -9,6 +9,7 @@ use futures::stream::BoxStream;
 /// The body of an answer, as it arrives.
 pub(crate) type Chunks = BoxStream<'static, Result<Bytes, Fault>>;
 
+/// Why one try of a request got no usable response.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
     /// The connection ended before the server took the request.

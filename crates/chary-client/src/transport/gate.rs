@@ -8,7 +8,8 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-/// The transport asks it before each try of a write, so a retry cannot outlast the Lease. It starts open.
+/// Whether this process may still write. The transport checks the gate before each try of a write, so a retry cannot
+/// outlast the leader's Lease. A new gate is open.
 #[derive(Clone, Default)]
 pub struct WriteGate {
     closes_at: Arc<Mutex<Option<Instant>>>,
@@ -20,7 +21,8 @@ impl WriteGate {
         *self.closes_at.lock() = Some(deadline);
     }
 
-    /// A process that was frozen past its Lease must not go on where it stood.
+    /// Fails once the gate is closed or the Lease has run out. A process that was frozen past its Lease must not resume
+    /// its writes.
     pub fn check(&self) -> Result<(), Failure> {
         let has_expired = self.closes_at.lock().is_some_and(|end| end <= Instant::now());
         if has_expired || self.under_way.is_closed() {
@@ -29,7 +31,7 @@ impl WriteGate {
         Ok(())
     }
 
-    /// Lets no further write begin, for good, and waits for those under way.
+    /// Closes the gate for good, and waits for the writes that are under way.
     pub async fn close(&self) {
         self.under_way.close();
         self.under_way.wait().await;

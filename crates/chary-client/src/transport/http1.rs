@@ -28,7 +28,7 @@ impl Connection {
         !self.0.is_closed()
     }
 
-    /// Waits for the end of the answer. `None` if the connection ended with it.
+    /// Waits for the response to end, and returns the connection for reuse. `None` if the connection was closed.
     pub async fn reusable(mut self) -> Option<Self> {
         self.0.ready().await.ok().map(|()| self)
     }

@@ -18,10 +18,10 @@ use super::fault::{Chunks, Fault, root_cause};
 
 const PING_EVERY: Duration = Duration::from_secs(10);
 const PING_DEADLINE: Duration = Duration::from_secs(10);
-/// A server may allow more, but all of them share one TCP window, and are lost together.
+/// The most streams on one connection. A server may allow more, but they share one TCP window, and fail together.
 const MAX_STREAMS: usize = 250;
 const STREAM_WINDOW: u32 = 4 << 20;
-/// So large that streams whose readers are busy hold up no other.
+/// The connection's flow-control window. It is so large that a stream with a slow reader holds up no other stream.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 
 pub(super) struct Connection {
@@ -43,7 +43,8 @@ pub(super) struct Slot {
 }
 
 impl Connection {
-    /// Until the server has named its limit there is room for one stream. Then `settled` is dropped.
+    /// Starts HTTP/2 on `stream`. The connection takes only one request until the server has sent its limit of streams.
+    /// At that point `settled` is dropped.
     pub async fn start(stream: Stream, settled: impl Send + 'static) -> Result<Self, Fault> {
         let (sender, mut connection) = h2::client::Builder::new()
             .initial_max_send_streams(1)
@@ -55,7 +56,8 @@ impl Connection {
             .map_err(|error| Fault::Unprocessed(root_cause(&error)))?;
         let state = Arc::<State>::default();
         let pings = connection.ping_pong().map(|pings| ping(pings, state.clone(), settled));
-        // It ends once the pool and every stream have let go of it. Dropping it fails those that have not.
+        // This task drives the connection until the pool and every stream have dropped their handles, or until a ping
+        // finds the connection dead. Dropping the connection then fails the streams that are left.
         tokio::spawn(async move {
             tokio::select! {
                 _ = connection => {}
@@ -65,7 +67,7 @@ impl Connection {
         Ok(Self { sender, state })
     }
 
-    /// False also once the server has said that it is going away.
+    /// Whether the connection takes new streams. It does not once the server has sent GOAWAY.
     pub fn is_open(&self) -> bool {
         let ready = self.sender.clone().poll_ready(&mut Context::from_waker(Waker::noop()));
         !matches!(ready, std::task::Poll::Ready(Err(_)))
@@ -96,7 +98,8 @@ async fn ping(mut pings: PingPong, state: Arc<State>, settled: impl Send) {
             match timeout(PING_DEADLINE, &mut pong).await {
                 Ok(Ok(_)) => break,
                 Ok(Err(_)) => return,
-                // On a slow link, the pong is behind a large answer.
+                // On a slow link the pong may be queued behind a large response, so any data received counts as a sign
+                // of life.
                 Err(_) if state.has_received.load(Ordering::Relaxed) => {}
                 Err(_) => return state.is_silent.store(true, Ordering::Relaxed),
             }
@@ -114,7 +117,7 @@ impl Slot {
         let (response, mut upload) =
             sent.map_err(|error| Fault::Unprocessed(root_cause(&error)))?;
         if !body.is_empty() {
-            // If the stream has ended already, the response says how.
+            // An error here means that the stream has ended already, and the response then tells why.
             let _ = upload.send_data(body, true);
         }
         let response = response.await.map_err(|error| match self.fault(&error) {

@@ -36,7 +36,8 @@ pub use self::tls::{tls_trusting, warm_up};
 use crate::Config;
 use crate::auth::{Authenticator, Credential};
 
-/// As long as an admission webhook may take. It holds for an answer's start, and again for the rest.
+/// The time limit of one try, which is as long as an admission webhook may take. It holds for the response's headers,
+/// and again for its body.
 const TRY_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const LONG_WAIT: Duration = Duration::from_secs(3);
@@ -51,12 +52,12 @@ pub type WaitObserver = Arc<dyn Fn(&str) + Send + Sync>;
 pub enum Timeout {
     #[default]
     PerTry,
-    /// For all its tries together.
+    /// One time limit for all tries of the request together.
     Total(Duration),
     None,
 }
 
-/// On a request: a lower limit for its answer's size. Going over it fails with the label [`TOO_LARGE`].
+/// A request extension that lowers the size limit of the response. Going over it fails with the label [`TOO_LARGE`].
 #[derive(Clone, Copy)]
 pub(crate) struct ReplyLimit(pub usize);
 
@@ -69,7 +70,7 @@ pub(crate) struct Transport {
     impersonation: HeaderMap,
     accepts_gzip: bool,
     timeout: Timeout,
-    /// Apart, so that no request ever waits for a watch.
+    /// Requests and watches have separate pools, so that no request ever waits behind a watch.
     requests: Pool,
     watches: Pool,
     pub observer: Option<RequestObserver>,
@@ -77,7 +78,7 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    /// Logs in, so that no request's deadline runs while a person does.
+    /// Logs in at once, so that no request's deadline runs while a person answers a login plugin.
     pub async fn new(config: Config, observer: Option<RequestObserver>) -> Result<Self, Failure> {
         let Config { server, tls_server_name, trust, proxy, certificate, .. } = config;
         let transport = Self {
@@ -139,7 +140,7 @@ impl Transport {
         if length > 0 {
             headers.insert(CONTENT_LENGTH, length.into());
         }
-        // A request that acts as somebody must not gain the kubeconfig's groups.
+        // A request that impersonates a user of its own must not also get the groups that the kubeconfig impersonates.
         if !headers.contains_key("impersonate-user") {
             headers.extend(self.impersonation.clone());
         }

@@ -15,25 +15,27 @@ use super::tls::ClientCertificate;
 use super::{http1, http2};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
-/// A request that is given up later than this may have gone into a dead connection.
+/// A request that is cancelled after waiting this long may have gone into a dead connection.
 const SUSPICIOUS_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Pool {
     state: Arc<Mutex<State>>,
-    /// One dial at a time, since one connection may do for all who wait. It holds the last failure.
+    /// Lets one caller dial at a time, since one new connection may serve all who wait. The value is the last failed
+    /// dial.
     gate: Arc<tokio::sync::Mutex<Option<(Instant, Fault)>>>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Each with the time of its last use.
+    /// The open HTTP/2 connections, each with the time of its last use.
     http2: Vec<(http2::Connection, Instant)>,
     idle_http1: Vec<(http1::Connection, Instant)>,
     last_protocol: Option<Protocol>,
-    /// The one that these connections presented.
+    /// The client certificate that the pooled connections presented.
     certificate: Option<ClientCertificate>,
 }
 
+/// The means to send one request: an HTTP/1.1 connection, or a stream of an HTTP/2 connection.
 enum Channel {
     Http1(http1::Connection),
     Http2(http2::Slot),
@@ -98,7 +100,7 @@ impl Pool {
         if protocol == Protocol::Http1 {
             return Ok(Channel::Http1(http1::Connection::start(stream).await?));
         }
-        // The gate opens when the connection is both settled and in the pool.
+        // The next caller may dial only when this connection knows its limit of streams and is in the pool.
         let gate = Arc::new(gate);
         let mut connection = http2::Connection::start(stream, gate.clone()).await?;
         let slot = connection.reserve();
@@ -122,14 +124,15 @@ impl State {
         idle.find(|(it, _)| it.is_open()).map(|(connection, _)| Channel::Http1(connection))
     }
 
-    /// What is under way on these connections goes on, but nothing new starts there.
+    /// Empties the pool. Requests on the old connections run to their end, but no new request starts there.
     fn retire(&mut self) {
         self.http2.clear();
         self.idle_http1.clear();
     }
 }
 
-/// Sends the try after a request that hung over a new connection.
+/// A guard for a request that has no response yet. If the request is cancelled after a long wait, the guard retires the
+/// pool's connections, so that the next try dials anew.
 struct Unanswered<'a> {
     state: &'a Mutex<State>,
     since: Option<Instant>,

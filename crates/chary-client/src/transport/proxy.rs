@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 pub(crate) struct Proxy {
-    /// It has no user part, so it may be shown.
+    /// The proxy's URL. It has no `user:password@` part, so it may be shown.
     pub(super) url: Url,
     pub(super) user: Option<(String, String)>,
 }
@@ -49,7 +49,7 @@ pub(crate) fn split_user(mut url: Url) -> (Url, Option<(String, String)>) {
     (url, user)
 }
 
-/// Without the brackets of an IPv6 address.
+/// The URL's host, without the brackets of an IPv6 address.
 pub(super) fn host(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }

@@ -8,16 +8,16 @@ use http::{Request, Response};
 use super::fault::Fault;
 use crate::Backoff;
 
-/// As in client-go, after the first try.
+/// How many retries follow the first try, as in client-go.
 const RETRIES: u32 = 10;
-/// For a 429 that names no time.
+/// The delay after a 429 that has no `Retry-After` header.
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A server that asks for more gets no other try, rather than an early one.
+/// If the server asks for a longer delay than this, the request fails and is not retried early.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(25), Duration::from_millis(500));
 
 pub(super) struct Retries {
-    /// A read or a dry run, which does no harm if the server has seen it before.
+    /// Whether the request is a read or a dry run, which does no harm if the server has seen it before.
     is_repeatable: bool,
     used: u32,
 }
@@ -49,7 +49,7 @@ impl Retries {
         match response.status().as_u16() {
             429 => asked.or(Some(DEFAULT_RETRY_AFTER)),
             503 => asked,
-            // Such as a timeout, after which a write may still happen.
+            // After a 5xx such as a timeout, a write may still take effect, so only harmless requests are repeated.
             500.. => asked.filter(|_| self.is_repeatable),
             _ => None,
         }

@@ -15,7 +15,7 @@ use rustls::{
     SignatureScheme,
 };
 
-/// A file is read for each new connection, so that it can rotate.
+/// PEM data, inline or in a file. A file is read again for each new connection, so that it can rotate.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Pem {
     Inline(Vec<u8>),
@@ -68,7 +68,7 @@ impl ClientCertificate {
     }
 }
 
-/// For a client of any server, which trusts these PEM certificates, or else the system's.
+/// TLS settings for a client of any server. The client trusts the PEM certificates in `bundle`, or else the system's.
 pub fn tls_trusting(bundle: Option<&str>) -> Result<ClientConfig, String> {
     client_config(&bundle.map_or(Trust::System, |pem| Trust::Bundle(Pem::Inline(pem.into()))), None)
 }
@@ -107,7 +107,7 @@ fn system_verifier(provider: &Arc<CryptoProvider>) -> Result<Arc<dyn ServerCertV
 
 #[derive(Debug)]
 struct Verifier {
-    /// `None` for `insecure-skip-tls-verify`.
+    /// The trusted certificates. `None` for `insecure-skip-tls-verify`.
     bundle: Option<Vec<CertificateDer<'static>>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -132,8 +132,8 @@ impl ServerCertVerifier for Verifier {
             now,
             algorithms,
         ) {
-            // A certificate that is itself in the bundle needs no issuer, and may be a CA's.
-            // Its dates are checked before either of these.
+            // A server certificate that is itself in the bundle needs no issuer, and may be a CA certificate. rustls
+            // checks the dates before it raises either of these errors.
             Err(rustls::Error::InvalidCertificate(
                 CertificateError::UnknownIssuer | CertificateError::Other(_),
             )) if bundle.contains(leaf) => {}
@@ -170,10 +170,11 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// Seeds TLS's random numbers on another thread. That takes 40 ms, which the first connection would wait for.
+/// Seeds the TLS random number generator on another thread. Seeding takes 40 ms, which the first connection would
+/// otherwise wait for.
 pub fn warm_up() {
     let random = aws_lc_rs::default_provider().secure_random;
-    // Without the thread, the first connection does it.
+    // If the thread cannot start, the first connection seeds the generator.
     let _ = std::thread::Builder::new().spawn(move || random.fill(&mut [0]));
 }
 

@@ -23,13 +23,14 @@ use crate::transport::is_watch;
 use crate::{Cluster, Error, Request, Resource};
 
 const LIST_DEADLINE: Duration = Duration::from_secs(60);
-/// After this much a watch is opened again, so that no single event can be larger.
+/// A watch is reopened after it has delivered this many bytes, so that no single event can be larger.
 pub(super) const MAX_BYTES: usize = 256 << 20;
 
 /// For a watch that needs no more than metadata.
 pub type Metadata = PartialObjectMeta<DynamicObject>;
 
-/// It never ends. After an error it lists again, so that `InitDone` tells when it is well.
+/// The events of a watch. The stream never ends: after an error it lists again, and `InitDone` tells that it has
+/// recovered.
 pub type Events<K> = BoxStream<'static, Result<Event<K>, Failure>>;
 
 /// What a watch can deliver.
@@ -66,7 +67,8 @@ impl Cluster {
         namespace: Option<&str>,
         mut config: Config,
     ) -> Events<K> {
-        // Its lists get their `limit` on the way.
+        // The page size is removed from the watcher's config. The client below sets each list's `limit` instead, so
+        // that it can shrink a page that is too large.
         let page_size = config.page_size.take().map(|size| PageSize::new(size as usize));
         let (client, kind) = (self.watcher_client(page_size), resource.api_resource());
         let api = match namespace.filter(|_| resource.namespaced) {
@@ -78,7 +80,7 @@ impl Cluster {
         stream::unfold(state, |mut state| async move { Some((state.next().await, state)) }).boxed()
     }
 
-    /// Sends the watcher's requests as all others are sent.
+    /// A kube client that sends the watcher's requests through this cluster's transport, like all other requests.
     fn watcher_client(&self, page_size: Option<Arc<PageSize>>) -> kube::Client {
         let cluster = self.clone();
         let service = tower::service_fn(move |request: http::Request<Body>| {

@@ -7,13 +7,14 @@ use tokio::time::{Instant, sleep};
 
 use crate::Backoff;
 
-/// So often in a row a broken connection is taken up where it broke, which saves a list.
+/// How many times in a row a broken watch is resumed from its last resourceVersion, which saves a list.
 const RECONNECTS: u32 = 3;
 /// A server that takes this long to fail another try is not restarting, but out of reach.
 const SLOW_RECONNECT: Duration = Duration::from_secs(5);
-/// A watch that has been well for this long starts its delays anew.
+/// After a watch has worked for this long, its backoff starts again from the shortest delay.
 const STEADY: Duration = Duration::from_secs(30);
 
+/// A watch's run of recent failures, which decides whether it resumes and how long it pauses.
 #[derive(Default)]
 pub(super) struct Failures {
     in_a_row: u32,
@@ -21,8 +22,8 @@ pub(super) struct Failures {
 }
 
 impl Failures {
-    /// Counts `failure`, and tells whether the watch goes on where it was. `opening` is when the failed
-    /// request was sent, if it was one to open the watch.
+    /// Counts `failure`, and returns whether the watch may resume from its last resourceVersion. `opening` is when the
+    /// failed request was sent, if that request was to open the watch.
     pub(super) fn may_go_on(&mut self, failure: &Failure, opening: Option<Instant>) -> bool {
         let is_in_a_row = self.last.replace(Instant::now()).is_some_and(|it| it.elapsed() < STEADY);
         self.in_a_row = if is_in_a_row { self.in_a_row.saturating_add(1) } else { 1 };

@@ -23,18 +23,19 @@ use super::events::Metadata;
 use super::informer::Waker;
 use crate::{Cluster, WeakMap};
 
-/// Small, since a page is held whole.
+/// Items in one list page. The number is small, since a page is held in memory whole.
 const PAGE_SIZE: u32 = 100;
-/// So that a watch which always fails does not keep its readers spinning.
+/// How long after a watch has failed its readers are woken. The delay keeps them from spinning on a watch that always
+/// fails.
 const WAKE_AFTER_END: Duration = Duration::from_secs(2);
-/// Those who follow this key are woken by every change.
+/// A reader that follows this key is woken by every change in the collection.
 const ANY: &str = "";
 
-/// What an index keeps of an object. A change that leaves it equal wakes nobody.
+/// What an index keeps of an object. A change to the object that leaves this value equal wakes no reader.
 pub trait Indexed: PartialEq + Sized + Send + Sync + 'static {
     const COLLECTION: Collection;
 
-    /// `None` leaves the object out.
+    /// Extracts the indexed value. `None` leaves the object out of the index.
     fn read(object: &Value) -> Option<Self>;
 
     fn keys(&self) -> Vec<String>;
@@ -49,12 +50,13 @@ pub struct Collection {
     pub detail: Detail,
 }
 
+/// Whether an index watches only the objects' metadata or the whole objects.
 pub enum Detail {
     Metadata,
     Whole,
 }
 
-/// Where the readers of one cluster find the running index.
+/// Holds the running index of one collection, for all readers of one cluster.
 pub struct SharedIndex<T>(WeakMap<(), Index<T>>);
 
 impl<T> Default for SharedIndex<T> {
@@ -76,7 +78,8 @@ impl<T: Indexed> IndexReader<T> {
         Self { shared, cluster, waker, in_use: Mutex::default() }
     }
 
-    /// Those with any of `keys`, once for each. A kind that is not served fails as `NotFound`.
+    /// The objects that have any of `keys`, once for each key that matches. A kind that is not served fails as
+    /// `NotFound`.
     pub async fn find(&self, keys: &[String]) -> Result<Vec<Arc<T>>, Failure> {
         self.look(keys, |entries| {
             let found = keys.iter().filter_map(|key| entries.by_key.get(key));
@@ -89,7 +92,8 @@ impl<T: Indexed> IndexReader<T> {
         self.look(&[ANY.into()], |entries| entries.by_name.values().cloned().collect()).await
     }
 
-    /// As [`all`](Self::all), but by one list: it does not lag, starts nothing, and wakes nobody.
+    /// Returns what [`all`](Self::all) does, but from a new list request. The result cannot lag, no watch is started,
+    /// and a later change does not wake the reader.
     pub async fn list(&self) -> Result<Vec<Arc<T>>, Failure> {
         let Collection { api_version, kind, labels, .. } = T::COLLECTION;
         let resource = self.cluster.resolve(api_version, kind).await?;
@@ -123,14 +127,15 @@ impl<T: Indexed> IndexReader<T> {
 struct Index<T> {
     task: OnceCell<Result<AbortOnDropHandle<()>, Failure>>,
     entries: Mutex<Entries<T>>,
-    /// Events may have been missed. The next reader starts a new index.
+    /// Set when the watch has failed, so that events may have been missed. The next reader then starts a new index.
     ended: AtomicBool,
 }
 
+/// A watch event, reduced to what an index keeps of it.
 enum News<T> {
     Listing,
     Listed,
-    /// An object's namespace and name, and what is to be kept of it now.
+    /// An object's namespace and name, and its new indexed value. `None` removes the object from the index.
     Object(String, Option<T>),
 }
 
@@ -188,13 +193,16 @@ fn digest<K: Serialize, T: Indexed>(event: Result<Event<K>, Failure>) -> Result<
     })
 }
 
-/// By their addresses.
+/// The wakers of the readers that follow one key. The map's key is the waker's pointer, so that none is registered
+/// twice.
 type Followers = HashMap<usize, Weak<dyn Fn() + Send + Sync>>;
 
+/// The content of an index, and the readers that wait for it to change.
 struct Entries<T> {
     by_name: HashMap<String, Arc<T>>,
     by_key: HashMap<String, BTreeMap<String, Arc<T>>>,
-    /// Each is woken once, by the next change under its key.
+    /// The readers to wake, by the index key that they looked up. Each is woken once, by the next change under that
+    /// key.
     followers: HashMap<String, Followers>,
 }
 
@@ -229,7 +237,7 @@ impl<T: Indexed> Entries<T> {
     }
 
     fn follow(&mut self, key: &str, waker: &Waker) {
-        // Before a map grows, so that sweeping costs no more than growing.
+        // Dead wakers are swept only when the map would have to grow, so that sweeping costs no more than growing.
         if self.followers.len() == self.followers.capacity() {
             self.followers.retain(|_, all| all.values().any(|it| it.strong_count() > 0));
         }

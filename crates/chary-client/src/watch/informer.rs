@@ -26,11 +26,13 @@ use crate::{Cluster, Error, Request, WeakMap};
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 const PAGE_SIZE: usize = 500;
-/// For all lists of the announced reads together.
+/// The bytes that may be cached from lists for all reads announced with [`Cluster::expect_reads`] together.
 const LISTED_BYTES: usize = 32 << 20;
-/// What has not been read by then, such as a suspended resource's target, never will be.
+/// How long listed objects are cached. An object that is not read by then, such as a suspended resource's target, never
+/// will be.
 const LIST_KEPT: Duration = Duration::from_secs(60);
 
+/// An object's resourceVersion, or the fact that the object does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Revision {
     Absent,
@@ -51,10 +53,11 @@ impl Revision {
     }
 }
 
+/// What one informer watches, and the user that it impersonates.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Scope {
     user: Option<Arc<str>>,
-    /// It has a name only where RBAC allows no more than that one.
+    /// The watched collection. It also has an object's name if RBAC allows a watch of that one object only.
     objects: Ref,
 }
 
@@ -77,8 +80,9 @@ impl Informers {
 }
 
 impl Cluster {
-    /// Announces reads through a [`WatchSet`](super::WatchSet), in place of those announced before. An
-    /// informer whose collection is mostly those lists it first, and watches from that list.
+    /// Announces which objects are about to be read through a [`WatchSet`](super::WatchSet), replacing any earlier
+    /// announcement. If they make up most of a collection, its informer lists the collection first, and watches from
+    /// that list.
     pub fn expect_reads(&self, objects: impl IntoIterator<Item = Ref>) {
         *self.shared.informers.expected.lock() = list_cache::by_collection(objects);
         self.shared.informers.quota.add(LISTED_BYTES);
@@ -100,7 +104,7 @@ impl Cluster {
         Ok(None)
     }
 
-    /// The same for `names` of one collection, if this identity can watch all of that.
+    /// Subscribes to the objects called `names` in one collection, if this identity may watch the whole collection.
     pub(super) async fn subscribe_to_all(
         &self,
         collection: &Ref,
@@ -112,19 +116,20 @@ impl Cluster {
         Some(names.iter().map(|name| informer.interest(name, waker)).collect())
     }
 
-    /// An interest in `at` from each informer that has it. None is started.
+    /// Subscribes to `at` in each running informer that covers it. No informer is started.
     pub(super) fn running_interests(&self, at: &Ref, waker: &Waker) -> Vec<Interest> {
         let running = self.scopes_of(at).map(|scope| self.shared.informers.running(&scope));
         running.iter().flatten().map(|informer| informer.interest(&at.name, waker)).collect()
     }
 
-    /// That of `at` alone, and that of its collection.
+    /// The two watch scopes that cover `at`: the object alone, and its whole collection.
     fn scopes_of(&self, at: &Ref) -> [Scope; 2] {
         [at.clone(), Ref { name: String::new(), ..at.clone() }]
             .map(|objects| Scope { user: self.user.clone(), objects })
     }
 
-    /// `None` if this identity cannot watch `scope`.
+    /// The running informer for `scope`, or a new one. `None` if this identity cannot watch `scope`, for lack of a
+    /// right or because the server does not support it.
     async fn informer(&self, scope: Scope) -> Result<Option<Arc<MetadataInformer>>, Error> {
         let informer = self.shared.informers.running_or_new(&scope);
         let start = || Box::pin(informer.start(self, scope.objects));
@@ -142,12 +147,14 @@ struct MetadataInformer {
     task: OnceCell<Result<AbortOnDropHandle<()>, Error>>,
     objects: Mutex<HashMap<Arc<str>, Watched>>,
     listed: ListCache,
-    /// Events may have been missed. Every reader then reads again, and starts a new informer.
+    /// Set when the watch has failed, so that events may have been missed. Every reader then reads again, and starts a
+    /// new informer.
     ended: AtomicBool,
 }
 
+/// An informer's state for one object that a reader has subscribed to.
 struct Watched {
-    /// All Objects of a namespace may be interested in one ServiceAccount.
+    /// The wakers of the object's readers. There can be many: all Objects of a namespace may read one ServiceAccount.
     wakers: Slab<Waker>,
     last_event: Option<LastEvent>,
     first_read: Option<Arc<OnceCell<Revision>>>,
@@ -199,7 +206,7 @@ impl MetadataInformer {
         let expected = cluster.shared.informers.expected.lock().remove(&objects);
         let is_most = |names: &Names| size.is_some_and(|size| size <= 2 * names.len() as i64);
         if let Some(names) = expected.filter(is_most) {
-            // Where the list fails, the single reads will say why, if they fail too.
+            // A failed list is ignored: each object is then read with a GET, which reports its own error.
             let quota = &cluster.shared.informers.quota;
             let extent = Extent { page_size: PAGE_SIZE, items: usize::MAX, quota };
             match self.listed.fill(cluster, &objects, names, extent).await {
@@ -218,7 +225,8 @@ impl MetadataInformer {
                 Reason::Unsupported,
                 "the server gave no resourceVersion to watch from",
             );
-            // With a status code, this counts as an identity that cannot watch.
+            // Callers take an error with a status code to mean that this identity cannot watch, and fall back to plain
+            // reads.
             return Err(Error { code: Some(200), ..failure.into() });
         }
         let watch = VersionWatch::open(cluster, collection, version).await?;
@@ -262,15 +270,15 @@ impl MetadataInformer {
     }
 }
 
-/// One reader's interest in one object. The informer lives as long as it has any.
+/// One reader's subscription to the events of one object. An informer runs for as long as it has a subscription.
 pub(super) struct Interest {
     informer: Arc<MetadataInformer>,
     name: Arc<str>,
-    /// Among the object's wakers.
+    /// The index of this reader's waker among the object's wakers.
     slot: usize,
 }
 
-/// Interests in one object, from one informer, are equal.
+/// Two interests are equal if they are in the same object and come from the same informer.
 impl PartialEq for Interest {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.informer, &other.informer) && self.name == other.name
@@ -299,8 +307,8 @@ impl Interest {
         self.informer.listed.has(at)
     }
 
-    /// The object as the informer's first list showed it, once, if no event has come since. Absence is
-    /// never taken from there.
+    /// Takes the object from the informer's first list, if no event for it has come since. This works once, and never
+    /// reports absence.
     pub(super) fn take_listed(&self, at: &Ref) -> Option<Box<RawValue>> {
         self.informer.listed.take_text(at).flatten()
     }
@@ -318,7 +326,7 @@ impl Interest {
             })
     }
 
-    /// The object's revision as the informer knows it, or else as `read` finds it, once for all readers.
+    /// The object's resourceVersion as the informer knows it. If it knows none, `read` is called, once for all readers.
     pub(super) async fn revision_or(
         &self,
         read: impl Future<Output = Result<Revision, Error>>,

@@ -14,10 +14,11 @@ use super::set::WatchSet;
 use crate::list_cache::{self, ByteQuota, ListCache};
 use crate::{Cluster, Error, Reservation, list};
 
-/// The most that a reader with a memory budget keeps of lists.
+/// The most bytes that a reader with a memory budget caches from lists.
 const READ_AHEAD_BYTES: usize = 16 << 20;
 
-/// The default reader watches nothing and has no memory budget, as suits a command.
+/// Reads objects for one reconcile or one command. The default reader watches nothing and has no memory budget, as
+/// suits a command.
 #[derive(Default)]
 pub struct Reader {
     watches: Arc<WatchSet>,
@@ -43,8 +44,8 @@ impl Reader {
         Self { earlier, memory: Some(memory.into()), ..Self::watching(watches) }
     }
 
-    /// A reader within the same budget, whose watches are a set of their own. That set wakes nobody until another
-    /// [shares](WatchSet::share) it, and can outlast this reader.
+    /// A second reader within the same memory budget, with a separate [`WatchSet`]. That set wakes nobody until another
+    /// set [shares](WatchSet::share) it, and it can outlive this reader.
     #[must_use]
     pub fn apart(&self) -> Self {
         let watches = match self.watches.waker {
@@ -73,7 +74,8 @@ impl Reader {
             match &interest {
                 None if self.watches.waker.is_none() => listed.take_text(at),
                 None => None,
-                // A list counts only with the watch that began before it. A newer watch may have missed a change.
+                // A listed object may be used only if its watch began before the list. A newer watch may have missed a
+                // change.
                 Some(interest) => {
                     let ahead = listed.take_text(at).filter(|_| interests.contains(interest));
                     ahead.or(interest.take_listed(at).map(Some))
@@ -91,7 +93,8 @@ impl Reader {
         Ok(object)
     }
 
-    /// If `text` cannot be parsed, a plain read tells why.
+    /// Parses an object's text within the memory budget. If that fails, the object is read again with a plain GET,
+    /// which reports the error.
     async fn parse(
         &self,
         cluster: &Cluster,
@@ -114,7 +117,8 @@ impl Reader {
             None => (objects, HashSet::new(), usize::MAX),
             Some(waker) => {
                 let (mut wanted, mut interests) = (Vec::new(), HashSet::new());
-                // A list of CRDs would bring other people's too, which are too large for the operator.
+                // CRDs are not listed: the list would include everybody else's CRDs, which take too much of the
+                // operator's memory.
                 let objects = objects.into_iter().filter(|at| !kubernetes::is_crd(at));
                 for (collection, names) in list_cache::by_collection(objects) {
                     // An identity that may watch only by name may not list the collection either.
@@ -138,7 +142,8 @@ impl Reader {
         *self.ahead.lock() = (listed, interests);
     }
 
-    /// Whether a watch shows that `at` is still as this reconcile or the last one saw it. If so, it stays watched.
+    /// Whether a watch shows that `at` has not changed since this reconcile or the last one read it. If so, `at` stays
+    /// watched.
     pub fn is_unchanged(&self, cluster: &Cluster, at: &Ref) -> bool {
         let Some(waker) = &self.watches.waker else { return false };
         cluster.running_interests(at, waker).into_iter().any(|interest| {

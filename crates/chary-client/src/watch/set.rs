@@ -49,8 +49,8 @@ impl WatchSet {
         Ok(revision != Revision::Absent)
     }
 
-    /// Watches all that `other` has read. Returns false if those reads cannot be relied on: an object has changed
-    /// since, or is not watched.
+    /// Adds watches for every object that `other` has read. Returns false if what `other` read may be out of date: an
+    /// object has changed since, or is not watched.
     pub fn share(&self, other: &Self) -> bool {
         let Some(waker) = &self.waker else { return false };
         let theirs = other.reads.lock();
@@ -61,7 +61,8 @@ impl WatchSet {
         is_current
     }
 
-    /// Takes the result of the reader's own write as seen, so that the write's event is no news.
+    /// Records `object`, the result of the reader's own write, so that the watch event for that write does not count as
+    /// a change.
     pub async fn saw(&self, cluster: &Cluster, at: &Ref, object: &Value) {
         if let Ok(interest) = self.subscribe(cluster, at).await {
             self.note(interest, Revision::of(Some(object)));

@@ -17,13 +17,14 @@ use super::failures::Failures;
 use crate::list::AS_METADATA;
 use crate::{Cluster, Error, Request};
 
-/// The server ends each request after this long, and the next goes on from there.
+/// The server ends each watch request after this long, and the next request resumes from the last resourceVersion.
 const LIFETIME: Duration = Duration::from_secs(290);
-/// A connection that is silent for longer than that is dead.
+/// A connection that is silent for longer than [`LIFETIME`] is dead.
 const SILENCE: Duration = Duration::from_secs(295);
 
 type Lines = BoxStream<'static, io::Result<String>>;
 
+/// A watch that delivers only the names and resourceVersions of changed objects.
 pub(super) struct VersionWatch {
     cluster: Cluster,
     collection: Request,
@@ -49,7 +50,7 @@ pub(super) enum EventType {
     Error,
 }
 
-/// For an error, it is a Status.
+/// The object in a watch event. In an error event, it is a Status.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Object {
@@ -80,7 +81,7 @@ impl VersionWatch {
         })
     }
 
-    /// The next change to an object. `None` once one may have been missed.
+    /// The next change to an object. `None` once a change may have been missed.
     pub(super) async fn next(&mut self) -> Option<Event> {
         loop {
             match timeout(SILENCE, self.lines.next()).await {
@@ -88,18 +89,19 @@ impl VersionWatch {
                     self.version.clone_from(&event.object.metadata.resource_version);
                     match event.type_ {
                         EventType::Bookmark => {}
-                        // Most often, the version has expired.
+                        // An error event most often means that the resourceVersion has expired.
                         EventType::Error => return None,
                         _ => return Some(event),
                     }
                 }
-                // Boxed, or each idle watch would be as large as a request.
+                // The future is boxed, or each idle watch would take as much memory as a running request.
                 _ => self.lines = Box::pin(self.reopen()).await?,
             }
         }
     }
 
-    /// An end is routine, and counts as a failure only so that ends in quick succession are given up on.
+    /// Resumes the watch after the server has ended it. That is routine, but counts as a failure, so that a watch which
+    /// ends again and again is given up.
     async fn reopen(&mut self) -> Option<Lines> {
         let (mut failure, mut opening) =
             (Failure::new(Reason::Unreachable, "the watch has ended"), None);

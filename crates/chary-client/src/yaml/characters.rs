@@ -1,5 +1,6 @@
 //! The characters that the YAML 1.1 parser of kubectl and the API server does not take as they are.
 
+/// What the YAML 1.1 parser of kubectl and the API server does with a character that it does not take as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Misread {
     AsLineBreak,
@@ -7,7 +8,7 @@ pub enum Misread {
 }
 
 impl Misread {
-    /// What becomes of `character` unless it is escaped.
+    /// How kubectl's parser misreads `character` unless it is escaped. `None` if it reads it correctly.
     pub fn of(character: char) -> Option<Self> {
         match character {
             '\t' | '\n' | '\r' => None,

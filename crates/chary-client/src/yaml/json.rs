@@ -5,7 +5,7 @@ use serde_json::{Deserializer, Value};
 
 use super::{Document, SyntaxError, encoding::line_after, scalar};
 
-/// Whether `text` is well-formed. It builds nothing.
+/// Checks that `text` is well-formed JSON, without building any value.
 pub(super) fn validate(text: &str) -> Result<(), SyntaxError> {
     let mut stream = Deserializer::from_str(text).into_iter::<IgnoredAny>();
     stream.try_for_each(|document| document.map(drop)).map_err(syntax_error)

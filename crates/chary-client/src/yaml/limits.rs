@@ -12,21 +12,22 @@ use super::{MAX_DEPTH, SyntaxError, encoding::line_after, parser};
 /// How much anchors and aliases may copy in one stream, in bytes of memory.
 const MAX_COPIED: usize = 64 << 20;
 
-/// Without anchors, its values fit in any machine.
+/// An input up to this size needs no check if it has no anchors: its values fit in any machine's memory.
 const SMALL_INPUT: usize = 1 << 20;
 
-/// A key or value: its slot in a half-full collection, and the allocator's overhead for its text.
+/// The memory of one key or value: its slot in a half-full collection, and the allocator's overhead for its text.
 const NODE_BYTES: usize = 64;
 
 /// What a value would cost once it is built.
 #[derive(Clone, Copy)]
 struct Size {
     bytes: usize,
-    /// Of collections, itself included.
+    /// The depth of nested collections, this value included.
     levels: usize,
 }
 
-/// Whether YAML that is part of an input of that length can be built at once. The check costs a second parse.
+/// Whether `text`, part of an input of `input_bytes`, can be built without checking the limits first. The check costs a
+/// second parse.
 pub(super) fn is_harmless(text: &str, input_bytes: usize) -> bool {
     input_bytes <= SMALL_INPUT && !text.contains('&')
 }
@@ -78,7 +79,7 @@ pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {
     })
 }
 
-/// `text` is well-formed JSON.
+/// Checks the limits of `text`, which must be well-formed JSON.
 pub(super) fn check_json(text: &str) -> Result<(), SyntaxError> {
     let mut depth = 0_usize;
     for (offset, byte) in outside_strings(text) {

@@ -52,7 +52,7 @@ impl<'a> Stream<'a> {
         let syntax = if text.trim_start().starts_with('{') {
             match json::validate(&text) {
                 Ok(()) => limits::check_json(&text).map(|()| Syntax::Json)?,
-                // YAML's flow style starts with a brace too.
+                // A text that starts with a brace but is not JSON may still be YAML in flow style.
                 Err(as_json) => {
                     as_yaml().map_err(|it| if file.ends_with(".json") { as_json } else { it })?
                 }

@@ -32,7 +32,7 @@ pub(super) fn for_each_event(
             if cause.contains("recursion limit") {
                 return SyntaxError::too_deep(line);
             }
-            // The rest of this message is a character of the input.
+            // The rest of the parser's message quotes a character of the input, which may be secret, so it is cut off.
             let cause = cause.split(": `").next().unwrap_or_default();
             SyntaxError::new(line, format!("invalid YAML: {cause}"))
         })?;

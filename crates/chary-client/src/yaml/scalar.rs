@@ -49,7 +49,7 @@ fn integer(text: &str) -> Option<Number> {
     }
 }
 
-/// A whole float reaches the server as an integer.
+/// A float as a JSON number. kubectl sends one without a fraction, such as `1.0`, as an integer.
 pub(super) fn from_float(float: f64) -> Option<Number> {
     if float.fract() == 0.0 && float.abs() < i64::MAX as f64 {
         Some((float as i64).into())

@@ -18,9 +18,10 @@ where
     }
 }
 
-/// The same in the operator, which parses them only if it has the memory to plan them.
+/// As [`wanted`], but for the operator, which parses the manifests only if it has enough memory to plan them.
 pub(super) async fn to_plan(bundle: &Bundle, context: &dyn Context) -> Result<Vec<Value>, Failure> {
-    // Only a preview has both, and then the manifests stand for a revision that is not stored yet.
+    // Only a preview sets both `revision` and `manifests`. The manifests then stand for a revision that is not stored
+    // yet.
     let (Some(number), None) = (bundle.spec.revision, &bundle.spec.manifests) else {
         return Ok(inline(bundle).cloned().collect());
     };
@@ -55,7 +56,7 @@ fn revisions(bundle: &Bundle) -> Revisions<'_> {
     }
 }
 
-/// A revision stays in the operator's memory as it is stored, so that a repair need not ask for it.
+/// Reads a revision. Its Secrets stay cached in the operator, so that repairing a target needs no request for them.
 async fn unpack(bundle: &Bundle, number: i64, context: &dyn Context) -> Result<Unpacked, Failure> {
     let get = |at| async move { context.get_cached(&at).await };
     let packed = revisions(bundle).fetch(number, get).await?;
@@ -63,7 +64,8 @@ async fn unpack(bundle: &Bundle, number: i64, context: &dyn Context) -> Result<U
     packed.unpack(number)
 }
 
-/// Running out of memory would stop every other resource too, again at each start.
+/// Refuses a Bundle that is too large to plan. Running out of memory would stop every other resource too, again at each
+/// start.
 fn check_memory(parsed_size: usize, limit: usize) -> Result<(), Failure> {
     let needed = memory_needed(parsed_size);
     (needed <= limit).then_some(()).ok_or_else(|| {

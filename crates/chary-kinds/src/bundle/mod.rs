@@ -51,7 +51,7 @@ impl Bundle {
         Self { bundle, access }
     }
 
-    /// The health of the target in the gravest state, with the count of the others that are not healthy.
+    /// The health of the least healthy target, with the number of other targets that are not healthy.
     async fn health(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
         let wanted = rest.changes.iter().filter(|it| !it.is_prune());
         let unhealthy: Vec<_> = wanted.filter_map(|it| Some((it, it.health().err()?))).collect();

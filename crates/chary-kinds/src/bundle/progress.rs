@@ -7,14 +7,14 @@ use chary_plan::{Change, ChangeSet, Hold};
 const MAX_CAUSE_BYTES: usize = 1024;
 const REVISIONS_REMEMBERED: usize = 100;
 
-/// All that is still true of `last` when the targets could not be looked at.
+/// The status for a reconcile that could not read the targets: the parts of the `last` status that are still true.
 pub(super) fn unknown(last: Option<&BundleStatus>) -> BundleStatus {
     let (applied_revision, earlier_revisions) =
         last.map(|it| (it.applied_revision, it.earlier_revisions.clone())).unwrap_or_default();
     BundleStatus { applied_revision, earlier_revisions, ..BundleStatus::default() }
 }
 
-/// `revision` is the wanted one.
+/// The Bundle's own status fields. `revision` is the revision that the spec asks for.
 pub(super) fn status(
     rest: &ChangeSet,
     revision: Option<i64>,

@@ -17,20 +17,21 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub const BUNDLE_LABEL: &str = "chary.dev/bundle";
-/// On heads alone.
+/// The label with a revision's number. Only the head Secret of a revision has it.
 pub const REVISION_LABEL: &str = "chary.dev/revision";
 const TYPE: &str = "chary.dev/revision";
 const FORMAT_VERSION: u64 = 1;
-/// A Secret holds 1 MiB.
+/// The most content in one Secret, which can hold 1 MiB.
 const PART_BYTES: usize = 900 << 10;
 const MOST_PARTS: usize = MAX_BYTES / PART_BYTES + 2;
 const WAY_OUT: &str = "push it again, or roll back to another";
 
+/// The record in a revision's head Secret that names the other parts and holds the content's digest.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     format_version: u64,
-    /// Of all the parts' content, in order.
+    /// The digest of the content of the head and all parts, in order.
     sha256: String,
     /// The Secrets that hold what follows the head's own content.
     pub parts: Vec<String>,
@@ -43,7 +44,7 @@ pub struct Revisions<'a> {
     pub bundle: &'a str,
 }
 
-/// Manifests that are ready to be stored, under any number.
+/// Compressed manifests and their header, ready to be stored under any revision number.
 pub struct Packed {
     header: Header,
     content: Vec<u8>,
@@ -64,7 +65,7 @@ impl Revisions<'_> {
         Ref::new("v1", "Secret", Some(self.namespace), name)
     }
 
-    /// `unique` keeps the parts of two pushes apart.
+    /// Compresses `manifests` into parts. `unique` goes into the parts' names, so that two pushes cannot collide.
     pub fn pack(&self, manifests: &[Value], unique: &str) -> Result<Packed, Failure> {
         let text = json!(manifests).to_string();
         check_limits(manifests.len(), text.len())?;
@@ -134,7 +135,7 @@ impl Revisions<'_> {
         Ok(Packed { header, content })
     }
 
-    /// `None` if it is damaged.
+    /// Parses the header in a revision's head Secret. `None` if the header is damaged.
     pub fn header(&self, head: &Value) -> Option<Result<Header, Failure>> {
         let header: Value = serde_json::from_slice(&self.field(head, "header")?).ok()?;
         match header["formatVersion"].as_u64()? {
@@ -154,14 +155,15 @@ impl Revisions<'_> {
         secret["type"] == TYPE && secret["metadata"]["labels"][BUNDLE_LABEL] == self.bundle
     }
 
-    /// Of this Bundle's own Secrets only: the operator may read them all, and a header can name any.
+    /// Reads a key of a Secret, but only if the Secret belongs to this Bundle. The operator may read all Secrets, and a
+    /// forged header could name any.
     fn field(&self, secret: &Value, key: &str) -> Option<Vec<u8>> {
         BASE64_STANDARD.decode(secret["data"][key].as_str().filter(|_| self.is_ours(secret))?).ok()
     }
 }
 
 impl Packed {
-    /// Of its text, as gzip states it at its end. No more than that is unpacked.
+    /// The length of the uncompressed text, as the gzip trailer states it. No more than that is ever unpacked.
     pub(super) fn length(&self) -> usize {
         (self.content.last_chunk().map_or(0, |it| u32::from_le_bytes(*it)) as usize).min(MAX_BYTES)
     }
@@ -187,7 +189,8 @@ impl Unpacked {
         manifests.filter(within_limits).ok_or_else(|| damaged(self.number))
     }
 
-    /// One manifest is parsed at a time, so it does not matter whether the revision could be planned.
+    /// The kind, namespace and name of each manifest. They are parsed one at a time, so this works for a revision that
+    /// is too large to plan.
     pub(super) fn identities(&self) -> Result<Vec<Ref>, Failure> {
         let identity = |manifest: &RawValue| {
             serde_json::from_str(manifest.get()).ok().map(|it| kubernetes::identity(&it))

@@ -11,20 +11,22 @@ use serde_json::{Value, json};
 
 use crate::object::manifest::{ignored, placed};
 
-/// Of the 1.5 MiB that etcd takes. The rest is for the claims, the plan and the conditions.
+/// The bytes that the inventory may take of the 1.5 MiB that etcd allows an object. The rest is for claims, plan and
+/// conditions.
 const INVENTORY_ROOM: usize = 1_100_000;
-/// What an entry takes beside its target's names.
+/// The size of an inventory entry, not counting its target's names.
 const ENTRY_BYTES: usize = 150;
 
 pub(super) struct Targets {
     pub desired: Vec<Desired>,
     pub prerequisites: Prerequisites,
-    /// What is marked to be skipped, and hooks for something other than an install or an upgrade.
+    /// The manifests that are not applied: those marked to be skipped, and hooks for anything but an install or an
+    /// upgrade.
     pub left_out: Vec<Ref>,
 }
 
 impl Targets {
-    /// What is left out is still in the input, so it is not pruned.
+    /// The targets of the manifests that are left out. They are still in the input, so they must not be pruned.
     pub fn spared(&self) -> impl Iterator<Item = (Ref, Keep)> {
         let why = "the revision still has it, and only skips it";
         self.left_out.iter().map(|at| (at.clone(), Keep::Always(why.into())))
@@ -98,7 +100,7 @@ fn covers(IgnoreRule { kind, namespace, name, .. }: &IgnoreRule, at: &Ref) -> bo
         && (namespace.is_none() || *namespace == at.namespace)
 }
 
-/// During an upgrade the inventory lists the targets of both revisions.
+/// Fails if the inventory could not list `targets`. During an upgrade it lists the targets of both revisions.
 fn check_room<'a>(targets: impl Iterator<Item = &'a Ref>) -> Result<(), Failure> {
     let bytes: usize =
         targets.map(|at| ENTRY_BYTES + at.api_version.len() + at.to_string().len()).sum();

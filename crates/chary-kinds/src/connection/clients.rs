@@ -35,7 +35,8 @@ impl Gateway {
     }
 }
 
-/// What a client is built for. Credentials are no part of it: they rotate in place.
+/// The settings that tell one gateway client from another. Credentials are not among them, since they rotate within a
+/// client.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct ClientKey {
     connection: String,
@@ -50,7 +51,7 @@ struct Client {
     gateway: Gateway,
 }
 
-/// A client lives for as long as some resource holds it in one of these.
+/// A resource's hold on its gateway client. The client lives for as long as some resource holds it.
 #[derive(Default)]
 struct InUse(Mutex<Option<Arc<Client>>>);
 

@@ -12,13 +12,14 @@ use crate::Context;
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const DEFAULT_ANNOTATION: &str = "ingressclass.kubernetes.io/is-default-class";
 const NOT_INSTALLED: &str = "KongVaultNotInstalled";
-/// A kind that is not served cannot be watched, so it is asked for this often.
+/// How often to check for the KongVault CRD while it is missing. A kind that is not served cannot be watched.
 const CRD_RECHECK: Duration = Duration::from_secs(10);
 
-/// Ordered as the controller picks among those with one prefix: the oldest, then the first by name.
+/// A KongVault in the cluster. The ordering is that by which Kong's controller picks among KongVaults with one prefix:
+/// the oldest, then the first by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KongVault {
-    /// RFC 3339 in UTC, which sorts as text.
+    /// The creation time as RFC 3339 in UTC, which sorts as text.
     pub created: String,
     pub name: String,
     pub uid: String,
@@ -26,13 +27,14 @@ pub struct KongVault {
     pub class: Class,
 }
 
+/// The ingress class that a KongVault belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     Named(String),
-    /// It names none, so the default IngressClass has it.
+    /// The KongVault names no class, so it belongs to the default IngressClass.
     #[default]
     Default,
-    /// It is Konnect's, or it is being deleted.
+    /// The KongVault belongs to no class: it is for Konnect, or is being deleted.
     None,
 }
 
@@ -60,7 +62,7 @@ impl KongVault {
         }
     }
 
-    /// The classes that have it, given those that are marked as the default.
+    /// The ingress classes that this KongVault belongs to. `defaults` are the classes that are marked as the default.
     pub fn classes<'a>(&'a self, defaults: &'a [String]) -> &'a [String] {
         match &self.class {
             Class::Named(name) => std::slice::from_ref(name),
@@ -125,7 +127,7 @@ impl KongVaults {
         Self { vaults: context.index(), defaults: context.index() }
     }
 
-    /// Those of every class.
+    /// The KongVaults with `prefix`, in every ingress class.
     pub async fn with_prefix(&self, prefix: &str) -> Result<Vec<Arc<KongVault>>, Failure> {
         self.vaults.find(&[prefix.into()]).await.map_err(blame_the_crd)
     }
@@ -134,7 +136,8 @@ impl KongVaults {
         Ok(names(&self.defaults.all().await?))
     }
 
-    /// Both of these by a list, for an answer that must not lag.
+    /// The KongVaults with `prefix` and the default classes, from new list requests, for a decision that a lagging
+    /// watch must not make.
     pub async fn afresh(
         &self,
         prefix: &str,
@@ -165,12 +168,12 @@ pub fn held_by(holder: &KongVault, class: &str) -> String {
     )
 }
 
-/// When to look again, if `label` says that the CRD is missing.
+/// When to reconcile again, if `label`, a condition's reason, says that the KongVault CRD is missing.
 pub fn recheck_after(label: &str) -> Option<Duration> {
     (label == NOT_INSTALLED).then_some(CRD_RECHECK)
 }
 
-/// A read fails as `NotFound` only if the kind itself is not served.
+/// Rewords a `NotFound` to say that the KongVault CRD is missing, which is the only way for these reads to fail so.
 pub fn blame_the_crd(failure: Failure) -> Failure {
     if failure.reason != Reason::NotFound {
         return failure;

@@ -39,7 +39,8 @@ impl Kind for ConnectionKind {
     type Connection = ();
     type Reading = ();
 
-    /// It writes nothing, but `Manage` gives it the finalizer with which it outlives its users.
+    /// A GatewayConnection writes nothing. Its mode is `Manage` only to get a finalizer, so that it outlives the
+    /// resources that use it.
     fn policy(&self) -> ResourcePolicy {
         ResourcePolicy::fixed(Mode::Manage, ResourcePolicy::GATEWAY_INTERVAL)
     }
@@ -84,7 +85,7 @@ impl ConnectionKind {
         if self.0.ingress_class().is_none() {
             return clients::open(context, &context.id().name, &self.0).await?.probe().await;
         }
-        // No KongVault has this prefix: only the CRD is of interest.
+        // This lookup only tests that the CRD is installed: no KongVault has a blank prefix.
         KongVaults::watched_by(context).with_prefix(" ").await?;
         let limitation = "A KongVault's config is plain text, so a Vault cannot use configFrom.";
         Ok(Profile { limitations: vec![limitation.into()], ..Profile::default() })
@@ -100,7 +101,7 @@ pub(crate) fn index_keys(name: &str) -> IndexKeys {
     }
 }
 
-/// Names the gateway in claims. Connections that spell one URL differently lead to the same place.
+/// The gateway's name in claims. Two connections that spell one URL differently get the same name.
 pub fn place(spec: &GatewayConnectionSpec) -> Result<String, Failure> {
     Ok(match spec.ingress_class() {
         Some(class) => format!("ingress class {class}"),
@@ -121,7 +122,8 @@ pub(crate) async fn spec(
     Ok(context.resource::<GatewayConnection>(None, name).await?.ok_or_else(missing)?.spec)
 }
 
-/// Why taking something over needs approval even with no diff, unless the connection `name` allows it.
+/// The reason why adopting an entry of the gateway needs approval even with no diff. `None` if the connection `name`
+/// allows adoption.
 pub(crate) fn adoption_hold(name: &str, spec: &GatewayConnectionSpec) -> Option<String> {
     (spec.adoption == Adoption::RequireApproval).then(|| {
         format!("it exists on the gateway already, and GatewayConnection {name} has `adoption: RequireApproval`")

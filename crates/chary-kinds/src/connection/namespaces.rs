@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use crate::Context;
 
-/// A cluster-scoped resource is an administrator's, and may use any connection.
+/// Fails unless the resource's namespace may use the connection. A cluster-scoped resource is an administrator's, and
+/// may use any.
 pub(super) async fn admit(
     context: &dyn Context,
     connection: &str,
@@ -30,7 +31,7 @@ pub(super) async fn admit(
     })
 }
 
-/// A selector that is malformed fails as `Invalid`.
+/// Whether `allowed` admits `namespace`. A malformed selector fails as `Invalid`.
 pub(crate) async fn admits(
     allowed: &AllowedNamespaces,
     namespace: &str,

@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::{Login, TypeMap};
 use crate::{ResourceId, Settings, Stored};
 
-/// The reads in which the operator and a preview differ.
+/// What a kind reads through. The operator and a preview each implement these methods in their own way.
 #[async_trait]
 pub trait Context: Send + Sync {
     fn base(&self) -> &ContextBase;
@@ -31,13 +31,13 @@ pub trait Context: Send + Sync {
     /// Another Chary resource. The namespace of `id` is ignored for a cluster-scoped kind.
     async fn stored(&self, id: &ResourceId) -> Result<Option<Arc<Stored>>, Failure>;
 
-    /// Fails unless the resource may go ahead of `dependencies`. A preview waits for none.
+    /// Fails while one of `dependencies` holds the resource back. A preview waits for no dependency.
     fn check_dependencies(&self, dependencies: &[ResourceId]) -> Result<(), Failure>;
 
     /// This cluster, as a ServiceAccount. A preview acts as its user instead.
     async fn as_account(&self, namespace: &str, name: &str) -> Result<ReadOnlyCluster, Failure>;
 
-    /// Another cluster. A resource keeps one at a time connected.
+    /// Connects to another cluster. A resource keeps only one such cluster connected at a time.
     async fn remote(&self, login: &Login) -> Result<ReadOnlyCluster, Failure>;
 
     /// A function that tells, at any time, whether another resource holds a claim.
@@ -62,14 +62,14 @@ pub struct ContextBase {
     pub stored: Arc<Stored>,
     pub status: Status,
     pub interval: Duration,
-    /// The operator's key, which a preview does not have.
+    /// The operator's key for fingerprints of secrets. A preview does not have it.
     pub key: Option<Fingerprinter>,
-    /// `DryRun` in a preview.
+    /// Whether the resource's Target may write. A preview is limited to `DryRun`.
     pub reach: Effect,
     pub reader: Arc<Reader>,
-    /// Brings the resource's next reconcile, whenever it is called.
+    /// Calling this schedules the resource's next reconcile.
     pub waker: Waker,
-    /// What the last reconcile kept, and this one has not asked for yet.
+    /// The values that the last reconcile stored with `keep`, and that this reconcile has not asked for yet.
     pub kept_before: TypeMap,
     pub kept: TypeMap,
     /// The secrets that must stay out of every message.

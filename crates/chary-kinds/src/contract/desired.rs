@@ -9,13 +9,14 @@ type Reviewer = dyn Fn(&Step) -> Review + Send + Sync;
 
 #[derive(Default)]
 pub struct DesiredState {
-    /// Whatever the inventory has besides these and `kept` is pruned.
+    /// The targets that should exist. An inventory entry that is neither here nor in `kept` is pruned.
     pub targets: Vec<Desired>,
     /// Targets that cannot be derived just now, and are neither written nor pruned.
     pub kept: Vec<Ref>,
     /// Targets that are released instead of deleted, each with the reason.
     pub spared: Vec<(Ref, Keep)>,
-    /// Keys to hold besides the targets' own, such as a hostname. Losing any key stops every write.
+    /// Names that this resource must hold alone, such as a hostname, besides those of its targets. If another resource
+    /// holds one, nothing is written.
     pub claims: Vec<Claim>,
     /// The targets that make use of `claims`, whether or not they are desired. Empty if all targets do.
     pub claims_are_for: Vec<Ref>,
@@ -24,7 +25,7 @@ pub struct DesiredState {
     /// The Target to plan with, if it differs from the one to write with: it estimates the changes that the server
     /// can check only after another of `targets` is written.
     pub planned_with: Option<Arc<dyn Target>>,
-    /// The kind's own judgement of a predicted create, adoption or update.
+    /// Lets the kind judge each predicted create, adoption or update, for example to ask for approval.
     pub review: Option<Box<Reviewer>>,
     pub cache: CacheScope,
 }

@@ -29,7 +29,8 @@ pub trait Kind: Send + Sync {
 
     fn policy(&self) -> ResourcePolicy;
 
-    /// It is asked on every change of the resource, so it must be cheap.
+    /// The resource's keys in the operator's indexes. This is called on every change of the resource, so it must be
+    /// cheap.
     fn index_keys(&self) -> IndexKeys {
         IndexKeys::default()
     }
@@ -39,7 +40,8 @@ pub trait Kind: Send + Sync {
         Ok(None)
     }
 
-    /// This is all that a deletion needs. Writing to the Target takes a permit, which no kind gets.
+    /// Opens the Target that holds the resource's targets. A deletion needs no other step. Writing to the Target takes
+    /// a permit, which no kind gets.
     async fn connect(&self, _context: &dyn Context) -> Result<Connected<Self::Connection>, Failure>
     where
         Self: Sized,
@@ -83,8 +85,8 @@ pub trait Kind: Send + Sync {
         PruneRule::default()
     }
 
-    /// The targets that the spec names, for a kind that [wants](IndexKeys::wants) any. It is asked when a reconcile
-    /// ends early, so it may need neither the resource's cluster nor its dependencies.
+    /// The targets that the spec names, for a kind that can [take over](IndexKeys::wants) another resource's targets.
+    /// This is called when a reconcile ends early, so it must work without the resource's cluster and dependencies.
     async fn named_targets(&self, _context: &dyn Context) -> Result<Vec<Ref>, Failure> {
         Ok(Vec::new())
     }
@@ -125,6 +127,7 @@ pub fn erase<K: Kind + 'static>(kind: K) -> Box<dyn DynKind> {
     Box::new(Erased { kind, connected: None, reading: Default::default() })
 }
 
+/// A [`Kind`] with the values of its associated types, so that it can be used as a [`DynKind`].
 struct Erased<K: Kind> {
     kind: K,
     connected: Connected<K::Connection>,

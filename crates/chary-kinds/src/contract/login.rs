@@ -33,7 +33,7 @@ impl Login {
         }
     }
 
-    /// Equal for two logins that can share a connection.
+    /// A digest of the credentials. It is equal for two logins that can share a connection.
     pub fn digest(&self, key: &Fingerprinter) -> String {
         let purpose = match &self.purpose {
             Purpose::Targets(exec) => {

@@ -8,7 +8,7 @@ use chary_plan::{
 
 use super::{Context, DesiredState, DynKind, Kind};
 
-/// All that the planner needs to know of a resource.
+/// The planner's input for one resource: its Target, its desired state and its policy.
 pub struct Wanted {
     pub target: Arc<dyn Target>,
     pub desired: DesiredState,

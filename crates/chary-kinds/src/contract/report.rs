@@ -52,21 +52,23 @@ pub enum TargetState {
 
 /// A kind's part of the status.
 pub struct Report {
-    /// Makes `Ready` false if nothing worse does.
+    /// The kind's verdict on health. An unhealthy one makes `Ready` false, unless a graver problem already does.
     pub health: Health,
     /// Added to the message of a true `Ready`.
     pub remark: Option<String>,
     /// The kind's own conditions. One that is left out is dropped from the status.
     pub conditions: Vec<Condition>,
-    /// The kind's own status fields, as a map. `None` keeps those stored.
+    /// The kind's own status fields, as a map. `None` keeps the stored fields.
     pub status: Option<Value>,
-    /// `None` keeps the outputs as they are. One that is left out is deleted.
+    /// The Secrets and ConfigMaps to write for the resource. An earlier output that is not listed is deleted, but
+    /// `None` keeps them all.
     pub outputs: Option<Vec<Output>>,
     /// Reconcile again after this long, if that is sooner than the interval.
     pub recheck: Option<Duration>,
-    /// Targets that were told to stay as they are. A change to one waits for approval, and leaves `Ready` true.
+    /// Targets that the user has pinned to their present content. A change to one waits for approval, and leaves
+    /// `Ready` true.
     pub pinned: TargetSet,
-    /// What the operator is to run beside the reconcile. It adds the result to this report.
+    /// Background work for the operator to run. The operator adds the outcome to this report.
     pub work: Vec<Work>,
 }
 
@@ -86,7 +88,7 @@ impl Default for Report {
 }
 
 impl Report {
-    /// Sets the kind's own status fields. Any of the reconciler's among them are ignored.
+    /// Sets the kind's own status fields. Fields that the operator manages, such as `conditions`, are ignored.
     #[must_use]
     pub fn with_status(self, status: &impl Serialize) -> Self {
         Self { status: serde_json::to_value(status).ok(), ..self }

@@ -11,26 +11,27 @@ use serde_json::Value;
 use super::Login;
 use crate::sharing::{Reach, Renewal, Rule};
 
+/// Background work that a kind asks the operator to run beside the reconcile.
 pub enum Work {
-    /// Trade a grant's token for a new one, and keep that in an output.
+    /// Ask the provider cluster for a new token for an APIBinding, and store it in a Secret.
     RenewToken(Box<Renewal>),
     Sync(SyncOrder),
     ForwardEvents(Vec<Forwarding>),
 }
 
-/// What is to become of a binding's sync.
+/// What the operator must do with the task that syncs an APIBinding's objects.
 pub enum SyncOrder {
     Run(Box<SyncWork>),
-    /// The installed CRDs could not be read, so whatever runs goes on.
+    /// The installed CRDs could not be read, so a sync that is running goes on unchanged.
     KeepRunning,
     Stop,
 }
 
-/// The two-way sync of one binding's objects.
+/// The settings of the two-way sync of one APIBinding's objects.
 pub struct SyncWork {
     /// The binding's name, short enough for a label. It marks the binding's finalizers and related copies.
     pub binding: String,
-    /// Without a link, objects can only be orphaned.
+    /// The connection to the provider. Without one, objects can only be orphaned: deleted without their copies.
     pub link: Option<ProviderLink>,
     pub reach: Arc<Reach>,
     pub apis: Vec<BoundApi>,
@@ -38,14 +39,14 @@ pub struct SyncWork {
     pub outage: Option<Unhealthy>,
 }
 
-/// The way to a provider.
+/// The connection from an APIBinding to its provider cluster.
 #[derive(Clone)]
 pub struct ProviderLink {
     pub login: Login,
     pub config: LinkConfig,
 }
 
-/// What tells one link from another. The sync restarts when it changes.
+/// The settings of a [`ProviderLink`] that the sync must restart for when they change.
 #[derive(Clone, PartialEq, Eq)]
 pub struct LinkConfig {
     /// A digest of the kubeconfig and the token.
@@ -57,38 +58,41 @@ pub struct LinkConfig {
     pub take_over: Option<String>,
 }
 
-/// One kind, in the one version that is synced.
+/// A kind that an APIBinding syncs, in the one API version that is synced.
 #[derive(Clone, PartialEq)]
 pub struct BoundApi {
     pub crd: String,
     pub resource: Resource,
     pub status_writes: StatusWrites,
-    /// `Null` if its objects can have no status.
+    /// The OpenAPI schema of `status`. `Null` if the kind's objects can have no status.
     pub status_schema: Value,
-    /// A new schema changes how stored objects read, so they must be listed again.
+    /// A digest of the kind's schema. A new schema changes how stored objects read, so they must then be listed again.
     pub schema_digest: String,
     pub related: Vec<Rule>,
     pub metadata: SharedMetadata,
-    /// If not, its objects can only be orphaned.
+    /// Whether the provider offers to sync the kind's objects. If not, they can only be orphaned: deleted without their
+    /// copies.
     pub is_offered: bool,
 }
 
+/// Whether a synced kind's status is written through the status subresource or with the object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StatusWrites {
     Subresource,
     WithObject,
 }
 
-/// The Events about a grant's cluster-scoped copies of one kind. They are in `default`, among everybody's.
+/// An order to forward the Events about an APIGrant's cluster-scoped copies of one kind. Kubernetes puts those Events
+/// in `default`, among everybody else's.
 #[derive(Clone, PartialEq)]
 pub struct Forwarding {
     pub resource: Resource,
     pub copies: BTreeSet<String>,
-    /// The grant's own namespace, where its consumer can read them.
+    /// The namespace to copy the Events to: the grant's own, where its consumer can read them.
     pub to: String,
 }
 
-/// Stop a binding's sync, and take its finalizer off every bound object.
+/// An order to stop an APIBinding's sync, and to take the binding's finalizer off every synced object.
 pub struct ObjectRelease {
     /// As [`SyncWork::binding`].
     pub binding: String,
@@ -96,7 +100,7 @@ pub struct ObjectRelease {
     pub kinds: Vec<Result<(String, Resource), Failure>>,
 }
 
-/// Delete a consumer's copies on the provider, and then its namespaces.
+/// An order to delete a consumer's copies on the provider cluster, and then the consumer's namespaces there.
 pub struct Offboarding {
     /// Each namespace with its uid.
     pub namespaces: Vec<(Ref, String)>,

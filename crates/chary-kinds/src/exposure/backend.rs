@@ -8,7 +8,7 @@ use chary_plan::{Failure, Reason};
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-/// One port of a Service. Each question fails only if its answer depends on what is missing.
+/// One port of a Service. If the Service or the port is missing, only the methods that need it fail.
 pub struct Backend {
     wanted: ServiceRef,
     service: Result<ServiceSpec, Failure>,
@@ -69,7 +69,8 @@ impl Backend {
         Ok(Pods { labels, port: port.target_port.clone().unwrap_or(IntOrString::Int(port.port)) })
     }
 
-    /// The one address that a health check may connect to. Only the API server hands it out.
+    /// The Service's cluster IP and port. A health check may connect to no other address, since only this one is
+    /// allocated by the API server.
     pub fn cluster_address(&self) -> Result<SocketAddr, Failure> {
         let refuse = |what| {
             let message = format!(

@@ -21,7 +21,7 @@ use crate::{Condition, ConditionStatus, Context, PlanResult, TargetResult, Targe
 
 const HEALTHY: &str = "Healthy";
 
-/// One condition, and what it holds against `Ready`.
+/// One of an Exposure's conditions, and the problem, if any, that makes `Ready` false because of it.
 pub struct Finding {
     pub condition: Condition,
     pub failure: Option<Unhealthy>,
@@ -66,6 +66,7 @@ pub fn redirect(derived: Derived, result: &PlanResult, neighbours: &Neighbours) 
     Some(Finding::new("RedirectReady", "Accepted", served))
 }
 
+/// What an Exposure's HTTPRoute is for: serving the Service, or redirecting clients to HTTPS.
 #[derive(Clone, Copy)]
 enum Role<'a> {
     Serves { parent: Parent<'a>, needs: &'a [Feature] },
@@ -90,7 +91,8 @@ impl<'a> Role<'a> {
     }
 }
 
-/// Each hostname must get through its listener to this route, and the Gateway must do all that the route says.
+/// Checks that each hostname reaches this route through its listener, and that the Gateway supports all that the route
+/// asks for.
 fn judge_route(
     role: Role,
     derived: Derived,
@@ -146,7 +148,7 @@ pub fn tls_policy(
         let (target, live) = existing(result, &derived.subject.tls_policy_ref())?;
         let (found, live) = (derived.gateway()?, live.whole.expose());
         let class = found.class()?;
-        // Its own report is confirmation enough, where the class lists no features.
+        // A Gateway's report on the BackendTLSPolicy is proof enough of support, even if its class lists no features.
         features::check(class, &[features::BACKEND_TLS])?;
         let controller = &class.spec.controller_name;
         let attachment = Attachment {
@@ -169,7 +171,8 @@ pub fn tls_policy(
     Some(Finding::new("BackendTLSReady", "Accepted", followed))
 }
 
-/// A warning that holds nothing against `Ready`, as another policy may admit them. `None` if no proxy is found.
+/// Whether the NetworkPolicy admits the Gateway's proxy pods. It never makes `Ready` false, as another policy may admit
+/// them. `None` if no proxy is found.
 pub fn proxies(
     derived: Derived,
     result: &PlanResult,
@@ -189,7 +192,7 @@ pub fn proxies(
         namespace: &subject.namespace,
         port: &derived.references.backend.pods().ok()?.port,
     };
-    // One is enough: Traefik's pods do not say which of its installations serves the Gateway.
+    // It is enough that one proxy is admitted: Traefik's pods do not say which installation of it serves the Gateway.
     let (admission, namespace) = proxies
         .iter()
         .map(|(it, labels)| (policy_port.admission(it, labels), &it.namespace))
@@ -221,7 +224,8 @@ pub fn policy(derived: Derived, result: &PlanResult) -> Option<Finding> {
         .map_err(Unhealthy::from)
         .and_then(|wanted| Ok((wanted, existing(result, &derived.subject.policy_ref())?.0)));
     Some(match found {
-        // As with any target, a difference that is held back is for `UpToDate` to tell.
+        // A difference that the mode or a missing approval holds back is reported by `UpToDate`, as for any target, and
+        // is no failure here.
         Ok((_, target)) if target.state == TargetState::Differs => {
             let message = "the NetworkPolicy differs from the spec: see UpToDate";
             let condition =
@@ -240,7 +244,7 @@ fn describe(policy: &Value) -> &'static str {
     }
 }
 
-/// That target, if it exists and nothing failed.
+/// The result for one of the Exposure's targets, if the target exists and nothing failed.
 fn existing<'a>(
     result: &'a PlanResult,
     at: &Ref,
@@ -275,7 +279,8 @@ fn latest(probe: Probe, generation: Option<i64>, context: &dyn Context) -> Optio
     let known = match &*slot {
         Some(prober) if prober.probe == probe => return prober.latest(),
         Some(_) => None,
-        // The operator has restarted, which must not make every Exposure unready for a moment.
+        // After a restart of the operator, the stored condition stands in for the first probe. Otherwise every Exposure
+        // would be unready for a moment.
         None => (context.base().status.condition(HEALTHY))
             .filter(|healthy| healthy.observed_generation == generation)
             .and_then(prober::recorded),

@@ -13,7 +13,8 @@ use super::references::{FoundGateway, References};
 use super::{Subject, endpoint, features, route, tls_policy};
 use crate::Settings;
 
-/// Each part is `None` if the spec does not ask for it, and fails on its own.
+/// Derives an Exposure's routes, policies and URLs. Each part is `None` if the spec does not ask for it, and can fail
+/// without the others.
 #[derive(Clone, Copy)]
 pub struct Derived<'a> {
     pub subject: &'a Subject,
@@ -46,7 +47,7 @@ impl<'a> Derived<'a> {
         self.subject.spec.health_check.as_ref().map(|check| self.probe_for(check))
     }
 
-    /// `None` while a read fails in passing, which must not change what clients are told.
+    /// The URLs for the status. `None` while a read fails temporarily, so that the published URLs stay as they are.
     pub fn endpoints(self) -> Option<Endpoints> {
         let (spec, references) = (&self.subject.spec, self.references);
         let gateway = references.gateway.as_ref().and_then(|found| found.as_ref().err());
@@ -74,9 +75,10 @@ impl<'a> Derived<'a> {
         if let Some(failure) = self.references.missing_api() {
             return Err(failure.clone());
         }
-        // Without its policy, the Gateway would send plain text.
+        // No route is made without its BackendTLSPolicy, or the Gateway would send plain text to the Service.
         self.tls_policy().transpose()?;
-        // A Gateway answers every request with an error rather than skip a filter.
+        // No route is made with a filter that the Gateway lacks, because the Gateway would answer every request with an
+        // error.
         if let Ok(class) = self.gateway().and_then(FoundGateway::class) {
             features::check(class, &features::of_filters(parent.spec))?;
         }
@@ -90,7 +92,8 @@ impl<'a> Derived<'a> {
         )
     }
 
-    /// The listeners that the route names. It must name them to keep off that of the redirect.
+    /// The listeners that the route names. With an HTTPS redirect the route must name them, to stay off the redirect's
+    /// listener.
     fn sections(self, parent: Parent<'a>) -> Result<Vec<Option<&'a str>>, Failure> {
         match (parent.section(), parent.redirect_section()) {
             (Some(own), Some(from)) if own == from => Err(Failure::invalid(format!(
@@ -176,7 +179,7 @@ impl<'a> Derived<'a> {
             .unwrap_or_else(|| Err(Failure::invalid("spec.gateway is not set")))
     }
 
-    /// The one that the public URL names.
+    /// The listener that the public URL leads to.
     fn listener(self, parent: Parent) -> Option<&'a Listener> {
         self.gateway().ok()?.listener(parent, &parent.spec.hostname)
     }

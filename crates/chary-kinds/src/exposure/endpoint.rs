@@ -39,7 +39,7 @@ pub fn public_path(route: &GatewayRoute, base: &UrlPath) -> String {
     stripped + &base.in_url()
 }
 
-/// The same, as a request has it.
+/// The public path in the form in which an HTTP request has it.
 pub fn request_path(route: &GatewayRoute, base: &UrlPath) -> String {
     Some(public_path(route, base)).filter(|path| !path.is_empty()).unwrap_or_else(|| "/".into())
 }

@@ -7,11 +7,12 @@ use chary_plan::{Failure, Reason};
 
 use super::gateway_api::GatewayClass;
 
+/// An optional Gateway API feature that an Exposure needs its Gateway to support.
 #[derive(Clone, Copy)]
 pub struct Feature {
-    /// As in a GatewayClass's `status.supportedFeatures`.
+    /// The feature's name in a GatewayClass's `status.supportedFeatures`.
     name: &'static str,
-    /// The field that needs it.
+    /// The field of the Exposure's spec that needs the feature.
     field: &'static str,
 }
 
@@ -43,7 +44,8 @@ pub fn of_timeouts(spec: &GatewayRoute) -> Vec<Feature> {
     .collect()
 }
 
-/// Fails if the class lists its features, and not all of `needed`. If it lists none, the result says so.
+/// Fails if the class lists its supported features and one of `needed` is not among them. If the class lists none,
+/// returns a remark that support is unconfirmed.
 pub fn check(class: &GatewayClass, needed: &[Feature]) -> Result<Option<String>, Failure> {
     let listed = &class.status.supported_features;
     let is_listed = |name| listed.iter().any(|it| *it == name || it["name"] == name);

@@ -17,7 +17,7 @@ pub struct GatewayClass {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GatewayClassStatus {
-    /// Each is `{name}`, or before v1.2 the name itself.
+    /// Each item is `{name}`, or a plain string before Gateway API v1.2.
     pub supported_features: Vec<Value>,
 }
 
@@ -104,6 +104,7 @@ pub struct Attached {
     pub status: AttachedStatus,
 }
 
+/// The status of an HTTPRoute or a BackendTLSPolicy, in which each Gateway reports on it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct AttachedStatus {
@@ -114,7 +115,7 @@ pub struct AttachedStatus {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ParentStatus {
-    /// A policy's status has the same entries, under another name.
+    /// In a BackendTLSPolicy's status, this field is called `ancestorRef`.
     #[serde(alias = "ancestorRef")]
     pub parent_ref: ParentReference,
     pub controller_name: String,

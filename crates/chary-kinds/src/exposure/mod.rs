@@ -46,7 +46,7 @@ use crate::{
 const ROUTE: &str = "HTTPRoute";
 const POLICY: &str = "NetworkPolicy";
 
-/// A kind that is not served cannot be watched, so it is asked for this often.
+/// How often to check for the Gateway API's CRDs while one is missing. A kind that is not served cannot be watched.
 const API_RECHECK: Duration = Duration::from_secs(10);
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -59,7 +59,7 @@ struct ExposureKind {
     subject: Subject,
 }
 
-/// The Exposure itself.
+/// The Exposure that is being reconciled.
 struct Subject {
     name: String,
     namespace: String,
@@ -147,7 +147,8 @@ impl Kind for ExposureKind {
 
         let neighbours = Neighbours::read(derived, context).await;
         let findings = [
-            // First, since a Gateway blames the route for a policy that it refuses.
+            // This condition comes first, since a Gateway that refuses the BackendTLSPolicy reports that as a fault of
+            // the route.
             conditions::tls_policy(derived, result, &neighbours),
             conditions::route(derived, result, &neighbours),
             conditions::redirect(derived, result, &neighbours),
@@ -178,7 +179,8 @@ impl Kind for ExposureKind {
             ..Report::default()
         };
         let Some(endpoints) = derived.endpoints() else { return report };
-        // A loser's URL leads to the holder.
+        // An Exposure that has lost a claim does not write its ConfigMap, since its URL would lead to the Service of
+        // the claim's holder.
         let outputs = subject.outputs(&endpoints).filter(|_| !result.has_lost_claim);
         Report { outputs, ..report }.with_status(&endpoints)
     }
@@ -216,7 +218,7 @@ impl Subject {
         Ref::new("networking.k8s.io/v1", POLICY, Some(&self.namespace), &self.name)
     }
 
-    /// `None` leaves the ConfigMap as it is, while one of its URLs cannot be derived.
+    /// The ConfigMap with the Exposure's URLs. `None` leaves it as it is, while one of the URLs cannot be derived.
     fn outputs(&self, endpoints: &Endpoints) -> Option<Vec<Output>> {
         let Some(name) = self.spec.config_map_name.clone() else { return Some(Vec::new()) };
         let data = [

@@ -14,15 +14,16 @@ use super::references::{FoundGateway, namespace_labels};
 use super::tls_policy::TlsPolicy;
 use crate::Context;
 
-/// Each with the labels of its namespace.
+/// Objects, each with the labels of its namespace.
 pub type Labelled<T> = Vec<(T, Labels)>;
 
+/// The routes, policies and proxy pods around an Exposure, which affect its status but never what it writes.
 pub struct Neighbours {
-    /// The accepted routes that can match a request for its URL, its own included.
+    /// The accepted HTTPRoutes that can match a request for the Exposure's URL, its own route included.
     pub routes: Result<Labelled<Arc<Route>>, Failure>,
-    /// Those on its Service, while it has `service.tls`.
+    /// The BackendTLSPolicies on the Exposure's Service. They are read only if the spec has `service.tls`.
     pub tls_policies: Result<Vec<Arc<TlsPolicy>>, Failure>,
-    /// Its Gateway's, while it has `networkPolicy`.
+    /// The proxy pods of the Exposure's Gateway. They are read only if the spec has `networkPolicy`.
     pub proxies: Result<Labelled<Proxy>, Failure>,
 }
 

@@ -47,8 +47,8 @@ impl<'a> Parent<'a> {
         all
     }
 
-    /// Whether a route in `namespace` means this Gateway. Controllers differ in which defaults they
-    /// fill in when they quote a reference.
+    /// Whether `quoted`, a parentRef of a route in `namespace`, means this Gateway. Controllers differ in which
+    /// defaults they fill in when they repeat a parentRef in a status.
     pub fn is(self, quoted: &ParentReference, namespace: &str) -> bool {
         quoted.group.as_deref().unwrap_or(GROUP) == GROUP
             && quoted.kind.as_deref().unwrap_or("Gateway") == "Gateway"
@@ -78,7 +78,7 @@ impl<'a> Parent<'a> {
         })
     }
 
-    /// The listeners that would take the route, which never has that of the redirect.
+    /// The listeners that would accept the route. The listener of the HTTPS redirect is never among them.
     pub fn takers<'g>(self, gateway: &'g Gateway, namespace: &Labels) -> Vec<&'g Listener> {
         let hostnames = self.hostnames();
         self.asked(gateway)

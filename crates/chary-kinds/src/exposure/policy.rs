@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::backend::Pods;
 
-/// The namespaces whose traffic follows from the rest of the spec.
+/// The namespaces that the NetworkPolicy must admit because of the rest of the Exposure's spec.
 #[derive(Clone, Copy)]
 pub struct Callers<'a> {
-    /// The Gateway's, while there is one.
+    /// The Gateway's namespace, if the spec has a Gateway.
     pub gateway: Option<&'a str>,
-    /// The operator's, while there is a health check.
+    /// The operator's namespace, if the spec has a health check.
     pub prober: Option<&'a str>,
 }
 
@@ -29,7 +29,8 @@ pub fn peers(access: &NetworkAccess, callers: Callers) -> Vec<Value> {
     access.from.iter().map(|peer| json!(peer)).chain(gateway).chain(prober).collect()
 }
 
-/// A rule with no peers admits everyone, so none is ever made: with no peers, nobody is admitted.
+/// The NetworkPolicy. With no peers it gets no ingress rule and admits nobody, because a rule with no peers would admit
+/// everyone.
 pub fn manifest(
     name: &str,
     namespace: &str,

@@ -20,10 +20,11 @@ use super::parent::{Labels, Parent};
 pub struct Route {
     pub namespace: String,
     name: String,
-    /// RFC 3339 in UTC, which sorts as text.
+    /// The creation time as RFC 3339 in UTC, which sorts as text.
     created: String,
     hostnames: Vec<String>,
-    /// Those of its matches that ask for nothing but a path. The others take only some requests.
+    /// The route's matches that ask for nothing but a path. A match that also asks for a header or a method takes only
+    /// some requests.
     paths: Vec<PathMatch>,
     parents: Vec<ParentReference>,
     accepted_by: Vec<ParentReference>,
@@ -31,7 +32,7 @@ pub struct Route {
 
 #[derive(Debug, PartialEq)]
 enum PathMatch {
-    /// Without a final slash.
+    /// A path prefix, without a final slash.
     Prefix(String),
     Exact(String),
 }
@@ -70,8 +71,8 @@ impl Route {
         }
     }
 
-    /// Fails if one of `others`, each with its namespace's labels, takes the request from this route.
-    /// The result tells of one that only age or name keeps from it.
+    /// Fails if one of the `others`, each with its namespace's labels, takes precedence over this route for `request`.
+    /// Returns a remark if another route loses only by its age or name.
     pub fn wins<'a>(
         &self,
         request: Request,
@@ -122,7 +123,7 @@ impl Route {
             && parent.admits(listener, &self.namespace, labels)
     }
 
-    /// Whether its best match is exact, and its length.
+    /// How well the route matches `request`: whether its best match is exact, and the length of that match.
     fn fit(&self, request: Request) -> Option<(bool, usize)> {
         let fits = self.paths.iter().filter_map(|path| match path {
             PathMatch::Exact(path) => (path == request.path).then_some((true, path.len())),
@@ -170,7 +171,8 @@ impl Indexed for Route {
     }
 }
 
-/// The keys of all routes that can match a request. By hostname alone, each route would wake all others there.
+/// The index keys of all routes that can match a request. They include the path, or a change to one route would wake
+/// every Exposure on its hostname.
 pub fn keys_for(hostname: &str, path: &str) -> Vec<String> {
     let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
     ends.map(|end| format!("{hostname}{}", &path[..end])).collect()

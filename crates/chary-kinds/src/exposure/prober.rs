@@ -1,4 +1,4 @@
-//! The health check: a task per Exposure, which speaks up only when its result changes.
+//! The health check: one task for each Exposure, which triggers a reconcile only when its result changes.
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -18,14 +18,14 @@ const TIMEOUT: &str = "Timeout";
 const UNREACHABLE: &str = "Unreachable";
 const UNTRUSTED: &str = "CertificateNotTrusted";
 
-/// What to ask, and how often.
+/// The request of a health check, and how often to send it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Probe {
     /// Where to connect. No name is resolved, so nothing else can be reached.
     pub address: SocketAddr,
     /// The host and port of the internal URL.
     pub authority: String,
-    /// Starts with a slash.
+    /// The request's path, which starts with a slash.
     pub path: String,
     pub interval: Duration,
     pub timeout: Duration,
@@ -39,7 +39,8 @@ pub struct ProbeTls {
     pub ca: Option<String>,
 }
 
-/// Its text never varies while the Service behaves the same, and quotes nothing that it sent.
+/// The outcome of a health check. The text stays the same while the Service behaves the same, and quotes nothing that
+/// the Service sent.
 pub type ProbeResult = Result<String, Failure>;
 
 /// The result that a `Healthy` condition records, if it came from a check.
@@ -60,7 +61,7 @@ pub struct Prober {
 }
 
 impl Prober {
-    /// `known` stands until the first check has ended.
+    /// Starts the checks. `known` is reported as the result until the first check has ended.
     pub fn start(
         probe: Probe,
         known: Option<ProbeResult>,
@@ -85,7 +86,7 @@ impl Prober {
     }
 }
 
-/// Its client keeps no connection: an old one would pass while new ones are refused.
+/// The HTTP client keeps no connection open: a check over an old connection would pass while new ones are refused.
 fn builder() -> ClientBuilder {
     Client::builder()
         .no_proxy()
@@ -104,10 +105,11 @@ static PLAIN: LazyLock<Result<Client, Failure>> =
     LazyLock::new(|| built(builder().tls_certs_only([])));
 
 impl ProbeTls {
-    /// A new one for each check, as a resumed session would skip the certificate.
+    /// Builds a new client for each check, as a resumed TLS session would skip the certificate's verification.
     fn client(&self, address: SocketAddr) -> Result<Client, Failure> {
         let name = &self.server_name;
-        // Anything else would not be resolved, and so become the place to connect to.
+        // The name must be a DNS name. The client would connect to an IP address directly, bypassing the Service's
+        // address.
         if !matches!(url::Host::parse(name), Ok(url::Host::Domain(parsed)) if parsed == *name) {
             return Err(Failure::invalid(format!(
                 "{name} is not a DNS name: correct spec.service.tls.hostname"
@@ -121,7 +123,8 @@ impl ProbeTls {
         built(builder().tls_backend_preconfigured(config).resolve(name, address))
     }
 
-    /// In words of our own: rustls's have the time in them, and quote the certificate.
+    /// Why the certificate was refused. The messages of rustls are not used, since they contain the time and quote the
+    /// certificate.
     fn objection(&self, error: &reqwest::Error) -> Option<String> {
         let causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| {
             match error.downcast_ref::<std::io::Error>() {

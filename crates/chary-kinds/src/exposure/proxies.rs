@@ -11,6 +11,7 @@ use super::parent::{Labels, Parent, selects};
 const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
 const TRAEFIK: &str = "traefik.io/gateway-controller";
 
+/// A pod that carries a Gateway's traffic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proxy {
     pub namespace: String,
@@ -29,7 +30,7 @@ impl Proxy {
     }
 }
 
-/// The keys under which the proxies of that Gateway are found.
+/// The index keys under which the proxy pods of a Gateway are found.
 pub fn keys(parent: Parent, class: &str, controller: &str) -> Vec<String> {
     vec![gateway_key(parent.namespace(), parent.name()), class_key(class), controller.into()]
 }
@@ -97,16 +98,16 @@ impl Indexed for Elsewhere {
     }
 }
 
-/// From the worst to the best.
+/// Whether a NetworkPolicy lets a proxy pod in, ordered from the worst answer to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Admission {
     ShutOut,
-    /// Only an `ipBlock` could admit it, and what that sees is up to the network plugin.
+    /// Only an `ipBlock` could admit the proxy, and the network plugin decides which source address that rule sees.
     ByAddressIfAtAll,
     Admitted,
 }
 
-/// A policy in `namespace`, and the port of its pods that matters.
+/// A NetworkPolicy in `namespace`, and the pod port that the proxy connects to.
 pub struct PolicyPort<'a> {
     pub policy: &'a NetworkPolicySpec,
     pub namespace: &'a str,

@@ -10,12 +10,12 @@ use super::gateway_api::{
 };
 use super::parent::Parent;
 
-/// A Gateway that exists, with what was read along with it.
+/// The Gateway that a route attaches to, with its listener and its controller.
 #[derive(Clone, Copy)]
 pub struct Attachment<'a> {
     pub parent: Parent<'a>,
     pub gateway: &'a Gateway,
-    /// The one through which clients come.
+    /// The listener through which clients come.
     pub listener: Option<&'a Listener>,
     /// The listener that the route's reference names, if it names one.
     pub section: Option<&'a str>,
@@ -24,7 +24,8 @@ pub struct Attachment<'a> {
 }
 
 impl Attachment<'_> {
-    /// Waiting for the controller is no failure. Its refusals keep their own reasons.
+    /// Whether the Gateway serves `route`. A controller that has not reported yet means progressing; a refusal keeps
+    /// the controller's reason.
     pub fn serves(self, route: &Attached) -> Health {
         let of_route = self.judge_route(route);
         match (self.listener_fault(), of_route) {
@@ -93,7 +94,8 @@ impl Attachment<'_> {
         ))
     }
 
-    /// What the Gateway's own controller says of our reference. Entries for earlier ones may linger.
+    /// The entry in the route's status that this Gateway's controller wrote for the current parentRef. Entries for
+    /// earlier parentRefs may linger.
     fn entry(self, route: &Attached) -> Option<&ParentStatus> {
         let entries = route.status.parents.iter().filter(|entry| {
             let quoted = &entry.parent_ref;
@@ -145,7 +147,8 @@ impl Attachment<'_> {
         }
     }
 
-    /// Counts even if the route is accepted: by another listener than the one in the URL.
+    /// A fault of the listener in the public URL. It counts even if the route is accepted, which may be by another
+    /// listener.
     fn listener_fault(self) -> Option<Failure> {
         let (gateway, name) = (self.gateway, &self.listener?.name);
         let status = gateway.status.listeners.iter().find(|status| status.name == *name)?;
@@ -196,7 +199,7 @@ fn quoted(context: String, said: &Condition) -> String {
     format!("{context} ({}){}", said.reason, detail.unwrap_or_default())
 }
 
-/// For controllers that give a reason and no message.
+/// An explanation of a condition's reason, for controllers that give no message.
 fn advice(reason: &str) -> Option<&'static str> {
     Some(match reason {
         "NoMatchingListenerHostname" => "no listener's hostname covers spec.gateway.hostname",

@@ -16,7 +16,7 @@ const NOT_INSTALLED: &str = "GatewayAPINotInstalled";
 /// A read that failed is kept as such, so that it holds back only what depends on it.
 pub struct References {
     pub backend: Backend,
-    /// Present while `spec.gateway` is.
+    /// The Gateway, if the spec has `gateway`.
     pub gateway: Option<Result<FoundGateway, Failure>>,
     /// Whether the cluster can take the BackendTLSPolicy, if the spec asks for one.
     pub tls_api: Result<(), Failure>,
@@ -27,7 +27,7 @@ pub struct References {
 pub struct FoundGateway {
     pub gateway: Gateway,
     pub class: Result<GatewayClass, Failure>,
-    /// Those of the Exposure's namespace, if a listener selects by them.
+    /// The labels of the Exposure's namespace. They are read only if a listener selects namespaces by label.
     namespace_labels: Labels,
 }
 
@@ -154,7 +154,7 @@ fn blame_the_tls_api(failure: Failure) -> Failure {
     not_served(failure, "BackendTLSPolicy", way_out)
 }
 
-/// A read fails as `NotFound` only if the kind itself is not served.
+/// Rewords a `NotFound` to say that the kind's CRD is missing, which is the only way for these reads to fail so.
 fn not_served(failure: Failure, what: &str, way_out: &str) -> Failure {
     if failure.reason != Reason::NotFound {
         return failure;

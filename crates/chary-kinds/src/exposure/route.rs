@@ -8,10 +8,10 @@ use super::endpoint::Origin;
 use super::gateway_api::{API_VERSION, GROUP};
 use super::parent::Parent;
 
-/// Without it, the links that the Service makes would lose a stripped prefix.
+/// The header that tells the Service which prefix was stripped. Without it, the Service's links would lack that prefix.
 const FORWARDED_PREFIX: &str = "X-Forwarded-Prefix";
 
-/// The route to the Service, on those listeners. `None` stands for all.
+/// The HTTPRoute to the Service, attached to the listeners in `sections`. A section of `None` stands for all listeners.
 pub fn manifest(
     name: &str,
     parent: Parent,
@@ -34,7 +34,7 @@ pub fn manifest(
 
 /// The route that sends the clients of one listener on to `origin`, with their hostname and path.
 pub fn redirect(name: &str, parent: Parent, section: &str, origin: Origin) -> Value {
-    // Every Gateway has 301. 308, which would keep a POST, is optional.
+    // The status is 301, which every Gateway supports. Support for 308, which would keep a POST, is optional.
     let mut redirect = json!({"scheme": origin.scheme, "statusCode": 301});
     if let Some(port) = origin.explicit_port() {
         redirect["port"] = port.into();
@@ -71,7 +71,8 @@ fn with_rule(name: &str, parent: Parent, sections: &[Option<&str>], mut rule: Va
     })
 }
 
-/// The spec's, and then those of `stripPath`. A rule takes one RequestHeaderModifier, so they share it.
+/// The filters from the spec, and then those for `stripPath`. A rule may have only one RequestHeaderModifier, so both
+/// share it.
 fn filters(spec: &GatewayRoute) -> Result<Vec<Value>, Failure> {
     let (mut own, prefix) = (spec.filters.clone(), spec.path.prefix());
     let as_json = |filters: &[Filter]| filters.iter().map(|it| json!(it)).collect::<Vec<_>>();

@@ -37,7 +37,7 @@ pub fn manifest(
 #[derive(PartialEq)]
 pub struct TlsPolicy {
     name: String,
-    /// `namespace/service`, and the name of a port unless it is for all.
+    /// Each target as `namespace/service`, with a port's name unless the policy is for all ports.
     targets: Vec<(String, Option<String>)>,
     validation: Value,
 }
@@ -56,8 +56,8 @@ impl TlsPolicy {
         }
     }
 
-    /// A Gateway takes one policy for a port. Which one does not matter if they all say the same, as those
-    /// of two Exposures of one Service do.
+    /// Whether the port has other BackendTLSPolicies, and all of them have this one's `validation`, as those of two
+    /// Exposures of one Service do. A Gateway uses one policy for a port, and which one does not matter then.
     pub fn has_only_twins<'a>(&self, all: impl Iterator<Item = &'a Self>) -> bool {
         let overlaps = |other: &Self| {
             other.targets.iter().any(|(service, port)| {

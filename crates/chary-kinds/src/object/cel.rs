@@ -9,9 +9,9 @@ use chary_plan::{Doc, Failure, Health, Path, Reason, Unhealthy};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-/// In steps, each of which may touch a KiB.
+/// The highest estimated cost of an expression, in steps that may each touch a KiB.
 const MAX_COST: u64 = 1_000_000;
-/// The parser and the interpreter recurse, with large frames.
+/// The stack size for evaluation. The CEL parser and interpreter recurse, with large frames.
 const STACK_BYTES: usize = 64 << 20;
 
 /// An Object's expression, compiled once for as long as its text stays.
@@ -59,7 +59,7 @@ impl Compiled {
         }
         let mut context = Context::default();
         context.add_variable_from_value("object", to_cel(object));
-        // An error may quote any value of the object.
+        // An evaluation error may quote any value of the target, so it is not shown for a target that holds a secret.
         let cause = |error: &ExecutionError| {
             if target.sensitive().is_empty() {
                 error.to_string()
@@ -71,7 +71,7 @@ impl Compiled {
             Ok(cel::Value::Bool(true)) => Ok(()),
             Ok(cel::Value::Bool(false)) => Err(Unhealthy::progressing("it is false")),
             Ok(_) => Err(Failure::invalid("it must give true or false").into()),
-            // Usually a status that is not there yet.
+            // A missing key is usually a status that the target's controller has not written yet.
             Err(error @ ExecutionError::NoSuchKey(_)) => Err(Unhealthy::progressing(cause(&error))),
             Err(error) => Err(Failure::invalid(cause(&error)).into()),
         }
@@ -94,8 +94,9 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-/// An upper bound on both the steps and the size of any value. A loop multiplies the cost of its body by that of
-/// its range, which bounds the size of an item too, and by `longest`.
+/// An upper bound on both the evaluation steps and the size of any value. A loop multiplies the cost of its body by the
+/// cost of its range, which also bounds the size of an item, and by `longest`, the length of the target's longest
+/// collection.
 fn cost(expression: &IdedExpr, longest: u64) -> u64 {
     let sum = |parts: &mut dyn Iterator<Item = &IdedExpr>| {
         parts.map(|part| cost(part, longest)).fold(1, u64::saturating_add)

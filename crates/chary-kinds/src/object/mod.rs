@@ -134,7 +134,7 @@ impl Kind for Object {
         let at =
             cluster.locate(manifest::target(&self.spec, &self.name), &self.access.home).await?;
         let desired = manifest::assemble(&self.spec, at, &values)?;
-        // The filled values can be many times their sources.
+        // Memory is reserved again, because the filled manifest can be many times the size of its sources.
         context
             .base()
             .reader

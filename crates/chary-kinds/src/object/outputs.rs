@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::manifest;
 use crate::{Output, OutputContent};
 
-/// The API server's limit for a Secret. It is checked as the values come, since many may copy one large value.
+/// The API server's size limit for a Secret. It is checked after each value, since many outputs may copy one large
+/// value.
 const MAX_BYTES: usize = 1 << 20;
 
-/// All values or none, so that a reader never sees half of them.
+/// The output Secret. It has all values or fails, so that its readers never see half of them.
 pub(super) fn secret(
     outputs: &Outputs,
     namespace: &str,

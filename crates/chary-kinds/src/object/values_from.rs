@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::manifest::{is_encoded, parse};
 use crate::Context;
 
-/// Of all values together, as JSON. It is the API server's limit for a request, and many entries may copy one large value.
+/// The most JSON that all filled values may add up to: the API server's limit for a request. Many entries may copy one
+/// large value.
 const MAX_BYTES: usize = 3 << 20;
 
-/// What an entry reads, with the namespace as it is written.
+/// The object that a `valuesFrom` entry reads, with the namespace as the entry states it.
 pub fn source(ValueFrom { source, .. }: &ValueFrom) -> Ref {
     Ref::new(&source.api_version, &source.kind, source.namespace.as_deref(), &source.name)
 }
@@ -23,7 +24,7 @@ pub fn source(ValueFrom { source, .. }: &ValueFrom) -> Ref {
 #[derive(Default)]
 pub(super) struct Values<'a> {
     entries: Vec<(&'a ValueFrom, Ref)>,
-    /// `None` for one that does not exist.
+    /// The source objects. `None` for a source that does not exist.
     sources: HashMap<Ref, Option<Doc>>,
 }
 
@@ -64,7 +65,8 @@ impl<'a> Values<'a> {
     }
 }
 
-/// Fills in one value, and takes its bytes from `room`. Returns where it has landed, if it is secret.
+/// Fills in one value, and subtracts its size from `room`. Returns the value's path in the manifest, if the value is
+/// secret.
 fn copy(
     entry: &ValueFrom,
     origin: Option<&(&Value, impl Fn(&Path) -> bool)>,
@@ -89,7 +91,8 @@ fn copy(
         return Err(Failure::invalid(format!("{to} names the target, and cannot be filled in")));
     }
     let is_secret = kubernetes::is_secret(object) || is_sensitive(&from);
-    // A value that replaces the key of a list item leaves `to` leading nowhere, but it is in that list.
+    // If the value replaced the key of a list item, `to` no longer leads anywhere. The nearest path that still exists
+    // is masked instead.
     let mut around = std::iter::successors(is_secret.then_some(to), Path::parent);
     Ok(around.find(|path| path.get(manifest).is_some()))
 }

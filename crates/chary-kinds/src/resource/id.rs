@@ -11,7 +11,8 @@ use chary_plan::Ref;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ResourceId(Arc<Names>);
 
-/// Ordered by namespace and name first, which breaks a tie between claimants of one age.
+/// The parts of a [`ResourceId`]. They sort by namespace and name first, which decides between two resources of the
+/// same age that claim one target.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Names {
     pub namespace: Option<String>,

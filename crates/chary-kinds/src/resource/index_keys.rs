@@ -8,13 +8,13 @@ pub struct IndexKeys {
     /// Names the connection to the resource's targets, and is empty for this cluster. Each connection has its
     /// own workers, so a slow one delays no other.
     pub connection_key: String,
-    /// The [`Claim::key`](chary_plan::Claim::key)s that it may ask for. A younger resource with the same connection key waits for this
-    /// one's first reconcile before it takes one, so that the oldest wins whoever is looked at first.
+    /// The [`Claim::key`](chary_plan::Claim::key)s that the resource may claim. A younger resource on the same
+    /// connection waits for this one's first reconcile before it claims one, so that the oldest always wins.
     pub keys: Vec<String>,
     /// Resources that must outlive this one. Their deletion waits for it.
     pub needs: Vec<ResourceId>,
     pub wants: Wants,
-    /// Where its kubeconfig is, if its targets are in the cluster of one.
+    /// The Secret key with the resource's kubeconfig, if its targets are in a remote cluster.
     pub kubeconfig: Option<Box<SecretKey>>,
 }
 
@@ -28,11 +28,11 @@ pub struct SecretKey {
 /// Which targets of other resources a resource may be waiting to take over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Wants {
-    /// None: targets are never handed over to its kind.
+    /// No targets: resources of this kind never take over another's targets.
     #[default]
     Nothing,
-    /// Those of its [`IndexKeys::keys`].
+    /// The targets that the resource's [`IndexKeys::keys`] name.
     ItsKeys,
-    /// Any, since only its reconcile reads its revision.
+    /// Any target. A Bundle's targets are in its revision, which is not known before its reconcile.
     Any,
 }

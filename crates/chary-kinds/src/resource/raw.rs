@@ -9,6 +9,7 @@ use kube::core::{ApiResource, DynamicResourceScope};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// A Chary resource as the API server sends it, with `spec` and `status` still as JSON text.
 #[derive(Clone, Deserialize)]
 pub struct Raw {
     #[serde(deserialize_with = "used_metadata")]

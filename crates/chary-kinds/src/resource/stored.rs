@@ -19,10 +19,11 @@ use serde_json::{Map, Value, json};
 use super::lenient::{read_leniently, readable_fields};
 use super::{IndexKeys, Raw, ResourceId, Wants};
 
-/// So much of the path to an unreadable field is named.
+/// How many segments of an unreadable field's path an error names.
 const SEGMENTS_NAMED: usize = 4;
 
-/// `kubectl delete --cascade=orphan` adds it. The chart's policy keeps it there until Chary has let go.
+/// The finalizer that `kubectl delete --cascade=orphan` adds. An admission policy of the Helm chart keeps it in place
+/// until Chary has released the targets.
 pub const ORPHAN_FINALIZER: &str = "orphan";
 
 /// `spec` and `status` stay JSON text until a reconcile needs them: parsed, they take several times the memory.
@@ -36,10 +37,10 @@ pub struct Stored {
     pub deleted: Option<Time>,
     pub finalizers: Vec<String>,
     pub approval: Option<String>,
-    /// The user that the annotation `chary.dev/approved-by` names for that very approval.
+    /// The user who gave the current approval, from the annotation `chary.dev/approved-by`.
     pub approver: Option<Box<str>>,
     pub reconcile: Option<String>,
-    /// The Bundle that may take its claims.
+    /// The Bundle that may take over this resource's targets.
     pub hands_over_to: Option<ResourceId>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
@@ -108,12 +109,13 @@ impl Stored {
         ))
     }
 
-    /// Whether it is Ready at its current generation.
+    /// Whether the resource is Ready at its current generation.
     pub fn is_ready(&self) -> bool {
         *self.is_ready.get_or_init(|| self.status().common.is_ready(Some(self.generation)))
     }
 
-    /// Whether it may be waiting for a target that another holds. One that is Ready holds all that it wants.
+    /// Whether the resource may be waiting for a target that another resource holds. A Ready resource holds all that it
+    /// wants.
     pub fn may_have_wishes(&self) -> bool {
         let is_ready = |it: &Condition| {
             it.type_ == "Ready"
@@ -133,12 +135,13 @@ impl Stored {
         self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
     }
 
-    /// Whether it is being deleted with `--cascade=orphan`.
+    /// Whether the resource is being deleted with `--cascade=orphan`.
     pub fn is_orphaning(&self) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == ORPHAN_FINALIZER)
     }
 
-    /// Its spec, if that can hold a secret inline, which admission may quote when the resource is written.
+    /// The resource's spec, if it can hold a secret inline. Admission may quote that secret when the operator writes
+    /// the resource.
     pub fn secrets(&self) -> Doc {
         let spec = self.spec.as_deref().map_or("", RawValue::get);
         let may_have_one =
@@ -155,7 +158,8 @@ impl Stored {
         read_leniently(self.status.as_deref())
     }
 
-    /// Much cheaper than all of the [`status`](Self::status), like the next two.
+    /// Parses only the conditions. Like `claims` and `inventory`, this is much cheaper than parsing the whole
+    /// [`status`](Self::status).
     pub fn conditions(&self) -> Vec<Condition> {
         self.status_field("conditions")
     }
@@ -197,7 +201,8 @@ impl Stored {
             .ok_or_else(|| self.unreadable::<K>())
     }
 
-    /// The parser's own message could quote a secret, so this names the field alone.
+    /// The error for a spec that does not parse. It names only the field, because the parser's own message could quote
+    /// a secret.
     fn unreadable<K: DeserializeOwned>(&self) -> Failure {
         let text = self.text(None);
         let error = serde_path_to_error::deserialize::<_, K>(

@@ -11,16 +11,18 @@ use serde_json::{Value, json};
 
 const ANNOTATION: &str = "chary.dev/related";
 
+/// Which of the provider's `related` rules for one CRD the consumer has agreed to.
 pub(super) struct Agreement {
     offered: BTreeSet<String>,
-    /// Those of `offered` that are in force, or would be if the binding accepted what comes down.
+    /// The offered rules that are in force, or would be if the binding accepted objects from the provider.
     agreed: BTreeSet<String>,
-    /// What the CRD says, if it says anything.
+    /// The rules that the installed CRD's annotation lists, if the CRD has that annotation.
     written: Option<BTreeSet<String>>,
 }
 
 impl Agreement {
-    /// `recorded` is missing on the first day. `accepted` are the ways in which the binding lets anything travel.
+    /// `recorded` are the rules in the binding's status, which a new binding does not have yet. `accepted` are the
+    /// directions in which the binding lets Secrets and ConfigMaps travel.
     pub fn new(
         offered: &BoundSchemaSpec,
         crd: Option<&Value>,
@@ -34,7 +36,7 @@ impl Agreement {
                 || written.as_ref().is_some_and(|all| all.contains(&text))
                 || recorded.map_or(written.is_none(), |all| all.contains(&text))
         };
-        // A cluster-scoped object has no namespace for them to be in.
+        // A cluster-scoped object has no namespace for related Secrets and ConfigMaps, so its kind has no rules.
         let rules = || offered.all_related().filter(|_| offered.crd.is_namespaced());
         Self {
             offered: rules().map(describe).collect(),
@@ -51,7 +53,7 @@ impl Agreement {
         self.agreed.iter().cloned().collect()
     }
 
-    /// A CRD that never needed the annotation gets none.
+    /// Writes the rules into the CRD's annotation. A CRD that never needed the annotation gets none.
     pub fn annotate(&self, manifest: &mut Value) {
         let rules = match &self.written {
             _ if self.agreed != self.offered => self.offered.clone(),
@@ -80,7 +82,7 @@ fn written_on(crd: &Value) -> Option<BTreeSet<String>> {
     )
 }
 
-/// As in `Up: Secret at spec.ca.secretName`.
+/// A rule in words, such as `Up: Secret at spec.ca.secretName`.
 fn describe(Related { kind, name_path, name, direction, .. }: &Related) -> String {
     let naming = name_path
         .iter()

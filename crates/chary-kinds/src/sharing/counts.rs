@@ -16,10 +16,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{is_copy_metadata, prefix_in};
 use crate::Context;
 
-/// How long changes gather before a grant hears of them, which costs a reconcile.
+/// How long changed counts are gathered before the APIGrant is reconciled to report them.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
 
-/// The names of copies, by their namespace or else their prefix.
+/// The names of consumers' copies, by their namespace or, for cluster-scoped copies, by their name prefix.
 type Copies = HashMap<String, BTreeSet<String>>;
 
 enum State {
@@ -28,15 +28,17 @@ enum State {
     Failed,
 }
 
+/// The watch that keeps the names of all consumers' copies of one kind. All APIGrants share it.
 struct Tally {
     state: watch::Receiver<State>,
     _task: AbortOnDropHandle<()>,
 }
 
-/// It wakes one grant when its count is another.
+/// The task that triggers a reconcile of one APIGrant when its number of copies changes.
 #[derive(Default)]
 struct CountWatcher(Mutex<Option<AbortOnDropHandle<()>>>);
 
+/// The number of one APIGrant's copies of each kind, if it is known.
 #[derive(Clone, PartialEq)]
 pub(super) enum Count {
     NotYet,
@@ -44,7 +46,8 @@ pub(super) enum Count {
     Unknown,
 }
 
-/// Counts the copies of `kinds`, each after its CRD's name, in these namespaces or with this prefix.
+/// Counts the copies of `kinds` that are in these namespaces or have this name prefix. Each kind comes with its CRD's
+/// name.
 pub(super) fn count(
     kinds: &BTreeMap<String, Resource>,
     places: Vec<String>,
@@ -117,7 +120,7 @@ async fn follow(mut events: Events<Metadata>, state: watch::Sender<State>) {
     }
 }
 
-/// True if that is news.
+/// Adds a copy to `all` or removes it, and returns whether that changed anything.
 fn enter(all: &mut Copies, object: &Metadata, is_there: bool) -> bool {
     let name = object.name_any();
     let Some(place) = object.namespace().or_else(|| prefix_in(&name).map(Into::into)) else {

@@ -73,7 +73,7 @@ impl Credential {
         Ok(Self { login, provider, renewal })
     }
 
-    /// Stands for the kubeconfig and the token in use. It is never stored.
+    /// A digest of the kubeconfig and the token in use. It is never stored.
     pub fn digest(&self) -> String {
         self.login.digest(&Fingerprinter::new(&[]))
     }
@@ -105,8 +105,8 @@ impl Renewal {
     }
 }
 
-/// The renewed token, and when to renew it again. `None` also if it descends from another token than `source`, since
-/// the user's new token wins.
+/// The renewed token in `secret`, and when to renew it again. `None` if it was renewed from another token than
+/// `source`, because a new token from the user wins.
 fn stored_token(secret: &Value, source: &str) -> Option<(SecretString, Timestamp)> {
     let text = |key: &str| {
         String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()

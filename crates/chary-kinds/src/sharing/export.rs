@@ -1,4 +1,4 @@
-//! An APIExport has no target. It only says whether what it offers is there.
+//! An APIExport has no target. It only reports whether the CRDs that it offers are installed.
 
 use std::time::Duration;
 

@@ -30,25 +30,25 @@ use crate::{
 };
 
 const CONNECTED: &str = "ConsumerConnected";
-/// Three missed heartbeats.
+/// A consumer counts as disconnected after three missed heartbeats.
 const STALE_AFTER: Duration = HEARTBEAT.saturating_mul(3);
 
 pub(super) struct GrantKind {
     name: String,
     spec: APIGrantSpec,
-    /// As last reported.
+    /// The counts of the consumer's copies, from the grant's last reconcile.
     counts: Option<CopyCounts>,
     is_terminating: bool,
     layout: Layout,
     interval: Duration,
 }
 
-/// What a grant gives its consumer at present.
+/// What an APIGrant gives its consumer cluster at present.
 #[derive(Default)]
 pub(super) struct Granted {
     schemas: Schemas,
     requests: Requests,
-    /// What is open to the consumer.
+    /// The namespaces and cluster-scoped names that the consumer may use.
     reach: Reach,
 }
 
@@ -59,7 +59,8 @@ impl Kind for GrantKind {
 
     fn policy(&self) -> ResourcePolicy {
         let policy = ResourcePolicy::fixed(Mode::Manage, self.interval);
-        // Rights that it has adopted, as after a restore, must be gone before the copies too.
+        // Offboarding also deletes roles that the grant adopted, as after a restore: the consumer must lose its rights
+        // before its copies are deleted.
         if self.is_offboarding() {
             ResourcePolicy { deletion: DeletionPolicy::Delete, ..policy }
         } else {
@@ -121,7 +122,7 @@ impl Kind for GrantKind {
                 &self.spec.namespace_template,
                 rules.clone(),
             ));
-            // A namespace is announced only when the consumer can use it, which takes one more reconcile.
+            // The offer names a namespace only once the consumer's rights in it exist, which takes one more reconcile.
             let ours = layout.namespace_for(&consumers);
             if inventory
                 .get(&role_binding(&ours))
@@ -144,8 +145,8 @@ impl Kind for GrantKind {
         Ok((desired, Granted { schemas, requests, reach }))
     }
 
-    /// The grant's own namespace is left to the garbage collector. So are the BoundSchemas while offboarding,
-    /// since they tell which kinds have copies.
+    /// The grant's own namespace is left to the garbage collector. While offboarding, the BoundSchemas are too, since
+    /// they tell which kinds have copies to delete.
     fn retains(&self, at: &Ref) -> bool {
         at.kind == "Namespace" || (at.kind == BOUND_SCHEMA && self.is_offboarding())
     }
@@ -179,8 +180,8 @@ impl Kind for GrantKind {
             ..APIGrantStatus::default()
         };
         let conditions = [connected].into_iter().chain(missing_rights(result)).collect();
-        // The rights follow a BoundSchema that this reconcile has written, and our own write wakes nobody. Nor
-        // does a request that came between our two looks at the Lease.
+        // Another reconcile is needed if this one wrote a BoundSchema that the consumer's rights must follow, or if the
+        // consumer's requests on the Lease changed meanwhile. Neither triggers one by itself.
         let is_current = granted.schemas.settle(result, context)
             && lease.is_none_or(|it| Requests::on(it) == granted.requests);
         let recheck = if is_current { stale_in } else { Some(Duration::ZERO) };
@@ -302,7 +303,8 @@ fn consumer(lease: &Value) -> Option<Consumer> {
     Some(Consumer { cluster, last_seen: Time(last_seen) })
 }
 
-/// The condition, and how long it will stay true. Silence is only reported: it deletes nothing.
+/// The condition that says whether the consumer sends heartbeats, and how long it will stay true. A silent consumer is
+/// only reported: nothing is deleted.
 fn connection(consumer: Option<&Consumer>, now: Timestamp) -> (Condition, Option<Duration>) {
     let Some(consumer) = consumer else {
         return (

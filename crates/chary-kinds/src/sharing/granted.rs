@@ -24,7 +24,7 @@ pub(super) fn on_demand(spec: &APIGrantSpec) -> Option<OnDemand> {
     (!patterns.is_empty()).then_some(OnDemand { patterns, most })
 }
 
-/// The namespaces here that stand for one of the consumer's, by that one's name.
+/// The provider's namespaces that exist for a grant, by the name of the consumer's namespace that each mirrors.
 pub(super) async fn existing(
     layout: &Layout,
     context: &dyn Context,
@@ -34,7 +34,7 @@ pub(super) async fn existing(
     Ok(labelled.into_iter().filter_map(|it| Some((layout.stands_for(&it)?, it))).collect())
 }
 
-/// The consumer's namespaces that have one here, or get one.
+/// The consumer's namespaces that have a mirror on the provider, or are to get one.
 pub(super) async fn namespaces(
     spec: &APIGrantSpec,
     layout: &Layout,
@@ -42,7 +42,8 @@ pub(super) async fn namespaces(
     context: &dyn Context,
 ) -> Result<Vec<String>, Failure> {
     let mut made = BTreeMap::new();
-    // What is there counts, so that asking for others and others again gets nobody past the limit.
+    // Namespaces that exist already count towards the limit, so that a consumer cannot pass it by changing its
+    // requests.
     if on_demand(spec).is_some() {
         made = existing(layout, context).await?;
         made.retain(|_, namespace| !kubernetes::is_terminating(namespace));
@@ -61,7 +62,8 @@ fn allot(spec: &APIGrantSpec, made: &BTreeSet<String>, asked: &BTreeSet<String>)
     given
 }
 
-/// The cluster-scoped names, if any kind has them. None is opened at which the provider has an object of its own.
+/// The cluster-scoped names that the consumer may use, if any exported kind is cluster-scoped. A name is refused if the
+/// provider has an object of its own under it.
 pub(super) async fn names(
     layout: &Layout,
     apis: &BTreeMap<String, Api>,

@@ -27,11 +27,13 @@ pub(super) fn admit(name: &str, shared: &SharedCrd, groups: &[String]) -> Result
     Ok(())
 }
 
-/// [`SharedCrd`] has no place for `conversion` or metadata, so only one annotation can come from the provider.
+/// The CRD to install. [`SharedCrd`] has no field for `conversion` or metadata, so the provider can set nothing there
+/// but one annotation.
 pub(super) fn manifest(name: &str, schema: &BoundSchemaSpec, live: Option<&Value>) -> Value {
     let shared = &schema.crd;
     let mut spec = shared.clone();
-    // Objects may be stored in a version that the provider has dropped, and the API server needs it to read them.
+    // A version that the provider has dropped stays in the CRD while objects are stored in it, because the API server
+    // needs it to read them.
     let stored = live.into_iter().flat_map(|live| {
         versions(live).filter(|version| {
             live["status"]["storedVersions"]

@@ -13,24 +13,25 @@ const HASH_LENGTH: usize = 10;
 const GRANT_LABEL: &str = "chary.dev/grant";
 const STANDS_FOR_LABEL: &str = "chary.dev/consumer-namespace";
 
-/// A DNS label that shows `parts`, and ends in a hash of them: `a-b`, `c` and `a`, `b-c` must not meet.
+/// A DNS label that shows `parts`, and ends in a hash of them, so that `a-b`, `c` and `a`, `b-c` get different labels.
 pub fn unique_label(parts: &[&str]) -> String {
     let readable = parts.join("-").replace('.', "-");
     let readable = &readable[..readable.floor_char_boundary(MAX_LABEL - HASH_LENGTH - 1)];
     format!("{}-{}", readable.trim_end_matches('-'), &digest(&json!(parts))[..HASH_LENGTH])
 }
 
-/// A resource's name, as far as it fits a label's value.
+/// A resource's name, shortened to fit a label's value.
 pub fn short_name(name: &str) -> String {
     if name.len() <= MAX_LABEL { name.to_owned() } else { unique_label(&[name]) }
 }
 
+/// Builds the names and manifests of an APIGrant's namespaces, roles and other objects on the provider.
 pub(super) struct Layout {
     grant: String,
     owner: Value,
     /// The grant's own namespace.
     pub home: String,
-    /// What the names of its cluster-scoped copies begin with.
+    /// The name prefix of the consumer's cluster-scoped copies.
     pub prefix: String,
 }
 
@@ -54,32 +55,33 @@ impl Layout {
         unique_label(&["chary", &self.grant, consumers])
     }
 
-    /// Finds the grant's namespaces, and whatever else has been given its label.
+    /// The label selector for the grant's namespaces. It also matches any namespace that somebody else gave the label.
     pub fn selector(&self) -> String {
         format!("{GRANT_LABEL}={}", short_name(&self.grant))
     }
 
-    /// The consumer's namespace for which this one was made.
+    /// The name of the consumer's namespace that `namespace`, on the provider, mirrors.
     pub fn stands_for(&self, namespace: &Value) -> Option<String> {
         let consumers = namespace["metadata"]["labels"][STANDS_FOR_LABEL].as_str()?;
         (namespace["metadata"]["name"] == self.namespace_for(consumers)).then(|| consumers.into())
     }
 
-    /// The grant's own namespace, the consumer's account, and what that may do there.
+    /// The grant's own namespace, with the consumer's ServiceAccount and its rights there.
     pub fn home(&self, rules: Value) -> Vec<Desired> {
-        // Changing an owner, as after a restore, can take the right to delete, which the operator lacks.
+        // Owner references are ignored. Changing one, as after a restore, can take the right to delete, which the
+        // operator lacks.
         let ignore = vec![Path::of(["metadata", "ownerReferences"]).into()];
         let mut targets = vec![
             Desired { ignore, ..self.owned(namespace(&self.home), json!({})) },
             self.owned(self.inside().account(), json!({"automountServiceAccountToken": false})),
-            // Its `spec` is the consumer's to write.
+            // The Lease gets no `spec` here, since the consumer writes that.
             self.owned(self.inside().lease(), json!({})),
         ];
         targets.extend(self.rights(&self.home, rules));
         targets
     }
 
-    /// The namespace for one of the consumer's, and the rights in it.
+    /// The provider's namespace that mirrors one of the consumer's, with the consumer's rights in it.
     pub fn data_namespace(
         &self,
         consumers: &str,
@@ -87,19 +89,19 @@ impl Layout {
         rules: Value,
     ) -> [Desired; 3] {
         let name = self.namespace_for(consumers);
-        // It has no owner: it holds the consumer's data, which outlives the grant.
+        // The namespace has no owner reference: it holds the consumer's data, which outlives the grant.
         let mut metadata = json!(template);
         metadata["name"] = name.as_str().into();
         metadata["labels"][GRANT_LABEL] = short_name(&self.grant).into();
         metadata["labels"][STANDS_FOR_LABEL] = consumers.into();
         let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         let [role, binding] = self.rights(&name, rules);
-        // The rights go to an account in the grant's own namespace, so that must be ours first.
+        // The rights go to an account in the grant's own namespace, so the grant must own that namespace first.
         [Desired { after: Some(namespace(&self.home)), ..desired(manifest) }, role, binding]
     }
 
     pub fn offer(&self, offer: &Offer) -> Desired {
-        // Last, so that what it announces is there.
+        // The offer is written last, so that everything it announces exists by then.
         let stage = Stage { phase: Phase::Workloads, wave: 1 };
         Desired { stage, ..self.owned(self.inside().offer(), json!({"data": offer.to_data()})) }
     }
@@ -109,7 +111,7 @@ impl Layout {
         self.owned(self.inside().schema(crd), json!({"metadata": metadata, "spec": spec}))
     }
 
-    /// The rights outside any namespace.
+    /// The ClusterRole and ClusterRoleBinding for the consumer's cluster-scoped copies.
     pub fn cluster_rights(&self, rules: Value) -> [Desired; 2] {
         let at = |kind| Ref::new(&format!("{RBAC}/v1"), kind, None, &self.home);
         let [role, binding] = self.bound_role(at("ClusterRole"), at("ClusterRoleBinding"), rules);
@@ -130,7 +132,7 @@ impl Layout {
         [self.owned(role, json!({"rules": rules})), binding]
     }
 
-    /// `fields` at `at`, owned by the grant, and written only into a namespace that is the grant's.
+    /// A target at `at` with `fields`. The grant owns it, and it is written only into one of the grant's namespaces.
     fn owned(&self, at: Ref, mut fields: Value) -> Desired {
         fields["apiVersion"] = at.api_version.into();
         fields["kind"] = at.kind.into();

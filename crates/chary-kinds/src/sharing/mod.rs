@@ -82,7 +82,8 @@ async fn cluster_identity(context: &dyn Context) -> Result<String, Failure> {
         .ok_or_else(|| Failure::new(Reason::NotFound, "the namespace kube-system does not exist"))
 }
 
-/// The API server's refusal names a right. This names the chart's value that gives it.
+/// A condition for when the API server refused a target because the operator lacks a right. The message names the Helm
+/// value that gives that right.
 fn missing_rights(result: &PlanResult) -> Option<Condition> {
     let is_forbidden = |state: &TargetState| matches!(state, TargetState::Unhealthy(failure) if failure.reason() == Some(Reason::Forbidden));
     let message = "the operator lacks a right; the chart's sharedGroups must name the group of every shared CRD";

@@ -28,7 +28,8 @@ pub(super) async fn of(
     Ok(Offboarding { namespaces, prefix: layout.prefix.clone(), kinds })
 }
 
-/// Anybody can give a namespace the labels. One that has left the grant still bears its mark.
+/// Whether `namespace` belongs to the grant. Labels prove nothing, as anybody can set them. A namespace that has left
+/// the grant's inventory still has the grant's field manager in its `managedFields`.
 fn is_ours(namespace: &Value, context: &dyn Context) -> bool {
     let inventory = context.inventory();
     let record = inventory.get(&kubernetes::identity(namespace));

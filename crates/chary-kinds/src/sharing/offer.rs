@@ -11,6 +11,7 @@ use super::{BOUND_SCHEMA, Reach};
 pub const CONSUMER: &str = "chary-consumer";
 const KEY: &str = "offer.json";
 
+/// What an APIGrant announces to its consumer, in a ConfigMap in the grant's own namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     /// The provider's identity and the grant's name.
@@ -37,7 +38,7 @@ impl Offer {
     }
 }
 
-/// What lives in a grant's own namespace.
+/// The name of an APIGrant's own namespace, with the references to the objects in it.
 pub struct GrantNamespace<'a>(pub &'a str);
 
 impl GrantNamespace<'_> {

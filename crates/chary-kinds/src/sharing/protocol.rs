@@ -12,10 +12,10 @@ use wildmatch::WildMatch;
 pub const HEARTBEAT: Duration = Duration::from_secs(60);
 /// The annotation on a copy that has the uid of the consumer's object.
 pub const COPY_UID: &str = "chary.dev/consumer-uid";
-/// A binding's condition about its objects.
+/// The type of the APIBinding's condition that reports on the sync of its objects.
 pub const SYNCED: &str = "ObjectsSynced";
 
-/// Whether a sync wrote this object of the provider's.
+/// Whether `object`, on the provider, is a copy that a consumer's sync wrote.
 pub fn is_copy(object: &Value) -> bool {
     object["metadata"]["annotations"][COPY_UID].is_string()
 }

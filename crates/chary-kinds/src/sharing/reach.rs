@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 use super::digest;
 
 pub const REQUESTS: &str = "chary.dev/requests";
-/// Of one grant's cluster-scoped objects. Each costs a watch, and a line in a ClusterRole.
+/// The most cluster-scoped objects that one grant allows. Each costs a watch, and a line in a ClusterRole.
 pub const MOST_NAMES: usize = 250;
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 253;
 const HASH_LENGTH: usize = 10;
 const READABLE_LENGTH: usize = 12;
 
-/// The consumer's names of cluster-scoped objects, each after that of its CRD.
+/// Cluster-scoped objects, each as its CRD's name and the object's name in the consumer cluster.
 pub type Names = BTreeSet<(String, String)>;
 
 /// What a grant's credential can reach on the provider.
@@ -36,33 +36,37 @@ pub struct Reach {
     pub events: bool,
 }
 
-/// The namespaces that are made on request.
+/// The rule by which the provider makes namespaces when the consumer asks for them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OnDemand {
     pub patterns: Vec<String>,
     pub most: usize,
 }
 
+/// The cluster-scoped objects that a consumer has asked to copy, and the prefix of their names on the provider.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prefixed {
     pub prefix: String,
-    /// The credential has rights to the copies of these, and to no other cluster-scoped object.
+    /// The objects whose copies the consumer's credential may read and write. It has no right to any other
+    /// cluster-scoped object.
     pub open: Names,
-    /// The provider has an object of its own where the copy of one of these would be.
+    /// The objects that cannot be copied, because the provider has an object of its own under the copy's name.
     pub taken: Names,
 }
 
+/// The namespaces, names and rights that a consumer asks for, in an annotation on the grant's Lease.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Requests {
     pub namespaces: BTreeSet<String>,
     pub names: Names,
-    /// Asked for, so that upgrading a provider alone widens no consumer's rights.
+    /// Whether the consumer asks to read Events. It must ask, so that upgrading a provider alone widens no consumer's
+    /// rights.
     pub events: bool,
 }
 
 impl Prefixed {
-    /// The provider's names for those that are open, by their CRD.
+    /// The names on the provider of the copies that the consumer may write, by their CRD.
     pub fn copies(&self) -> BTreeMap<&str, BTreeSet<String>> {
         let mut copies = BTreeMap::<_, BTreeSet<_>>::new();
         for (crd, name) in &self.open {
@@ -73,7 +77,8 @@ impl Prefixed {
 }
 
 impl Requests {
-    /// The consumer writes them, so whatever is no valid name is dropped. What cannot be read asks for nothing.
+    /// Reads the requests from the grant's Lease. The consumer writes them, so invalid names are dropped, and
+    /// unreadable requests count as none.
     pub fn on(lease: &Value) -> Self {
         let text = lease["metadata"]["annotations"][REQUESTS].as_str().unwrap_or_default();
         let Self { mut namespaces, names, events } = serde_json::from_str(text).unwrap_or_default();
@@ -93,7 +98,8 @@ fn is_label(text: &str) -> bool {
         && text.trim_matches('-') == text
 }
 
-/// It has exactly two dashes, the second at its end, so no grant's is the beginning of another's.
+/// The name prefix of a grant's cluster-scoped copies. It has exactly two dashes, the second at its end, so no grant's
+/// prefix starts with another's.
 pub fn prefix_for(grant: &str) -> String {
     let readable = grant.chars().filter(char::is_ascii_alphanumeric).take(READABLE_LENGTH);
     format!("{}-{}-", readable.collect::<String>(), &digest(&json!(grant))[..HASH_LENGTH])
@@ -104,7 +110,8 @@ pub fn prefix_in(name: &str) -> Option<&str> {
     name.match_indices('-').nth(1).map(|(at, _)| &name[..=at])
 }
 
-/// The name of a cluster-scoped copy. One that fitted a label still does, since operators use names so.
+/// The name of a cluster-scoped copy. A name that fitted a label's value still does, since operators put names into
+/// labels.
 pub fn prefixed_name(prefix: &str, name: &str) -> String {
     let (whole, limit) =
         (format!("{prefix}{name}"), if name.len() <= MAX_LABEL { MAX_LABEL } else { MAX_NAME });

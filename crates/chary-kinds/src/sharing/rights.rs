@@ -10,12 +10,13 @@ use super::schemas::{Api, Terms};
 use super::{Prefixed, Requests};
 
 pub(super) const READ: [&str; 3] = ["get", "list", "watch"];
-/// There is none to status: only the provider says how an object is doing.
+/// The consumer's verbs on its copies. It gets no right to their status, which only the provider may write.
 const SYNC: [&str; 6] = ["get", "list", "watch", "create", "patch", "delete"];
-/// The chart's policy chary-consumer-limits confines these to what the consumer has sent.
+/// The consumer's verbs for sending related Secrets and ConfigMaps. The chart's admission policy chary-consumer-limits
+/// confines them to objects that the consumer has sent.
 const SEND: [&str; 3] = ["create", "update", "delete"];
 
-/// In the grant's own namespace.
+/// The consumer's rules in the grant's own namespace.
 pub(super) fn at_home(requests: &Requests) -> Value {
     let named = |group: &str, resource: &str, verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "resourceNames": [CONSUMER], "verbs": verbs});
     let rules = [
@@ -27,7 +28,7 @@ pub(super) fn at_home(requests: &Requests) -> Value {
     rules.into_iter().chain(events(requests)).collect()
 }
 
-/// In each namespace that stands for one of the consumer's.
+/// The consumer's rules in each provider namespace that mirrors one of its own.
 pub(super) fn in_namespace(apis: &BTreeMap<String, Api>, requests: &Requests) -> Value {
     let (mut crds, mut related) = (Vec::new(), BTreeSet::new());
     for (crd, api) in apis {
@@ -45,8 +46,9 @@ pub(super) fn in_namespace(apis: &BTreeMap<String, Api>, requests: &Requests) ->
         .collect()
 }
 
-/// To cluster-scoped copies, one by one. A name limits an apply that creates, and a list or watch that selects it.
-/// A request without one, such as a POST or a list of all, matches no rule.
+/// The consumer's rules for its cluster-scoped copies, by `resourceNames`. A name also limits an apply that creates,
+/// and a list or watch that selects it. A request without a name, such as a POST or a list of all objects, matches no
+/// rule.
 pub(super) fn to_names(prefixed: &Prefixed) -> Value {
     let rule = |(crd, copies): (&str, BTreeSet<String>)| {
         let mut rule = to_kinds([crd], &SYNC).pop()?;

@@ -14,7 +14,7 @@ use super::{RBAC, desired};
 pub(super) const KIND: &str = "ClusterRole";
 const WRITE: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
 
-/// They are the binding's, and go with it whatever becomes of the CRDs.
+/// The aggregated ClusterRoles for the bound kinds. They are deleted with the binding, even if its CRDs stay.
 pub(super) fn aggregated(
     binding: &str,
     uid: &str,

@@ -14,6 +14,7 @@ pub struct Rule {
     naming: Naming,
 }
 
+/// How a rule finds the name of a related Secret or ConfigMap: at a path in the object, or from a template.
 #[derive(Clone, PartialEq)]
 enum Naming {
     Path(Pattern),
@@ -21,7 +22,7 @@ enum Naming {
 }
 
 impl Rule {
-    /// A failure names its cause after `field`, the entry's place in the export.
+    /// Parses one entry. An error message begins with `field`, the entry's path in the APIExport.
     pub fn parse(related: &Related, field: &str) -> Result<Self, Failure> {
         let naming = match (&related.name_path, &related.name) {
             (Some(path), None) => Naming::Path(

@@ -40,15 +40,16 @@ impl Terms {
     }
 }
 
+/// One kind that an APIGrant shares.
 #[derive(Clone)]
 pub(super) struct Api {
-    /// They follow the BoundSchema as it stands, which may be pinned.
+    /// The terms of the BoundSchema as it is now. A pinned one may be older than the APIExport.
     pub terms: Terms,
     /// How this cluster serves the kind, if it does.
     pub resource: Option<Resource>,
 }
 
-/// One look at a BoundSchema and its source.
+/// The result of comparing one BoundSchema with its source CRD, and the watches that tell when it is out of date.
 #[derive(Clone)]
 struct Reading {
     api: Api,
@@ -57,18 +58,19 @@ struct Reading {
     time: Instant,
 }
 
-/// A grant's readings for which the planner found nothing to do.
+/// A cache, by CRD name, of an APIGrant's BoundSchemas that needed no change. An entry is used for at most one
+/// interval, and only while [`Reading::holds`].
 #[derive(Default)]
 struct Settled(Mutex<BTreeMap<String, Reading>>);
 
 #[derive(Default)]
 pub(super) struct Schemas {
-    /// By the CRD's name.
+    /// The shared APIs, by their CRD's name.
     pub apis: BTreeMap<String, Api>,
     readings: BTreeMap<String, Reading>,
 }
 
-/// What the BoundSchemas follow.
+/// The APIExport and the update policy from which a grant's BoundSchemas are derived.
 pub(super) struct Origin<'a> {
     pub layout: &'a Layout,
     pub export: Option<&'a APIExportSpec>,
@@ -76,7 +78,7 @@ pub(super) struct Origin<'a> {
 }
 
 impl Schemas {
-    /// Adds the BoundSchemas to `desired`. A missing export or source leaves one as it is.
+    /// Adds the BoundSchemas to `desired`. A BoundSchema whose APIExport or source CRD is missing is left as it is.
     pub async fn read(
         context: &dyn Context,
         origin: Origin<'_>,
@@ -111,7 +113,8 @@ impl Schemas {
         Ok(schemas)
     }
 
-    /// Remembers those that are as they should be. False if one has other terms now than the rights were made for.
+    /// Caches the BoundSchemas that need no change. Returns false if the terms of one have changed since the consumer's
+    /// rights were derived.
     pub fn settle(&mut self, result: &PlanResult, context: &dyn Context) -> bool {
         let mut has_same_terms = true;
         for target in result.targets.iter().filter(|it| it.at.kind == BOUND_SCHEMA) {
@@ -141,7 +144,7 @@ impl Reading {
 }
 
 impl Origin<'_> {
-    /// A BoundSchema's spec and hash as they should be.
+    /// The desired spec and hash of one BoundSchema.
     async fn read(
         &self,
         crd: &str,
@@ -168,7 +171,8 @@ impl Origin<'_> {
             return Ok(None);
         };
         let (spec, hash) = match (latest, bound) {
-            // The update would be held, and the annotation with it. So the annotation goes first, alone.
+            // The spec's update would wait for approval, and the hash annotation with it. So the annotation is written
+            // first, alone.
             (Some(latest), Some(bound))
                 if hash.is_none()
                     && self.policy == SchemaUpdatePolicy::Never
@@ -207,7 +211,8 @@ fn is_as_written(schema: &Value) -> bool {
     spec_of(schema).ok().map(|spec| source::hash(&spec)).as_deref() == recorded_hash(schema)
 }
 
-/// Those that differ from their source only because it has changed. One that was edited by hand is a fault.
+/// The BoundSchemas that differ only because their source CRD has changed. One that was edited by hand is left out,
+/// since that is a fault.
 pub(super) fn behind_source(result: &PlanResult) -> Option<TargetSet> {
     let is_behind = |it: &&TargetResult| {
         it.at.kind == BOUND_SCHEMA
@@ -219,7 +224,8 @@ pub(super) fn behind_source(result: &PlanResult) -> Option<TargetSet> {
     (!behind.is_empty()).then(|| behind.into_iter().collect())
 }
 
-/// Content decides, never the annotation, which anybody can leave as it was.
+/// Judges a change to a BoundSchema by its content. The hash annotation is no evidence, since anybody can leave it
+/// unchanged.
 pub(super) fn review(policy: SchemaUpdatePolicy, before: &Value, after: &Value) -> Review {
     if before["spec"] == after["spec"] {
         return Review::default();

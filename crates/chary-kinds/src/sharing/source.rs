@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use super::{digest, parse};
 
-/// Without it the API server refuses a CRD of a protected group.
+/// The annotation without which the API server refuses a CRD in a `k8s.io` or `kubernetes.io` group.
 pub(super) const API_APPROVAL: &str = "api-approved.kubernetes.io";
 const PROTECTED_GROUPS: [&str; 2] = [".k8s.io", ".kubernetes.io"];
 
-/// A CRD of this cluster, on the export's terms. `bound` is what the grant has shared so far.
+/// The BoundSchema spec for a CRD of this cluster, under the APIExport's terms. `bound` is the spec that the grant has
+/// shared so far.
 pub(super) fn offered(
     crd: &Value,
     export: &APIExportSpec,
@@ -53,7 +54,7 @@ fn has_same_meaning(bound: &BoundSchemaSpec, offered: &BoundSchemaSpec) -> bool 
     split(bound) == split(offered)
 }
 
-/// A CRD's objects in a version that is served: at best the stored one, which needs no conversion.
+/// The API resource of a CRD, in a served version. The storage version is preferred, since it needs no conversion.
 pub(super) fn resource(crd: &Value) -> Option<Resource> {
     let served = crd["spec"]["versions"].as_array()?.iter().filter(|it| it["served"] == true);
     chary_cluster::resource_of(crd, served.min_by_key(|it| it["storage"] != true)?)
@@ -68,9 +69,10 @@ pub(super) fn missing(name: &str) -> Failure {
 
 fn shared(crd: &Value, bound: Option<&SharedCrd>) -> Result<SharedCrd, Failure> {
     let mut shared: SharedCrd = parse("the CRD", &crd["spec"])?;
-    // The consumer cannot call the provider's webhook, and without it only one version means what it says.
+    // The consumer cannot call the provider's conversion webhook, so only one version of such a CRD is shared.
     if crd["spec"]["conversion"]["strategy"] == "Webhook" {
-        // Nor can it convert its objects, so it keeps the version that it has for as long as that is served.
+        // The consumer cannot convert its stored objects either, so it keeps its version for as long as the provider
+        // serves that.
         let is_bound = |version: &Value| {
             let mut versions = bound.iter().flat_map(|bound| &bound.versions);
             versions.any(|it| it["name"] == version["name"] && it["storage"] == true)

@@ -61,13 +61,14 @@ impl SubscriptionKind {
         }
     }
 
-    /// `planRef`, with its namespace if that is another.
+    /// The namespace and name in `planRef`. The namespace is `None` if it is the Subscription's own.
     fn plan_ref(&self) -> Option<(Option<&str>, &str)> {
         let plan = self.spec.plan_ref.as_ref()?;
         Some((plan.namespace.as_deref().filter(|it| *it != self.namespace), &plan.name))
     }
 
-    /// Whatever keeps this namespace from it, the answer is the same: it must tell nothing of the other.
+    /// Reads a SubscriptionPlan of another namespace. The error is the same whether the plan is missing or not shared,
+    /// so that it reveals nothing of that namespace.
     async fn shared_plan(
         &self,
         namespace: &str,
@@ -134,7 +135,8 @@ impl Kind for SubscriptionKind {
 
     fn index_keys(&self) -> IndexKeys {
         let mut index_keys = connection::index_keys(&self.spec.connection_ref.name);
-        // Merely naming another namespace's plan must not hold up its deletion. Using it does, on the gateway.
+        // Only a plan in the same namespace has its deletion held up by this reference. A plan in another namespace is
+        // protected by the gateway, once it is in use.
         if let Some((None, plan)) = self.plan_ref() {
             index_keys.needs.push(ResourceId::of::<SubscriptionPlan>(Some(&self.namespace), plan));
         }
@@ -145,7 +147,7 @@ impl Kind for SubscriptionKind {
     async fn connect(&self, context: &dyn Context) -> Result<Connected<View>, Failure> {
         let mut view = connection::wso2(context, &self.spec.connection_ref.name).await?;
         if self.spec.common.approval == Approval::Required {
-            // No diff can show this change, as the token cannot be read.
+            // Adoption may replace the token, which no diff can show, as the gateway does not return tokens.
             view.adoption_hold.get_or_insert_with(|| {
                 "spec.approval is Required, and taking it over may replace its token".into()
             });
@@ -184,7 +186,7 @@ impl Kind for SubscriptionKind {
         match self.all_terms(context).await {
             Ok(desired) => Ok((desired.into(), ())),
             Err(failure) if self.spec.status == SubscriptionState::Active => Err(failure),
-            // Ending access must wait for neither token nor plan.
+            // Ending a subscription's access must work even if its token or its plan cannot be read.
             Err(failure) => {
                 let desired =
                     Terms::status_alone(self.spec.status.as_str()).desired(&context.id().name);
@@ -231,7 +233,8 @@ impl Kind for SubscriptionKind {
     }
 }
 
-/// The gateway takes any token, even one that no client could put in a header. That would lock the application out.
+/// Why `token` cannot be used. The gateway takes any token, even one that no client could put in a header, which would
+/// lock the application out.
 fn problem(token: &str) -> Option<&'static str> {
     match token.trim() {
         "" => Some("is blank; put the token there"),

@@ -17,7 +17,7 @@ pub(crate) fn registrations() -> Vec<Registration> {
     ]
 }
 
-/// What a reconcile learnt of the resource's one row on the gateway.
+/// What a reconcile learnt of the resource's subscription or plan, as the gateway stores it.
 enum Row<'a> {
     Present(&'a Live),
     Absent,

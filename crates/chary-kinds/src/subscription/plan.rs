@@ -12,6 +12,7 @@ use crate::{
     connection,
 };
 
+/// A SubscriptionPlan: a quota and rate limit on a WSO2 gateway.
 pub(super) struct PlanKind {
     plan: SubscriptionPlan,
 }
@@ -21,7 +22,8 @@ impl PlanKind {
         Self { plan }
     }
 
-    /// As the gateway stores them, so that its own tidying is no diff.
+    /// The plan's terms in the form in which the gateway stores them, so that the gateway's normalisation shows no
+    /// diff.
     fn terms(&self) -> PlanTerms {
         let spec = &self.plan.spec;
         PlanTerms {
@@ -89,7 +91,8 @@ impl Kind for PlanKind {
     }
 }
 
-/// The id by which subscriptions may use `plan`: never that of a plan that it lost, or still waits to adopt.
+/// The gateway's id of `plan`, for subscriptions to use. `None` if another resource holds that plan, or its adoption
+/// still waits.
 pub(super) fn usable_id(plan: &SubscriptionPlan) -> Option<&str> {
     let status = plan.status.as_ref()?;
     if status.common.is_ready(plan.metadata.generation) {

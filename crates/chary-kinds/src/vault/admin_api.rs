@@ -19,7 +19,7 @@ pub async fn desired(vault: &Vault, context: &dyn Context) -> Result<DesiredStat
     };
     let mut secrets = BTreeMap::new();
     for ConfigFrom { secret_ref: from, to } in &spec.config_from {
-        // CEL cannot check this: it does not see into a field without a schema.
+        // The CRD's CEL rules cannot check this overlap, because `config` has no schema.
         if content.config.contains_key(to) {
             return Err(Failure::invalid(format!(
                 "spec.config and spec.configFrom both set {to}; remove one"

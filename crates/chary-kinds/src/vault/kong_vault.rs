@@ -12,26 +12,28 @@ use serde_json::{Value, json};
 use crate::connection::ingress_class::{self, CLASS_ANNOTATION, KongVault, KongVaults};
 use crate::{Context, DesiredState, PlanResult, Report, Review, TargetState, connection};
 
-/// The controller takes a vault's tags from here. `spec.tags` is for Konnect.
+/// Kong's ingress controller takes a vault's tags from this annotation. `spec.tags` is only for Konnect.
 const TAGS_ANNOTATION: &str = "konghq.com/tags";
 
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
+/// Manages a Vault as a KongVault in one ingress class of Kong's ingress controller.
 pub struct InClass {
     class: String,
     place: String,
     adoption_hold: Option<String>,
 }
 
-/// What stands in the cluster, as far as it decides which KongVault is the target.
+/// The KongVaults in the cluster that decide which one is a Vault's target.
 struct Found {
-    /// The name in the inventory, or else the Vault's.
+    /// The KongVault's name in the inventory, or else the Vault's own name.
     name: String,
-    /// What has that name.
+    /// The KongVault called `name`, if it exists.
     named: Option<KongVault>,
-    /// Whether the inventory has that very one.
+    /// Whether the inventory has `named`, with the same uid.
     is_ours: bool,
-    /// All with the prefix, in any class. They are not looked for while ours is in its place.
+    /// All KongVaults with the Vault's prefix, in any class. They are not looked up while the Vault's own has the right
+    /// class and prefix.
     with_prefix: Vec<Arc<KongVault>>,
     default_classes: Vec<String>,
 }
@@ -80,7 +82,8 @@ impl InClass {
         result: &PlanResult<'_>,
         context: &dyn Context,
     ) -> Report {
-        // Asked whatever the outcome, so that any KongVault with the prefix wakes the Vault.
+        // The lookup is made on every path, because it also sets the watch by which any KongVault with this prefix
+        // triggers a reconcile.
         let winner = self.winner(vault.prefix(), context).await;
         let Some(target) = result.targets.first() else {
             let early_end = result.early_end.as_ref();
@@ -91,7 +94,8 @@ impl InClass {
             Ok(winner) => winner.filter(|it| it.name != target.at.name),
             Err(failure) => return Report { health: Err(failure.into()), ..Report::default() },
         };
-        // One that came after the target was chosen would have been the target.
+        // A rival KongVault that appeared after the target was chosen should be adopted instead, so the Vault is
+        // reconciled again.
         let recheck = (rival.is_some() && !target.is_ours).then_some(LOOK_AGAIN);
         let Some(live) = target.live.as_ref().map(|live| live.whole.expose()) else {
             return Report { recheck, ..Report::default() };
@@ -130,7 +134,8 @@ impl Found {
             if is_ours && named.as_ref().is_some_and(|it| it.is_in(class, &[])) {
                 Default::default()
             } else {
-                // A watch may lag, and nothing may be created, adopted or moved back beside what it has missed.
+                // The KongVaults are listed anew. A watch may lag, and a write beside a KongVault that it has missed
+                // would make a duplicate.
                 KongVaults::watched_by(context).afresh(prefix).await?
             };
         Ok(Self { name, named, is_ours, with_prefix, default_classes })
@@ -140,7 +145,8 @@ impl Found {
     fn target(&self, class: &str) -> Result<&str, Failure> {
         let winner = ingress_class::winner(&self.with_prefix, class, &self.default_classes);
         match (&self.named, winner) {
-            // Somebody moved ours away. Moving it back would double that one, or displace it.
+            // Somebody moved the Vault's KongVault to another class, and another has the prefix in this one. Moving it
+            // back would duplicate or displace that other.
             (Some(ours), Some(other))
                 if self.is_ours && !ours.is_in(class, &self.default_classes) =>
             {
@@ -193,7 +199,7 @@ fn desired(vault: &Vault, name: &str, class: &str) -> Desired {
     Desired::new(at, kubernetes::whole(manifest).masking(suspects))
 }
 
-/// An apply leaves what another writer added, although Kong gets it.
+/// A remark on config keys that another field manager added. Chary's apply leaves them in place, so Kong gets them.
 fn foreign_keys(object: &Value, vault: &Vault) -> Option<String> {
     let is_ours = |key: &str| vault.spec.config.as_ref().is_some_and(|it| it.0.contains_key(key));
     let keys = object["spec"]["config"].as_object()?.keys().map(String::as_str);

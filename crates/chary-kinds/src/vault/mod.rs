@@ -88,7 +88,7 @@ impl Kind for VaultKind {
                 target.live.as_ref().map(|live| (target.at.clone(), live.id.clone()))
             }
             Some(_) => None,
-            // A failure is no absence.
+            // A failed read does not prove that the vault is gone, so the status keeps the id from the inventory.
             None => context.inventory().iter().find_map(|it| Some((it.at.clone(), it.id.clone()?))),
         };
         let (at, id) = held.unzip();
@@ -100,8 +100,8 @@ impl Kind for VaultKind {
         };
         let report = match way {
             Some(Way::IngressController(class)) => class.report(&self.vault, result, context).await,
-            // When the shared list expires, all Vaults of the connection look again, and share the next one.
-            // After a failure, the reconciler's backoff decides when.
+            // All Vaults of a connection reconcile when their shared list expires, so that they share the next list
+            // too. After a failure, the operator's backoff decides instead.
             Some(Way::AdminApi(gateway)) => {
                 let recheck = target.map(|_| gateway.list_expires_in(context.base().interval));
                 Report { recheck, ..Report::default() }

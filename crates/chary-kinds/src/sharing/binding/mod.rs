@@ -28,7 +28,7 @@ pub(super) struct BindingKind {
     name: String,
     uid: String,
     spec: APIBindingSpec,
-    /// As last reported.
+    /// The binding's status from its last reconcile.
     status: APIBindingStatus,
     is_terminating: bool,
 }
@@ -117,7 +117,8 @@ impl BindingKind {
         }
     }
 
-    /// What goes up needs no acceptance here: each Secret or ConfigMap has its own, a label.
+    /// The directions in which related Secrets and ConfigMaps may travel. Sending to the provider is always among them,
+    /// because each such object opts in with a label.
     fn directions(&self) -> &'static [Direction] {
         if self.spec.accept_related { &[Direction::Up, Direction::Down] } else { &[Direction::Up] }
     }

@@ -90,8 +90,8 @@ impl BindingKind {
         ))
     }
 
-    /// A binding stays with its first provider. At another one every copy would seem to be missing, and every object
-    /// would be sent there.
+    /// Fails if the offer comes from another provider than the binding's first. There, every copy would seem to be
+    /// missing, and every object would be sent again.
     fn check_provider(&self, offer: &Offer) -> Result<(), Failure> {
         let Some(pinned) = self.status.provider.as_ref().filter(|it| **it != offer.provider) else {
             return Ok(());
@@ -112,7 +112,7 @@ impl BindingKind {
     }
 }
 
-/// Reads something that a grant must have.
+/// Reads an object from the provider that every APIGrant has, and fails if it is missing.
 async fn read(
     context: &dyn Context,
     provider: &ReadOnlyCluster,

@@ -33,7 +33,8 @@ impl BindingKind {
                 None => report.outputs = Some(Vec::new()),
             }
         }
-        // The roles must follow a CRD that this reconcile has created or adopted, and our own write causes no reconcile.
+        // Another reconcile must extend the aggregated roles to a CRD that this one created or adopted. The operator's
+        // own write does not trigger it.
         let mut ours = result.targets.iter().filter(|it| it.is_ours && kubernetes::is_crd(&it.at));
         if self.spec.aggregate_roles && ours.any(|it| !is_held(&it.at.name, context)) {
             report.recheck = Some(Duration::ZERO);
@@ -74,7 +75,7 @@ impl BindingKind {
             .with_status(&status)
     }
 
-    /// What to sync of the installed CRDs. Without an accepted offer, the status says what it last said.
+    /// The kinds to sync, from the installed CRDs. Without an accepted offer, the status keeps its last list of APIs.
     fn bound_apis(
         &self,
         status: &mut APIBindingStatus,
@@ -107,7 +108,7 @@ impl BindingKind {
         apis
     }
 
-    /// Records the rules that are agreed to, and returns those in force.
+    /// Records in the status which `related` rules the consumer has agreed to, and returns the rules in force.
     fn agree(
         &self,
         status: &mut APIBindingStatus,
@@ -122,7 +123,7 @@ impl BindingKind {
         let in_force = offered
             .all_related()
             .filter(|it| agreement.covers(it) && self.directions().contains(&it.direction));
-        // The export reports a rule that cannot be read.
+        // A rule that cannot be parsed is skipped here. The provider's APIExport reports it.
         in_force.filter_map(|it| Rule::parse(it, "related").ok()).collect()
     }
 }
@@ -146,7 +147,7 @@ fn offer_in_force(
     last.clone()
 }
 
-/// The CRDs that are this binding's, whether or not this reconcile has looked at them.
+/// The CRDs that this binding has installed, whether or not this reconcile has planned them.
 async fn installed(result: &PlanResult<'_>, context: &dyn Context) -> Result<Vec<Value>, Failure> {
     let mut crds = BTreeMap::new();
     for target in
