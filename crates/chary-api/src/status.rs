@@ -204,6 +204,7 @@ pub struct PendingChange {
     /// The field.
     pub path: String,
     /// `add`, `remove` or `replace`.
+    #[serde(deserialize_with = "op")]
     #[schemars(with = "String")]
     pub op: Op,
     /// The value now, shortened.
@@ -250,6 +251,10 @@ fn action<'de, D: Deserializer<'de>>(word: D) -> Result<Action, D::Error> {
     Ok(Action::deserialize(Value::deserialize(word)?).unwrap_or(Action::Update))
 }
 
+fn op<'de, D: Deserializer<'de>>(word: D) -> Result<Op, D::Error> {
+    Ok(Op::deserialize(Value::deserialize(word)?).unwrap_or(Op::Replace))
+}
+
 fn class<'de, D: Deserializer<'de>>(word: D) -> Result<Class, D::Error> {
     Ok(Class::deserialize(Value::deserialize(word)?).unwrap_or(Class::Unknown))
 }
@@ -259,4 +264,20 @@ fn effects<'de, D: Deserializer<'de>>(words: D) -> Result<Vec<Effect>, D::Error>
         .into_iter()
         .filter_map(|it| Effect::deserialize(it).ok())
         .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_with_a_newer_operators_words_is_still_read() {
+        let resource = serde_json::json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "name": "a", "action": "rotate",
+            "effects": ["deletesData", "sings"], "changes": [{"path": "data.k", "op": "move"}],
+        });
+        let read = PendingResource::deserialize(resource).unwrap();
+        assert_eq!((read.action, read.changes[0].op), (Action::Update, Op::Replace));
+        assert_eq!(read.effects, [Effect::DeletesData]);
+    }
 }

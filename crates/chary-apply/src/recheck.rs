@@ -27,7 +27,8 @@ pub(crate) async fn validate(
     let began = Instant::now();
     loop {
         let mut result = recheck(target, set, estimated).await;
-        // A controller may create the target before we do. The write is then compared with the estimate that was shown.
+        // A controller may create the same object before Chary's write arrives. The change stays marked as estimated,
+        // so that the executor does not take the different result for a stale plan.
         if let Some(change) = result.as_mut().ok().filter(|it| it.plan().action == Action::Create) {
             change.mark_estimated();
         }

@@ -292,13 +292,11 @@ where
     async fn survey(&self, scope: &Scope, deleted: &HashSet<String>) -> Result<Listing, Failure> {
         match scope {
             Scope::Storage(_) if self.propagation == Propagation::Orphan => Ok(Listing::default()),
-            _ => {
-                let mut listing = survey::look(&self.cluster, scope, deleted).await?;
-                if self.authorship == Authorship::Chary {
-                    listing.unread.clear();
-                }
-                Ok(listing)
+            Scope::Storage(_) if self.authorship == Authorship::Chary => {
+                let listing = survey::look(&self.cluster, scope, deleted).await?;
+                Ok(Listing { unread: Default::default(), ..listing })
             }
+            _ => survey::look(&self.cluster, scope, deleted).await,
         }
     }
 

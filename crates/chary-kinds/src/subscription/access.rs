@@ -227,7 +227,7 @@ impl Kind for SubscriptionKind {
             Row::Unknown => report(condition(
                 ConditionStatus::Unknown,
                 "ObserveFailed",
-                "The subscription was not result: see Ready.",
+                "The subscription was not observed: see Ready.",
             )),
         }
     }

@@ -9,9 +9,11 @@ use chary_plan::{Change, ChangeSet, Failure, InventoryState, Mode, Unhealthy};
 /// What the steps of a reconcile hand to its status.
 pub(super) struct Ended {
     pub outcome: Outcome,
-    /// The next `status.claims`. `None` leaves that field as it is, like the next.
+    /// The next `status.claims`. `None` leaves that field as it is.
     pub claims: Option<Vec<String>>,
-    pub successors: Option<Vec<Successor>>,
+    /// The next `status.successors`. A reconcile that could not ask leaves none, so that a preview shows a delete
+    /// and never promises a release that may no longer hold.
+    pub successors: Vec<Successor>,
     /// The next `status.verified`.
     pub verified: Vec<String>,
     /// Reconcile again after this long, if that is sooner than the interval.
@@ -20,7 +22,7 @@ pub(super) struct Ended {
 
 impl From<Outcome> for Ended {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, claims: None, successors: None, verified: Vec::new(), recheck: None }
+        Self { outcome, claims: None, successors: Vec::new(), verified: Vec::new(), recheck: None }
     }
 }
 

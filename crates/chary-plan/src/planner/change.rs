@@ -2,7 +2,7 @@
 
 use super::{Mode, Settled, Stage};
 use crate::kubernetes::PreviousOwner;
-use crate::{Action, Failure, Health, Live, Reason, Record, Ref, ResourcePlan, Step, Unhealthy};
+use crate::{Scrubber, Action, Failure, Health, Live, Reason, Record, Ref, ResourcePlan, Step, Unhealthy};
 
 /// The plan for one target. Only the planner makes a change, and the executor moves it from state to state.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub(super) enum Found {
     /// The target is absent, or was not read.
     Nothing,
     Live(Live),
+    /// The target as this change's own write has left it, which is not as predicted.
+    Written(Live),
     /// A summary, for a target whose content is not kept, or a Job that has run and removed itself.
     Settled(Settled),
 }
@@ -101,7 +103,7 @@ impl Change {
     }
 
     pub fn live(&self) -> Option<&Live> {
-        if let Found::Live(live) = &self.found { Some(live) } else { None }
+        if let Found::Live(live) | Found::Written(live) = &self.found { Some(live) } else { None }
     }
 
     pub fn settled(&self) -> Option<&Settled> {
@@ -147,7 +149,7 @@ impl Change {
     /// The health of the target as it is now.
     pub fn health(&self) -> Health {
         match &self.found {
-            Found::Live(live) => super::observation::health(live),
+            Found::Live(live) | Found::Written(live) => super::observation::health(live),
             Found::Settled(settled) => settled.health.clone(),
             Found::Nothing => Err(Unhealthy::progressing("it does not exist yet")),
         }
@@ -279,6 +281,18 @@ impl Change {
         self.mark_unknown(failure);
     }
 
+    /// Removes secrets from the messages that a server or a kind has put on the change.
+    pub fn scrub(&mut self, scrubber: &Scrubber) {
+        let failure = match &mut self.state {
+            State::Refused { failure, .. } | State::Unknown(failure) => Some(&mut failure.message),
+            _ => None,
+        };
+        let blocked = self.plan.blocked.iter_mut().map(|it| &mut it.message);
+        for text in blocked.chain(failure).chain(&mut self.plan.warnings) {
+            *text = scrubber.scrub(text);
+        }
+    }
+
     /// Keeps a change that was shown as an estimate marked as one.
     pub fn mark_estimated(&mut self) {
         self.plan.validated = false;
@@ -301,7 +315,7 @@ impl Change {
     /// is used up.
     #[must_use]
     pub fn partly_done(&self, live: Live) -> Self {
-        let mut change = Self { found: Found::Live(live), ..self.clone() };
+        let mut change = Self { found: Found::Written(live), ..self.clone() };
         change.move_write(|write| State::Due(Write { approval: None, ..write }));
         change
     }

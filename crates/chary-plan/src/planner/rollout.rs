@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::change::Found;
 use super::{Change, ChangeSet, Strategy, application};
 use crate::{Action, Fingerprinter, Loss};
 
@@ -160,7 +161,7 @@ impl Rollout {
         // While a target cannot be read, its approved change may or may not have been made.
         if !rest.changes.iter().any(|it| it.failure().is_some() && !it.is_pending()) {
             let all = [Binding::Manifest, Binding::Values, Binding::Paths];
-            let open = rest.pending().filter(|it| !it.is_terminating());
+            let open = rest.pending().filter(|it| !it.is_terminating() && !matches!(it.found, Found::Written(_)));
             let open: HashSet<_> = open.flat_map(|it| self.digests_of(it, &all, rest)).collect();
             run.changes.retain(|digest| open.contains(digest));
         }

@@ -149,3 +149,35 @@ fn a_plan_with_nothing_due_gives_no_permit() {
     };
     assert!(permit(Approval::Automatic).is_some() && permit(Approval::Required).is_none());
 }
+
+#[test]
+fn a_create_that_lands_otherwise_than_predicted_uses_up_its_approval() {
+    let desired = Desired::new(Ref::new("v1", "ConfigMap", None, "a"), Doc::new(json!({"a": 1})));
+    let absent = Observation::predicted(None, Prediction::of(desired.doc.clone()));
+    let observed = Observed { place: None, targets: [(desired.at.clone(), absent)].into() };
+    let policy =
+        Policy { approval: Approval::Required, strategy: Strategy::Application, ..Policy::default() };
+    let create = || {
+        plan(std::slice::from_ref(&desired), &observed, &Inventory::default(), &policy)
+            .finish(&empty_cluster())
+    };
+    let given = Approvals {
+        key: crate::Fingerprinter::new(b"key"),
+        owner: "uid".into(),
+        generation: 1,
+        annotation: None,
+        used: None,
+        run: None,
+    };
+    let annotation = Some(Rollout::new(given.clone()).id(&create()));
+    let mut rollout = Rollout::new(Approvals { annotation, ..given });
+    let (mut rest, permit) = rollout.admit(create()).into_parts();
+    assert!(permit.is_some());
+
+    let content = Doc::new(json!({"a": 2}));
+    let (whole, managers) = (content.clone(), crate::Managers::default());
+    let live = Live { id: "1".into(), content, whole, managers, mark: Mark::Ours };
+    rest.changes[0] = rest.changes[0].partly_done(live);
+    rollout.finish(&rest, true);
+    assert!(rollout.admit(create()).into_parts().1.is_none());
+}

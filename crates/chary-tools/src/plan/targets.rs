@@ -43,11 +43,14 @@ impl Owners {
             return;
         }
         let live = observation.live().map(|it| it.whole.expose());
+        let is_unreadable = matches!(observation, Observation::Unreadable(it) if it.reason != Reason::NotFound);
         let next = match (entry, observation.prediction()) {
             (None, _) => live,
             (Some(_), Some(prediction)) if prediction.refusal.is_none() => {
                 Some(prediction.after.expose())
             }
+            // Without its status, nobody can tell which targets a resource owns.
+            (Some(_), _) if is_unreadable => None,
             // An Object needs no operator to be previewed, so it is planned even where Chary is not installed.
             (Some(entry), _) => Some(entry.body.expose()).filter(|it| ObjectFile::is_one(it)),
         };
@@ -55,7 +58,11 @@ impl Owners {
         let mut resource = live.unwrap_or(next).clone();
         resource["spec"] = next["spec"].clone();
         match (live, entry) {
-            (None, _) => resource["metadata"]["uid"] = json!(ASSIGNED),
+            (None, _) => {
+                resource["metadata"]["uid"] = json!(ASSIGNED);
+                // The API server drops the status of a resource that is created.
+                resource.as_object_mut().map(|it| it.remove("status"));
+            }
             (_, None) => {
                 resource["metadata"]["deletionTimestamp"] = json!(jiff::Timestamp::UNIX_EPOCH)
             }

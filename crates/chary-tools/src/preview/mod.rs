@@ -80,7 +80,7 @@ impl Previewer {
     pub async fn of(&self, resource: &Value, goal: Goal) -> Result<Preview, Failure> {
         let (kind, context) = self.open(resource)?;
         let defaults = match goal {
-            Goal::Converge => kind.kind().defaults(&context).await?,
+            Goal::Converge => kind.kind().defaults(&context).await.map_err(|it| it.scrubbed(&context.base.secrets.lock()))?,
             Goal::Deletion => None,
         };
         let Some(Value::Object(defaults)) = defaults else {
@@ -164,6 +164,7 @@ impl Previewer {
             targets: observe(target, desired, &inventory, &wanted.policy).collect().await,
         };
         preview.changes = wanted.plan(observed, &inventory).await.changes;
+        preview.changes.iter_mut().for_each(|it| it.scrub(&context.base.secrets.lock()));
         preview.holders = self.holders(&preview.changes, &context).await;
         preview.incomplete = match (goal, wanted.desired.incomplete) {
             (Goal::Deletion, _) => kind.kind().deletion_warning().map(Failure::invalid),

@@ -66,7 +66,13 @@ impl Kind for BindingKind {
     async fn connect(&self, context: &dyn Context) -> Result<Connected<Self::Connection>, Failure> {
         let credential =
             Credential::read(context, &self.name, &self.spec.kubeconfig_secret_ref).await;
-        Ok(Some((Arc::new(context.derived_target()), credential)))
+        // Only a deletion can take a CRD, and with it users' objects, which may own volumes through any kind.
+        let target = if context.base().stored.is_deleting() {
+            context.target_in(context.cluster())
+        } else {
+            context.derived_target()
+        };
+        Ok(Some((Arc::new(target), credential)))
     }
 
     async fn desired(

@@ -163,6 +163,11 @@ async fn each_preview_of_a_move_shows_what_the_operator_does() {
     let deletion = t.chary("bundle delete shop").stdin("n\n").await.expect(1);
     assert_mentions(deletion.stdout, &["/moving (release)", "/receiver takes it over"]);
 
+    // A suspended Bundle does not learn that its successor has gone, so it must name none.
+    for is_suspended in [true, false] {
+        t.patch(SHOP, json!({"spec": {"suspend": is_suspended}})).await;
+        t.wait_until(SHOP, |it| it["status"]["successors"].is_null() == is_suspended).await;
+    }
     t.delete("Bundle/receiver").await;
     t.wait_until(SHOP, |it| it["status"]["successors"].is_null()).await;
     assert_eq!(named(&preview(&t, &[at(1, "stays")]).await, "moving")["action"], "delete");

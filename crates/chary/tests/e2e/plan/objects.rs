@@ -98,3 +98,15 @@ async fn a_source_of_many_values_is_read_once_however_it_is_named() {
     assert_eq!(t.audit().await.iter().skip(from).filter(|it| it.is_for(&path)).count(), 1);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn the_status_in_a_file_gives_a_new_object_no_targets() {
+    let t = Scenario::shared().await;
+    t.accounts().await;
+    t.apply(object(json!({"manifest": config_map("old", json!({}))}))).await;
+    let status = t.wait("Object/o", "Ready=True").await["status"].take();
+    let mut copy = object(json!({"manifest": config_map("old", json!({}))}));
+    (copy["metadata"]["name"], copy["status"]) = ("copy".into(), status);
+    assert_eq!(named(&plan(&t, "", copy, 1).await, "old")["adopt"], true);
+    t.finish().await;
+}
