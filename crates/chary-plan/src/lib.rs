@@ -43,8 +43,8 @@ pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
     Approval, Approvals, Approved, ApprovedRun, CORRECT_THE_MANIFEST, Change, ChangeSet,
     DeletionPolicy, Draft, Goal, Hold, Mode, Observation, Observed, Operation, Permit, Phase,
-    PlannedBy, Policy, PruneRule, Review, Rollout, Settled, Stage, State, Strategy, Succession,
-    TargetSet, Write, plan,
+    PlannedBy, Policy, PruneRule, Review, Rollout, RolloutStep, Settled, Stage, State, Strategy,
+    Succession, TargetSet, Write, plan,
 };
 pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};

@@ -102,6 +102,8 @@ pub struct Desired {
     /// Paths that an owner leaves alone, and that a plan of kubectl's apply does not show.
     pub ignore: Vec<Pattern>,
     pub stage: Stage,
+    /// An earlier stage in which to create the target, if it does not exist yet.
+    pub stage_if_new: Option<Stage>,
     /// This target is not read until the owner owns this earlier one, as a RoleBinding waits for its Namespace.
     pub after: Option<Ref>,
     /// Whether the target may be replaced if an immutable field changes.
@@ -120,7 +122,7 @@ pub enum Method {
 impl Desired {
     pub fn new(at: Ref, doc: Doc) -> Self {
         let (stage, allowed) = (Stage::of(&at), Method::InPlace);
-        Self { at, doc, ignore: Vec::new(), stage, after: None, allowed }
+        Self { at, doc, ignore: Vec::new(), stage, stage_if_new: None, after: None, allowed }
     }
 
     /// Removes the secrets of this manifest, and of the `live` target, from text that may quote them.
@@ -192,7 +194,7 @@ pub struct Prediction {
     pub after: Doc,
     pub managers: Managers,
     pub basis: Basis,
-    /// For an estimate: the part of the same plan that has to be there first.
+    /// For an estimate: the Namespace, CRD or other target of the same plan that must be written before a dry run is possible.
     pub needs: Option<Ref>,
     pub method: Method,
     /// Why the server would refuse the write. The change is still shown.

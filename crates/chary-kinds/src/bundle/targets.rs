@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use chary_api::bundle::{Bundle, IgnoreRule};
 use chary_cluster::{Prerequisites, ReadOnlyCluster};
 use chary_plan::kubernetes::annotations::Occasion;
-use chary_plan::kubernetes::{self, Keep, annotations};
-use chary_plan::{Desired, Failure, Pattern, Ref};
+use chary_plan::kubernetes::{self, Keep, annotations, autoscaler};
+use chary_plan::{Desired, Failure, Pattern, Ref, RolloutStep};
 use serde_json::{Value, json};
 
 use crate::object::manifest::{ignored, placed};
@@ -76,6 +76,9 @@ pub(super) async fn targets(
             }
         }
     }
+    leave_replicas_to_autoscalers(&mut desired);
+    let has_pre_hooks = desired.iter().any(|it| it.stage.step == RolloutStep::PreHooks);
+    desired.iter_mut().for_each(|it| it.stage_if_new = it.stage.if_new(has_pre_hooks));
     let all: HashSet<_> =
         seen.into_keys().chain(inventory.iter().map(|it| it.at.unversioned())).collect();
     check_room(all.iter())?;
@@ -92,6 +95,16 @@ fn one(
     let (stage, allowed) =
         (annotations::stage(&manifest, occasion)?, annotations::allowed_in_bundle(&manifest)?);
     Ok(Desired { ignore, stage, allowed, ..Desired::new(at.clone(), placed(manifest, at)?) })
+}
+
+/// An ignored field is set when its target is created, and keeps its live value from then on, even if a later
+/// revision drops it.
+fn leave_replicas_to_autoscalers(desired: &mut [Desired]) {
+    let scaled: HashSet<_> =
+        desired.iter().filter_map(|it| autoscaler::scale_target(&it.at, it.doc.expose())).collect();
+    for workload in desired.iter_mut().filter(|it| scaled.contains(&it.at.unversioned())) {
+        workload.ignore.push(autoscaler::replicas().into());
+    }
 }
 
 fn covers(IgnoreRule { kind, namespace, name, .. }: &IgnoreRule, at: &Ref) -> bool {

@@ -1,8 +1,8 @@
-//! What a grant consists of on the provider: its namespaces, and the roles in and beside them.
+//! What a grant consists of on the provider: its namespaces, their Roles, and a ClusterRole.
 
 use chary_api::API_VERSION;
 use chary_api::sharing::{BoundSchemaSpec, NamespaceTemplate, SOURCE_HASH_ANNOTATION};
-use chary_plan::{Desired, Path, Phase, Ref, Stage};
+use chary_plan::{Desired, Path, Ref, Stage};
 use serde_json::{Value, json};
 
 use super::offer::{CONSUMER, GrantNamespace, Offer};
@@ -102,7 +102,7 @@ impl Layout {
 
     pub fn offer(&self, offer: &Offer) -> Desired {
         // The offer is written last, so that everything it announces exists by then.
-        let stage = Stage { phase: Phase::Workloads, wave: 1 };
+        let stage = Stage { wave: 1, ..Stage::of(&self.inside().offer()) };
         Desired { stage, ..self.owned(self.inside().offer(), json!({"data": offer.to_data()})) }
     }
 

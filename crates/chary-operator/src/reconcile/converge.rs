@@ -58,7 +58,8 @@ pub(super) async fn run(
     };
     if let Some(target) = kind.target() {
         let has_lost = ended.outcome.has_lost();
-        ended.successors = moves::successors(context, &*target, &executor.inventory(), has_lost).await;
+        ended.successors =
+            moves::successors(context, &*target, &executor.inventory(), has_lost).await;
     }
     // A resource whose spec says Observe gives its claims up. Under `--observe-only` it keeps them.
     if !context.mode_allows_writes() && !context.is_forced_to_observe {

@@ -44,7 +44,7 @@ pub(super) enum Outcome {
 
 /// The result of a reconcile that got as far as planning its targets.
 pub(super) struct Targets {
-    /// The plan after its execution.
+    /// The whole plan, with each change in the state that the execution left it in.
     pub rest: ChangeSet,
     /// Why the plan has fewer targets than the spec asks for.
     pub incomplete: Option<Unhealthy>,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::identity;
-use crate::{Failure, Method, Phase, Stage};
+use crate::{Failure, Method, Phase, RolloutStep, Stage};
 
 const WAVE: &str = "chary.dev/wave";
 pub const REPLACE: &str = "chary.dev/replace";
@@ -11,9 +11,6 @@ pub(super) const PRUNE: &str = "chary.dev/prune";
 const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
-
-/// The wave of a hook that runs before the install. It is lower than any wave that a person would write.
-const BEFORE_ALL_WAVES: i32 = -1_000_000;
 
 /// When a Helm or Argo CD hook runs, relative to the other resources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,14 +36,16 @@ pub enum Occasion {
 /// The Helm and Argo CD hooks that `manifest` declares, each with its occasion if it is meant for only one.
 fn hooks(manifest: &Value) -> impl Iterator<Item = (Hook, Option<Occasion>)> {
     let lists = ["helm.sh/hook", ARGO_HOOK].map(|key| annotation(manifest, key));
-    lists.into_iter().flatten().flat_map(|list| list.split(',')).map(|name| match name.trim() {
+    let names = lists.into_iter().flatten().flat_map(|list| list.split(','));
+    // Helm reads these names in any letter case.
+    names.map(|name| match name.trim().to_ascii_lowercase().as_str() {
         "pre-install" => (Hook::Before, Some(Occasion::Install)),
         "pre-upgrade" => (Hook::Before, Some(Occasion::Upgrade)),
-        "PreSync" => (Hook::Before, None),
-        "crd-install" | "Sync" => (Hook::During, None),
+        "presync" => (Hook::Before, None),
+        "crd-install" | "sync" => (Hook::During, None),
         "post-install" => (Hook::After, Some(Occasion::Install)),
         "post-upgrade" => (Hook::After, Some(Occasion::Upgrade)),
-        "PostSync" => (Hook::After, None),
+        "postsync" => (Hook::After, None),
         _ => (Hook::Meaningless, None),
     })
 }
@@ -62,7 +61,12 @@ fn hook(manifest: &Value, occasion: Occasion) -> Option<Hook> {
 /// Whether a Bundle leaves `manifest` out: it is marked to be skipped, or is a hook for neither an install nor an
 /// upgrade.
 pub fn is_left_out(manifest: &Value) -> bool {
-    is_skipped(manifest) || hook(manifest, Occasion::Upgrade) == Some(Hook::Meaningless)
+    is_skipped(manifest) || is_for_another_occasion(manifest)
+}
+
+/// Whether `manifest` is a hook for neither an install nor an upgrade, such as one for a test or a deletion.
+pub fn is_for_another_occasion(manifest: &Value) -> bool {
+    !is_skipped(manifest) && hook(manifest, Occasion::Upgrade) == Some(Hook::Meaningless)
 }
 
 /// Whether `manifest` is marked not to be touched. Its resource is then neither written nor pruned.
@@ -85,22 +89,28 @@ fn is_run(manifest: &Value) -> bool {
 
 /// Where a Bundle's manifest comes in the order.
 pub fn stage(manifest: &Value, occasion: Occasion) -> Result<Stage, Failure> {
-    let (Stage { phase, .. }, hook) = (Stage::of(&identity(manifest)), hook(manifest, occasion));
-    // Only a workload is moved by its hook annotation. What a hook needs, such as its ServiceAccount, is in an earlier
-    // stage anyway.
-    let hook = hook.filter(|_| phase == Phase::Workloads);
-    let keys = [WAVE, ARGO_WAVE].into_iter().chain(hook.map(|_| HELM_WEIGHT));
-    let given = keys.into_iter().find_map(|key| Some((key, annotation(manifest, key)?)));
-    let wave = given.map_or(Ok(0), |(key, text)| {
-        text.parse::<i32>().map_err(|_| {
+    let of_kind = Stage::of(&identity(manifest));
+    let is_workload = of_kind.phase == Phase::Workloads;
+    // Chary's own wave makes a hook an ordinary resource of that wave.
+    let hook = hook(manifest, occasion).filter(|_| annotation(manifest, WAVE).is_none());
+    let given =
+        [WAVE, ARGO_WAVE].into_iter().find_map(|key| Some((key, annotation(manifest, key)?)));
+    let wave = match given {
+        Some((key, text)) => text.parse().map_err(|_| {
             Failure::invalid(format!("the annotation {key} must be an integer, such as \"-1\""))
-        })
-    })?;
+        })?,
+        // Helm takes a weight that is no number for 0.
+        None => annotation(manifest, HELM_WEIGHT)
+            .filter(|_| hook.is_some() && is_workload)
+            .and_then(|weight| weight.parse().ok())
+            .unwrap_or_default(),
+    };
     Ok(match hook {
-        _ if annotation(manifest, WAVE).is_some() => Stage { phase, wave },
-        Some(Hook::Before) => Stage { phase, wave: wave.saturating_add(BEFORE_ALL_WAVES) },
-        Some(Hook::After) => Stage { phase: Phase::PostHooks, wave },
-        _ => Stage { phase, wave },
+        Some(Hook::Before) if is_workload => Stage { step: RolloutStep::PreHooks, wave, ..of_kind },
+        Some(Hook::After) if is_workload => Stage { step: RolloutStep::PostHooks, wave, ..of_kind },
+        // What a pre-hook needs, such as its ServiceAccount, is usually a pre-hook too.
+        Some(Hook::Before) if of_kind.phase < Phase::Workloads => of_kind.in_preparation(),
+        _ => Stage { wave, ..of_kind },
     })
 }
 
@@ -140,15 +150,17 @@ mod tests {
     #[test]
     fn hooks_and_waves_of_every_tool_make_one_order() {
         let in_order = [
-            annotated("ServiceAccount", json!({"helm.sh/hook": "post-install", HELM_WEIGHT: "9"})),
-            annotated("ConfigMap", json!({ARGO_WAVE: "1"})),
+            annotated("ConfigMap", json!({"helm.sh/hook": "Pre-Upgrade", HELM_WEIGHT: "9"})),
             annotated(
                 "Job",
                 json!({"helm.sh/hook": "post-install, pre-upgrade", HELM_WEIGHT: "-5"}),
             ),
-            annotated("Job", json!({"argocd.argoproj.io/hook": "PreSync"})),
+            annotated("Job", json!({"helm.sh/hook": "pre-upgrade", HELM_WEIGHT: "heavy"})),
+            annotated("Job", json!({"argocd.argoproj.io/hook": "PreSync", ARGO_WAVE: "1"})),
             annotated("Job", json!({ARGO_WAVE: "-1"})),
+            annotated("ServiceAccount", json!({"helm.sh/hook": "post-install", HELM_WEIGHT: "9"})),
             annotated("Job", json!({})),
+            annotated("ConfigMap", json!({ARGO_WAVE: "1"})),
             annotated("Job", json!({WAVE: "2", ARGO_WAVE: "-7", "helm.sh/hook": "pre-install"})),
             annotated("Job", json!({"helm.sh/hook": "post-upgrade", HELM_WEIGHT: "-1"})),
             annotated("Job", json!({"argocd.argoproj.io/hook": "PostSync"})),
@@ -158,9 +170,9 @@ mod tests {
         assert!(
             !in_order
                 .iter()
-                .any(|it| is_left_out(it) || runs_at_install_only(it) != (*it == in_order[6]))
+                .any(|it| is_left_out(it) || runs_at_install_only(it) != (*it == in_order[8]))
         );
-        assert_eq!(stage(&in_order[2], Occasion::Install).unwrap().phase, Phase::PostHooks);
+        assert_eq!(stage(&in_order[1], Occasion::Install).unwrap().step, RolloutStep::PostHooks);
         for hook in ["test", "pre-delete,post-rollback"] {
             assert!(is_left_out(&annotated("Job", json!({"helm.sh/hook": hook}))));
         }

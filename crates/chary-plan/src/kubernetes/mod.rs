@@ -1,6 +1,7 @@
 //! What a plan must know about Kubernetes objects: bookkeeping, secrets and made-up values.
 
 pub mod annotations;
+pub mod autoscaler;
 mod contents;
 mod defaults;
 pub mod job;

@@ -2,7 +2,9 @@
 
 use super::{Mode, Settled, Stage};
 use crate::kubernetes::PreviousOwner;
-use crate::{Scrubber, Action, Failure, Health, Live, Reason, Record, Ref, ResourcePlan, Step, Unhealthy};
+use crate::{
+    Action, Failure, Health, Live, Reason, Record, Ref, ResourcePlan, Scrubber, Step, Unhealthy,
+};
 
 /// The plan for one target. Only the planner makes a change, and the executor moves it from state to state.
 #[derive(Clone)]

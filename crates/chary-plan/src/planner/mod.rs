@@ -26,7 +26,7 @@ pub use self::policy::{
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};
-pub use self::stage::{Phase, Stage};
+pub use self::stage::{Phase, RolloutStep, Stage};
 use crate::kubernetes::job;
 use crate::review::empty_secrets;
 use crate::schema::Class;
@@ -67,7 +67,12 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn apply(&mut self, desired: &Desired) -> Change {
-        let (at, stage) = (&desired.at, desired.stage);
+        let at = &desired.at;
+        let is_new = matches!(
+            self.observed.targets.get(at),
+            Some(Observation::Predicted { live: None, .. })
+        );
+        let stage = desired.stage_if_new.filter(|_| is_new).unwrap_or(desired.stage);
         let unplanned =
             |action, live: Option<&Live>, state| unplanned(at, action, stage, live, state);
         let (live, prediction, review) = match self.observed.targets.get(at) {

@@ -161,7 +161,9 @@ impl Rollout {
         // While a target cannot be read, its approved change may or may not have been made.
         if !rest.changes.iter().any(|it| it.failure().is_some() && !it.is_pending()) {
             let all = [Binding::Manifest, Binding::Values, Binding::Paths];
-            let open = rest.pending().filter(|it| !it.is_terminating() && !matches!(it.found, Found::Written(_)));
+            let open = rest
+                .pending()
+                .filter(|it| !it.is_terminating() && !matches!(it.found, Found::Written(_)));
             let open: HashSet<_> = open.flat_map(|it| self.digests_of(it, &all, rest)).collect();
             run.changes.retain(|digest| open.contains(digest));
         }

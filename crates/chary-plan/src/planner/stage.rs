@@ -4,12 +4,23 @@ use std::fmt;
 
 use crate::Ref;
 
-/// A change's place in the order. The changes of one stage run side by side, and stages run in order. Deletes come
-/// last, in reverse.
+/// A change's place in the order: by step, then by wave, then by phase. The changes of one stage run side by side.
+/// Deletes come last, in reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stage {
-    pub phase: Phase,
+    pub step: RolloutStep,
     pub wave: i32,
+    pub phase: Phase,
+}
+
+/// The parts of a Bundle's rollout. The targets of every other owner are all in `Waves`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RolloutStep {
+    /// New Namespaces and CRDs, and the configuration that a pre-hook may need.
+    Preparation,
+    PreHooks,
+    Waves,
+    PostHooks,
 }
 
 /// The groups of kinds that are applied one after another.
@@ -26,16 +37,35 @@ pub enum Phase {
     /// Webhook configurations, admission policies and APIServices, which would otherwise get in the way of their own
     /// workload.
     Extensions,
-    /// Helm's and Argo CD's hooks for after an install or an upgrade.
-    PostHooks,
 }
 
 impl Stage {
-    /// Whether everything in the stage `earlier` must be healthy before this stage begins. Only waves and post-hooks
-    /// wait. A phase does not wait for the one before it, since a volume claim may be bound only once its Pod exists.
+    /// Whether everything in the stage `earlier` must be healthy before this stage begins. A phase does not wait for
+    /// the one before it in its wave, since a Service may be healthy only once its Pods exist.
     pub fn awaits(self, earlier: Self) -> bool {
-        (self.phase == earlier.phase && earlier.wave < self.wave)
-            || (self.phase, earlier.phase) == (Phase::PostHooks, Phase::Workloads)
+        match earlier.step {
+            step if step == self.step => earlier.wave < self.wave,
+            RolloutStep::PreHooks => self.step > earlier.step,
+            RolloutStep::Waves => self.step > earlier.step && earlier.phase == Phase::Workloads,
+            RolloutStep::Preparation | RolloutStep::PostHooks => false,
+        }
+    }
+
+    /// This stage's phase, moved ahead of all hooks and waves.
+    #[must_use]
+    pub fn in_preparation(self) -> Self {
+        Self { step: RolloutStep::Preparation, wave: 0, ..self }
+    }
+
+    /// The stage of a target that does not exist yet, if that is earlier than this one. Creating such a target changes
+    /// nothing that runs. Configuration goes ahead only for the sake of pre-hooks, and not out of a later wave.
+    pub fn if_new(self, has_pre_hooks: bool) -> Option<Self> {
+        let goes_ahead = match self.phase {
+            Phase::Definitions => true,
+            Phase::Configuration | Phase::Bindings => has_pre_hooks && self.wave <= 0,
+            Phase::Workloads | Phase::Extensions => false,
+        };
+        goes_ahead.then(|| self.in_preparation())
     }
 
     pub fn of(at: &Ref) -> Self {
@@ -56,13 +86,16 @@ impl Stage {
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Phase::Extensions,
             _ => Phase::Workloads,
         };
-        Self { phase, wave: 0 }
+        Self { step: RolloutStep::Waves, wave: 0, phase }
     }
 }
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.phase)?;
+        match self.step {
+            RolloutStep::Preparation | RolloutStep::Waves => write!(f, "{:?}", self.phase)?,
+            hooks => write!(f, "{hooks:?}")?,
+        }
         if self.wave == 0 { Ok(()) } else { write!(f, ", wave {}", self.wave) }
     }
 }

@@ -155,8 +155,11 @@ fn a_create_that_lands_otherwise_than_predicted_uses_up_its_approval() {
     let desired = Desired::new(Ref::new("v1", "ConfigMap", None, "a"), Doc::new(json!({"a": 1})));
     let absent = Observation::predicted(None, Prediction::of(desired.doc.clone()));
     let observed = Observed { place: None, targets: [(desired.at.clone(), absent)].into() };
-    let policy =
-        Policy { approval: Approval::Required, strategy: Strategy::Application, ..Policy::default() };
+    let policy = Policy {
+        approval: Approval::Required,
+        strategy: Strategy::Application,
+        ..Policy::default()
+    };
     let create = || {
         plan(std::slice::from_ref(&desired), &observed, &Inventory::default(), &policy)
             .finish(&empty_cluster())

@@ -50,7 +50,7 @@ pub async fn adopt(
     for live in &found {
         let at = kubernetes::identity(live);
         let context = Context {
-            has_autoscaler: autoscaled.iter().any(|target| target.same_target(&at)),
+            has_autoscaler: autoscaled.contains(&at.unversioned()),
             schema: schemas.get(&(at.api_version.clone(), at.kind.clone())),
         };
         if kubernetes::is_secret(live) && secrets == SecretData::LeftOut {
@@ -128,9 +128,8 @@ async fn autoscaled(
             cluster.list(&kind, Some(namespace), None).await
         };
         match list.await {
-            Ok(autoscalers) => targets.extend(autoscalers.iter().map(|autoscaler| {
-                let field = |name| text(&autoscaler["spec"]["scaleTargetRef"][name]);
-                Ref::new(field("apiVersion"), field("kind"), Some(namespace), field("name"))
+            Ok(autoscalers) => targets.extend(autoscalers.iter().filter_map(|it| {
+                kubernetes::autoscaler::scale_target(&kubernetes::identity(it), it)
             })),
             Err(error) if error.is_unanswered() => return Err(error),
             Err(error) => notes

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chary_client::Cluster;
 use chary_cluster::Scopes;
-use chary_plan::kubernetes::{Contents, Keep};
+use chary_plan::kubernetes::{Contents, Keep, annotations};
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ pub(crate) struct Located {
     /// What the base has and the input lacks.
     pub dropped: Vec<Entry>,
     pub scopes: Scopes,
-    /// One for each resource that is given again, unchanged.
+    /// One for each resource that is given again, unchanged, and for each hook that is left out.
     pub remarks: Vec<String>,
 }
 
@@ -45,12 +45,18 @@ impl Located {
         let kinds = manifests.iter().chain(&base).map(|it| &it.value);
         let scopes = Scopes::discover(cluster, kinds).await;
         let locate = |manifest| Entry::new(manifest, &scopes, namespace);
-        let entries: Vec<_> = manifests.into_iter().map(locate).collect();
+        let (hooks, entries): (Vec<_>, Vec<_>) = manifests
+            .into_iter()
+            .map(locate)
+            .partition(|it| annotations::is_for_another_occasion(it.body.expose()));
         check(&entries, namespace)?;
-        let (entries, remarks) = distinct(entries)?;
+        let (entries, mut remarks) = distinct(entries)?;
+        remarks.extend(hooks.iter().map(|Entry { origin, at, .. }| {
+            format!("{origin}: {at} is left out: it is a hook, and not for an install or an upgrade; to apply it, remove its hook annotation")
+        }));
         let mut base: Vec<_> = base.into_iter().map(locate).collect();
         locate_retired(cluster, &mut base, &scopes, namespace).await?;
-        let dropped = dropped(&entries, base.into_iter());
+        let dropped = dropped(entries.iter().chain(&hooks), base.into_iter());
         Ok(Self { entries, dropped, scopes, remarks })
     }
 }
@@ -184,8 +190,11 @@ pub(crate) fn twice(
 }
 
 /// What `base` has and `entries` lack.
-fn dropped(entries: &[Entry], base: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let mut seen: HashSet<_> = entries.iter().map(|it| it.at.unversioned()).collect();
+fn dropped<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    base: impl Iterator<Item = Entry>,
+) -> Vec<Entry> {
+    let mut seen: HashSet<_> = entries.map(|it| it.at.unversioned()).collect();
     base.filter(|old| !old.at.name.is_empty() && seen.insert(old.at.unversioned())).collect()
 }
 

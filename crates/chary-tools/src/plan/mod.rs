@@ -7,6 +7,7 @@
 //! ```
 
 pub(crate) mod allocation;
+mod autoscalers;
 mod helm;
 pub(crate) mod input;
 mod objects;
@@ -115,8 +116,8 @@ async fn plan_as(
         Located::of(cluster, input, &options.namespace).map(Ok)
     )?;
     remarks.extend(outdated(&version));
-    let Located { entries, dropped, scopes, remarks: repeats } = located?;
-    remarks.extend(repeats);
+    let Located { entries, dropped, scopes, remarks: of_input } = located?;
+    remarks.extend(of_input);
     for loss in input::lost_with(&dropped, &entries) {
         match options.purpose {
             Purpose::Show => remarks.push(loss),
@@ -176,6 +177,9 @@ async fn plan_as(
     };
     for (resource, desired) in resources.iter_mut().zip(&desired) {
         resource.preconditions.manifest = Some(manifest_digest(desired));
+    }
+    if applier == Applier::Kubectl {
+        autoscalers::warn(&entries, &mut resources);
     }
     resources.sort_by(|a, b| order(&a.at).cmp(&order(&b.at)));
     let skipped = (options.dry_runs == DryRuns::WhereNeeded).then_some(skipped);

@@ -43,7 +43,8 @@ impl Owners {
             return;
         }
         let live = observation.live().map(|it| it.whole.expose());
-        let is_unreadable = matches!(observation, Observation::Unreadable(it) if it.reason != Reason::NotFound);
+        let is_unreadable =
+            matches!(observation, Observation::Unreadable(it) if it.reason != Reason::NotFound);
         let next = match (entry, observation.prediction()) {
             (None, _) => live,
             (Some(_), Some(prediction)) if prediction.refusal.is_none() => {

@@ -80,7 +80,11 @@ impl Previewer {
     pub async fn of(&self, resource: &Value, goal: Goal) -> Result<Preview, Failure> {
         let (kind, context) = self.open(resource)?;
         let defaults = match goal {
-            Goal::Converge => kind.kind().defaults(&context).await.map_err(|it| it.scrubbed(&context.base.secrets.lock()))?,
+            Goal::Converge => kind
+                .kind()
+                .defaults(&context)
+                .await
+                .map_err(|it| it.scrubbed(&context.base.secrets.lock()))?,
             Goal::Deletion => None,
         };
         let Some(Value::Object(defaults)) = defaults else {

@@ -87,3 +87,25 @@ async fn a_resource_may_use_a_field_that_its_crd_gains_in_the_same_run() {
     apply(&t, "--plan plan.json", &next, 0).await;
     assert_eq!(t.get(address(&next[0])).await["spec"], next[0]["spec"]);
 }
+
+#[tokio::test]
+async fn hooks_for_tests_rollbacks_and_deletions_are_left_out_and_not_pruned() {
+    let t = Scenario::bare().await;
+    let hook = |name, hook| crate::bundle::annotated(job(name, "a:1"), "helm.sh/hook", hook);
+    let input = [
+        hook("both", "pre-delete, Post-Install"),
+        hook("check", "test"),
+        hook("undo", "pre-rollback"),
+        hook("wipe", "pre-delete"),
+    ];
+    t.apply(input[1].clone()).await;
+    t.file("base.json", list(&input).to_string());
+    let output = t.chary("apply -f - --base base.json --yes").stdin(list(&input)).await.expect(0);
+    assert_mentions(
+        output.stderr,
+        &["/check is left out", "/undo is left out", "/wipe is left out"],
+    );
+    let jobs = t.list("Job").await;
+    let names: Vec<_> = jobs.iter().map(|it| text(&it["metadata"]["name"])).collect();
+    assert_eq!(names, ["both", "check"]);
+}

@@ -1,6 +1,7 @@
 //! `Bundle`, under the chart's RBAC.
 
 mod approval;
+mod autoscalers;
 mod common_fields;
 mod cost;
 mod moving_in;

@@ -111,3 +111,55 @@ async fn a_replacement_takes_the_annotation_and_always_an_approval() {
     assert_ne!(uid().await, first);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_later_wave_waits_for_an_earlier_one_whatever_their_kinds() {
+    let t = scenario().await;
+    let input = |version| {
+        let first = job(&format!("first-{version}"), "a:1");
+        [
+            annotated(at(version, "switch"), "argocd.argoproj.io/sync-wave", "2"),
+            annotated(first, "argocd.argoproj.io/sync-wave", "1"),
+            at(version, "plain"),
+        ]
+    };
+    for (now, before) in [(1, None), (2, Some(1))] {
+        push(&t, "", &input(now), 0).await;
+        t.wait_until(format!("Job/first-{now}"), |_| true).await;
+        assert_eq!(t.settle(SHOP).await["status"]["stage"], "Configuration, wave 2");
+        assert_eq!((version(&t, "plain").await, version(&t, "switch").await), (Some(now), before));
+        end_job(&t, &format!("first-{now}"), "Complete").await;
+        t.wait(SHOP, "Ready=True").await;
+        assert_eq!(version(&t, "switch").await, Some(now));
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_pre_hook_gets_what_it_needs_and_its_failure_leaves_the_rest_untouched() {
+    let t = scenario().await;
+    push(&t, "", &[at(1, "settings"), at(1, "script"), at(1, "dropped")], 0).await;
+    t.wait(SHOP, "Ready=True").await;
+
+    let hook = |manifest| annotated(manifest, "helm.sh/hook", "Pre-Upgrade");
+    let next =
+        [at(2, "settings"), hook(at(2, "script")), at(2, "new"), hook(job("migrate", "a:1"))];
+    push(&t, "", &next, 0).await;
+    end_job(&t, "migrate", "Failed").await;
+    t.wait(SHOP, "Stalled=True/Unhealthy").await;
+    for (name, expected) in [("settings", 1), ("dropped", 1), ("script", 2), ("new", 2)] {
+        assert_eq!(version(&t, name).await, Some(expected), "{name}");
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_new_namespace_comes_before_every_wave() {
+    let t = Scenario::shared().await;
+    all_rights(&t).await;
+    let home = format!("{}-new", t.ns);
+    let early = annotated(within(&home, at(1, "early")), "chary.dev/wave", "-1");
+    push(&t, "--wait", &[early, annotated(namespace(&home), "chary.dev/wave", "3")], 0).await;
+    t.kubectl(&format!("get configmap early --namespace {home}")).await.expect(0);
+    t.finish().await;
+}
