@@ -177,7 +177,8 @@ impl ClaimIndex {
             .into_iter()
             .map(|it| Claim::new(it.place.unwrap_or_else(|| LOCAL.into()), it.key));
         let holders: BTreeSet<_> = claims.filter_map(|it| self.holder(&it).cloned()).collect();
-        self.woken.extend(holders);
+        // A resource that has just got what it wished for is the holder now, and needs no news of that.
+        self.woken.extend(holders.into_iter().filter(|holder| holder != id));
         if was_awaited {
             self.woken.extend(self.wishes.unblocked().cloned());
         }

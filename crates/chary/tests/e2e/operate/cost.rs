@@ -91,5 +91,8 @@ async fn a_link_of_a_chain_is_woken_by_its_neighbour_alone() {
         counters.map(|it| it.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum();
     // Its own first, and one for each of its neighbour's four writes.
     assert!((LENGTH..=5 * LENGTH).contains(&all), "{all}");
+    // A link costs what a new Object does, and one more status, which says that it waits.
+    let requests = work(&t, 0).await;
+    assert!(requests.len() <= 8 * LENGTH + 4, "{requests:?}");
     t.finish().await;
 }
