@@ -74,7 +74,7 @@ impl OldOwner {
                     Step::run(
                         "Make Helm forget the release. It deletes nothing else.",
                         [format!(
-                            "kubectl delete secret -n {} -l {}",
+                            "kubectl delete secret,configmap -n {} -l {}",
                             quoted(namespace),
                             quoted(&format!("owner=helm,name={release}"))
                         )],

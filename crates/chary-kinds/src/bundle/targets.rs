@@ -6,7 +6,7 @@ use chary_api::bundle::{Bundle, IgnoreRule};
 use chary_cluster::{Prerequisites, ReadOnlyCluster};
 use chary_plan::kubernetes::annotations::Occasion;
 use chary_plan::kubernetes::{self, Keep, annotations, autoscaler};
-use chary_plan::{Desired, Failure, Pattern, Ref, RolloutStep};
+use chary_plan::{Desired, Failure, Path, Pattern, Ref, RolloutStep};
 use serde_json::{Value, json};
 
 use crate::object::manifest::{ignored, placed};
@@ -89,11 +89,14 @@ pub(super) async fn targets(
 fn one(
     manifest: Value,
     at: &Ref,
-    ignore: Vec<Pattern>,
+    mut ignore: Vec<Pattern>,
     occasion: Occasion,
 ) -> Result<Desired, Failure> {
     let (stage, allowed) =
         (annotations::stage(&manifest, occasion)?, annotations::allowed_in_bundle(&manifest)?);
+    if annotations::is_written_once(&manifest) {
+        ignore.extend(["data", "stringData", "binaryData"].map(|field| Path::of([field]).into()));
+    }
     Ok(Desired { ignore, stage, allowed, ..Desired::new(at.clone(), placed(manifest, at)?) })
 }
 

@@ -41,13 +41,15 @@ struct CountWatcher(Mutex<Option<AbortOnDropHandle<()>>>);
 /// The number of one APIGrant's copies of each kind, if it is known.
 #[derive(Clone, PartialEq)]
 pub(super) enum Count {
+    /// A watch of the copies has not finished its first list.
     NotYet,
     Known(CopyCounts),
+    /// A watch of the copies has failed.
     Unknown,
 }
 
-/// Counts the copies of `kinds` that are in these namespaces or have this name prefix. Each kind comes with its CRD's
-/// name.
+/// Counts the objects that one consumer has copied to this cluster. `kinds` is keyed by CRD name, and `places` has the
+/// consumer's namespaces here and its prefix for cluster-scoped names.
 pub(super) fn count(
     kinds: &BTreeMap<String, Resource>,
     places: Vec<String>,

@@ -134,7 +134,7 @@ pub(super) async fn offboard(
     for resource in &kinds {
         copies.extend(host(context).copies(resource, is_consumers).await?);
     }
-    // The copies go first: the provider's operator may need a namespace's Secrets to clean up after one.
+    // The copies go first: the provider's operator may need a namespace's Secrets to finalize a copy.
     remove(&copies, context).await?;
     remove(&namespaces, context).await
 }

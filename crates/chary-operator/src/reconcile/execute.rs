@@ -111,8 +111,8 @@ impl<'a> Executor<'a> {
         Ok((approved, accepted))
     }
 
-    /// Brings the open PlanRecord in line with the status. If that fails, nothing else is held up, and this returns
-    /// when to try again.
+    /// Updates the PlanRecord of the plan that is pending or being applied, to match the status. If that fails, nothing
+    /// else is held up, and this returns when to try again.
     pub async fn update_record(&mut self, rest: &ChangeSet) -> Option<Duration> {
         let mut records = Records::new(self.context, self.status().record.clone());
         let followed = records.follow(rest, self.status(), self.rollout.has_written()).await;

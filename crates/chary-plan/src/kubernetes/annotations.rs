@@ -77,14 +77,37 @@ pub fn is_skipped(manifest: &Value) -> bool {
 
 /// Whether `manifest` is a Job or Pod that Helm runs at an install, and never again.
 pub fn runs_at_install_only(manifest: &Value) -> bool {
-    let mut meant = hooks(manifest).filter(|(hook, _)| *hook != Hook::Meaningless);
-    is_run(manifest)
-        && !is_skipped(manifest)
+    is_run(manifest) && is_for_install_only(manifest)
+}
+
+/// Whether `manifest` is a Secret or ConfigMap that Helm writes at an install, and never again. Charts make keys that
+/// way, and render another value each time.
+pub fn is_written_once(manifest: &Value) -> bool {
+    manifest["apiVersion"] == "v1"
+        && matches!(manifest["kind"].as_str(), Some("Secret" | "ConfigMap"))
+        && is_for_install_only(manifest)
+}
+
+/// Whether `object` is a Secret that Helm writes once, and leaves even at an uninstall.
+pub(crate) fn outlives_its_release(object: &Value) -> bool {
+    let policies = annotation(object, "helm.sh/hook-delete-policy").unwrap_or_default();
+    let is_temporary =
+        policies.split(',').any(|it| it.trim().eq_ignore_ascii_case("hook-succeeded"));
+    object["kind"] == "Secret" && is_written_once(object) && !is_temporary
+}
+
+fn is_for_install_only(manifest: &Value) -> bool {
+    let mut meant = hooks(manifest).filter(|(hook, _)| *hook != Hook::Meaningless).peekable();
+    !is_skipped(manifest)
+        && meant.peek().is_some()
         && meant.all(|(_, occasion)| occasion == Some(Occasion::Install))
 }
 
-fn is_run(manifest: &Value) -> bool {
-    hooks(manifest).next().is_some() && matches!(manifest["kind"].as_str(), Some("Job" | "Pod"))
+/// Whether `manifest` is a hook that runs to an end: a Job or a Pod.
+pub(super) fn is_run(manifest: &Value) -> bool {
+    hooks(manifest).next().is_some()
+        && !is_skipped(manifest)
+        && matches!(manifest["kind"].as_str(), Some("Job" | "Pod"))
 }
 
 /// Where a Bundle's manifest comes in the order.

@@ -32,6 +32,9 @@ pub fn health(object: &Value) -> Health {
         ("", "Pod") if object["status"]["phase"] == "Failed" => {
             Err(stalled("the pod has failed".into()))
         }
+        ("", "Pod") if kubernetes::annotations::is_run(object) => {
+            Err(progressing("the pod is a hook, and has not succeeded yet".into()))
+        }
         ("", "Pod") => view.expect("Ready"),
         ("", "PersistentVolumeClaim") => {
             require(object["status"]["phase"] == "Bound", || "the claim is not bound".into())

@@ -1,13 +1,16 @@
 //! An observing Bundle of what already runs, whose plan is empty.
 
+use std::collections::BTreeMap;
+
 use chary_api::bundle::{ADOPTED_ANNOTATION, BundleSpec};
 use chary_api::common::Mode;
 use chary_plan::kubernetes::{self, PreviousOwner, annotations};
-use chary_plan::{Action, Change, Failure, Path, Reason, Segment};
+use chary_plan::{Action, Change, Failure, Path, Reason, Ref, Segment};
 use serde_json::{Value, json};
 
 use super::{BundleClient, Pushed, Settings, helm};
 use crate::adopt::{SecretData, Selection, adopt};
+use crate::manifest::Manifest;
 use crate::retire::{OldOwner, Subject};
 use crate::{Generated, Notes, Retirements};
 
@@ -44,7 +47,7 @@ impl BundleClient<'_> {
     /// It starts from what the chart rendered, so that the next rendering differs by its real changes only.
     async fn of_release(&self, release: &str) -> Result<(Vec<Value>, Generated), Failure> {
         let mut generated = Generated::default();
-        let rendered = helm::deployed(self.cluster, self.namespace(), release).await?;
+        let rendered = self.written_by(release, &mut generated.notes).await?;
         let bundle = self.with_spec(BundleSpec::of_revision(1));
         let mut rendered = self.prepared(&bundle, rendered, &mut generated.notes)?;
         let mut manifests: Vec<_> =
@@ -58,6 +61,47 @@ impl BundleClient<'_> {
             }
         }
         Ok((manifests, generated))
+    }
+
+    /// The newest manifest of each resource that the release may have written, in an API version that is served.
+    async fn written_by(&self, release: &str, notes: &mut Notes) -> Result<Vec<Manifest>, Failure> {
+        let mut newest = BTreeMap::new();
+        for revision in helm::revisions(self.cluster, self.namespace(), release).await? {
+            let helm::Revision { number, status, manifests } = revision;
+            if status != "deployed" {
+                notes.add(
+                    release,
+                    format!(
+                        "its revision {number} is {status}; what that has written is adopted too"
+                    ),
+                );
+            }
+            for mut manifest in manifests {
+                let at = kubernetes::identity(&manifest.value);
+                let Some(served) = self.served(&at).await? else {
+                    notes.add(&at, "left out: the cluster no longer serves its kind");
+                    continue;
+                };
+                if served.api_version != at.api_version {
+                    let (old, new) = (&at.api_version, &served.api_version);
+                    notes.add(&at, format!("{old} is no longer served, so it is adopted as {new}"));
+                    manifest.value["apiVersion"] = new.as_str().into();
+                }
+                newest.insert(
+                    self.cluster.locate(served, self.namespace()).await?.unversioned(),
+                    manifest,
+                );
+            }
+        }
+        Ok(newest.into_values().collect())
+    }
+
+    async fn served(&self, at: &Ref) -> Result<Option<Ref>, Failure> {
+        match self.cluster.resolve(&at.api_version, &at.kind).await {
+            Ok(_) => Ok(Some(at.clone())),
+            Err(error) if error.missing.is_some() => Ok(self.cluster.in_served_version(at).await?),
+            Err(error) => Err(Failure::from(error).context(at)),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use chary_cluster::Applier;
 use chary_plan::{Action, Failure, Op, Path, ResourcePlan, kubernetes};
 
 use super::{Input, InputPlan, Namespace, Options, plan_as};
-use crate::bundle::helm::deployed;
+use crate::bundle::helm::base_of_upgrade;
 use crate::manifest::Manifest;
 
 const MANAGER: &str = "helm";
@@ -23,7 +23,7 @@ pub async fn plan_release(
     let namespace = options.namespace.name().to_owned();
     (options.namespace, options.field_manager) =
         (Namespace::Default(namespace.clone()), MANAGER.into());
-    let base = deployed(cluster, &namespace, release).await?;
+    let base = base_of_upgrade(cluster, &namespace, release).await?;
 
     let is_hook =
         |it: &mut Manifest| !it.value["metadata"]["annotations"]["helm.sh/hook"].is_null();

@@ -4,6 +4,7 @@ mod approval;
 mod autoscalers;
 mod common_fields;
 mod cost;
+mod helm;
 mod moving_in;
 mod order;
 mod pruning;

@@ -163,3 +163,23 @@ async fn a_new_namespace_comes_before_every_wave() {
     t.kubectl(&format!("get configmap early --namespace {home}")).await.expect(0);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_hooks_pod_is_done_when_it_has_succeeded_and_not_when_it_is_ready() {
+    let t = Scenario::shared().await;
+    all_rights(&t).await;
+    t.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}").await;
+    let spec = job("migrate", "a:1")["spec"]["template"]["spec"].take();
+    let pod =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "migrate"}, "spec": spec});
+    push(&t, "", &[annotated(pod, "helm.sh/hook", "pre-install"), job("main", "a:1")], 0).await;
+    t.wait_until("Pod/migrate", |_| true).await;
+    let ready = json!([{"type": "Ready", "status": "True"}]);
+    t.patch_status("Pod/migrate", json!({"status": {"phase": "Running", "conditions": ready}}))
+        .await;
+    assert_mentions(&t.settle(SHOP).await["status"]["waitingFor"], &["has not succeeded"]);
+    assert_eq!(jobs(&t).await, [] as [&str; 0]);
+    t.patch_status("Pod/migrate", json!({"status": {"phase": "Succeeded"}})).await;
+    t.wait_until("Job/main", |_| true).await;
+    t.finish().await;
+}
