@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chary_api::bundle::{Bundle, IgnoreRule};
-use chary_cluster::{Prerequisites, ReadOnlyCluster};
+use chary_cluster::{Prerequisites, ReadOnlyCluster, defined_by};
 use chary_plan::kubernetes::annotations::Occasion;
 use chary_plan::kubernetes::{self, Keep, annotations, autoscaler};
 use chary_plan::{Desired, Failure, Path, Pattern, Ref, RolloutStep};
@@ -77,6 +77,7 @@ pub(super) async fn targets(
         }
     }
     leave_replicas_to_autoscalers(&mut desired);
+    put_crds_before_their_objects(&mut desired);
     let has_pre_hooks = desired.iter().any(|it| it.stage.step == RolloutStep::PreHooks);
     desired.iter_mut().for_each(|it| it.stage_if_new = it.stage.if_new(has_pre_hooks));
     let all: HashSet<_> =
@@ -95,9 +96,25 @@ fn one(
     let (stage, allowed) =
         (annotations::stage(&manifest, occasion)?, annotations::allowed_in_bundle(&manifest)?);
     if annotations::is_written_once(&manifest) {
-        ignore.extend(["data", "stringData", "binaryData"].map(|field| Path::of([field]).into()));
+        ignore.extend(["data", "stringData"].map(|field| Path::of([field]).into()));
     }
     Ok(Desired { ignore, stage, allowed, ..Desired::new(at.clone(), placed(manifest, at)?) })
+}
+
+/// A pre-hook or an earlier wave may use a field or a version that only the changed CRD has.
+fn put_crds_before_their_objects(desired: &mut [Desired]) {
+    let mut earliest = HashMap::new();
+    for Desired { at, stage, .. } in desired.iter().filter(|it| kubernetes::is_custom(&it.at)) {
+        let first = earliest.entry((at.api_version.clone(), at.kind.clone())).or_insert(*stage);
+        *first = (*first).min(*stage);
+    }
+    for crd in desired {
+        let mut uses =
+            defined_by(crd.doc.expose()).filter_map(|it| earliest.get(&(it.api_version, it.kind)));
+        if uses.any(|stage| *stage < crd.stage) {
+            crd.stage = crd.stage.in_preparation();
+        }
+    }
 }
 
 /// An ignored field is set when its target is created, and keeps its live value from then on, even if a later

@@ -80,20 +80,13 @@ pub fn runs_at_install_only(manifest: &Value) -> bool {
     is_run(manifest) && is_for_install_only(manifest)
 }
 
-/// Whether `manifest` is a Secret or ConfigMap that Helm writes at an install, and never again. Charts make keys that
-/// way, and render another value each time.
-pub fn is_written_once(manifest: &Value) -> bool {
-    manifest["apiVersion"] == "v1"
-        && matches!(manifest["kind"].as_str(), Some("Secret" | "ConfigMap"))
-        && is_for_install_only(manifest)
-}
-
-/// Whether `object` is a Secret that Helm writes once, and leaves even at an uninstall.
-pub(crate) fn outlives_its_release(object: &Value) -> bool {
+/// Whether `object` is a Secret that Helm writes at an install, never again, and leaves even at an uninstall. Charts
+/// make keys that way, and render another value each time.
+pub fn is_written_once(object: &Value) -> bool {
     let policies = annotation(object, "helm.sh/hook-delete-policy").unwrap_or_default();
     let is_temporary =
         policies.split(',').any(|it| it.trim().eq_ignore_ascii_case("hook-succeeded"));
-    object["kind"] == "Secret" && is_written_once(object) && !is_temporary
+    super::is_secret(object) && is_for_install_only(object) && !is_temporary
 }
 
 fn is_for_install_only(manifest: &Value) -> bool {

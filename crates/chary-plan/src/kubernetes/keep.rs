@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::annotations::PRUNE;
+use super::annotations::{PRUNE, is_written_once};
 use crate::{Managers, Path};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";
@@ -57,6 +57,11 @@ impl Keep {
         };
         if let Some(why) = first_mark(object, KEPT.iter().chain(&SKIPPED).filter(is_meant)) {
             return Some(Self::Always(why));
+        }
+        if is_written_once(object) {
+            return Some(Self::Always(
+                "it is a hook for the install, which Helm never deletes".into(),
+            ));
         }
         let of_retirement =
             retired.map(|_| "it was marked to stay when its old tool was retired".into());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Change, Hold, Stage, State};
+use super::{Change, Hold, RolloutStep, Stage, State};
 use crate::{Action, Unhealthy};
 
 /// Makes every change wait for approval if one does. For an observer it counts what `Manage` would wait for.
@@ -25,7 +25,7 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
 }
 
 /// Holds back the first stage that waits for an earlier one to be healthy, and all stages after it. Prunes are held
-/// back until every other change is applied.
+/// back until every other change is applied, and every pre-hook has succeeded.
 pub(super) fn queue(changes: &mut [Change]) {
     let writes_content = |it: &Change| it.is_due() && it.plan.action != Action::Unchanged;
     let mut unready = BTreeMap::<Stage, Vec<Unhealthy>>::new();
@@ -46,13 +46,16 @@ pub(super) fn queue(changes: &mut [Change]) {
     stages.sort();
     stages.dedup();
     let gate = stages.into_iter().find_map(awaited);
+    let pre_hooks = unready.iter().filter(|(stage, _)| stage.step == RolloutStep::PreHooks);
+    let unfinished_hook = Unhealthy::gravest(pre_hooks.flat_map(|(_, causes)| causes.clone()))
+        .map(|it| it.context("pruning waits"));
     let unapplied = applies()
         .find(|it| !it.is_in_sync() && !it.is_due())
         .map(|it| Unhealthy::progressing(format!("pruning waits until {} is applied", it.at())));
     for change in changes.iter_mut().filter(|it| writes_content(it)) {
         let cause = match &gate {
             Some((stage, cause)) if change.is_prune() || change.stage >= *stage => Some(cause),
-            _ => unapplied.as_ref().filter(|_| change.is_prune()),
+            _ => unfinished_hook.as_ref().or(unapplied.as_ref()).filter(|_| change.is_prune()),
         };
         if let Some(cause) = cause {
             change.hold_back(Hold::Queued(cause.clone()));

@@ -4,7 +4,7 @@ use super::{
     Change, DeletionPolicy, Found, Goal, Observation, Operation, Planner, Policy, PruneRule, Stage,
     State, Strategy, Write, unplanned, unreadable,
 };
-use crate::kubernetes::{Keep, PreviousOwner, annotations, managers};
+use crate::kubernetes::{Keep, PreviousOwner, managers};
 use crate::{
     Action, Failure, InventoryState, Live, Mark, Preconditions, Reason, Record, Ref, ResourcePlan,
 };
@@ -99,9 +99,6 @@ impl Policy {
         let is_adopted = record.state == InventoryState::Adopted;
         let reasons = [
             Keep::of(object),
-            annotations::outlives_its_release(object).then(|| {
-                Keep::Always("it is a hook for the install, which Helm never deletes".into())
-            }),
             self.spared.get(&record.at.unversioned()).cloned(),
             taken_over.map(|owner| Keep::Always(format!("{owner} manages it now"))),
             (is_adopted && self.deletion == DeletionPolicy::DeleteIfCreated)

@@ -1,16 +1,14 @@
 //! An observing Bundle of what already runs, whose plan is empty.
 
-use std::collections::BTreeMap;
-
 use chary_api::bundle::{ADOPTED_ANNOTATION, BundleSpec};
 use chary_api::common::Mode;
 use chary_plan::kubernetes::{self, PreviousOwner, annotations};
-use chary_plan::{Action, Change, Failure, Path, Reason, Ref, Segment};
+use chary_plan::{Action, Change, Failure, Path, Reason, Segment};
 use serde_json::{Value, json};
 
-use super::{BundleClient, Pushed, Settings, helm};
+use super::candidates::Candidates;
+use super::{BundleClient, Pushed, Settings};
 use crate::adopt::{SecretData, Selection, adopt};
-use crate::manifest::Manifest;
 use crate::retire::{OldOwner, Subject};
 use crate::{Generated, Notes, Retirements};
 
@@ -47,61 +45,37 @@ impl BundleClient<'_> {
     /// It starts from what the chart rendered, so that the next rendering differs by its real changes only.
     async fn of_release(&self, release: &str) -> Result<(Vec<Value>, Generated), Failure> {
         let mut generated = Generated::default();
-        let rendered = self.written_by(release, &mut generated.notes).await?;
+        let mut candidates =
+            Candidates::of(self.cluster, self.namespace(), release, &mut generated.notes).await?;
         let bundle = self.with_spec(BundleSpec::of_revision(1));
-        let mut rendered = self.prepared(&bundle, rendered, &mut generated.notes)?;
-        let mut manifests: Vec<_> =
-            rendered.extract_if(.., |it| annotations::is_skipped(it)).collect();
-        let set = self.preview(bundle, rendered.clone()).await?;
-        for (manifest, change) in rendered.into_iter().zip(&set.changes) {
+        let (mut manifests, rendered, preview) = loop {
+            let mut rendered =
+                self.prepared(&bundle, candidates.newest(), &mut Notes::default())?;
+            let skipped: Vec<_> =
+                rendered.extract_if(.., |it| annotations::is_skipped(it)).collect();
+            let preview = self.preview(bundle.clone(), rendered.clone()).await?;
+            if !candidates.drop_refused(&preview.changes) {
+                break (skipped, rendered, preview);
+            }
+        };
+        // Only the last round's notes are of interest.
+        self.prepared(&bundle, candidates.newest(), &mut generated.notes)?;
+        for (manifest, change) in rendered.into_iter().zip(&preview.changes) {
+            let live = change.live().map(|live| live.whole.expose());
+            if live.is_some_and(|live| !candidates.is_the_releases(change.at(), live)) {
+                generated.notes.add(
+                    change.at(),
+                    "left out: the release names it, but it is not the release's",
+                );
+                continue;
+            }
             manifests.extend(as_it_runs(manifest, change, &mut generated.notes)?);
-            let Some(live) = change.live().map(|live| live.whole.expose()) else { continue };
+            let Some(live) = live else { continue };
             for owner in PreviousOwner::of(live) {
                 generated.retirements.add(OldOwner::of_rendered(owner), Subject::of(live));
             }
         }
         Ok((manifests, generated))
-    }
-
-    /// The newest manifest of each resource that the release may have written, in an API version that is served.
-    async fn written_by(&self, release: &str, notes: &mut Notes) -> Result<Vec<Manifest>, Failure> {
-        let mut newest = BTreeMap::new();
-        for revision in helm::revisions(self.cluster, self.namespace(), release).await? {
-            let helm::Revision { number, status, manifests } = revision;
-            if status != "deployed" {
-                notes.add(
-                    release,
-                    format!(
-                        "its revision {number} is {status}; what that has written is adopted too"
-                    ),
-                );
-            }
-            for mut manifest in manifests {
-                let at = kubernetes::identity(&manifest.value);
-                let Some(served) = self.served(&at).await? else {
-                    notes.add(&at, "left out: the cluster no longer serves its kind");
-                    continue;
-                };
-                if served.api_version != at.api_version {
-                    let (old, new) = (&at.api_version, &served.api_version);
-                    notes.add(&at, format!("{old} is no longer served, so it is adopted as {new}"));
-                    manifest.value["apiVersion"] = new.as_str().into();
-                }
-                newest.insert(
-                    self.cluster.locate(served, self.namespace()).await?.unversioned(),
-                    manifest,
-                );
-            }
-        }
-        Ok(newest.into_values().collect())
-    }
-
-    async fn served(&self, at: &Ref) -> Result<Option<Ref>, Failure> {
-        match self.cluster.resolve(&at.api_version, &at.kind).await {
-            Ok(_) => Ok(Some(at.clone())),
-            Err(error) if error.missing.is_some() => Ok(self.cluster.in_served_version(at).await?),
-            Err(error) => Err(Failure::from(error).context(at)),
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `chary bundle`: storing revisions, and pointing a Bundle at one.
 
 mod adopt;
+mod candidates;
 mod delete;
 mod follow;
 pub(crate) mod helm;

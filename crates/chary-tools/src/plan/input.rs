@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chary_client::Cluster;
-use chary_cluster::Scopes;
+use chary_cluster::{Applier, Scopes};
 use chary_plan::kubernetes::{Contents, Keep, annotations};
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
@@ -41,14 +41,17 @@ impl Located {
         cluster: &Cluster,
         Input { manifests, base }: Input,
         namespace: &Namespace,
+        applier: Applier,
     ) -> Result<Self, Failure> {
         let kinds = manifests.iter().chain(&base).map(|it| &it.value);
         let scopes = Scopes::discover(cluster, kinds).await;
         let locate = |manifest| Entry::new(manifest, &scopes, namespace);
-        let (hooks, entries): (Vec<_>, Vec<_>) = manifests
-            .into_iter()
-            .map(locate)
-            .partition(|it| annotations::is_for_another_occasion(it.body.expose()));
+        // Helm applies what only Argo CD takes for a hook.
+        let is_left_out = |it: &Entry| {
+            applier == Applier::Kubectl && annotations::is_for_another_occasion(it.body.expose())
+        };
+        let (hooks, entries): (Vec<_>, Vec<_>) =
+            manifests.into_iter().map(locate).partition(|it| is_left_out(it));
         check(&entries, namespace)?;
         let (entries, mut remarks) = distinct(entries)?;
         remarks.extend(hooks.iter().map(|Entry { origin, at, .. }| {

@@ -113,7 +113,7 @@ async fn plan_as(
         input.manifests.iter().flat_map(|it| it.warnings.iter().cloned()).collect();
     let (version, located) = futures::try_join!(
         cluster.server_version(),
-        Located::of(cluster, input, &options.namespace).map(Ok)
+        Located::of(cluster, input, &options.namespace, applier).map(Ok)
     )?;
     remarks.extend(outdated(&version));
     let Located { entries, dropped, scopes, remarks: of_input } = located?;

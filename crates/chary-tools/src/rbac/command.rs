@@ -3,6 +3,7 @@
 use chary_api::common::DeletionPolicy;
 use chary_api::status::Status;
 use chary_client::Cluster;
+use chary_cluster::Applier;
 use chary_plan::Failure;
 use serde::Deserialize;
 
@@ -33,7 +34,8 @@ pub async fn for_command(
     options: &Options<'_>,
 ) -> Result<Generated, Failure> {
     cluster.server_version().await?;
-    let Located { entries, dropped, scopes, .. } = Located::of(cluster, input, namespace).await?;
+    let Located { entries, dropped, scopes, .. } =
+        Located::of(cluster, input, namespace, Applier::Kubectl).await?;
     let replaced = replace::select(cluster, replace, &entries, &scopes).await?;
     let name = if options.purpose == Purpose::Observe { "chary-planner" } else { "chary-deployer" };
     let account = Account { namespace: namespace.name().into(), name: name.into() };

@@ -128,3 +128,45 @@ async fn a_release_is_adopted_though_a_kind_or_a_version_is_no_longer_served() {
         t.finish().await;
     }
 }
+
+#[tokio::test]
+async fn what_a_failed_upgrade_could_not_write_is_not_adopted_from_it() {
+    let t = scenario().await;
+    let fixed = |version| {
+        let mut fixed = at(version, "fixed");
+        fixed["immutable"] = true.into();
+        fixed.to_string()
+    };
+    chart(&t, &[fixed(1)]);
+    t.helm("install shop chart").await.expect(0);
+    let refused = annotated(at(1, "Not_A_Name"), "helm.sh/hook", "pre-upgrade");
+    chart(
+        &t,
+        &[fixed(2), at(2, "cache").to_string(), at(2, "plain").to_string(), refused.to_string()],
+    );
+    t.helm("upgrade shop chart").await.expect(1);
+    chart(&t, &[at(7, "cache").to_string()]);
+    t.helm("install cache chart").await.expect(0);
+    t.apply(at(7, "plain")).await;
+
+    let notes = adopt_and_manage(&t).await;
+    assert!(!notes.contains("name=cache") && !notes.contains("blocked"), "{notes}");
+    assert_eq!(inventory(&t.get(SHOP).await), ["Adopted fixed"]);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_resource_of_the_group_extensions_is_adopted_in_its_later_group() {
+    let t = Scenario::shared().await;
+    all_rights(&t).await;
+    t.apply(crate::plan::deployment("web")).await;
+    // No server of today lets Helm install this, so the test writes the record, as Helm would have.
+    let old = json!({"apiVersion": "extensions/v1beta1", "kind": "Deployment", "metadata": {"name": "web"}});
+    t.file("release.json", json!({"manifest": old.to_string()}));
+    shell(&t, "gzip < release.json | base64 | tr -d '\\n' > release").await;
+    t.kubectl("create secret generic record --from-file release").await.expect(0);
+    t.kubectl("label secret record owner=helm name=shop status=deployed version=1").await.expect(0);
+    assert_mentions(adopt_and_manage(&t).await, &["in apps/v1"]);
+    assert_eq!(inventory(&t.get(SHOP).await), ["Adopted web"]);
+    t.finish().await;
+}

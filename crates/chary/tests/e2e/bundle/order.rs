@@ -183,3 +183,34 @@ async fn a_hooks_pod_is_done_when_it_has_succeeded_and_not_when_it_is_ready() {
     t.wait_until("Job/main", |_| true).await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_prune_waits_for_a_pre_hook_though_nothing_else_changes() {
+    let t = scenario().await;
+    push(&t, "--wait", &[at(1, "stays"), at(1, "dropped")], 0).await;
+    let backup = annotated(job("backup", "a:1"), "helm.sh/hook", "pre-upgrade");
+    push(&t, "", &[at(1, "stays"), backup], 0).await;
+    t.wait_until("Job/backup", |_| true).await;
+    assert_mentions(&t.settle(SHOP).await["status"]["waitingFor"], &["/backup"]);
+    assert_eq!(version(&t, "dropped").await, Some(1));
+    end_job(&t, "backup", "Complete").await;
+    t.gone("ConfigMap/dropped").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_changed_crd_comes_before_its_object_in_an_earlier_wave() {
+    let t = Scenario::shared().await;
+    all_rights(&t).await;
+    let input = |field: &str| {
+        let mut properties = json!({"size": {"type": "integer"}});
+        properties[field] = json!({"type": "integer"});
+        let crd = widget_crd(&t, json!({"type": "object", "properties": properties}));
+        [crd, annotated(widget(&t, "early", json!({field: 1})), "chary.dev/wave", "-1")]
+    };
+    push(&t, "--wait", &input("size"), 0).await;
+    let next = input("weight");
+    push(&t, "--wait", &next, 0).await;
+    assert_eq!(t.get(address(&next[1])).await["spec"], json!({"weight": 1}));
+    t.finish().await;
+}
