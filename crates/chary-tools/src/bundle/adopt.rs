@@ -62,7 +62,7 @@ impl BundleClient<'_> {
         self.prepared(&bundle, candidates.newest(), &mut generated.notes)?;
         for (manifest, change) in rendered.into_iter().zip(&preview.changes) {
             let live = change.live().map(|live| live.whole.expose());
-            if live.is_some_and(|live| !candidates.is_the_releases(change.at(), live)) {
+            if live.is_some_and(|live| !candidates.belongs_to_release(change.at(), live)) {
                 generated.notes.add(
                     change.at(),
                     "left out: the release names it, but it is not the release's",

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chary_client::Cluster;
+use chary_plan::kubernetes::PreviousOwner;
 use chary_plan::{Change, Failure, Reason, Ref, kubernetes};
 use serde_json::Value;
 
@@ -79,12 +80,13 @@ impl<'a> Candidates<'a> {
     }
 
     /// Helm annotates all that it writes. Without those annotations, only the deployed revision is taken at its word.
-    pub fn is_the_releases(&self, at: &Ref, live: &Value) -> bool {
-        let annotation = |key| live["metadata"]["annotations"][key].as_str();
-        match annotation("meta.helm.sh/release-name")
-            .zip(annotation("meta.helm.sh/release-namespace"))
-        {
-            Some(owner) => owner == (self.release, self.namespace),
+    pub fn belongs_to_release(&self, at: &Ref, live: &Value) -> bool {
+        let named = PreviousOwner::of(live).into_iter().find_map(|owner| match owner {
+            PreviousOwner::Helm { namespace, release } => Some((namespace, release)),
+            _ => None,
+        });
+        match named {
+            Some((namespace, release)) => namespace == self.namespace && release == self.release,
             None => self.resources.get(&at.unversioned()).is_some_and(|it| it.is_deployed),
         }
     }
