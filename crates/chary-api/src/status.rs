@@ -37,6 +37,10 @@ pub struct Status {
     /// The resources that wait to take over some of this one's targets. A preview reads it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub successors: Vec<Successor>,
+    /// The targets that this resource waits to take over from another namespace, and has shown that it may write.
+    /// Their holder goes by this while the kubeconfig does not answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<AwaitedTargets>,
     /// What `Manage` would change. Present while something differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PendingPlan>,
@@ -151,6 +155,14 @@ impl Successor {
         let names = serde_json::json!([at.group(), kind, namespace, name]);
         hex::encode(&Sha256::digest(names.to_string())[..6])
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AwaitedTargets {
+    /// The cluster that the targets are in.
+    pub place: String,
+    /// A digest of each target's claim, in order.
+    pub claims: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

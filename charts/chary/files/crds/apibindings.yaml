@@ -212,6 +212,24 @@ spec:
                 - generation
                 - id
                 type: object
+              awaited:
+                description: |-
+                  The targets that this resource waits to take over from another namespace, and has shown that it may write.
+                  Their holder goes by this while the kubeconfig does not answer.
+                nullable: true
+                properties:
+                  claims:
+                    description: A digest of each target's claim, in order.
+                    items:
+                      type: string
+                    type: array
+                  place:
+                    description: The cluster that the targets are in.
+                    type: string
+                required:
+                - claims
+                - place
+                type: object
               claims:
                 description: The unique keys that this resource holds; as digests, if there are many.
                 items:

@@ -211,6 +211,7 @@ impl Reconciliation<'_> {
         let mut next = executor.writer.status.clone();
         next.common.claims = claims.unwrap_or(next.common.claims);
         next.common.successors = successors;
+        next.common.awaited = moves::awaited_targets(context);
         let (next, obstacle) = status::status(context.status(), next, &mut executor.rollout, facts);
         let stalled = status::newly_stalled(context.status(), &next.common);
         executor.writer.status = next;

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chary_api::status::Successor;
+use chary_api::status::{AwaitedTargets, Successor};
 use chary_apply::{CONCURRENCY, observe_and_plan};
 use chary_client::Cluster;
 use chary_cluster::claim_key;
@@ -59,23 +59,57 @@ pub(super) async fn state_named_wishes(kind: &mut dyn DynKind, context: &Operato
     if !may_take_over(context) {
         return withdraw_wishes(context);
     }
-    // A suspended resource contacts no other cluster. If connecting fails, its wishes are stated without a Target.
-    if context.policy.suspend && context.stored().index_keys.connection_key.is_empty() {
-        let _ = kind.connect(context).await;
-    }
     match kind.kind().named_targets(context).await {
-        Ok(wanted) => state_wishes(context, kind.target().as_deref(), wanted).await,
+        Ok(wanted) => {
+            // A suspended resource contacts another cluster only to show its right to a target that it lacks. If
+            // connecting fails, its wishes are stated without a Target.
+            if context.policy.suspend && (is_local(context) || lacks_any(context, &wanted)) {
+                let _ = kind.connect(context).await;
+            }
+            state_wishes(context, kind.target().as_deref(), wanted).await;
+        }
         // The earlier wishes stay until a retry can read the spec's targets.
         Err(Failure { reason: Reason::Unreachable, .. }) => {}
         Err(_) => withdraw_wishes(context),
     }
 }
 
+fn is_local(context: &OperatorContext) -> bool {
+    context.stored().index_keys.connection_key.is_empty()
+}
+
+/// Whether the resource lacks one of `named`, which has each target both with a namespace and without.
+fn lacks_any(context: &OperatorContext, named: &[Ref]) -> bool {
+    let inventory = context.reads().inventory();
+    let is_owned = |at: &Ref| inventory.get(at).is_some();
+    let mut namespaced = named.iter().filter(|at| at.namespace.is_some());
+    namespaced.any(|at| !is_owned(at) && !is_owned(&Ref { namespace: None, ..at.clone() }))
+}
+
+/// The next `status.awaited`. It lets a right that was shown through a kubeconfig outlast a restart of the operator.
+pub(super) fn awaited_targets(context: &OperatorContext) -> Option<AwaitedTargets> {
+    let granted = context.runtime.store.claims(|index| index.wishes.granted(context.id()));
+    let place = granted.first().filter(|_| !is_local(context))?.place.clone();
+    let mut claims: Vec<_> = granted.iter().map(|it| Claim::digest(&it.id())).collect();
+    claims.sort();
+    Some(AwaitedTargets { place, claims })
+}
+
+/// The wish of a resource that could not connect.
+fn unconnected_wish(context: &OperatorContext, key: String) -> Wish {
+    let has_key = |it: &&AwaitedTargets| {
+        it.claims.binary_search(&Claim::digest(&Claim::new(&it.place, &key).id())).is_ok()
+    };
+    if let Some(awaited) = context.status().awaited.as_ref().filter(has_key) {
+        return Wish { key, place: Some(awaited.place.clone()), right: Right::Granted };
+    }
+    let place = is_local(context).then(|| context.runtime.cluster.place().into());
+    Wish { key, place, right: Right::Unproven }
+}
+
 async fn wish(context: &OperatorContext, target: Option<&dyn Target>, at: &Ref) -> Wish {
     let Some((target, claim)) = target.and_then(|it| Some((it, it.claims(at, None).pop()?))) else {
-        let is_local = context.stored().index_keys.connection_key.is_empty();
-        let place = is_local.then(|| context.runtime.cluster.place().into());
-        return Wish { key: claim_key(at), place, right: Right::Unproven };
+        return unconnected_wish(context, claim_key(at));
     };
     // Only a holder in another namespace asks for proof of the right, so only then is the API server asked.
     let needs_proof =

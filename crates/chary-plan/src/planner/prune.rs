@@ -79,7 +79,7 @@ impl Policy {
             },
             // Whoever runs the command agrees to the whole plan, so the doubt becomes a warning.
             Strategy::Kubectl => {
-                plan.warnings.extend(doubt.into_iter().chain(written_by_others(live)));
+                plan.warnings.extend(doubt);
                 None
             }
         };
@@ -95,12 +95,15 @@ impl Policy {
             return Keep::by_helm(object);
         }
         // An owner's inventory proves whose the target is. The files of `--base` only name it, so it may be another's by now.
-        let taken_over = if self.strategy == Strategy::Kubectl { other_owner(live) } else { None };
+        let taken_over = (self.strategy == Strategy::Kubectl).then(|| {
+            let managed = other_owner(live).map(|owner| format!("{owner} manages it now"));
+            managed.or_else(|| written_by_others(live))
+        });
         let is_adopted = record.state == InventoryState::Adopted;
         let reasons = [
             Keep::of(object),
             self.spared.get(&record.at.unversioned()).cloned(),
-            taken_over.map(|owner| Keep::Always(format!("{owner} manages it now"))),
+            taken_over.flatten().map(Keep::Always),
             (is_adopted && self.deletion == DeletionPolicy::DeleteIfCreated)
                 .then(|| Keep::UnlessApproved(ADOPTED.into())),
         ];
@@ -126,10 +129,12 @@ fn other_owner(live: &Live) -> Option<String> {
     by_manager.or_else(by_marks).or_else(by_reference)
 }
 
-/// A warning, if neither this field manager nor kubectl has ever written `live`.
+/// Why `live` stays, if neither this field manager nor kubectl has ever written `live`.
 fn written_by_others(live: &Live) -> Option<String> {
     let writers: Vec<_> = managers::writers(live.whole.expose()).collect();
     let is_strange = live.mark != Mark::Ours && !writers.iter().any(|it| it.starts_with("kubectl"));
-    (is_strange && !writers.is_empty())
-        .then(|| format!("only {} has written it, so it may be another's", writers.join(" and ")))
+    (is_strange && !writers.is_empty()).then(|| {
+        let writers = writers.join(" and ");
+        format!("only {writers} has written it; if that is you, give it as --field-manager")
+    })
 }

@@ -92,6 +92,14 @@ impl Wishes {
         changed.into_iter().chain(earlier.into_values()).collect()
     }
 
+    /// The claims that `id` wants, and whose targets it has shown that it may write.
+    pub fn granted(&self, id: &ResourceId) -> Vec<Claim> {
+        let keys = self.keys_of.get(id).into_iter().flatten();
+        let wishes = keys.filter_map(|key| self.by_key.get(key)?.iter().find(|(it, _)| it == id));
+        let granted = wishes.filter(|(_, wish)| wish.right == Right::Granted);
+        granted.filter_map(|(_, wish)| Some(Claim::new(wish.place.as_ref()?, &wish.key))).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_key.is_empty()
     }

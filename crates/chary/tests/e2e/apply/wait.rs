@@ -33,7 +33,7 @@ async fn says(process: &testbed::Process, words: &str) {
 async fn it_waits_by_watch_and_deletes_only_then() {
     let t = Scenario::bare().await;
     let widgets = widgets_that_report(&t, &["slow"]).await;
-    t.file("base.json", t.apply(config_map("old", json!({}))).await);
+    t.file("base.json", t.apply_as("kubectl", config_map("old", json!({}))).await);
     t.file("input.json", list(&widgets));
     let process = spawn(&t, "apply -f input.json --base base.json --yes --wait");
     says(&process, &format!("waiting for Widget {}/slow: Ready is False: warming up", t.ns)).await;
@@ -76,7 +76,7 @@ async fn a_delete_is_awaited_too_even_without_the_right_to_watch() {
     let t = Scenario::bare().await;
     let mut held = config_map("held", json!({}));
     held["metadata"]["finalizers"] = json!(["example.com/hold"]);
-    t.file("base.json", t.apply(held).await);
+    t.file("base.json", t.apply_as("kubectl", held).await);
     t.file("input.json", "");
     let user = t.as_user(&user_who_may(&t, &["get", "delete"]).await);
     let process = spawn(&user, "apply -f input.json --base base.json --allow-empty --yes --wait");

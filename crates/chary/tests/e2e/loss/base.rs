@@ -14,15 +14,18 @@ const NEXT: &str = "-f input.json --base base.json";
 #[tokio::test]
 async fn it_deletes_nothing_that_is_marked_or_is_anothers_by_now() {
     let t = scenario().await;
-    let mut base = ["bundles", "objects", "helms", "argos", "fluxs", "pulumis", "plain"]
-        .map(|it| at(1, it))
-        .to_vec();
+    let mut base =
+        ["bundles", "objects", "helms", "argos", "fluxs", "pulumis", "strangers", "plain"]
+            .map(|it| at(1, it))
+            .to_vec();
     base.push(annotated(at(1, "marked"), "argocd.argoproj.io/sync-options", "Prune=false"));
     applied(&t, &base).await;
     install(&t, &[at(1, "bundles")]).await;
     t.apply(crate::object::object("single", at(1, "objects"), json!({}))).await;
     t.wait("Object/single", "Ready=True").await;
-    for (name, manager) in [("helms", "helm"), ("argos", "argocd-controller")] {
+    for (name, manager) in
+        [("helms", "helm"), ("argos", "argocd-controller"), ("strangers", "homemade")]
+    {
         t.delete(format!("ConfigMap/{name}")).await;
         t.apply_as(manager, at(1, name)).await;
     }
@@ -37,13 +40,20 @@ async fn it_deletes_nothing_that_is_marked_or_is_anothers_by_now() {
     t.file("plan.json", &plan.stdout);
     assert_eq!(
         (&plan.json()["summary"]["release"], &plan.json()["summary"]["delete"]),
-        (&json!(7), &json!(1))
+        (&json!(8), &json!(1))
     );
     for _ in 0..2 {
         let output = t.chary(&format!("apply {NEXT} --plan plan.json")).await.expect(0);
         assert_mentions(
             output.stdout,
-            &["chary/bundle/", "chary/object/", "helm manages", "Flux manages", "7 released"],
+            &[
+                "chary/bundle/",
+                "chary/object/",
+                "helm manages",
+                "Flux manages",
+                "only homemade",
+                "8 released",
+            ],
         );
     }
     for manifest in &base {

@@ -173,3 +173,32 @@ async fn each_preview_of_a_move_shows_what_the_operator_does() {
     assert_eq!(named(&preview(&t, &[at(1, "stays")]).await, "moving")["action"], "delete");
     t.finish().await;
 }
+
+#[tokio::test]
+async fn not_to_another_namespace_whose_kubeconfig_is_suspended_or_silent_after_a_restart() {
+    for is_suspended in [true, false] {
+        let t = Scenario::exclusive().await;
+        t.accounts().await;
+        let operator = t.operator("--controllers object").await;
+        let (before, other) = (giver(&t).await, t.new_namespace("other").await);
+        let login =
+            |kubeconfig: &str| secret("login", "stringData", json!({"kubeconfig": kubeconfig}));
+        let kubeconfig = t.account_kubeconfig("chary-manager").await;
+        other.apply(login(&kubeconfig)).await;
+        let spec = json!({"kubeconfigSecretRef": {"name": "login"}, "suspend": is_suspended});
+        other.apply(inline("receiver", &[within(&t.ns, at(1, "moving"))], spec)).await;
+        other.wait_until("Bundle/receiver", |it| it["status"]["awaited"].is_object()).await;
+
+        operator.kill();
+        if !is_suspended {
+            other
+                .apply(login(&kubeconfig.replace(&t.access().server, "https://127.0.0.1:1")))
+                .await;
+        }
+        drop_it(&t).await;
+        let _operator = t.operator("--controllers object").await;
+        t.wait("Bundle/giver", "Ready=True").await;
+        assert_eq!(uid(&t, "ConfigMap/moving").await, before);
+        t.finish().await;
+    }
+}

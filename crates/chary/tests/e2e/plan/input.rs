@@ -64,7 +64,7 @@ async fn the_output_of_kubectl_get_plans_like_a_clean_file() {
 #[tokio::test]
 async fn resources_missing_since_the_base_are_deletes() {
     let t = Scenario::bare().await;
-    t.apply(format!("{}---\n{}", yaml("kept"), yaml("dropped"))).await;
+    t.apply_as("kubectl", format!("{}---\n{}", yaml("kept"), yaml("dropped"))).await;
     t.file("old/all.yaml", [yaml("kept"), yaml("dropped"), yaml("never-applied")].join("---\n"));
 
     let planned = plan(&t, "--base old", yaml("kept"), 1).await;
