@@ -18,6 +18,11 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
 /// On a Bundle whose application another tool has installed, so that its install hooks have run.
 pub const ADOPTED_ANNOTATION: &str = "chary.dev/adopted";
 
+/// Any new value runs the hooks of the Bundle's last rollout again.
+pub const RETRY_ANNOTATION: &str = "chary.dev/retry";
+/// With the value `true`, the Bundle's deletion runs no hooks.
+pub const NO_DELETE_HOOKS_ANNOTATION: &str = "chary.dev/no-delete-hooks";
+
 pub const MAX_RESOURCES: usize = 2000;
 pub const MAX_BYTES: usize = 64 << 20;
 /// It is a label's value on each revision.
@@ -168,6 +173,9 @@ pub struct BundleStatus {
     /// The revisions that were applied before that, oldest first: the last 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_revisions: Vec<i64>,
+    /// The CRDs that came from a chart's `crds/` folder. As under Helm, they are never deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chart_crds: Vec<String>,
     /// The resources of the wanted revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceCounts>,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use chary_plan::schema::Class;
 use chary_plan::{
-    Action, ApprovedRun, Effect, Inventory, InventoryState, Op, Record, Ref, Succession,
+    Action, ApprovedRun, Effect, HookPlan, Inventory, InventoryState, Op, Record, Ref,
+    RolloutStatus, Succession,
 };
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
@@ -50,6 +51,9 @@ pub struct Status {
     /// For a Bundle: what is left of the plan that was approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved: Option<ApprovedRun>,
+    /// For a Bundle: the last rollout that has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// The PlanRecord of the plan that waits for approval, or is being applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<OpenRecord>,
@@ -186,14 +190,17 @@ pub struct PendingPlan {
 pub struct PendingResource {
     #[serde(flatten)]
     pub target: TargetRef,
-    /// `create`, `update`, `replace`, `delete` or `release`; `unchanged` for an adoption with no diff.
+    /// `create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff.
     #[serde(deserialize_with = "action")]
     #[schemars(with = "String")]
     pub action: Action,
+    /// For `run`: the hook's event, and what it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<HookPlan>,
     /// The fields that would change.
     #[serde(default)]
     pub changes: Vec<PendingChange>,
-    /// What that does besides: `restartsPods`, `deletesData` or `widensAccess`.
+    /// What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "effects")]
     #[schemars(with = "Vec<String>")]
     pub effects: Vec<Effect>,

@@ -1,6 +1,8 @@
 //! Carrying a plan out: exactly the steps that were shown, stage by stage.
 
-use chary_plan::{Approved, ChangeSet, Reason, ResourcePlan, State, Strategy, Target};
+use chary_plan::{
+    Action, Approved, ChangeSet, Permit, Reason, ResourcePlan, State, Strategy, Target,
+};
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::recheck::validate;
@@ -43,11 +45,13 @@ pub async fn execute<J: Journal>(
     let (mut set, permit) = changes.into_parts();
     let mut done = Vec::new();
     let Some(permit) = permit.filter(|_| !set.is_stopped()) else {
+        set.end_rollout();
         return Ok(Execution { done, rest: set });
     };
     add_intent(&mut set, target).await;
-    journal.record_intent(&set.inventory).await?;
-    for mut stage in set.stages() {
+    set.begin_rollout();
+    journal.record_intent(&set).await?;
+    for stage in set.stages() {
         if set.policy.strategy.stops_at_failure() && !set.is_stopped() {
             validate_estimates(&mut set, &stage, target, &*journal).await;
         }
@@ -58,29 +62,52 @@ pub async fn execute<J: Journal>(
         if set.is_stopped() {
             break;
         }
-        stage.retain(|&index| set.changes[index].is_due());
-        let writer = Writer::new(target, &*journal, permit, &set);
-        let writes: Vec<_> =
-            stage.iter().map(|&index| writer.write(&set.changes[index]).boxed()).collect();
-        let results: Vec<_> = stream::iter(writes).buffered(CONCURRENCY).collect().await;
-        for (index, Attempt { change, record, is_written }) in stage.iter().copied().zip(results) {
-            match record {
-                Some(record) => set.inventory.insert(record),
-                None => set.inventory.remove(change.at()),
-            }
-            let planned = std::mem::replace(&mut set.changes[index], change);
-            if is_written {
-                done.push(Done {
-                    was_approved: planned.approval().is_some(),
-                    plan: planned.into_plan(),
-                });
+        for group in set.by_kind(&stage) {
+            if !set.is_stopped() {
+                done.extend(write_all(&mut set, &group, target, &*journal, permit).await);
             }
         }
         if set.queue_behind(&stage) {
             break;
         }
     }
+    set.end_rollout();
     Ok(Execution { done, rest: set })
+}
+
+/// Makes the changes at `positions` side by side, and enters in `set` what has come of each.
+async fn write_all(
+    set: &mut ChangeSet,
+    positions: &[usize],
+    target: &dyn Target,
+    journal: &impl Journal,
+    permit: Permit,
+) -> Vec<Done> {
+    let writer = Writer::new(target, journal, permit, set);
+    let writes: Vec<_> =
+        positions.iter().map(|&index| writer.write(&set.changes[index]).boxed()).collect();
+    let results: Vec<_> = stream::iter(writes).buffered(CONCURRENCY).collect().await;
+    let mut done = Vec::new();
+    for (index, Attempt { change, record, is_written }) in positions.iter().copied().zip(results) {
+        match record {
+            Some(record) => set.inventory.insert(record),
+            None => set.inventory.remove(change.at()),
+        }
+        let planned = std::mem::replace(&mut set.changes[index], change);
+        if is_written && planned.is_hook() {
+            set.note_hook_written(index);
+        }
+        if is_written {
+            let was_approved = planned.approval().is_some();
+            let mut plan = planned.into_plan();
+            // A plan does not list the deletion of a spent hook, but the record of what was done does.
+            if set.changes[index].is_hook() && plan.action != Action::Run {
+                plan.action = Action::Delete;
+            }
+            done.push(Done { was_approved, plan });
+        }
+    }
+    done
 }
 
 /// Dry-runs the estimated changes of `stage` before any of its writes, so that a refusal leaves the whole stage untouched.

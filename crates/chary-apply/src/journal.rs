@@ -3,15 +3,16 @@
 use std::convert::Infallible;
 
 use async_trait::async_trait;
-use chary_plan::{Failure, Inventory, ResourcePlan};
+use chary_plan::{ChangeSet, Failure, ResourcePlan};
 
 /// Where an owner keeps what must survive a crash.
 #[async_trait]
 pub trait Journal: Send + Sync {
     type Error;
 
-    /// Stores `inventory`, which has `Creating` for each new target. Nothing is written before it succeeds.
-    async fn record_intent(&mut self, inventory: &Inventory) -> Result<(), Self::Error>;
+    /// Stores the inventory of `set`, which has `Creating` for each new target, and its rollout. Nothing is written
+    /// before it succeeds.
+    async fn record_intent(&mut self, set: &ChangeSet) -> Result<(), Self::Error>;
 
     /// Asked right before each write. It fails once the run must end, as after a lost Lease or an interrupt.
     fn check_may_go_on(&self) -> Result<(), Failure> {
@@ -29,7 +30,7 @@ pub struct NoJournal;
 impl Journal for NoJournal {
     type Error = Infallible;
 
-    async fn record_intent(&mut self, _: &Inventory) -> Result<(), Infallible> {
+    async fn record_intent(&mut self, _: &ChangeSet) -> Result<(), Infallible> {
         Ok(())
     }
 }

@@ -8,6 +8,7 @@
 //! a command uses it as the operator does.
 
 mod execute;
+mod hooks;
 mod in_flight;
 mod journal;
 mod observe;
@@ -16,6 +17,7 @@ mod survey;
 mod write;
 
 pub use execute::{Done, Execution, execute};
+pub use hooks::observe_hooks;
 pub use in_flight::CONCURRENCY;
 pub use journal::{Journal, NoJournal};
 pub use observe::{IsVerified, observe, observe_and_plan, observe_with};

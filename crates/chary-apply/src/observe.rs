@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{
     Basis, ChangeSet, Desired, Failure, Inventory, Live, Observation, Observed, Policy, Prediction,
     Reason, Record, Ref, Target, TargetSet, kubernetes, plan,
@@ -110,8 +111,17 @@ pub(crate) async fn observe_desired(
         {
             return Observation::predicted(live, prediction);
         }
+        let ending = match record.and_then(job::unread).filter(|_| live.is_none()) {
+            Some(id) => match target.last_versions(&desired.at, id).await {
+                Ok(versions) => Some(Ending::of_deleted(&versions)),
+                Err(failure) => return Observation::Unreadable(failure),
+            },
+            None => None,
+        };
         match predict(target, desired, live.as_ref(), record).await {
-            Ok(prediction) => return Observation::predicted(live, prediction),
+            Ok(prediction) => {
+                return Observation::predicted(live, Prediction { ending, ..prediction });
+            }
             Err(failure) if failure.reason == Reason::Stale && tries.next().is_some() => {}
             Err(failure) => return Observation::Unpredictable(live, failure),
         }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chary_plan::{
-    Action, Change, ChangeSet, Failure, Hold, Inventory, InventoryState, Live, Observation,
+    Action, Change, ChangeSet, Failure, Hold, Inventory, InventoryState, Live, Method, Observation,
     Operation, Permit, Reason, Record, State, Step, Strategy, Target, Unhealthy, WriteResult,
     Written,
 };
@@ -73,7 +73,7 @@ impl<'a, J: Journal> Writer<'a, J> {
     async fn write_as_shown(&self, change: &Change) -> Result<Attempt, Failure> {
         let (mut attempt, mut tries) = (self.write_once(change).await, 1..TRIES);
         while attempt.as_ref().is_err_and(|failure| failure.reason == Reason::Stale)
-            && !change.is_prune()
+            && change.step().is_some()
             && tries.next().is_some()
         {
             attempt = self.write_once(&recheck(self.target, self.set, change).await?).await;
@@ -88,7 +88,49 @@ impl<'a, J: Journal> Writer<'a, J> {
             Some(Operation::Release) => {
                 Ok(Attempt { change: change.done(None), record: None, is_written: true })
             }
+            Some(Operation::Run(step)) => self.run(change, step).await,
+            Some(Operation::CleanUp) => {
+                if let Some(live) = change.live().filter(|live| !live.is_terminating()) {
+                    self.target.delete(change.at(), live, self.permit).await?;
+                }
+                Ok(Attempt { is_written: true, ..self.unwritten(change.done(None)) })
+            }
             None => Ok(self.unwritten(change.clone())),
+        }
+    }
+
+    /// Writes a hook. If the object that it replaces is slow to go, its watch brings the next try.
+    async fn run(&self, change: &Change, step: &Step) -> Result<Attempt, Failure> {
+        let mut step = step.clone();
+        let is_replaced = step.prediction.method == Method::Replace;
+        if let Some(old) = step.live.take_if(|_| is_replaced) {
+            if !old.is_terminating() {
+                self.target.delete(change.at(), &old, self.permit).await?;
+            }
+            if self
+                .target
+                .observe(change.at(), None, None)
+                .await?
+                .is_some_and(|now| now.id == old.id)
+            {
+                let message =
+                    format!("the hook {} waits until its last run's object is gone", change.at());
+                let mut attempt = self.unwritten(change.clone());
+                attempt.change.hold_back(Hold::Unsettled(Unhealthy::progressing(message)));
+                return Ok(attempt);
+            }
+        }
+        let live = self.send(&step).await?.live;
+        Ok(Attempt { is_written: true, ..self.unwritten(change.done(Some(live))) })
+    }
+
+    async fn send(&self, step: &Step) -> Result<WriteResult, Failure> {
+        let scrubbed = |it: Failure| it.scrubbed(&step.desired.scrubber(step.live.as_ref()));
+        match self.target.write(step, self.permit).await.map_err(scrubbed)? {
+            Written::Done(result) => {
+                Ok(WriteResult { refusal: result.refusal.map(scrubbed), ..*result })
+            }
+            Written::Moved => Err(Failure::stale(&step.desired.at)),
         }
     }
 
@@ -112,12 +154,7 @@ impl<'a, J: Journal> Writer<'a, J> {
 
     async fn apply(&self, change: &Change, step: &Step) -> Result<Attempt, Failure> {
         let at = change.at();
-        let scrubbed = |it: Failure| it.scrubbed(&step.desired.scrubber(step.live.as_ref()));
-        let Written::Done(result) = self.target.write(step, self.permit).await.map_err(scrubbed)?
-        else {
-            return Err(Failure::stale(at));
-        };
-        let WriteResult { mut live, memo, refusal } = *result;
+        let WriteResult { mut live, memo, refusal } = self.send(step).await?;
         let mut inventory: Inventory = self.set.inventory.get(at).cloned().into_iter().collect();
         if change.plan().action == Action::Replace {
             // The record says `Creating` only now. Any sooner, a crash would have made the old object count as created by us.
@@ -143,7 +180,7 @@ impl<'a, J: Journal> Writer<'a, J> {
             match refusal {
                 Some(refusal) => {
                     let mut rest = differing.unwrap_or_else(|| change.partly_done(live));
-                    rest.refuse(scrubbed(refusal));
+                    rest.refuse(refusal);
                     rest
                 }
                 None => differing.unwrap_or_else(|| change.done(Some(live))),

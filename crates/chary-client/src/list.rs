@@ -79,11 +79,11 @@ impl Cluster {
     pub async fn list_metadata(
         &self,
         resource: &Resource,
-        namespace: &str,
+        namespace: Option<&str>,
         labels: &str,
     ) -> Result<Vec<Value>, Error> {
         let request =
-            Request::get(resource.collection_path(Some(namespace))?).query("labelSelector", labels);
+            Request::get(resource.collection_path(namespace)?).query("labelSelector", labels);
         let mut list: Value = self.send(request.accept(AS_METADATA_LIST)).await?.body;
         let items = list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
         Ok(items.filter_map(|item| item.get_mut("metadata").map(Value::take)).collect())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chary_client::{
     Cluster, Error, Events, IndexReader, Indexed, Metadata, Reader, Resource, SharedIndex, Waker,
 };
-use chary_plan::Ref;
+use chary_plan::{Failure, Ref};
 use serde_json::Value;
 
 use crate::Scopes;
@@ -43,6 +43,15 @@ impl ReadOnlyCluster {
 
     pub async fn exists(&self, reader: &Reader, at: &Ref) -> Result<bool, Error> {
         reader.watches().exists(&self.0, at).await
+    }
+
+    /// The last versions of the object that had this `uid`, oldest first. Empty if the server no longer has them, or
+    /// this identity may not watch them.
+    pub async fn last_versions(&self, at: &Ref, uid: &str) -> Result<Vec<Value>, Failure> {
+        match self.0.last_versions(at, uid).await {
+            Err(error) if !error.is_unanswered() => Ok(Vec::new()),
+            versions => Ok(versions?),
+        }
     }
 
     pub fn index<T: Indexed>(&self, shared: Arc<SharedIndex<T>>, waker: Waker) -> IndexReader<T> {

@@ -28,7 +28,28 @@ impl ReadOnlyCluster {
         }
     }
 
-    /// The same for a target that is not at hand.
+    /// As [`with_stuck_cause`](Self::with_stuck_cause), and for a failed Job also if its Pods are gone. Its controller
+    /// deletes those that restart in place, and a time to live deletes all.
+    pub async fn with_exit_code(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {
+        let explained = self.with_stuck_cause(object, unhealthy.clone()).await;
+        let is_unexplained = explained == unhealthy && unhealthy.needs_a_person();
+        let Some(selector) = pods::selector(object).filter(|_| is_unexplained) else {
+            return explained;
+        };
+        let like = Ref::new("v1", "Pod", object["metadata"]["namespace"].as_str(), "");
+        let cause = match self.0.recent_versions(&like, &selector).await {
+            Ok(versions) => versions.iter().rev().find_map(pods::exit_code),
+            Err(error) if error.is_missing_right() => {
+                Some("its exit code is not known, as this account may not read Pods, which `chary rbac --pods` grants".into())
+            }
+            Err(_) => None,
+        };
+        cause
+            .into_iter()
+            .fold(explained, |it, cause| it.map_message(|message| format!("{message}; {cause}")))
+    }
+
+    /// As [`with_stuck_cause`](Self::with_stuck_cause), for a target that is not at hand.
     pub async fn with_stuck_cause_at(&self, at: &Ref, unhealthy: Unhealthy) -> Unhealthy {
         if !pods::is_workload(at) && (at.group(), at.kind.as_str()) != ("", "Pod") {
             return unhealthy;

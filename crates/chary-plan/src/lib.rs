@@ -32,7 +32,7 @@ mod target;
 
 pub use diff::{FieldChange, Op, diff};
 pub use doc::{Doc, EMPTY, SENSITIVE, is_mask};
-pub use effects::{Effect, Effects};
+pub use effects::{Doubt, Effect, Effects};
 pub use failure::{Failure, Reason};
 pub use fields::{FieldSet, Manager, Managers};
 pub use fingerprint::Fingerprinter;
@@ -42,11 +42,15 @@ pub use loss::{Listing, Loss, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
     Approval, Approvals, Approved, ApprovedRun, CORRECT_THE_MANIFEST, Change, ChangeSet,
-    DeletionPolicy, Draft, Goal, Hold, Mode, Observation, Observed, Operation, Permit, Phase,
-    PlannedBy, Policy, PruneRule, Review, Rollout, RolloutStep, Settled, Stage, State, Strategy,
-    Succession, TargetSet, Write, plan,
+    DeletionPolicy, Draft, Goal, History, Hold, Hook, HookObservation, HookRun, HookState, Inquiry,
+    Mode, Observation, Observed, Occasion, Operation, Permit, Phase, PlannedBy, Policy, PruneRule,
+    Review, Rollout, RolloutGoal, RolloutPhase, RolloutRequest, RolloutStatus, RolloutStep,
+    Schedule, Scheduled, Settled, Stage, State, Strategy, Succession, TargetSet, Write, plan,
+    plan_rollout,
 };
-pub use resource_plan::{Action, Blocked, Plan, Ref, ResourcePlan, Summary};
+pub use resource_plan::{
+    Action, Blocked, HookContainer, HookPlan, Plan, Ref, ResourcePlan, Summary,
+};
 pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};
 pub use scrub::Scrubber;
 pub use target::{

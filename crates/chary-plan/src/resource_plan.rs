@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -72,6 +73,8 @@ pub enum Action {
     Delete,
     /// The target leaves its owner's inventory, and stays in the cluster.
     Release,
+    /// A hook that the rollout runs.
+    Run,
     Unchanged,
 }
 
@@ -83,6 +86,7 @@ impl Action {
             Self::Replace => "replace",
             Self::Delete => "delete",
             Self::Release => "release",
+            Self::Run => "run",
             Self::Unchanged => "unchanged",
         }
     }
@@ -95,6 +99,7 @@ impl Action {
             Self::Replace => "replaced",
             Self::Delete => "deleted",
             Self::Release => "released",
+            Self::Run => "run",
             Self::Unchanged => "unchanged",
         }
     }
@@ -113,6 +118,28 @@ impl From<&Failure> for Blocked {
     }
 }
 
+// What a plan says of a hook that it runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HookPlan {
+    /// As the hook's annotation names it, such as `pre-upgrade`.
+    pub event: String,
+    /// What a Job or Pod runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub containers: Vec<HookContainer>,
+    /// The object that has the hook's name now is deleted first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaces: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HookContainer {
+    /// The container's image.
+    pub image: String,
+    /// Its command and arguments. Empty if it runs the image's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub command: String,
+}
+
 /// The change to one resource as a person sees it: its action, its changed fields with secrets masked, and its
 /// warnings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +147,9 @@ pub struct ResourcePlan {
     #[serde(flatten)]
     pub at: Ref,
     pub action: Action,
+    /// Set for the action `run`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<HookPlan>,
     pub changes: Vec<FieldChange>,
     #[serde(flatten)]
     pub effects: Effects,
@@ -163,6 +193,7 @@ impl ResourcePlan {
         Self {
             at,
             action,
+            hook: None,
             changes: Vec::new(),
             effects: Effects::default(),
             loss: None,
@@ -182,6 +213,17 @@ impl ResourcePlan {
     /// A plan that got no further than `failure`.
     pub fn blocked(at: Ref, action: Action, failure: &Failure) -> Self {
         Self { blocked: Some(failure.into()), ..Self::new(at, action) }
+    }
+
+    /// Tells the entries of one plan apart. A hook can run twice, and its resource can be an ordinary one as well.
+    pub(crate) fn key(&self) -> (Ref, Option<String>) {
+        (self.at.unversioned(), self.hook.as_ref().map(|hook| hook.event.clone()))
+    }
+
+    /// Whether the object that exists now is deleted, for good or to be created again.
+    pub fn deletes_live(&self) -> bool {
+        matches!(self.action, Action::Delete | Action::Replace)
+            || self.hook.as_ref().is_some_and(|hook| hook.replaces)
     }
 
     /// An update without its changes at and below `ignored`. Any other plan stays as it is.
@@ -289,6 +331,9 @@ pub struct Summary {
     /// How many resources stay in the cluster and are no longer managed.
     #[serde(skip_serializing_if = "is_zero")]
     pub release: usize,
+    /// How many hooks run.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub run: usize,
     pub unchanged: usize,
     pub blocked: usize,
 }
@@ -338,6 +383,7 @@ impl Summary {
             Action::Replace => &mut self.replace,
             Action::Delete => &mut self.delete,
             Action::Release => &mut self.release,
+            Action::Run => &mut self.run,
             Action::Unchanged => &mut self.unchanged,
         } += count;
     }

@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::kubernetes::job::Ending;
 use crate::schema::Finding;
 use crate::{
-    Action, Doc, Failure, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
-    ResourcePlan, Scope, Scrubber, Stage,
+    Action, Doc, Doubt, Failure, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
+    ResourcePlan, Scope, Scrubber, Stage, Unhealthy,
 };
 
 /// A place where things live, as one owner sees it: a cluster, Kong's vaults, WSO2's subscriptions.
@@ -54,6 +55,16 @@ pub trait Target: Send + Sync {
     /// By default nothing is there: only a cluster deletes one thing because of another.
     async fn survey(&self, _scope: &Scope, _deleted: &HashSet<String>) -> Result<Listing, Failure> {
         Ok(Listing::default())
+    }
+
+    /// The last versions of the target with this `id`, which is gone, oldest first. Empty if they are no longer known.
+    async fn last_versions(&self, _at: &Ref, _id: &str) -> Result<Vec<Value>, Failure> {
+        Ok(Vec::new())
+    }
+
+    /// Adds to the message of `unhealthy` what keeps the Job or Pod `object` from succeeding, such as an exit code.
+    async fn explain(&self, _object: &Value, unhealthy: Unhealthy) -> Unhealthy {
+        unhealthy
     }
 
     /// Whether this identity has the right to change `at`.
@@ -102,12 +113,12 @@ pub struct Desired {
     /// Paths that an owner leaves alone, and that a plan of kubectl's apply does not show.
     pub ignore: Vec<Pattern>,
     pub stage: Stage,
-    /// An earlier stage in which to create the target, if it does not exist yet.
-    pub stage_if_new: Option<Stage>,
     /// This target is not read until the owner owns this earlier one, as a RoleBinding waits for its Namespace.
     pub after: Option<Ref>,
     /// Whether the target may be replaced if an immutable field changes.
     pub allowed: Method,
+    /// For a Secret: why a change of its values may not be meant.
+    pub doubt: Option<Doubt>,
 }
 
 /// How a target that exists is changed.
@@ -122,7 +133,7 @@ pub enum Method {
 impl Desired {
     pub fn new(at: Ref, doc: Doc) -> Self {
         let (stage, allowed) = (Stage::of(&at), Method::InPlace);
-        Self { at, doc, ignore: Vec::new(), stage, stage_if_new: None, after: None, allowed }
+        Self { at, doc, ignore: Vec::new(), stage, after: None, allowed, doubt: None }
     }
 
     /// Removes the secrets of this manifest, and of the `live` target, from text that may quote them.
@@ -209,6 +220,8 @@ pub struct Prediction {
     pub findings: Vec<Finding>,
     /// Fields that somebody else set, and that the manifest leaves alone.
     pub unmanaged: Vec<Path>,
+    /// For a Job that has gone before its result was read: how it ended.
+    pub ending: Option<Ending>,
 }
 
 /// What a prediction rests on.

@@ -85,6 +85,12 @@ impl Notes {
             subjects.push(subject);
         }
     }
+
+    pub(crate) fn append(&mut self, other: Self) {
+        for (text, subjects) in other.0 {
+            self.0.entry(text).or_default().extend(subjects);
+        }
+    }
 }
 
 impl fmt::Display for Notes {

@@ -5,6 +5,7 @@ pub mod apply;
 pub mod bind;
 pub mod bundle;
 mod catalog;
+pub mod chart;
 mod convert;
 mod follow;
 mod generated;

@@ -30,10 +30,12 @@ impl Subject {
 pub(super) enum OldOwner {
     /// Known by its marks on a live resource.
     Marked(PreviousOwner),
-    /// Helm, where the manifests are still its chart's, and so have its label.
-    HelmOfChart {
-        namespace: String,
+    /// Helm, whose records of the release are in the namespace `stored_in`.
+    Helm {
+        stored_in: String,
         release: String,
+        /// Whether the adopted manifests are still the chart's, and so keep its label `managed-by`.
+        is_of_chart: bool,
     },
     /// The subjects are the Crossplane Objects, as they are for the next two, not their targets.
     Crossplane,
@@ -43,13 +45,28 @@ pub(super) enum OldOwner {
 
 impl OldOwner {
     pub(super) fn of(live: &Value) -> impl Iterator<Item = Self> {
-        PreviousOwner::of(live).into_iter().map(Self::Marked)
+        let owners = PreviousOwner::of(live);
+        // Unless it is told otherwise, Flux keeps Helm's records beside its HelmRelease.
+        let beside_flux = owners.iter().find_map(|owner| match owner {
+            PreviousOwner::FluxHelmRelease { namespace, .. } => Some(namespace.clone()),
+            _ => None,
+        });
+        owners.into_iter().map(move |owner| match owner {
+            PreviousOwner::Helm { namespace, release } => Self::Helm {
+                stored_in: beside_flux.clone().unwrap_or(namespace),
+                release,
+                is_of_chart: false,
+            },
+            other => Self::Marked(other),
+        })
     }
 
-    /// For a resource whose manifest stays as Helm rendered it.
-    pub(super) fn of_rendered(owner: PreviousOwner) -> Self {
+    /// For a resource whose manifest stays as Helm rendered it, from a record in the namespace `stored_in`.
+    pub(super) fn of_rendered(owner: PreviousOwner, stored_in: &str) -> Self {
         match owner {
-            PreviousOwner::Helm { namespace, release } => Self::HelmOfChart { namespace, release },
+            PreviousOwner::Helm { release, .. } => {
+                Self::Helm { stored_in: stored_in.into(), release, is_of_chart: true }
+            }
             other => Self::Marked(other),
         }
     }
@@ -68,24 +85,21 @@ impl OldOwner {
         let observe_only = r#"--type merge -p '{"spec":{"managementPolicies":["Observe"]}}'"#;
         match self {
             Self::Marked(PreviousOwner::Helm { namespace, release })
-            | Self::HelmOfChart { namespace, release } => (
+            | Self::Helm { stored_in: namespace, release, .. } => (
                 format!("`helm uninstall {release}` would still delete these resources"),
                 vec![
                     Step::run(
-                        "Make Helm forget the release. It deletes nothing else.",
+                        "Make Helm forget the release. It deletes nothing else, and fails if it finds no record.",
                         [format!(
-                            "kubectl delete secret,configmap -n {} -l {}",
+                            "kubectl delete secret,configmap -n {} -l {} -o name | grep / || {{ echo {} >&2; false; }}",
                             quoted(namespace),
-                            quoted(&format!("owner=helm,name={release}"))
+                            quoted(&format!("owner=helm,name={release}")),
+                            quoted(&format!("Helm has no record of {release} in {namespace}; helm list -A shows where it is")),
                         )],
                     ),
                     unmark(
                         "meta.helm.sh/release-name- meta.helm.sh/release-namespace-",
-                        if matches!(self, Self::Marked(_)) {
-                            "app.kubernetes.io/managed-by-"
-                        } else {
-                            ""
-                        },
+                        if matches!(self, Self::Helm { is_of_chart: true, .. }) { "" } else { "app.kubernetes.io/managed-by-" },
                     ),
                 ],
             ),

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use chary_client::{Access, Cluster, Timeout};
+use chary_tools::chart::HelmEnvironment;
 use clap::ArgAction;
 
 use crate::terminal;
@@ -74,6 +75,39 @@ pub struct Global {
 }
 
 impl Global {
+    /// These flags as Helm takes them. It fails on one that Helm lacks, which could lead it to another cluster.
+    pub fn for_helm(&self) -> anyhow::Result<HelmEnvironment> {
+        let unknown_to_helm = [
+            ("--cluster", &self.cluster),
+            ("--user", &self.user),
+            ("--as-uid", &self.as_uid),
+            ("--client-certificate", &self.client_certificate),
+            ("--client-key", &self.client_key),
+            ("--username", &self.username),
+            ("--password", &self.password),
+        ];
+        if let Some((flag, _)) = unknown_to_helm.iter().find(|(_, value)| value.is_some()) {
+            anyhow::bail!(
+                "Helm has no {flag}, so --chart cannot take it; put it into a context of the kubeconfig"
+            );
+        }
+        let mut environment = vec![
+            ("HELM_KUBECONTEXT", self.context.clone()),
+            ("HELM_KUBEAPISERVER", self.server.clone()),
+            ("HELM_KUBETOKEN", self.token.clone()),
+            ("HELM_KUBEASUSER", self.impersonate.clone()),
+            ("HELM_KUBEASGROUPS", Some(self.as_group.join(",")).filter(|it| !it.is_empty())),
+            ("HELM_KUBECAFILE", self.certificate_authority.clone()),
+            ("HELM_KUBETLS_SERVER_NAME", self.tls_server_name.clone()),
+            (
+                "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+                self.insecure_skip_tls_verify.map(|it| it.to_string()),
+            ),
+        ];
+        environment.extend(self.kubeconfig.clone().map(|file| ("KUBECONFIG", Some(file))));
+        Ok(environment)
+    }
+
     pub fn access(&self) -> Access {
         let text = |flag: &Option<String>| flag.clone().unwrap_or_default();
         Access {

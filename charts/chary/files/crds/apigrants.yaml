@@ -354,7 +354,7 @@ spec:
                     items:
                       properties:
                         action:
-                          description: "`create`, `update`, `replace`, `delete` or `release`; `unchanged` for an adoption with no diff."
+                          description: "`create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff."
                           type: string
                         adopt:
                           description: The target exists, and is not this resource's yet.
@@ -410,7 +410,7 @@ spec:
                             type: object
                           type: array
                         effects:
-                          description: "What that does besides: `restartsPods`, `deletesData` or `widensAccess`."
+                          description: "What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
                           items:
                             type: string
                           type: array
@@ -441,6 +441,33 @@ spec:
                             - version
                             type: object
                           type: array
+                        hook:
+                          description: "For `run`: the hook's event, and what it runs."
+                          nullable: true
+                          properties:
+                            containers:
+                              description: What a Job or Pod runs.
+                              items:
+                                properties:
+                                  command:
+                                    description: Its command and arguments. Empty if it runs the image's own.
+                                    type: string
+                                  image:
+                                    description: The container's image.
+                                    type: string
+                                required:
+                                - image
+                                type: object
+                              type: array
+                            event:
+                              description: As the hook's annotation names it, such as `pre-upgrade`.
+                              type: string
+                            replaces:
+                              description: The object that has the hook's name now is deleted first.
+                              type: boolean
+                          required:
+                          - event
+                          type: object
                         kind:
                           description: The target's kind.
                           type: string
@@ -510,6 +537,97 @@ spec:
                 - sha256
                 - since
                 - state
+                type: object
+              rollout:
+                description: "For a Bundle: the last rollout that has begun."
+                nullable: true
+                properties:
+                  digest:
+                    description: Or a digest of the inline manifests.
+                    nullable: true
+                    type: string
+                  formatVersion:
+                    description: "The version of this field's format: 1."
+                    format: int64
+                    type: integer
+                  hasDeleteHooks:
+                    description: The manifests have hooks for the Bundle's deletion.
+                    type: boolean
+                  hooks:
+                    description: The hooks that have begun, until the rollout is applied.
+                    items:
+                      properties:
+                        id:
+                          description: |-
+                            The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
+                            object that it replaces.
+                          nullable: true
+                          type: string
+                        message:
+                          description: Why it has failed.
+                          nullable: true
+                          type: string
+                        state:
+                          description: "`Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`."
+                          enum:
+                          - Starting
+                          - Running
+                          - Succeeded
+                          - Failed
+                          type: string
+                        step:
+                          description: The part of the rollout that the hook runs in.
+                          enum:
+                          - Preparation
+                          - PreHooks
+                          - Waves
+                          - PostHooks
+                          - PostSync
+                          - SyncFail
+                          type: string
+                        target:
+                          description: The hook's kind, group, namespace and name.
+                          type: string
+                      required:
+                      - state
+                      - step
+                      - target
+                      type: object
+                    type: array
+                  number:
+                    description: Counts the Bundle's rollouts.
+                    format: int64
+                    type: integer
+                  occasion:
+                    description: "`Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run."
+                    enum:
+                    - Install
+                    - Upgrade
+                    - Rollback
+                    - Deletion
+                    type: string
+                  phase:
+                    description: "`Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do."
+                    enum:
+                    - Planned
+                    - Preparing
+                    - Applying
+                    - Applied
+                    type: string
+                  retry:
+                    description: The last value of the annotation `chary.dev/retry` that was acted on.
+                    nullable: true
+                    type: string
+                  revision:
+                    description: The revision that is rolled out.
+                    format: int64
+                    nullable: true
+                    type: integer
+                required:
+                - formatVersion
+                - number
+                - occasion
+                - phase
                 type: object
               successors:
                 description: >-

@@ -134,7 +134,10 @@ struct Crashing {
 impl Journal for Crashing {
     type Error = Infallible;
 
-    async fn record_intent(&mut self, inventory: &Inventory) -> Result<(), Infallible> {
+    async fn record_intent(
+        &mut self,
+        ChangeSet { inventory, .. }: &ChangeSet,
+    ) -> Result<(), Infallible> {
         self.stored = inventory.clone();
         Ok(())
     }

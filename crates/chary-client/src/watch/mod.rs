@@ -10,6 +10,7 @@ mod failures;
 mod index;
 mod informer;
 mod reader;
+mod replay;
 mod set;
 mod versions;
 

@@ -28,7 +28,7 @@ use chary_plan::kubernetes::managers::deployers;
 pub use chary_plan::kubernetes::managers::field_manager;
 use chary_plan::{
     Claim, Desired, Doc, Failure, Listing, Live, Managers, Mark, Memo, Method, Path, Permit,
-    Prediction, Reason, Record, Ref, Scope, Step, Target, Written, kubernetes,
+    Prediction, Reason, Record, Ref, Scope, Step, Target, Unhealthy, Written, kubernetes,
 };
 use serde_json::{Value, json};
 
@@ -296,8 +296,19 @@ where
                 let listing = survey::look(&self.cluster, scope, deleted).await?;
                 Ok(Listing { unread: Default::default(), ..listing })
             }
+            Scope::Namespace(_) => Ok(survey::look(&self.cluster, scope, deleted)
+                .await?
+                .without_hooks_of(&self.manager)),
             _ => survey::look(&self.cluster, scope, deleted).await,
         }
+    }
+
+    async fn last_versions(&self, at: &Ref, id: &str) -> Result<Vec<Value>, Failure> {
+        ReadOnlyCluster::from(&self.cluster).last_versions(at, id).await
+    }
+
+    async fn explain(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {
+        ReadOnlyCluster::from(&self.cluster).with_exit_code(object, unhealthy).await
     }
 
     async fn may_update(&self, at: &Ref) -> Result<bool, Failure> {

@@ -4,7 +4,7 @@ use chary_api::bundle::{Bundle, memory_needed};
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::Value;
 
-use super::revision::{Revisions, Unpacked};
+use super::revision::{Content, Revisions, Unpacked};
 use crate::Context;
 
 /// The wanted manifests of `bundle`. `get` reads a Secret.
@@ -13,17 +13,20 @@ where
     F: Future<Output = Result<Option<Value>, Failure>>,
 {
     match bundle.spec.revision {
-        Some(number) => revisions(bundle).read(number, get).await,
+        Some(number) => Ok(revisions(bundle).read(number, get).await?.manifests),
         None => Ok(inline(bundle).cloned().collect()),
     }
 }
 
-/// As [`wanted`], but for the operator, which parses the manifests only if it has enough memory to plan them.
-pub(super) async fn to_plan(bundle: &Bundle, context: &dyn Context) -> Result<Vec<Value>, Failure> {
-    // Only a preview sets both `revision` and `manifests`. The manifests then stand for a revision that is not stored
-    // yet.
-    let (Some(number), None) = (bundle.spec.revision, &bundle.spec.manifests) else {
-        return Ok(inline(bundle).cloned().collect());
+/// The revision `number`, or else the inline manifests, for the operator. It parses a revision only if it has enough
+/// memory to plan it.
+pub(super) async fn to_plan(
+    bundle: &Bundle,
+    number: Option<i64>,
+    context: &dyn Context,
+) -> Result<Content, Failure> {
+    let Some(number) = number else {
+        return Ok(Content { manifests: inline(bundle).cloned().collect(), ..Content::default() });
     };
     let revision = unpack(bundle, number, context).await?;
     let parsed_size = revision.parsed_size();
@@ -31,7 +34,7 @@ pub(super) async fn to_plan(bundle: &Bundle, context: &dyn Context) -> Result<Ve
         check_memory(parsed_size, limit).map_err(|it| it.context(format!("revision {number}")))?;
     }
     context.base().reader.reserve(parsed_size).await;
-    revision.manifests()
+    revision.content()
 }
 
 pub(super) async fn identities(

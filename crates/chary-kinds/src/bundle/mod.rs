@@ -1,8 +1,10 @@
 //! `Bundle`: an Object with many targets. Order, pruning and approval are the planner's.
 
 mod manifests;
+pub mod origin;
 mod progress;
 pub mod revision;
+mod rollout;
 mod targets;
 
 use std::sync::Arc;
@@ -12,11 +14,15 @@ use chary_api::bundle::{self as api};
 use chary_api::common::DeletionPolicy;
 use chary_client::ExecPlugins;
 use chary_cluster::ReadOnlyCluster;
-use chary_plan::{Change, ChangeSet, Failure, Health, Ref, Strategy, Unhealthy};
+use chary_plan::{
+    Change, ChangeSet, Desired, Failure, Health, Ref, RolloutRequest, Strategy, Target, TargetSet,
+    Unhealthy, kubernetes,
+};
 use kube::ResourceExt;
-use serde_json::Value;
 
 pub use self::manifests::wanted;
+use self::revision::Content;
+pub use self::rollout::history;
 use self::targets::{Targets, targets};
 use super::access::{Access, possible_targets};
 use super::previous_owner;
@@ -29,15 +35,23 @@ pub(crate) fn registrations() -> Vec<Registration> {
     vec![Registration::of(|bundle, _| Bundle::new(bundle))]
 }
 
-/// `bundle` as it would be with `manifests` as its revision, for a preview.
-pub fn with_manifests(mut bundle: api::Bundle, manifests: Vec<Value>) -> Box<dyn DynKind> {
-    bundle.spec.manifests = Some(manifests.into_iter().map(chary_api::object::Manifest).collect());
-    erase(Bundle::new(bundle))
+/// `bundle` as it would be if `content` were stored as the revision that it wants, for a preview.
+pub fn with_content(bundle: api::Bundle, content: Content) -> Box<dyn DynKind> {
+    erase(Bundle { unstored: Some(content), ..Bundle::new(bundle) })
 }
 
 struct Bundle {
     bundle: api::Bundle,
     access: Access,
+    /// In a preview: the wanted revision, which is not stored yet.
+    unstored: Option<Content>,
+}
+
+/// What the report needs to know of the wanted revision.
+#[derive(Default)]
+struct Reading {
+    left_out: Vec<Ref>,
+    chart_crds: Vec<String>,
 }
 
 impl Bundle {
@@ -48,16 +62,17 @@ impl Bundle {
             kubeconfig: bundle.spec.kubeconfig_secret_ref.clone(),
             exec: ExecPlugins::Refused,
         };
-        Self { bundle, access }
+        Self { bundle, access, unstored: None }
     }
 
     /// The health of the least healthy target, with the number of other targets that are not healthy.
     async fn health(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
-        let wanted = rest.changes.iter().filter(|it| !it.is_prune());
+        let wanted =
+            rest.changes.iter().filter(|it| !it.is_prune() && !(it.is_hook() && it.is_pending()));
         let unhealthy: Vec<_> = wanted.filter_map(|it| Some((it, it.health().err()?))).collect();
         let gravest = unhealthy.iter().min_by_key(|(_, cause)| std::cmp::Reverse(cause.reason()));
         let Some((change, cause)) = gravest else { return Ok(()) };
-        let cause: Unhealthy = match (change.live(), cluster) {
+        let cause: Unhealthy = match (change.live(), cluster.filter(|_| !change.is_hook())) {
             (Some(live), Some(cluster)) => {
                 let cause = cluster.with_stuck_cause(live.whole.expose(), cause.clone()).await;
                 cause.scrubbed(&live.whole.scrubber())
@@ -79,7 +94,7 @@ impl Bundle {
 #[async_trait]
 impl Kind for Bundle {
     type Connection = ReadOnlyCluster;
-    type Reading = Vec<Ref>;
+    type Reading = Reading;
 
     fn policy(&self) -> ResourcePolicy {
         let usual = ResourcePolicy::of(
@@ -104,22 +119,82 @@ impl Kind for Bundle {
         &self,
         cluster: &ReadOnlyCluster,
         context: &dyn Context,
-    ) -> Result<(DesiredState, Vec<Ref>), Failure> {
+    ) -> Result<(DesiredState, Reading), Failure> {
         context.check_dependencies(&self.index_keys().needs)?;
-        let manifests = manifests::to_plan(&self.bundle, context).await?;
-        let targets = targets(&self.bundle, manifests, cluster).await?;
+        let content = match &self.unstored {
+            Some(content) => content.clone(),
+            None => manifests::to_plan(&self.bundle, self.bundle.spec.revision, context).await?,
+        };
+        let history = history(&self.bundle, &content.origin);
+        history.check_format()?;
+        let chart_crds = content.origin.chart().map(|it| it.crds.clone()).unwrap_or_default();
+        let targets = targets(&self.bundle, content, cluster).await?;
         let spared = targets.spared().collect();
-        let Targets { desired, prerequisites, left_out } = targets;
+        let Targets { mut desired, hooks, prerequisites, left_out } = targets;
         let planned_with = self.access.target(cluster, context).expecting(prerequisites);
+        // Two releases of one chart share the CRDs of its `crds/` folder, which then stay with the first.
+        let is_anothers = context.held_by_another();
+        desired.retain(|Desired { at, .. }| {
+            !is_among(&chart_crds, at) || !planned_with.claims(at, None).iter().any(&*is_anothers)
+        });
+        // The inventory has a hook if an earlier revision or release kept it in sync.
+        let ordinary: TargetSet = desired.iter().map(|it| &it.at).collect();
+        let kept =
+            hooks.iter().map(|hook| hook.desired.at.clone()).filter(|at| !ordinary.contains(at));
         let desired = DesiredState {
+            kept: kept.collect(),
             targets: desired,
             spared,
             planned_with: Some(Arc::new(planned_with)),
+            rollout: Some(RolloutRequest {
+                goal: rollout::goal(&self.bundle, &hooks),
+                history,
+                hooks,
+            }),
             // One rollout causes many reconciles, and in each most targets have not changed.
             cache: CacheScope::ReadsAndDryRuns,
             ..DesiredState::default()
         };
-        Ok((desired, left_out))
+        Ok((desired, Reading { left_out, chart_crds }))
+    }
+
+    /// The hooks are those of what was last rolled out. The spec may want more than has been approved.
+    async fn desired_in_deletion(
+        &self,
+        cluster: &ReadOnlyCluster,
+        context: &dyn Context,
+    ) -> Result<DesiredState, Failure> {
+        let Some(goal) = rollout::with_delete_hooks(&self.bundle).cloned() else {
+            return Ok(DesiredState::default());
+        };
+        // Nothing can be created in a terminating namespace, and the revision may have gone from it already.
+        if context.is_namespace_terminating().await? {
+            return Ok(DesiredState::default());
+        }
+        if goal.revision.is_none() && goal.digest != rollout::inline_digest(&self.bundle) {
+            return Err(Failure::invalid(
+                "the manifests that were rolled out have hooks for a deletion, and are no longer in the spec",
+            ));
+        }
+        let content = manifests::to_plan(&self.bundle, goal.revision, context).await?;
+        let history = history(&self.bundle, &content.origin);
+        history.check_format()?;
+        let Targets { hooks, prerequisites, .. } = targets(&self.bundle, content, cluster).await?;
+        Ok(DesiredState {
+            planned_with: Some(Arc::new(
+                self.access.target(cluster, context).expecting(prerequisites),
+            )),
+            rollout: Some(RolloutRequest { goal, history, hooks }),
+            ..DesiredState::default()
+        })
+    }
+
+    fn has_delete_hooks(&self) -> bool {
+        rollout::with_delete_hooks(&self.bundle).is_some()
+    }
+
+    fn retains(&self, at: &Ref) -> bool {
+        self.bundle.status.as_ref().is_some_and(|status| is_among(&status.chart_crds, at))
     }
 
     fn acts_as_account(&self) -> bool {
@@ -134,7 +209,7 @@ impl Kind for Bundle {
     async fn report(
         &self,
         cluster: Option<&ReadOnlyCluster>,
-        left_out: Vec<Ref>,
+        Reading { left_out, chart_crds }: Reading,
         result: &PlanResult,
         _: &dyn Context,
     ) -> Report {
@@ -144,7 +219,7 @@ impl Kind for Bundle {
         };
         let remark = left_out.first().map(|first| {
             format!(
-                "Left out: {} hooks that are not for an install or upgrade, such as {first}",
+                "Left out: {} resources that are tests or are marked to be skipped, such as {first}",
                 left_out.len()
             )
         });
@@ -163,6 +238,10 @@ impl Kind for Bundle {
             conditions,
             ..Report::default()
         };
-        report.with_status(&progress::status(rest, self.bundle.spec.revision, last))
+        report.with_status(&progress::status(rest, self.bundle.spec.revision, chart_crds, last))
     }
+}
+
+fn is_among(crds: &[String], at: &Ref) -> bool {
+    kubernetes::is_crd(at) && crds.contains(&at.name)
 }

@@ -2,32 +2,38 @@
 
 use chary_api::bundle::{BundleStatus, ResourceCounts};
 use chary_plan::render::truncate;
-use chary_plan::{Change, ChangeSet, Hold};
+use chary_plan::{Change, ChangeSet, Hold, kubernetes};
 
 const MAX_CAUSE_BYTES: usize = 1024;
 const REVISIONS_REMEMBERED: usize = 100;
 
 /// The status for a reconcile that could not read the targets: the parts of the `last` status that are still true.
 pub(super) fn unknown(last: Option<&BundleStatus>) -> BundleStatus {
-    let (applied_revision, earlier_revisions) =
-        last.map(|it| (it.applied_revision, it.earlier_revisions.clone())).unwrap_or_default();
-    BundleStatus { applied_revision, earlier_revisions, ..BundleStatus::default() }
+    let Some(last) = last else { return BundleStatus::default() };
+    BundleStatus {
+        applied_revision: last.applied_revision,
+        earlier_revisions: last.earlier_revisions.clone(),
+        chart_crds: last.chart_crds.clone(),
+        ..BundleStatus::default()
+    }
 }
 
-/// The Bundle's own status fields. `revision` is the revision that the spec asks for.
+/// The Bundle's own status fields. `revision` is the revision that the spec asks for, and `chart_crds` are
+/// those of its chart.
 pub(super) fn status(
     rest: &ChangeSet,
     revision: Option<i64>,
+    chart_crds: Vec<String>,
     last: Option<&BundleStatus>,
 ) -> BundleStatus {
     let count =
         |is_it: fn(&Change) -> bool| rest.changes.iter().filter(|it| is_it(it)).count() as i64;
     let resources = ResourceCounts {
-        total: count(|it| !it.is_prune()),
+        total: count(|it| !it.is_prune() && !it.is_hook()),
         ready: count(|it| !it.is_prune() && it.health().is_ok()),
         pending: count(Change::is_pending),
     };
-    let left = || rest.changes.iter().filter(|it| it.is_left());
+    let left = || rest.changes.iter().filter(|it| it.is_left() || it.is_hook());
     let next = left().min_by_key(|it| (it.is_prune(), it.stage()));
     let stage =
         next.map(|it| if it.is_prune() { "Pruning".into() } else { it.stage().to_string() });
@@ -37,10 +43,16 @@ pub(super) fn status(
         (None, Some(Hold::Approval)) => Some("approval".into()),
         (None, Some(Hold::Mode(mode))) => Some(format!("a mode other than {mode:?}")),
         (None, Some(Hold::Queued(cause))) => Some(truncate(cause.message(), MAX_CAUSE_BYTES)),
+        (None, None) if let Some(hook) = next.filter(|it| it.is_hook()) => {
+            hook.health().err().map(|it| truncate(it.context(hook.at()).message(), MAX_CAUSE_BYTES))
+        }
         (None, _) => None,
     };
     let mut status =
         BundleStatus { resources: Some(resources), stage, waiting_for, ..unknown(last) };
+    let crds = rest.inventory.iter().map(|it| &it.at).filter(|at| kubernetes::is_crd(at));
+    let is_of_chart = |name: &String| chart_crds.contains(name) || status.chart_crds.contains(name);
+    status.chart_crds = crds.map(|at| at.name.clone()).filter(is_of_chart).collect();
     if next.is_none() && status.applied_revision != revision {
         let earlier = &mut status.earlier_revisions;
         earlier.extend(std::mem::replace(&mut status.applied_revision, revision));

@@ -2,7 +2,7 @@
 //!
 //! The head is written last, and names the other parts. So a revision is either whole, or is not there.
 
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES};
@@ -16,6 +16,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::origin::{Origin, Values};
+
 pub const BUNDLE_LABEL: &str = "chary.dev/bundle";
 /// The label with a revision's number. Only the head Secret of a revision has it.
 pub const REVISION_LABEL: &str = "chary.dev/revision";
@@ -23,7 +25,7 @@ const TYPE: &str = "chary.dev/revision";
 const FORMAT_VERSION: u64 = 1;
 /// The most content in one Secret, which can hold 1 MiB.
 const PART_BYTES: usize = 900 << 10;
-const MOST_PARTS: usize = MAX_BYTES / PART_BYTES + 2;
+const MOST_PARTS: usize = MAX_BYTES / PART_BYTES + 3;
 const WAY_OUT: &str = "push it again, or roll back to another";
 
 /// The record in a revision's head Secret that names the other parts and holds the content's digest.
@@ -35,6 +37,15 @@ pub struct Header {
     sha256: String,
     /// The Secrets that hold what follows the head's own content.
     pub parts: Vec<String>,
+    #[serde(default)]
+    pub origin: Origin,
+}
+
+/// What a revision holds for the operator.
+#[derive(Clone, Default)]
+pub struct Content {
+    pub manifests: Vec<Value>,
+    pub origin: Origin,
 }
 
 /// The revisions of one Bundle.
@@ -48,12 +59,15 @@ pub struct Revisions<'a> {
 pub struct Packed {
     header: Header,
     content: Vec<u8>,
+    /// A chart's compressed [`Values`], which only the command line reads. Empty if there are none.
+    values: Vec<u8>,
 }
 
 /// The manifests of one revision, not yet parsed.
 pub(super) struct Unpacked {
     number: i64,
     text: String,
+    pub origin: Origin,
 }
 
 impl Revisions<'_> {
@@ -65,31 +79,56 @@ impl Revisions<'_> {
         Ref::new("v1", "Secret", Some(self.namespace), name)
     }
 
-    /// Compresses `manifests` into parts. `unique` goes into the parts' names, so that two pushes cannot collide.
-    pub fn pack(&self, manifests: &[Value], unique: &str) -> Result<Packed, Failure> {
+    /// Compresses a revision into parts. `unique` goes into the parts' names, so that two pushes cannot collide.
+    pub fn pack(
+        &self,
+        Content { manifests, origin }: &Content,
+        values: Option<&Values>,
+        unique: &str,
+    ) -> Result<Packed, Failure> {
         let text = json!(manifests).to_string();
         check_limits(manifests.len(), text.len())?;
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        let content = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
-        let content = content.map_err(|error| Failure::new(Reason::Internal, error.to_string()))?;
-        let parts = 1..content.len().div_ceil(PART_BYTES);
+        let content = compress(&text)?;
+        let values =
+            values.map(|it| compress(&json!(it).to_string())).transpose()?.unwrap_or_default();
+        if values.len() > PART_BYTES {
+            return Err(Failure::invalid(format!(
+                "the chart's values take {} KiB when compressed, and the limit is {} KiB",
+                values.len() >> 10,
+                PART_BYTES >> 10
+            )));
+        }
+        let parts = 1..(values.len() + content.len()).div_ceil(PART_BYTES);
         let parts = parts.map(|part| format!("chary.{}.{unique}.{part}", self.bundle)).collect();
         let sha256 = hex::encode(Sha256::digest(&content));
-        Ok(Packed { header: Header { format_version: FORMAT_VERSION, sha256, parts }, content })
+        let header =
+            Header { format_version: FORMAT_VERSION, sha256, parts, origin: origin.clone() };
+        Ok(Packed { header, content, values })
     }
 
     /// The Secrets to store before the head.
     pub fn parts(&self, packed: &Packed) -> Vec<Value> {
-        let rest = packed.header.parts.iter().zip(packed.content.chunks(PART_BYTES).skip(1));
+        let rest = packed.header.parts.iter().zip(packed.split().1.chunks(PART_BYTES));
         rest.map(|(name, content)| self.manifest(name, content)).collect()
     }
 
     pub fn head_manifest(&self, packed: &Packed, number: i64) -> Value {
-        let first = packed.content.chunks(PART_BYTES).next().unwrap_or_default();
-        let mut head = self.manifest(&self.head(number).name, first);
+        let mut head = self.manifest(&self.head(number).name, packed.split().0);
         head["metadata"]["labels"][REVISION_LABEL] = number.to_string().into();
         head["data"]["header"] = BASE64_STANDARD.encode(json!(packed.header).to_string()).into();
+        if !packed.values.is_empty() {
+            head["data"]["values"] = BASE64_STANDARD.encode(&packed.values).into();
+        }
         head
+    }
+
+    /// The chart's values in a revision's head Secret. `None` if the revision is not of a chart.
+    pub fn values(&self, head: &Value, number: i64) -> Result<Option<Values>, Failure> {
+        let parse = |packed: Vec<u8>| {
+            let text = BufReader::new(GzDecoder::new(&*packed).take(MAX_BYTES as u64));
+            serde_json::from_reader(text).map_err(|_| damaged(number))
+        };
+        self.field(head, "values").map(parse).transpose()
     }
 
     fn manifest(&self, name: &str, content: &[u8]) -> Value {
@@ -100,12 +139,12 @@ impl Revisions<'_> {
         })
     }
 
-    /// The manifests of a revision, of which there is at least one. `get` reads a Secret.
-    pub async fn read<F>(&self, number: i64, get: impl Fn(Ref) -> F) -> Result<Vec<Value>, Failure>
+    /// A revision, which has at least one manifest. `get` reads a Secret.
+    pub async fn read<F>(&self, number: i64, get: impl Fn(Ref) -> F) -> Result<Content, Failure>
     where
         F: Future<Output = Result<Option<Value>, Failure>>,
     {
-        self.fetch(number, get).await?.unpack(number)?.manifests()
+        self.fetch(number, get).await?.unpack(number)?.content()
     }
 
     pub(super) async fn fetch<F>(
@@ -132,7 +171,7 @@ impl Revisions<'_> {
             let part = of_ours(self.secret(name)).await?;
             content.extend(self.field(&part, "content").ok_or_else(damaged)?);
         }
-        Ok(Packed { header, content })
+        Ok(Packed { header, content, values: Vec::new() })
     }
 
     /// Parses the header in a revision's head Secret. `None` if the header is damaged.
@@ -163,6 +202,11 @@ impl Revisions<'_> {
 }
 
 impl Packed {
+    /// The content of the head, which shares its room with the values, and that of the other parts.
+    fn split(&self) -> (&[u8], &[u8]) {
+        self.content.split_at(PART_BYTES.saturating_sub(self.values.len()).min(self.content.len()))
+    }
+
     /// The length of the uncompressed text, as the gzip trailer states it. No more than that is ever unpacked.
     pub(super) fn length(&self) -> usize {
         (self.content.last_chunk().map_or(0, |it| u32::from_le_bytes(*it)) as usize).min(MAX_BYTES)
@@ -174,7 +218,11 @@ impl Packed {
         }
         let reader = GzDecoder::new(&*self.content).take(self.length() as u64 + 1);
         let text = std::io::read_to_string(reader).ok().filter(|it| it.len() == self.length());
-        Ok(Unpacked { number, text: text.ok_or_else(|| damaged(number))? })
+        Ok(Unpacked {
+            number,
+            text: text.ok_or_else(|| damaged(number))?,
+            origin: self.header.origin,
+        })
     }
 }
 
@@ -183,10 +231,11 @@ impl Unpacked {
         parsed_size(&self.text)
     }
 
-    pub(super) fn manifests(self) -> Result<Vec<Value>, Failure> {
+    pub(super) fn content(self) -> Result<Content, Failure> {
         let manifests = serde_json::from_str::<Vec<_>>(&self.text).ok();
         let within_limits = |it: &Vec<_>| check_limits(it.len(), self.text.len()).is_ok();
-        manifests.filter(within_limits).ok_or_else(|| damaged(self.number))
+        let manifests = manifests.filter(within_limits).ok_or_else(|| damaged(self.number))?;
+        Ok(Content { manifests, origin: self.origin })
     }
 
     /// The kind, namespace and name of each manifest. They are parsed one at a time, so this works for a revision that
@@ -199,6 +248,12 @@ impl Unpacked {
         all.and_then(|it| it.into_iter().map(identity).collect())
             .ok_or_else(|| damaged(self.number))
     }
+}
+
+fn compress(text: &str) -> Result<Vec<u8>, Failure> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
+    packed.map_err(|error| Failure::new(Reason::Internal, error.to_string()))
 }
 
 fn damaged(number: i64) -> Failure {
@@ -237,7 +292,28 @@ mod tests {
         let get = |at: Ref| async move {
             Ok(secrets.iter().find(|it| it["metadata"]["name"] == at.name).cloned())
         };
-        block_on(SHOP.read(1, get))
+        block_on(SHOP.read(1, get)).map(|it| it.manifests)
+    }
+
+    fn pack(manifests: &[Value], values: Option<&Values>) -> Packed {
+        SHOP.pack(&Content { manifests: manifests.to_vec(), ..Content::default() }, values, "x")
+            .unwrap()
+    }
+
+    #[test]
+    fn large_values_and_large_manifests_each_come_back_and_fit_in_their_secrets() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut noise =
+            || String::from_iter(std::iter::repeat_with(|| rng.alphanumeric()).take(1 << 20));
+        let (manifests, values) =
+            ([json!(noise())], Values { given: json!(noise()), defaults: json!({}) });
+        let packed = pack(&manifests, Some(&values));
+        let whole = [vec![SHOP.head_manifest(&packed, 1)], SHOP.parts(&packed)].concat();
+        assert!(
+            read(&whole).unwrap() == manifests
+                && SHOP.values(&whole[0], 1).unwrap() == Some(values)
+        );
+        assert!(whole.iter().all(|it| it["data"].to_string().len() / 4 * 3 < 1 << 20));
     }
 
     #[test]
@@ -245,7 +321,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let noise: String = std::iter::repeat_with(|| rng.alphanumeric()).take(3 << 20).collect();
         let manifests = [json!({"data": noise}), json!({"a": 1})];
-        let packed = SHOP.pack(&manifests, "x").unwrap();
+        let packed = pack(&manifests, None);
         let whole = [vec![SHOP.head_manifest(&packed, 1)], SHOP.parts(&packed)].concat();
         assert!(whole.len() == 3 && read(&whole).unwrap() == manifests);
 
@@ -272,7 +348,7 @@ mod tests {
 
     #[test]
     fn no_more_is_unpacked_than_it_states() {
-        let mut packed = SHOP.pack(&[json!({"data": "x".repeat(1000)})], "x").unwrap();
+        let mut packed = pack(&[json!({"data": "x".repeat(1000)})], None);
         packed.content.extend(10_u32.to_le_bytes());
         packed.header.sha256 = hex::encode(Sha256::digest(&packed.content));
         assert!(read(&[SHOP.head_manifest(&packed, 1)]).unwrap_err().message.contains("damaged"));

@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use chary_api::bundle::{Bundle, IgnoreRule};
 use chary_cluster::{Prerequisites, ReadOnlyCluster, defined_by};
-use chary_plan::kubernetes::annotations::Occasion;
+use chary_plan::kubernetes::hook::Usage;
 use chary_plan::kubernetes::{self, Keep, annotations, autoscaler};
-use chary_plan::{Desired, Failure, Path, Pattern, Ref, RolloutStep};
+use chary_plan::{Desired, Failure, Hook, Pattern, Ref, RolloutStep, Stage};
 use serde_json::{Value, json};
 
+use super::origin::Origin;
+use super::revision::Content;
 use crate::object::manifest::{ignored, placed};
 
 /// The bytes that the inventory may take of the 1.5 MiB that etcd allows an object. The rest is for claims, plan and
@@ -19,9 +21,10 @@ const ENTRY_BYTES: usize = 150;
 
 pub(super) struct Targets {
     pub desired: Vec<Desired>,
+    /// The hooks of all occasions.
+    pub hooks: Vec<Hook>,
     pub prerequisites: Prerequisites,
-    /// The manifests that are not applied: those marked to be skipped, and hooks for anything but an install or an
-    /// upgrade.
+    /// The manifests that are not applied: those marked to be skipped, and hooks that no rollout runs, such as tests.
     pub left_out: Vec<Ref>,
 }
 
@@ -35,78 +38,85 @@ impl Targets {
 
 pub(super) async fn targets(
     bundle: &Bundle,
-    mut manifests: Vec<Value>,
+    Content { manifests, origin }: Content,
     cluster: &ReadOnlyCluster,
 ) -> Result<Targets, Failure> {
     let (spec, status) = (&bundle.spec, bundle.status.as_ref());
     let home = bundle.metadata.namespace.as_deref().unwrap_or_default();
     let inventory = status.map(|it| it.common.inventory()).unwrap_or_default();
-    let is_first = spec.revision.is_some() && status.is_none_or(|it| it.applied_revision.is_none());
-    let occasion = if is_first { Occasion::Install } else { Occasion::Upgrade };
-    let left_out: Vec<_> = manifests.extract_if(.., |it| annotations::is_left_out(it)).collect();
-    if manifests.is_empty() {
-        return Err(Failure::invalid(
-            "it has only hooks that are left out; to remove all, delete the Bundle",
-        ));
-    }
+    let origin = origin.refined_by(&manifests);
     let rule = |(index, rule): (usize, &IgnoreRule)| {
         ignored(&rule.paths, &format!("spec.ignore[{index}].paths"))
     };
     let paths: Vec<Vec<Pattern>> =
         spec.ignore.iter().enumerate().map(rule).collect::<Result<_, _>>()?;
     let recorded: Vec<_> = inventory.iter().map(|it| json!(it.at)).collect();
-    let scopes = cluster.scopes(manifests.iter().chain(&recorded).chain(&left_out).collect()).await;
-    let left_out =
-        left_out.iter().map(|it| scopes.locate(kubernetes::identity(it), home)).collect();
+    let scopes = cluster.scopes(manifests.iter().chain(&recorded).collect()).await;
 
-    let (mut desired, mut seen) = (Vec::new(), HashMap::new());
+    let (mut desired, mut hooks, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    let mut seen = HashMap::new();
     for manifest in manifests {
         let at = scopes.locate(kubernetes::identity(&manifest), home);
+        let usage = Usage::of(&manifest);
+        if matches!(usage, Usage::Skipped | Usage::Unused) {
+            left_out.push(at);
+            continue;
+        }
         let rules = spec.ignore.iter().zip(&paths).filter(|(rule, _)| covers(rule, &at));
         let ignore = rules.flat_map(|(_, paths)| paths.clone()).collect();
-        let target =
-            one(manifest, &at, ignore, occasion).map_err(|failure| failure.context(&at))?;
-        match seen.insert(at.unversioned(), target.doc.clone()) {
-            None => desired.push(target),
-            Some(first) if first.expose() == target.doc.expose() => {}
-            Some(_) => {
+        let target = one(manifest, &at, ignore, &origin).map_err(|failure| failure.context(&at))?;
+        match (seen.insert((at.unversioned(), usage.events()), target.doc.clone()), usage) {
+            (None, Usage::Hook(rules)) => hooks.push(Hook { desired: target, rules }),
+            (None, _) => desired.push(target),
+            (Some(first), _) if first.expose() == target.doc.expose() => {}
+            (Some(_), _) => {
                 return Err(Failure::invalid(format!(
                     "{at} is in it twice, and the two differ; remove one"
                 )));
             }
         }
     }
+    if desired.is_empty() && hooks.is_empty() {
+        return Err(Failure::invalid(
+            "it has only hooks that are left out; to remove all, delete the Bundle",
+        ));
+    }
     leave_replicas_to_autoscalers(&mut desired);
-    put_crds_before_their_objects(&mut desired);
-    let has_pre_hooks = desired.iter().any(|it| it.stage.step == RolloutStep::PreHooks);
-    desired.iter_mut().for_each(|it| it.stage_if_new = it.stage.if_new(has_pre_hooks));
-    let all: HashSet<_> =
-        seen.into_keys().chain(inventory.iter().map(|it| it.at.unversioned())).collect();
+    put_crds_before_their_objects(&mut desired, &hooks);
+    let recorded = inventory.iter().map(|it| it.at.unversioned());
+    let all: HashSet<_> = seen.into_keys().map(|(at, _)| at).chain(recorded).collect();
     check_room(all.iter())?;
-    let prerequisites = Prerequisites::of(desired.iter().map(|it| &it.at), scopes);
-    Ok(Targets { desired, prerequisites, left_out })
+    let given = desired.iter().chain(hooks.iter().map(|hook| &hook.desired));
+    let prerequisites = Prerequisites::of(given.map(|it| &it.at), scopes);
+    Ok(Targets { desired, hooks, prerequisites, left_out })
 }
 
 fn one(
     manifest: Value,
     at: &Ref,
-    mut ignore: Vec<Pattern>,
-    occasion: Occasion,
+    ignore: Vec<Pattern>,
+    origin: &Origin,
 ) -> Result<Desired, Failure> {
-    let (stage, allowed) =
-        (annotations::stage(&manifest, occasion)?, annotations::allowed_in_bundle(&manifest)?);
-    if annotations::is_written_once(&manifest) {
-        ignore.extend(["data", "stringData"].map(|field| Path::of([field]).into()));
-    }
-    Ok(Desired { ignore, stage, allowed, ..Desired::new(at.clone(), placed(manifest, at)?) })
+    Ok(Desired {
+        ignore,
+        stage: annotations::stage(&manifest)?,
+        allowed: annotations::allowed_in_bundle(&manifest)?,
+        doubt: origin.doubt(at, &manifest),
+        ..Desired::new(at.clone(), placed(manifest, at)?)
+    })
 }
 
 /// A pre-hook or an earlier wave may use a field or a version that only the changed CRD has.
-fn put_crds_before_their_objects(desired: &mut [Desired]) {
+fn put_crds_before_their_objects(desired: &mut [Desired], hooks: &[Hook]) {
+    let pre_hooks = hooks.iter().filter(|hook| hook.rules.is_pre_hook());
+    let pre_hooks =
+        pre_hooks.map(|hook| (&hook.desired.at, Stage::of_hook(RolloutStep::PreHooks, 0)));
     let mut earliest = HashMap::new();
-    for Desired { at, stage, .. } in desired.iter().filter(|it| kubernetes::is_custom(&it.at)) {
-        let first = earliest.entry((at.api_version.clone(), at.kind.clone())).or_insert(*stage);
-        *first = (*first).min(*stage);
+    for (at, stage) in desired.iter().map(|it| (&it.at, it.stage)).chain(pre_hooks) {
+        if kubernetes::is_custom(at) {
+            let first = earliest.entry((at.api_version.clone(), at.kind.clone())).or_insert(stage);
+            *first = stage.min(*first);
+        }
     }
     for crd in desired {
         let mut uses =

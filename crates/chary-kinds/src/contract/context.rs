@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chary_api::status::Status;
 use chary_client::{Effect, IndexReader, Indexed, Reader, RequestObserver, Waker};
 use chary_cluster::{KubeTarget, Owner, ReadOnlyCluster};
-use chary_plan::{Claim, Failure, Fingerprinter, Inventory, Reason, Ref, Scrubber};
+use chary_plan::{Claim, Failure, Fingerprinter, Inventory, Reason, Ref, Scrubber, kubernetes};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde_json::Value;
@@ -149,6 +149,17 @@ impl dyn Context + '_ {
     /// Cheaper than [`get`](Self::get): the operator makes no request while the object does not change.
     pub async fn exists(&self, at: &Ref) -> Result<bool, Failure> {
         Ok(self.cluster().exists(&self.base().reader, at).await?)
+    }
+
+    /// Whether the resource's own namespace is being deleted. This is a plain read, which no watch follows.
+    pub async fn is_namespace_terminating(&self) -> Result<bool, Failure> {
+        let Some(name) = &self.id().namespace else { return Ok(false) };
+        let at = Ref::new("v1", "Namespace", None, name);
+        match self.cluster().get(&Reader::default(), &at).await {
+            // Only the user of a preview can lack this right.
+            Err(error) if error.is_missing_right() => Ok(false),
+            namespace => Ok(namespace?.as_ref().is_none_or(kubernetes::is_terminating)),
+        }
     }
 
     /// A whole collection of this cluster, to look up by key.

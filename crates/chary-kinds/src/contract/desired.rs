@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chary_plan::kubernetes::Keep;
-use chary_plan::{Claim, Desired, Ref, Review, Step, Target, Unhealthy};
+use chary_plan::{Claim, Desired, Ref, Review, RolloutRequest, Step, Target, Unhealthy};
 
 type Reviewer = dyn Fn(&Step) -> Review + Send + Sync;
 
@@ -27,6 +27,8 @@ pub struct DesiredState {
     pub planned_with: Option<Arc<dyn Target>>,
     /// Lets the kind judge each predicted create, adoption or update, for example to ask for approval.
     pub review: Option<Box<Reviewer>>,
+    /// For a Bundle: its hooks, and what decides which of them run.
+    pub rollout: Option<RolloutRequest>,
     pub cache: CacheScope,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_plan::{Failure, PruneRule, Ref, Target};
+use chary_plan::{Failure, Goal, PruneRule, Ref, Target};
 use serde_json::Value;
 
 use super::{
@@ -60,6 +60,18 @@ pub trait Kind: Send + Sync {
         Ok(Default::default())
     }
 
+    /// What the resource wants while it is being deleted, which is at most that its hooks run.
+    async fn desired_in_deletion(
+        &self,
+        _connection: &Self::Connection,
+        _context: &dyn Context,
+    ) -> Result<DesiredState, Failure>
+    where
+        Self: Sized,
+    {
+        Ok(DesiredState::default())
+    }
+
     /// The resource's health, and the kind's own status. It also runs after a failure, but not while suspended.
     async fn report(
         &self,
@@ -91,6 +103,11 @@ pub trait Kind: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether the resource's deletion has hooks to run.
+    fn has_delete_hooks(&self) -> bool {
+        false
+    }
+
     /// What must be done when the resource is deleted, before any target is, and whatever the deletion policy.
     async fn before_deletion(&self, _context: &dyn Context) -> Option<ObjectRelease> {
         None
@@ -118,7 +135,11 @@ pub trait DynKind: Send + Sync {
     async fn connect(&mut self, context: &dyn Context) -> Result<(), Failure>;
 
     /// `None` unless the resource is connected to a Target.
-    async fn desired(&mut self, context: &dyn Context) -> Result<Option<DesiredState>, Failure>;
+    async fn desired(
+        &mut self,
+        context: &dyn Context,
+        goal: Goal,
+    ) -> Result<Option<DesiredState>, Failure>;
 
     async fn report(&mut self, result: &PlanResult, context: &dyn Context) -> Report;
 }
@@ -149,8 +170,15 @@ impl<K: Kind> DynKind for Erased<K> {
         Ok(())
     }
 
-    async fn desired(&mut self, context: &dyn Context) -> Result<Option<DesiredState>, Failure> {
+    async fn desired(
+        &mut self,
+        context: &dyn Context,
+        goal: Goal,
+    ) -> Result<Option<DesiredState>, Failure> {
         let Some((_, connection)) = &self.connected else { return Ok(None) };
+        if goal == Goal::Deletion {
+            return self.kind.desired_in_deletion(connection, context).await.map(Some);
+        }
         let (desired, reading) = self.kind.desired(connection, context).await?;
         self.reading = reading;
         Ok(Some(desired))

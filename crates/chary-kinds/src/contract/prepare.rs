@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use chary_apply::{observe, observe_hooks};
 use chary_plan::{
-    ChangeSet, Failure, Goal, Inventory, Observation, Observed, Policy, Step, Target,
+    ChangeSet, Failure, Goal, Inventory, Observation, Observed, Policy, Step, Target, plan_rollout,
 };
+
+use futures::StreamExt;
 
 use super::{Context, DesiredState, DynKind, Kind};
 
@@ -15,18 +18,14 @@ pub struct Wanted {
     pub policy: Policy,
 }
 
-/// Asks the kind where its targets are and what it wants there. In a deletion it wants nothing.
-/// `None` if the kind has no targets.
+/// Asks the kind where its targets are and what it wants there. `None` if the kind has no targets.
 pub async fn prepare(
     kind: &mut dyn DynKind,
     context: &dyn Context,
     goal: Goal,
 ) -> Result<Option<Wanted>, Failure> {
     kind.connect(context).await?;
-    let desired = match goal {
-        Goal::Converge => kind.desired(context).await?,
-        Goal::Deletion => Some(DesiredState::default()),
-    };
+    let desired = kind.desired(context, goal).await?;
     let Some((target, desired)) = kind.target().zip(desired) else { return Ok(None) };
     let mut policy = policy_for(kind.kind(), &context.inventory(), goal);
     policy.kept = desired.kept.iter().collect();
@@ -50,7 +49,15 @@ impl Wanted {
         &**self.desired.planned_with.as_ref().unwrap_or(&self.target)
     }
 
-    /// Plans from what was `observed`, with the kind's review of each prediction, and looks at what would be lost.
+    /// Reads every target, and plans.
+    pub async fn observe_and_plan(&self, inventory: &Inventory) -> ChangeSet {
+        let (target, desired) = (self.planning_target(), &self.desired.targets);
+        let targets = observe(target, desired, inventory, &self.policy).collect().await;
+        self.plan(Observed { place: target.place(), targets }, inventory).await
+    }
+
+    /// Plans from what was `observed` of the targets, with the kind's review of each prediction. It reads the hooks
+    /// that are due, and looks at what would be lost.
     pub async fn plan(&self, mut observed: Observed, inventory: &Inventory) -> ChangeSet {
         for desired in &self.desired.targets {
             if let Some(judge) = &self.desired.review
@@ -65,7 +72,16 @@ impl Wanted {
                 });
             }
         }
-        let draft = chary_plan::plan(&self.desired.targets, &observed, inventory, &self.policy);
+        let (desired, policy) = (&self.desired.targets, &self.policy);
+        let rollout = self.desired.rollout.as_ref();
+        let mut hooks = None;
+        if let Some(schedule) =
+            rollout.and_then(|it| it.schedule(desired, &observed, inventory, policy))
+        {
+            let observations = observe_hooks(self.planning_target(), &schedule, inventory).await;
+            hooks = Some((schedule, observations));
+        }
+        let draft = plan_rollout(desired, &observed, inventory, policy, hooks);
         drop(observed);
         chary_apply::finish(draft, self.planning_target()).await
     }

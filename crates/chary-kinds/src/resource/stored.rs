@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use chary_api::bundle::{ADOPTED_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION, RETRY_ANNOTATION};
 use chary_api::common::Common;
 use chary_api::status::{Condition, InventoryEntry, Status};
 use chary_api::{
@@ -42,6 +43,8 @@ pub struct Stored {
     pub reconcile: Option<String>,
     /// The Bundle that may take over this resource's targets.
     pub hands_over_to: Option<ResourceId>,
+    /// The annotations that only a Bundle reads.
+    of_bundle: BTreeMap<String, String>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
     /// Cached, because a resource with many dependencies asks each of them whenever one of them changes.
@@ -74,7 +77,9 @@ impl Stored {
         let approver = annotations.get(APPROVER_ANNOTATION).zip(approval.as_ref());
         let approver =
             approver.and_then(|(by, id)| Some(by.strip_prefix(id)?.strip_prefix(' ')?.into()));
+        let of_bundle = [ADOPTED_ANNOTATION, RETRY_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION];
         Self {
+            of_bundle: of_bundle.iter().filter_map(|key| annotations.remove_entry(*key)).collect(),
             approver,
             hands_over_to,
             id: ResourceId::new(
@@ -189,10 +194,12 @@ impl Stored {
     pub fn asks_the_same(&self, other: &Self) -> bool {
         (&self.uid, self.generation, &self.deleted, &self.approval, &self.reconcile)
             == (&other.uid, other.generation, &other.deleted, &other.approval, &other.reconcile)
+            && self.of_bundle == other.of_bundle
             && self.is_orphaning() == other.is_orphaning()
     }
 
-    /// The typed resource. Its metadata has no labels or annotations, and its status no unreadable field.
+    /// The typed resource. Its metadata has no labels and only the annotations that a kind reads, and its status
+    /// has no unreadable field.
     pub fn parse<K: DeserializeOwned>(&self) -> Result<K, Failure> {
         let read = |status: Option<&RawValue>| serde_json::from_str::<K>(&self.text(status)).ok();
         let status = self.status.as_deref();
@@ -234,6 +241,7 @@ impl Stored {
             generation: Some(self.generation),
             creation_timestamp: self.created.clone(),
             deletion_timestamp: self.deleted.clone(),
+            annotations: Some(self.of_bundle.clone()),
             ..ObjectMeta::default()
         };
         serde_json::to_string(&Whole { metadata, spec: self.spec.as_deref(), status })

@@ -27,6 +27,8 @@ pub(super) struct OperatorContext {
     /// The spec's policy, with the mode of `--observe-only` if that is set.
     pub policy: ResourcePolicy,
     pub is_forced_to_observe: bool,
+    /// Whether the resource came with Chary's finalizer and without a status, as from a backup.
+    pub has_lost_status: bool,
     cached_reads: Mutex<Vec<Arc<CachedRead>>>,
     /// The other cluster that holds the resource's targets, with the digest of its kubeconfig.
     target_cluster: Mutex<Option<(String, Cluster)>>,
@@ -39,6 +41,7 @@ pub(super) struct Retained {
     watches: Option<Arc<WatchSet>>,
     kept: TypeMap,
     _cached_reads: Vec<Arc<CachedRead>>,
+    has_lost_status: Option<bool>,
 }
 
 /// Keeps a connection to another cluster open between two reconciles.
@@ -69,12 +72,16 @@ impl OperatorContext {
             ..ContextBase::new(runtime.environment.clone(), stored, of_spec.interval)
         };
         base.kept_before.take_all(&last.kept);
+        // Only the first reconcile can tell: after it, the finalizer may be the operator's own doing.
+        let has_lost_status = last.has_lost_status.unwrap_or(base.stored.has_finalizer())
+            && base.status.observed_generation < Some(1);
         Self {
             base,
             runtime,
             key,
             policy: ResourcePolicy { mode, ..of_spec },
             is_forced_to_observe: mode != of_spec.mode,
+            has_lost_status,
             cached_reads: Mutex::default(),
             target_cluster: Mutex::default(),
             awaits_dependency: AtomicBool::new(false),
@@ -83,7 +90,12 @@ impl OperatorContext {
 
     pub fn into_retained(self) -> Retained {
         let watches = Some(self.base.reader.watches().clone());
-        Retained { watches, kept: self.base.kept, _cached_reads: self.cached_reads.into_inner() }
+        Retained {
+            watches,
+            kept: self.base.kept,
+            _cached_reads: self.cached_reads.into_inner(),
+            has_lost_status: Some(self.has_lost_status),
+        }
     }
 
     /// The reads that kinds have too.

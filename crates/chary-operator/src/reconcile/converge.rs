@@ -76,6 +76,7 @@ async fn claim_and_apply(
     pass: Pass,
 ) -> Result<Ended, Interrupt> {
     wanted.policy.mode = context.policy.mode;
+    wanted.policy.has_lost_status = context.has_lost_status;
     drift.reset_unless(digest(&wanted, context));
     let inventory = executor.inventory();
     let claims = claims::expected(&*wanted.target, &wanted.desired, &inventory);
@@ -112,6 +113,9 @@ async fn apply(
     let (mut rest, mut recheck) = (ChangeSet::default(), None::<Duration>);
     for _ in 0..ROUNDS {
         let inventory = executor.inventory();
+        if let Some(request) = &mut wanted.desired.rollout {
+            request.history.last.clone_from(&executor.status().rollout);
+        }
         claims::retain_lost(context, &*wanted.target, &inventory, &mut wanted.policy);
         wanted.policy.backing_off = TargetSet::default();
         for (at, left) in drift.waiting(Instant::now()) {
@@ -167,14 +171,17 @@ fn digest(wanted: &Wanted, context: &OperatorContext) -> u64 {
 }
 
 fn waits_for_another(change: &Change) -> bool {
-    matches!(change.state(), State::Waiting(_) | State::Held { by: Hold::Queued(_), .. })
+    // Whether a hook that was written is done shows only in the next plan.
+    let is_written_hook = change.is_hook() && change.is_in_sync() && change.settled().is_none();
+    is_written_hook
+        || matches!(change.state(), State::Waiting(_) | State::Held { by: Hold::Queued(_), .. })
 }
 
 /// `known` is the inventory from before the reconcile. Creating a target that was never in it is no repair.
 fn note_repairs(done: &[Done], known: &Inventory, drift: &mut DriftBackoff) {
     for Done { plan, .. } in done {
         let is_update = plan.action == Action::Update && !plan.adopt;
-        if !matches!(plan.action, Action::Delete | Action::Release)
+        if !matches!(plan.action, Action::Delete | Action::Release | Action::Run)
             && (is_update || known.get(&plan.at).is_some())
         {
             drift.repaired(&plan.at, Instant::now());

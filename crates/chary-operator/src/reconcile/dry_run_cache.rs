@@ -13,7 +13,7 @@ use chary_kinds::{CacheScope, DesiredState, Wanted};
 use chary_plan::kubernetes::job;
 use chary_plan::{
     Basis, Desired, Fingerprinter, Inventory, Live, Mark, Mode, Observation, Observed, Record, Ref,
-    Settled,
+    Settled, TargetSet,
 };
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -59,12 +59,15 @@ impl DryRunCache {
         let (hmac, circumstances) = (context.key.clone(), context.circumstances());
         let digest =
             |it: &Desired| (it.at.clone(), cache_key::of_desired(&hmac, &circumstances, it));
+        // A hook's read or write of the same resource would make its watch vouch for an entry that is outdated.
+        let hooks = state.rollout.iter().flat_map(|it| &it.hooks);
+        let hooks: TargetSet = hooks.map(|hook| &hook.desired.at).collect();
+        let digests =
+            || state.targets.iter().filter(|it| !hooks.contains(&it.at)).map(digest).collect();
         let (desired, entries): (HashMap<_, _>, _) = match state.cache {
             CacheScope::Nothing => Default::default(),
-            CacheScope::DryRuns => (state.targets.iter().map(digest).collect(), Arc::default()),
-            CacheScope::ReadsAndDryRuns => {
-                (state.targets.iter().map(digest).collect(), context.reads().keep(Entries::default))
-            }
+            CacheScope::DryRuns => (digests(), Arc::default()),
+            CacheScope::ReadsAndDryRuns => (digests(), context.reads().keep(Entries::default)),
         };
         entries
             .0
@@ -122,10 +125,10 @@ impl DryRunCache {
         observed
     }
 
-    /// Adds the targets that were written, and the Jobs that have run and removed themselves.
+    /// Adds the targets that were written, and the Jobs that have run and are gone.
     pub(super) fn note_execution(&self, Execution { done, rest }: &Execution) {
         let written: HashSet<_> = done.iter().map(|it| &it.plan.at).collect();
-        for change in rest.changes.iter().filter(|it| it.is_in_sync()) {
+        for change in rest.changes.iter().filter(|it| it.is_in_sync() && !it.is_hook()) {
             let at = change.at();
             match (change.live(), change.settled(), self.desired.get(at)) {
                 (Some(live), ..) if written.contains(at) => {
@@ -157,9 +160,9 @@ impl DryRunCache {
     /// Remembers that `live` is as desired. Returns its summary, if the planner does not need its content.
     fn note(&self, at: &Ref, live: &Live, record: Option<&Record>) -> Option<Settled> {
         let (desired, key) = (self.desired.get(at)?.clone(), self.key(at, live, record));
-        // A Job that removes itself is kept whole, because the planner must record how it ends.
-        let is_summarised =
-            self.scope == CacheScope::ReadsAndDryRuns && !job::removes_itself(live.whole.expose());
+        // A Job is kept whole until the planner has recorded how it ended.
+        let is_summarised = self.scope == CacheScope::ReadsAndDryRuns
+            && (!job::is_job(at) || record.is_some_and(job::has_result));
         let settled = is_summarised.then(|| Settled::of(live));
         self.entries.0.lock().insert(at.clone(), Entry { desired, key, settled: settled.clone() });
         settled

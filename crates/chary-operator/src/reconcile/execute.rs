@@ -71,7 +71,7 @@ impl<'a> Executor<'a> {
         let (approved, id) = self.admit(changes).await?;
         let execution =
             execute(approved, target, &mut Intent { writer: &mut self.writer, claims }).await?;
-        self.set_inventory(&execution.rest.inventory);
+        store_progress(&execution.rest, &mut self.writer.status.common);
         self.events.extend(status::written(&execution.done));
         let has_used_approval = execution.done.iter().any(|done| done.was_approved);
         if let Some(id) = id.filter(|_| has_used_approval && strategy != Strategy::Application) {
@@ -131,7 +131,12 @@ impl<'a> Executor<'a> {
     }
 }
 
-/// The status as the executor's journal: the claims and each `Creating` are stored ahead of the writes.
+fn store_progress(set: &ChangeSet, status: &mut Status) {
+    status.set_inventory(&set.inventory);
+    status.rollout = set.begun_rollout().cloned().or(status.rollout.take());
+}
+
+/// The status as the executor's journal: the claims, the rollout and each `Creating` are stored ahead of the writes.
 struct Intent<'a> {
     writer: &'a mut StatusWriter,
     claims: &'a [Claim],
@@ -141,9 +146,9 @@ struct Intent<'a> {
 impl Journal for Intent<'_> {
     type Error = Interrupt;
 
-    async fn record_intent(&mut self, inventory: &Inventory) -> Result<(), Interrupt> {
+    async fn record_intent(&mut self, set: &ChangeSet) -> Result<(), Interrupt> {
         let status = &mut self.writer.status.common;
-        status.set_inventory(inventory);
+        store_progress(set, status);
         status.claims = claims::with(std::mem::take(&mut status.claims), self.claims);
         self.writer.save().await?;
         if !self.writer.is_still_asked() {

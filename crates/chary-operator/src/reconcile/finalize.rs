@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use chary_apply::observe_and_plan;
+use chary_api::bundle::NO_DELETE_HOOKS_ANNOTATION;
+use chary_apply::Execution;
 use chary_client::Cluster;
 use chary_kinds::{DynKind, Wanted, policy_for, prepare};
 use chary_plan::{
-    Change, DeletionPolicy, Failure, Goal, Inventory, Mode, Policy, Reason, Record, Ref, Unhealthy,
-    kubernetes,
+    Change, DeletionPolicy, Failure, Goal, Inventory, Mode, Policy, Reason, Record, Unhealthy,
 };
 use jiff::Timestamp;
 
@@ -82,7 +82,7 @@ async fn delete_targets(
     context: &OperatorContext,
     executor: &mut Executor<'_>,
 ) -> Result<Option<Ended>, Interrupt> {
-    let is_terminating = match is_namespace_terminating(context).await {
+    let is_terminating = match context.reads().is_namespace_terminating().await {
         Ok(is_terminating) => is_terminating,
         Err(failure) => return Ok(Some(waiting(failure))),
     };
@@ -100,7 +100,8 @@ async fn delete_targets(
         .filter(|it| !goes_anyway(it))
         .cloned()
         .collect();
-    let is_done = deletable.iter().next().is_none();
+    let runs_hooks = kind.kind().has_delete_hooks() && !is_terminating;
+    let is_done = deletable.iter().next().is_none() && !runs_hooks;
     if is_terminating && is_done {
         return Ok(None);
     }
@@ -131,27 +132,37 @@ async fn delete_targets(
     let recheck = (is_terminating && problem.is_some()).then_some(RECHECK_WHILE_TERMINATING);
     let ended = match problem {
         _ if context.policy.suspend => Some(Outcome::Suspended.into()),
-        problem => problem.map(|it| waiting(with_way_out(it, is_terminating))),
+        problem => problem
+            .map(|it| waiting(with_hooks_way_out(with_way_out(it, is_terminating), runs_hooks))),
     };
     Ok(ended.map(|ended| Ended { recheck, ..ended }))
 }
 
 /// Deletes the targets of `deletable`, and returns what keeps any of them from being gone.
 async fn delete(
-    Wanted { target, mut policy, .. }: Wanted,
+    mut wanted: Wanted,
     deletable: &Inventory,
     context: &OperatorContext,
     executor: &mut Executor<'_>,
 ) -> Result<Option<Unhealthy>, Interrupt> {
     let inventory = migration::inventory(context).unwrap_or_else(|| executor.inventory());
+    let Wanted { target, policy, .. } = &mut wanted;
     // The other targets stay in the inventory, in case the deletion policy is changed meanwhile.
     policy.kept =
         inventory.iter().map(|it| &it.at).filter(|at| deletable.get(at).is_none()).collect();
-    claims::retain_lost(context, &*target, deletable, &mut policy);
-    moves::spare_awaited(context, &*target, &[], &inventory, &mut policy).await?;
-    let changes = observe_and_plan(&*target, &[], &inventory, &policy).await;
-    let rest = executor.execute(&*target, changes, &[]).await?.rest;
-    Ok(Unhealthy::gravest(rest.changes.iter().filter_map(Change::problem)))
+    claims::retain_lost(context, &**target, deletable, policy);
+    moves::spare_awaited(context, &**target, &[], &inventory, policy).await?;
+    let changes = wanted.observe_and_plan(&inventory).await;
+    let Execution { done, rest } = executor.execute(&*wanted.target, changes, &[]).await?;
+    // What comes after a hook, or after the last delete, shows only in the next plan.
+    if !done.is_empty() && rest.changes.iter().any(Change::is_hook) {
+        (context.reads().base().waker)();
+    }
+    let problem = |change: &Change| match change.problem() {
+        None if change.is_hook() => change.health().err().map(|it| it.context(change.at())),
+        problem => problem,
+    };
+    Ok(Unhealthy::gravest(rest.changes.iter().filter_map(problem)))
 }
 
 fn log_left_behind(context: &OperatorContext, deletable: &Inventory, now: &Inventory) {
@@ -184,10 +195,15 @@ fn outlive_dependents(context: &OperatorContext) -> Result<(), Failure> {
     ))
 }
 
-async fn is_namespace_terminating(context: &OperatorContext) -> Result<bool, Failure> {
-    let Some(name) = &context.id().namespace else { return Ok(false) };
-    let namespace = context.runtime.cluster.get(&Ref::new("v1", "Namespace", None, name)).await?;
-    Ok(namespace.as_ref().is_none_or(kubernetes::is_terminating))
+fn with_hooks_way_out(problem: Unhealthy, runs_hooks: bool) -> Unhealthy {
+    let way_out = format!(
+        "To delete it without its hooks, annotate it {NO_DELETE_HOOKS_ANNOTATION}=true, as `chary bundle delete --no-hooks` does"
+    );
+    if runs_hooks {
+        problem.map_message(|message| format!("{message}. {way_out}"))
+    } else {
+        problem
+    }
 }
 
 fn with_way_out(problem: Unhealthy, is_namespace_terminating: bool) -> Unhealthy {

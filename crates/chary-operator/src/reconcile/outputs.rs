@@ -6,7 +6,7 @@ use chary_apply::{Done, Journal, execute, observe_and_plan};
 use chary_cluster::Dependents;
 use chary_kinds::{Output, OutputContent};
 use chary_plan::{
-    Action, DeletionPolicy, Desired, Doc, Failure, Health, Inventory, Path, Policy, Record, Ref,
+    Action, ChangeSet, DeletionPolicy, Desired, Doc, Failure, Health, Path, Policy, Record, Ref,
     Rollout, Unhealthy,
 };
 use secrecy::ExposeSecret;
@@ -46,7 +46,7 @@ struct LeaseOnly<'a>(&'a Runtime);
 impl Journal for LeaseOnly<'_> {
     type Error = Failure;
 
-    async fn record_intent(&mut self, _: &Inventory) -> Result<(), Failure> {
+    async fn record_intent(&mut self, _: &ChangeSet) -> Result<(), Failure> {
         self.check_may_go_on()
     }
 

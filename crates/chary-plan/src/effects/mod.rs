@@ -4,6 +4,7 @@ mod data;
 mod network;
 mod rbac;
 mod restarts;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::secrets::Doubt;
 use crate::{Action, Path, ResourcePlan};
 
 /// A consequence of a change that a reviewer should know of. The variants go from the worst to the mildest.
@@ -19,6 +21,7 @@ use crate::{Action, Path, ResourcePlan};
 #[serde(rename_all = "camelCase")]
 pub enum Effect {
     DeletesData,
+    ReplacesSecret,
     WidensAccess,
     RestartsPods,
 }
@@ -27,6 +30,7 @@ impl Effect {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::DeletesData => "deletesData",
+            Self::ReplacesSecret => "replacesSecret",
             Self::WidensAccess => "widensAccess",
             Self::RestartsPods => "restartsPods",
         }
@@ -52,6 +56,7 @@ impl Effects {
         let change = Change { plan, before, after };
         let mut causes = BTreeMap::from([
             (Effect::DeletesData, data::losses(&change)),
+            (Effect::ReplacesSecret, secrets::cause(plan).into_iter().collect()),
             (Effect::WidensAccess, [rbac::gains(&change), network::openings(&change)].concat()),
             (Effect::RestartsPods, restarts::cause(&change).into_iter().map(Into::into).collect()),
         ]);
@@ -94,7 +99,7 @@ impl Change<'_> {
 
     /// Whether the live object is deleted, by a delete or by a replacement.
     fn deletes(&self) -> bool {
-        matches!(self.plan.action, Action::Delete | Action::Replace)
+        self.plan.deletes_live()
     }
 
     /// Whether the plan shows a change at or below `field`. Comparing the revisions would also find changes that the

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::annotations::{PRUNE, is_written_once};
+use super::annotations::PRUNE;
+use super::hook::is_written_once;
 use crate::{Managers, Path};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";
@@ -68,9 +69,10 @@ impl Keep {
         first_mark(object, &CONFIRMED).or(of_retirement).map(Self::UnlessApproved)
     }
 
-    /// As [`of`](Self::of), by Helm's own annotation alone.
+    /// As [`of`](Self::of), for `helm upgrade`. Unlike an uninstall, that reads its annotation in lower case only.
     pub fn by_helm(object: &Value) -> Option<Self> {
-        first_mark(object, &[(HELM_POLICY, "keep")]).map(Self::Always)
+        let is_kept = object["metadata"]["annotations"][HELM_POLICY] == "keep";
+        is_kept.then(|| Self::Always(format!("it is marked {HELM_POLICY}: keep")))
     }
 }
 

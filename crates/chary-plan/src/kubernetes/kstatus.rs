@@ -2,10 +2,16 @@
 
 use serde_json::Value;
 
+use super::job;
 use crate::{Failure, Health, Unhealthy, kubernetes};
 
 pub fn health(object: &Value) -> Health {
     let view = View(object);
+    let at = kubernetes::identity(object);
+    // A Job keeps its result while its time to live removes it.
+    if job::is_job(&at) && view.has_job_ended() {
+        return view.job();
+    }
     require(!kubernetes::is_terminating(object), || "it is being deleted".into())?;
     let observed = &object["status"]["observedGeneration"];
     require(!observed.is_i64() || *observed == object["metadata"]["generation"], || {
@@ -13,7 +19,6 @@ pub fn health(object: &Value) -> Health {
     })?;
     view.refuse("Stalled", "True", stalled)?;
     view.refuse("Reconciling", "True", progressing)?;
-    let at = kubernetes::identity(object);
     match (at.group(), at.kind.as_str()) {
         ("apps", _) if observed.is_null() && at.kind != "ControllerRevision" => {
             Err(progressing(NOT_SEEN.into()))
@@ -32,7 +37,7 @@ pub fn health(object: &Value) -> Health {
         ("", "Pod") if object["status"]["phase"] == "Failed" => {
             Err(stalled("the pod has failed".into()))
         }
-        ("", "Pod") if kubernetes::annotations::is_run(object) => {
+        ("", "Pod") if kubernetes::hook::is_hook(object) => {
             Err(progressing("the pod is a hook, and has not succeeded yet".into()))
         }
         ("", "Pod") => view.expect("Ready"),
@@ -48,11 +53,6 @@ pub fn health(object: &Value) -> Health {
             progressing,
         )),
     }
-}
-
-/// A Job's health, whether or not it is being deleted.
-pub fn job_result(job: &Value) -> Health {
-    View(job).job()
 }
 
 const NOT_SEEN: &str = "its controller has not seen this generation yet";
@@ -137,6 +137,10 @@ impl View<'_> {
         require(self.count("updatedReplicas") >= to_update, || {
             format!("updatedReplicas is {} of {to_update}", self.count("updatedReplicas"))
         })
+    }
+
+    fn has_job_ended(&self) -> bool {
+        ["Complete", "Failed"].iter().any(|type_| self.condition(type_, "True").is_some())
     }
 
     /// A Job is healthy only once it is complete, since whatever waits for it needs its result. kstatus is content once

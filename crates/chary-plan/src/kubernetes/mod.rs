@@ -4,6 +4,7 @@ pub mod annotations;
 pub mod autoscaler;
 mod contents;
 mod defaults;
+pub mod hook;
 pub mod job;
 mod keep;
 pub mod kstatus;
@@ -20,9 +21,9 @@ pub use self::defaults::Defaults;
 pub use self::keep::Keep;
 pub use self::notes::Notes;
 pub use self::previous_owner::{INSTANCE_LABEL, PreviousOwner};
-pub use self::secrets::check_unmasked;
 pub(crate) use self::secrets::copies;
 use self::secrets::sensitive_paths;
+pub use self::secrets::{check_unmasked, fold_string_data};
 use crate::{Doc, Lookup, Path, PathError, Pattern, Ref, Segment};
 
 /// The text that is shown for a value which the server picks anew on every apply, such as a Service's cluster IP.
@@ -139,6 +140,16 @@ pub(crate) fn with_secrets_marked(doc: Doc) -> Doc {
     let doc = doc.masking(sensitive);
     let copies = copies(&doc, &doc);
     doc.masking(copies)
+}
+
+/// The [`content`] of a manifest, with a Secret's `stringData` in `data`, as the server would store it.
+pub(crate) fn as_it_is_stored(manifest: &Doc) -> Doc {
+    let mut object = manifest.expose().clone();
+    // The server refuses a `stringData` that cannot be folded, and the plan shows that refusal.
+    if fold_string_data(&mut object).is_err() {
+        object = manifest.expose().clone();
+    }
+    content(&object).masking(manifest.sensitive().to_vec())
 }
 
 /// `object` without `status` and the server's bookkeeping: the part that a plan compares.

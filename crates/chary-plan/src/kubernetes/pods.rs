@@ -36,15 +36,34 @@ pub fn selector(workload: &Value) -> Option<String> {
 /// What keeps a Pod from running, in words that stay the same from one try of the kubelet to the next.
 /// They quote nothing that a container wrote.
 pub fn obstacle(pod: &Value) -> Option<String> {
+    let status = &pod["status"];
+    if status["phase"] == "Failed" {
+        return exit_code(pod);
+    }
     if kubernetes::is_terminating(pod) {
         return None;
     }
-    let status = &pod["status"];
     let unschedulable = items(&status["conditions"])
         .find(|it| it["type"] == "PodScheduled" && it["reason"] == "Unschedulable")
         .map(|it| format!("Unschedulable: {}", text(&it["message"])));
     let containers = items(&status["initContainerStatuses"]);
     unschedulable.or(containers.chain(items(&status["containerStatuses"])).find_map(of_container))
+}
+
+/// The first container of `pod` that has exited with an error, now or before a restart.
+pub fn exit_code(pod: &Value) -> Option<String> {
+    let status = &pod["status"];
+    items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"])).find_map(
+        |it| {
+            let mut ends =
+                [&it["lastState"], &it["state"]].into_iter().map(|state| &state["terminated"]);
+            let ended =
+                ends.find(|ended| ended["exitCode"].as_i64().is_some_and(|code| code != 0))?;
+            let (name, code, reason) =
+                (text(&it["name"]), &ended["exitCode"], text(&ended["reason"]));
+            Some(format!("container {name} ended with exit code {code} ({reason})"))
+        },
+    )
 }
 
 /// Why the workload's controller cannot make Pods, as under a quota.

@@ -127,6 +127,31 @@ pub fn check_unmasked(manifest: &Doc, live: Option<&Value>) -> Result<(), Failur
     }
 }
 
+/// Moves a Secret's `stringData` into `data`, as the server does. Any other object stays as it is.
+pub fn fold_string_data(secret: &mut Value) -> Result<(), Failure> {
+    if !super::is_secret(secret) {
+        return Ok(());
+    }
+    let entries = match Path::of(["stringData"]).remove(secret) {
+        None | Some(Value::Null) => return Ok(()),
+        Some(Value::Object(entries)) => entries,
+        Some(_) => return Err(Failure::invalid("stringData must be a map of strings")),
+    };
+    for (key, value) in entries {
+        let not_text = || {
+            Failure::invalid(format!(
+                "{} must be a string; quote it",
+                Path::of(["stringData", &key])
+            ))
+        };
+        // A template leaves a null for an empty value, and the server reads it as one.
+        let text = value.as_str().or(value.is_null().then_some(""));
+        let encoded = BASE64_STANDARD.encode(text.ok_or_else(not_text)?);
+        Path::of(["data", &key]).set(secret, encoded.into())?;
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

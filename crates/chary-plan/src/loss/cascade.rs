@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Listing, Neighbor, Scope, Survey};
-use crate::{Action, Change, Failure, Reason, Strategy, kubernetes};
+use crate::{Change, Failure, Reason, Strategy, kubernetes};
 
 /// Works out what Kubernetes' garbage collector and namespace controller would delete after a plan's own deletes.
 pub(crate) struct Cascade<'a> {
@@ -112,7 +112,7 @@ impl<'a> Cascade<'a> {
                 Scope::StoredObjects { .. } => {
                     // For a narrowed schema, objects that the plan deletes count too: the schema applies first, and the
                     // deletes may never be reached.
-                    let is_narrowed = change.plan().action == Action::Update;
+                    let is_narrowed = !change.plan().deletes_live();
                     let objects = listing.objects.iter().filter(|it| is_narrowed || self.stays(it));
                     taken.contents = Casualties { objects: objects.collect(), unknown };
                 }

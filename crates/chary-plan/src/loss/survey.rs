@@ -68,8 +68,10 @@ impl Scope {
         };
         let (plan, object) = (change.plan(), live.whole.expose());
         match plan.action {
-            Action::Delete | Action::Replace => Self::of_deleting(&plan.at, object),
-            Action::Update if plan.findings.iter().any(|it| it.class == Class::LosesData) => {
+            _ if plan.deletes_live() => Self::of_deleting(&plan.at, object),
+            Action::Update | Action::Run
+                if plan.findings.iter().any(|it| it.class == Class::LosesData) =>
+            {
                 Self::inside(&plan.at, object).into_iter().collect()
             }
             _ => Vec::new(),
@@ -119,6 +121,23 @@ pub struct Listing {
     pub gap: Option<String>,
 }
 
+impl Listing {
+    /// This listing without what the hooks of the field manager `owner` have left, which is in no inventory. A Secret,
+    /// a volume or a custom resource still counts, since it may hold what no manifest has.
+    #[must_use]
+    pub fn without_hooks_of(mut self, owner: &str) -> Self {
+        let is_spent = |it: &mut Neighbor| {
+            let holds_nothing =
+                it.at.kind != "Secret" && !it.holds_data() && !kubernetes::is_custom(&it.at);
+            it.is_hook && holds_nothing && it.keep.is_none() && it.deployers == [owner]
+        };
+        let spent: Vec<_> = self.objects.extract_if(.., is_spent).collect();
+        // Their Pods then count as going with them.
+        self.absent.extend(spent.into_iter().map(|it| it.uid));
+        self
+    }
+}
+
 /// The metadata of an object that may be deleted along with a target.
 #[derive(Clone, Debug)]
 pub struct Neighbor {
@@ -129,6 +148,7 @@ pub struct Neighbor {
     pub keep: Option<Keep>,
     /// The field managers of the Chary resources and other tools that deploy it.
     pub deployers: Vec<String>,
+    pub is_hook: bool,
 }
 
 /// An entry of `ownerReferences`.
@@ -165,6 +185,7 @@ impl Neighbor {
                 .collect(),
             is_terminating: kubernetes::is_terminating(object),
             keep: Keep::of(object),
+            is_hook: kubernetes::hook::is_hook(object),
             deployers: managers::deployers(object).map(Into::into).collect(),
         }
     }

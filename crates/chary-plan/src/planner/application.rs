@@ -1,9 +1,11 @@
-//! The rules of [`Strategy::Application`](super::Strategy::Application): one approval for all changes, and waves.
+//! The rules of [`Strategy::Application`](super::Strategy::Application): one approval for all changes, waves, and
+//! hooks one at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Change, Hold, RolloutStep, Stage, State};
-use crate::{Action, Unhealthy};
+use super::{Change, Goal, Hold, Role, RolloutStep, Stage, State};
+use crate::kubernetes::job;
+use crate::{Action, Live, Unhealthy};
 
 /// Makes every change wait for approval if one does. For an observer it counts what `Manage` would wait for.
 pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
@@ -11,7 +13,11 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
         changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
     let Some((at, cause)) = waiting.find_map(|it| Some((it.at(), it.approval()?))) else { return };
     let why = format!("it is applied together with {at}, and there {cause}");
-    for change in changes.iter_mut().filter(|it| !it.is_terminating()) {
+    // These finish what an earlier approval has let through.
+    let follows_up = |it: &Change| {
+        it.role == Role::TargetAfterHook || (it.is_hook() && it.plan.action != Action::Run)
+    };
+    for change in changes.iter_mut().filter(|it| !it.is_terminating() && !follows_up(it)) {
         if change.is_due() && !change.is_pending() {
             // A write that only changes field ownership can wait until the approval too.
             change.state = State::InSync;
@@ -24,41 +30,103 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
     }
 }
 
-/// Holds back the first stage that waits for an earlier one to be healthy, and all stages after it. Prunes are held
-/// back until every other change is applied, and every pre-hook has succeeded.
-pub(super) fn queue(changes: &mut [Change]) {
-    let writes_content = |it: &Change| it.is_due() && it.plan.action != Action::Unchanged;
-    let mut unready = BTreeMap::<Stage, Vec<Unhealthy>>::new();
-    let applies = || changes.iter().filter(|it| !it.is_prune());
-    // A volume claim may be bound only once its Pod exists, so no stage waits for one.
-    for change in applies().filter(|it| it.at().kind != "PersistentVolumeClaim") {
-        let applying = || Unhealthy::progressing("it is being applied");
-        let cause = if writes_content(change) { Some(applying()) } else { change.health().err() };
-        unready.entry(change.stage).or_default().extend(cause.map(|it| it.context(change.at())));
-    }
-    let awaited = |stage: Stage| {
-        let earlier = unready.iter().filter(|(earlier, _)| stage.awaits(**earlier));
-        let cause =
-            earlier.into_iter().find_map(|(_, causes)| Unhealthy::gravest(causes.clone()))?;
-        Some((stage, cause.context(format!("the stage {stage} waits"))))
+/// Holds back each change whose turn has not come.
+pub(super) fn queue(changes: &mut [Change], goal: Goal) {
+    let gate = first_waiting_stage(changes);
+    let unapplied = changes
+        .iter()
+        .find(|it| !it.is_prune() && !it.is_hook() && !it.is_in_sync() && !it.is_due())
+        .map(|it| Unhealthy::progressing(format!("{} is not applied yet", it.at())));
+    let undeleted = changes
+        .iter()
+        .find(|it| goal == Goal::Deletion && it.plan.action == Action::Delete)
+        .map(|it| Unhealthy::progressing(format!("{} is not gone yet", it.at())));
+    // In a deletion, the post-hooks come after the deletes. Otherwise every hook comes before them.
+    let comes_before_prunes = |it: &&Change| match it.stage.step {
+        RolloutStep::SyncFail => false,
+        step => it.is_hook() && (goal == Goal::Converge || step == RolloutStep::PreHooks),
     };
-    let mut stages: Vec<_> = applies().filter(|it| writes_content(it)).map(|it| it.stage).collect();
-    stages.sort();
-    stages.dedup();
-    let gate = stages.into_iter().find_map(awaited);
-    let pre_hooks = unready.iter().filter(|(stage, _)| stage.step == RolloutStep::PreHooks);
-    let unfinished_hook = Unhealthy::gravest(pre_hooks.flat_map(|(_, causes)| causes.clone()))
-        .map(|it| it.context("pruning waits"));
-    let unapplied = applies()
-        .find(|it| !it.is_in_sync() && !it.is_due())
-        .map(|it| Unhealthy::progressing(format!("pruning waits until {} is applied", it.at())));
-    for change in changes.iter_mut().filter(|it| writes_content(it)) {
-        let cause = match &gate {
-            Some((stage, cause)) if change.is_prune() || change.stage >= *stage => Some(cause),
-            _ => unfinished_hook.as_ref().or(unapplied.as_ref()).filter(|_| change.is_prune()),
+    let unfinished_hook =
+        Unhealthy::gravest(changes.iter().filter(comes_before_prunes).filter_map(unready));
+    let has_failed = unfinished_hook.as_ref().is_some_and(Unhealthy::needs_a_person);
+    let not_failed = Unhealthy::progressing("it runs only if the rollout fails");
+
+    let mut earlier_hook = None::<(RolloutStep, Unhealthy)>;
+    for change in changes.iter_mut() {
+        let (step, is_run) = (change.stage.step, change.plan.action == Action::Run);
+        let is_for_failure = step == RolloutStep::SyncFail;
+        earlier_hook.take_if(|(earlier, _)| is_for_failure && *earlier != step);
+        let by_gate =
+            gate.as_ref().filter(|(stage, _)| change.is_prune() || change.stage >= *stage);
+        let by_gate = by_gate.map(|(_, cause)| cause.clone());
+        let after_hook = earlier_hook.as_ref().map(|(_, cause)| cause.clone());
+        let cause = match change.plan.action {
+            Action::Unchanged => None,
+            Action::Run if is_for_failure && !has_failed => {
+                unfinished_hook.clone().or(Some(not_failed.clone()))
+            }
+            Action::Run if is_for_failure => after_hook.or_else(|| running_predecessor(change)),
+            Action::Run => {
+                let of_waves =
+                    unapplied.clone().or(undeleted.clone()).filter(|_| step > RolloutStep::Waves);
+                after_hook.or(by_gate).or(of_waves).or_else(|| running_predecessor(change))
+            }
+            Action::Delete | Action::Release => by_gate.or_else(|| {
+                Some(unfinished_hook.clone().or(unapplied.clone())?.context("pruning waits"))
+            }),
+            _ => by_gate,
         };
-        if let Some(cause) = cause {
-            change.hold_back(Hold::Queued(cause.clone()));
+        if let Some(cause) = cause.filter(|_| change.is_due()) {
+            change.hold_back(Hold::Queued(cause));
+        }
+        // A hook that only has to be created is done once it is written, so the next one of its step can follow at once.
+        let is_done_at_once = is_run && change.is_due() && !job::runs_to_an_end(change.at());
+        if change.is_hook() && earlier_hook.is_none() && !is_done_at_once {
+            earlier_hook = unready(change).map(|cause| (step, cause));
         }
     }
+}
+
+/// Why what comes after `change` has to wait for it.
+fn unready(change: &Change) -> Option<Unhealthy> {
+    let is_written_now =
+        change.is_due() && change.plan.action != Action::Unchanged && !change.is_hook();
+    let cause = if is_written_now {
+        Unhealthy::progressing("it is being applied")
+    } else {
+        change.health().err()?
+    };
+    Some(cause.context(change.at()))
+}
+
+/// The first stage with a write that waits for an earlier stage to be healthy, and what it waits for.
+fn first_waiting_stage(changes: &[Change]) -> Option<(Stage, Unhealthy)> {
+    let mut causes = BTreeMap::<Stage, Vec<Unhealthy>>::new();
+    let applies = || changes.iter().filter(|it| !it.is_prune());
+    // A volume claim may be bound only once its Pod exists, so no stage waits for one.
+    for change in applies().filter(|it| it.is_hook() || it.at().kind != "PersistentVolumeClaim") {
+        causes.entry(change.stage).or_default().extend(unready(change));
+    }
+    let writes = applies().filter(|it| it.is_due() && it.plan.action != Action::Unchanged);
+    let stages: BTreeSet<_> = writes.map(|it| it.stage).collect();
+    stages.into_iter().find_map(|stage| {
+        let mut earlier = causes.iter().filter(|(earlier, _)| stage.awaits(**earlier));
+        let cause = earlier.find_map(|(_, causes)| Unhealthy::gravest(causes.clone()))?;
+        Some((stage, cause.context(format!("the stage {stage} waits"))))
+    })
+}
+
+/// A hook does not cut short the run that an earlier rollout has begun, which may be a migration. A run whose Pod
+/// never started is replaced.
+fn running_predecessor(hook: &Change) -> Option<Unhealthy> {
+    let is_running = |live: &&Live| {
+        let status = &live.whole.expose()["status"];
+        !live.is_terminating()
+            && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running")
+    };
+    hook.live().filter(|_| job::runs_to_an_end(hook.at())).filter(is_running)?;
+    let at = hook.at();
+    Some(Unhealthy::progressing(format!(
+        "an earlier run of the hook {at} has not ended; to cut it short, delete it"
+    )))
 }

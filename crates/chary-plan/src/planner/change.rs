@@ -11,8 +11,20 @@ use crate::{
 pub struct Change {
     pub(super) plan: ResourcePlan,
     pub(super) stage: Stage,
+    pub(super) role: Role,
     pub(super) found: Found,
     pub(super) state: State,
+}
+
+/// What a change's resource is to its owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Target,
+    /// A target that a hook of the same name has overwritten in this rollout. The approval that let the hook run
+    /// covers writing the target again.
+    TargetAfterHook,
+    /// A hook that has not succeeded, or that is still to be deleted. It is in no inventory.
+    Hook,
 }
 
 /// What is known of a change's target as it is now.
@@ -59,6 +71,10 @@ pub enum Operation {
     Delete(Record),
     /// The target stays, and leaves the inventory.
     Release,
+    /// A hook is written. By the step's method, the object that has its name is deleted first.
+    Run(Box<Step>),
+    /// The object of a hook that has ended is deleted, as its policy says.
+    CleanUp,
 }
 
 /// Why a write that a target needs is not made now.
@@ -74,6 +90,13 @@ pub enum Hold {
     Queued(Unhealthy),
     /// The write was made, but the target still differs or has not gone yet.
     Unsettled(Unhealthy),
+}
+
+impl Operation {
+    /// What is written, for a target or for a hook.
+    pub(super) fn step(&self) -> Option<&Step> {
+        if let Self::Apply(step) | Self::Run(step) = self { Some(step) } else { None }
+    }
 }
 
 impl From<Option<Live>> for Found {
@@ -145,20 +168,29 @@ impl Change {
     }
 
     pub fn manifest_digest(&self) -> Option<String> {
-        Some(crate::manifest_digest(&self.step()?.desired))
+        Some(crate::manifest_digest(&self.write()?.operation.step()?.desired))
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.role == Role::Hook
     }
 
     /// The health of the target as it is now.
     pub fn health(&self) -> Health {
         match &self.found {
-            Found::Live(live) | Found::Written(live) => super::observation::health(live),
             Found::Settled(settled) => settled.health.clone(),
+            _ if self.is_hook() => Err(Unhealthy::progressing("the hook is not done yet")),
+            Found::Live(live) | Found::Written(live) => super::observation::health(live),
             Found::Nothing => Err(Unhealthy::progressing("it does not exist yet")),
         }
     }
 
     pub fn previous_owner(&self) -> Option<PreviousOwner> {
-        self.live().map(Settled::of).or_else(|| self.settled().cloned())?.previous_owner
+        self.live()
+            .filter(|_| !self.is_hook())
+            .map(Settled::of)
+            .or_else(|| self.settled().cloned())?
+            .previous_owner
     }
 
     /// Whether the target is no longer desired.
@@ -310,7 +342,7 @@ impl Change {
     #[must_use]
     pub fn done(&self, live: Option<Live>) -> Self {
         let plan = ResourcePlan::new(self.at().clone(), self.plan.action);
-        Self { plan, stage: self.stage, found: live.into(), state: State::InSync }
+        Self { plan, stage: self.stage, role: self.role, found: live.into(), state: State::InSync }
     }
 
     /// The change after a write that has left the target as `live`, which is not what was predicted. The approval

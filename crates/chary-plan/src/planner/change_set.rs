@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Change, Hold, Operation, Policy, Strategy};
+use super::stage::kind_rank;
+use super::{Change, Hold, Operation, Policy, RolloutStatus, Strategy};
 use crate::{Action, Inventory, InventoryState, Memo, Record, kubernetes};
 
 /// The changes for all of one owner's targets, with the inventory and the policy that they were planned from.
@@ -10,11 +11,13 @@ use crate::{Action, Inventory, InventoryState, Memo, Record, kubernetes};
 pub struct ChangeSet {
     /// The name of the cluster or gateway that the targets are in.
     pub place: Option<String>,
-    /// One change for each desired target, in their order, and then the prunes.
+    /// One change for each desired target, in their order, then the hooks in theirs, and then the prunes.
     pub changes: Vec<Change>,
     /// The owner's inventory, corrected by what was observed.
     pub inventory: Inventory,
     pub policy: Policy,
+    /// For a Bundle: the rollout that the changes belong to.
+    pub rollout: Option<RolloutStatus>,
 }
 
 impl ChangeSet {
@@ -42,7 +45,7 @@ impl ChangeSet {
     pub fn split_off_deletes(&mut self) -> Self {
         let changes = self.changes.extract_if(.., |change| change.is_prune()).collect();
         let (place, inventory) = (self.place.clone(), self.inventory.clone());
-        Self { place, changes, inventory, policy: self.policy.clone() }
+        Self { place, changes, inventory, policy: self.policy.clone(), rollout: None }
     }
 
     /// The positions in `changes` of the changes that are due, stage by stage.
@@ -58,12 +61,29 @@ impl ChangeSet {
                 }
                 // Releases come last: until then, a target's record keeps its Namespace from being deleted.
                 Action::Release => &mut releases,
-                _ => applies.entry(change.stage).or_default(),
+                // Each hook is a stage of its own.
+                _ => applies.entry((change.stage, change.is_hook().then_some(index))).or_default(),
             }
             .push(index);
         }
         let releases = Some(releases).filter(|it| !it.is_empty());
         applies.into_values().chain(deletes.into_values().rev()).chain(releases).collect()
+    }
+
+    /// The changes of `stage` that are still due, kind by kind in Helm's order. Those of one kind go side by side.
+    pub fn by_kind(&self, stage: &[usize]) -> Vec<Vec<usize>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (index, change) in
+            stage.iter().filter_map(|&index| Some((index, self.changes.get(index)?)))
+        {
+            if change.is_due() {
+                groups
+                    .entry((!change.is_prune()).then(|| kind_rank(change.at())))
+                    .or_default()
+                    .push(index);
+            }
+        }
+        groups.into_values().collect()
     }
 
     /// Records in the inventory that the target of the change at `position` is about to be created.
@@ -89,16 +109,20 @@ impl ChangeSet {
         }
     }
 
-    /// If a delete of `stage` still waits for finalizers, holds the remaining prunes back until it has finished.
-    /// Returns whether it did. Independent targets wait for nothing.
+    /// If a delete of `stage` still waits for finalizers, holds the remaining changes back until it has finished. A
+    /// hook's delete of its predecessor counts too. Returns whether it did. Independent targets wait for nothing.
     pub fn queue_behind(&mut self, stage: &[usize]) -> bool {
         let mut changes = stage.iter().filter_map(|index| self.changes.get(*index));
-        let unfinished =
-            changes.find(|it| it.is_prune() && matches!(it.hold(), Some(Hold::Unsettled(_))));
-        let Some(cause) = unfinished.and_then(Change::problem) else { return false };
+        let unfinished = changes.find(|it| {
+            (it.is_prune() || it.is_hook()) && matches!(it.hold(), Some(Hold::Unsettled(_)))
+        });
+        let Some((is_hook, cause)) = unfinished.and_then(|it| Some((it.is_hook(), it.problem()?)))
+        else {
+            return false;
+        };
         let deletes_more =
             self.changes.iter().any(|it| it.is_due() && it.plan.action == Action::Delete);
-        if !deletes_more || self.policy.strategy == Strategy::Independent {
+        if !(is_hook || deletes_more) || self.policy.strategy == Strategy::Independent {
             return false;
         }
         let left = self.changes.iter_mut().filter(|it| it.is_due());

@@ -4,8 +4,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    Change, ChangeSet, Goal, Hold, Mode, PlannedBy, Policy, PruneRule, Strategy, TargetSet, Write,
-    application,
+    Change, ChangeSet, Goal, Hold, Mode, PlannedBy, Policy, PruneRule, RolloutStep, Strategy,
+    TargetSet, Write, application,
 };
 use crate::kubernetes::{Contents, Keep, is_container, is_crd, managers};
 use crate::loss::{Cascade, Taken};
@@ -116,7 +116,7 @@ impl ChangeSet {
     }
 
     fn deleted_uids(&self) -> HashSet<String> {
-        let deletes = |it: &&Change| matches!(it.plan.action, Action::Delete | Action::Replace);
+        let deletes = |it: &&Change| it.plan.deletes_live();
         self.changes.iter().filter(deletes).filter_map(|it| Some(it.live()?.id.clone())).collect()
     }
 
@@ -128,7 +128,13 @@ impl ChangeSet {
         }
         let kept =
             self.inventory.iter().map(|it| &it.at).filter(|at| self.policy.kept.contains(at));
-        let others = self.changes.iter().filter(|it| !is_delete(it)).map(Change::at);
+        // Of the hooks, only one that runs after the deletes needs its Namespace to stay.
+        let is_needed = |it: &Change| {
+            !it.is_hook()
+                || (self.policy.goal == Goal::Deletion && it.stage.step == RolloutStep::PostHooks)
+        };
+        let others =
+            self.changes.iter().filter(|it| !is_delete(it) && is_needed(it)).map(Change::at);
         let targets: Vec<Ref> = others.chain(kept).cloned().collect();
         let deletes = self.changes.iter().filter(|it| is_delete(it)).map(Change::at);
         let staying = Staying {
@@ -210,9 +216,9 @@ fn is_kept(object: &Neighbor) -> bool {
 
 impl Change {
     fn loss_of(&self, taken: &Taken) -> Option<Loss> {
-        match self.plan.action {
-            Action::Update => Loss::of_narrowed(&taken.contents),
-            _ => Loss::of_deleted(&taken.all()),
+        match self.plan.deletes_live() {
+            true => Loss::of_deleted(&taken.all()),
+            false => Loss::of_narrowed(&taken.contents),
         }
     }
 

@@ -4,19 +4,22 @@ mod application;
 mod change;
 mod change_set;
 mod draft;
+mod hooks;
 mod observation;
 mod policy;
+mod progress;
 mod prune;
 mod rivals;
 mod rollout;
+mod schedule;
 mod stage;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
-use self::change::Found;
 pub use self::change::{Change, Hold, Operation, State, Write};
+use self::change::{Found, Role};
 pub use self::change_set::ChangeSet;
 pub use self::draft::Draft;
 pub use self::observation::{Observation, Observed, Review, Settled};
@@ -24,15 +27,19 @@ pub use self::policy::{
     Approval, DeletionPolicy, Goal, Mode, PlannedBy, Policy, PruneRule, Strategy, Succession,
     TargetSet,
 };
+pub use self::progress::{
+    History, HookRun, HookState, Occasion, RolloutGoal, RolloutPhase, RolloutStatus,
+};
 pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};
+pub use self::schedule::{Hook, HookObservation, Inquiry, RolloutRequest, Schedule, Scheduled};
 pub use self::stage::{Phase, RolloutStep, Stage};
-use crate::kubernetes::job;
+use crate::kubernetes::job::{self, Absence, Ending};
 use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
-    Action, Basis, Desired, Failure, Health, Inventory, Live, Mark, Preconditions, Reason, Record,
-    Ref, ResourcePlan, Step, kubernetes, manifest_digest,
+    Action, Basis, Desired, Failure, Inventory, Live, Mark, Preconditions, Reason, Record, Ref,
+    ResourcePlan, Step, kubernetes, manifest_digest,
 };
 
 /// What it takes to get from `observed` to `desired`, as far as `policy` allows.
@@ -45,14 +52,44 @@ pub fn plan(
     inventory: &Inventory,
     policy: &Policy,
 ) -> Draft {
-    let mut planner = Planner { observed, policy, inventory: inventory.clone() };
+    plan_rollout(desired, observed, inventory, policy, None)
+}
+
+/// As [`plan`], with a rollout's hooks and what was observed of each.
+pub fn plan_rollout(
+    desired: &[Desired],
+    observed: &Observed,
+    inventory: &Inventory,
+    policy: &Policy,
+    hooks: Option<(Schedule, Vec<HookObservation>)>,
+) -> Draft {
+    let (mut schedule, of_hooks) = hooks.unzip();
+    let of_hooks = of_hooks.unwrap_or_default();
+    schedule.iter_mut().for_each(|schedule| hooks::note_results(schedule, &of_hooks));
+    let has_lost_status = policy.strategy.has_owner()
+        && inventory.iter().next().is_none()
+        && (policy.has_lost_status || observed.bears_our_mark(desired));
+    let mut planner = Planner {
+        observed,
+        policy,
+        schedule: schedule.as_ref(),
+        has_lost_status,
+        inventory: inventory.clone(),
+    };
     let mut changes: Vec<_> = desired.iter().map(|it| planner.apply(it)).collect();
+    changes.extend(schedule.as_ref().map(|it| planner.hooks(it, of_hooks)).unwrap_or_default());
     changes.extend(policy.unwanted(desired, inventory).filter_map(|it| planner.prune(it)));
     // An observer keeps its inventory unchanged, so that it still owns those targets when its mode is Manage again.
     let inventory =
         if policy.mode == Mode::Observe { inventory.clone() } else { planner.inventory };
-    let set =
-        ChangeSet { place: observed.place.clone(), changes, inventory, policy: policy.clone() };
+    let mut set = ChangeSet {
+        place: observed.place.clone(),
+        changes,
+        inventory,
+        policy: policy.clone(),
+        rollout: schedule.map(|it| it.status),
+    };
+    set.restrict_hooks();
     let has_findings = |it: &Observation| matches!(it, Observation::Predicted { review, .. } if !review.findings.is_empty());
     let reviewed = observed.targets.iter().filter(|(_, it)| has_findings(it)).map(|(at, _)| at);
     Draft::new(set, reviewed.collect())
@@ -62,17 +99,15 @@ pub fn plan(
 struct Planner<'a> {
     observed: &'a Observed,
     policy: &'a Policy,
+    schedule: Option<&'a Schedule>,
+    has_lost_status: bool,
     inventory: Inventory,
 }
 
 impl Planner<'_> {
     fn apply(&mut self, desired: &Desired) -> Change {
         let at = &desired.at;
-        let is_new = matches!(
-            self.observed.targets.get(at),
-            Some(Observation::Predicted { live: None, .. })
-        );
-        let stage = desired.stage_if_new.filter(|_| is_new).unwrap_or(desired.stage);
+        let stage = self.stage_of(desired);
         let unplanned =
             |action, live: Option<&Live>, state| unplanned(at, action, stage, live, state);
         let (live, prediction, review) = match self.observed.targets.get(at) {
@@ -87,7 +122,8 @@ impl Planner<'_> {
             }
             other => return unplanned(Action::Update, None, unreadable(at, other)),
         };
-        if let Some(health) = self.job_result(desired).filter(|_| live.is_none()) {
+        let absence = live.is_none().then(|| self.absence(desired, prediction.ending.as_ref()));
+        if let Some(Absence::Ran(health)) = absence {
             return settled(desired, Settled { health, previous_owner: None });
         }
         let step = Step {
@@ -96,9 +132,9 @@ impl Planner<'_> {
             record: self.inventory.get(at).cloned(),
             prediction: (**prediction).clone(),
         };
-        live.iter().for_each(|live| self.correct_record(at, live));
-
         let mut plan = step.plan();
+        let written = (plan.action == Action::Unchanged).then_some(desired);
+        live.iter().for_each(|live| self.correct_record(at, live, written));
         plan.adopt = live.as_ref().is_some_and(|live| !self.is_ours(live, step.record.as_ref()));
         // A refused dry run gives no diff, but proves that the target differs, unless the server refuses every write.
         let is_refused =
@@ -106,10 +142,20 @@ impl Planner<'_> {
         if is_refused && plan.action == Action::Unchanged {
             plan.action = Action::Update;
         }
+        let is_after_hook = self.schedule.is_some_and(|it| it.status.has_hook_at(at))
+            && matches!(plan.action, Action::Create | Action::Update)
+            && !plan.adopt;
+        let role = if is_after_hook { Role::TargetAfterHook } else { Role::Target };
         let mut approval = None;
-        if plan.action != Action::Unchanged || plan.adopt {
+        if (plan.action != Action::Unchanged || plan.adopt) && !is_after_hook {
+            let doubt = self.doubt(desired, &plan);
+            plan.warnings.extend(doubt.clone());
+            let may_have_run = matches!(absence, Some(Absence::MayHaveRun))
+                .then(|| "the Job is gone, and whether it has succeeded is not known, so it would run again".into());
             approval = (self.moved(&step).or(review.hold.clone()))
                 .or(live.as_ref().and_then(foreign))
+                .or(doubt.filter(|_| self.policy.strategy.has_owner()))
+                .or(may_have_run)
                 .or(self.policy.approval_by_rule(&plan))
                 .or(prediction.hold.clone());
             let findings =
@@ -135,12 +181,41 @@ impl Planner<'_> {
         } else {
             State::InSync
         };
-        Change { plan, stage, found: live.clone().into(), state }
+        Change { plan, stage, role, found: live.clone().into(), state }
     }
 
-    fn job_result(&self, desired: &Desired) -> Option<Health> {
-        let record = self.inventory.get(&desired.at).filter(|it| it.place == self.observed.place);
-        job::result(desired, record?)
+    /// In a rollout, a target that does not exist yet may go ahead of its stage.
+    fn stage_of(&self, desired: &Desired) -> Stage {
+        let is_new = matches!(
+            self.observed.targets.get(&desired.at),
+            Some(Observation::Predicted { live: None, .. })
+        );
+        let is_a_hook_too =
+            |it: &Schedule| it.hooks.iter().any(|hook| hook.desired.at.same_target(&desired.at));
+        let schedule = self.schedule.filter(|it| is_new && !is_a_hook_too(it));
+        schedule.and_then(|it| desired.stage.if_new(it.has_pre_hooks())).unwrap_or(desired.stage)
+    }
+
+    /// What the inventory says of the absent target `desired`, once `ending` is noted in it.
+    fn absence(&mut self, desired: &Desired, ending: Option<&Ending>) -> Absence {
+        if !job::is_job(&desired.at) {
+            return Absence::Due;
+        }
+        let place = &self.observed.place;
+        let recorded = self.inventory.get(&desired.at).filter(|it| it.place == *place).cloned();
+        let of_lost_status =
+            || self.has_lost_status.then(|| job::of_lost_status(desired, place.clone()));
+        let Some(mut record) = recorded.or_else(of_lost_status) else { return Absence::Due };
+        ending.into_iter().for_each(|ending| ending.note_in(&mut record.memo));
+        let absence = job::absence(desired, &record);
+        self.inventory.insert(record);
+        absence
+    }
+
+    /// Why a Secret's new value may not be meant. Going back to a value that was rolled out is meant.
+    fn doubt(&self, desired: &Desired, plan: &ResourcePlan) -> Option<String> {
+        let is_repair = self.schedule.is_some_and(|it| it.status.is_applied());
+        desired.doubt.as_ref().filter(|_| !is_repair)?.about(plan)
     }
 
     fn is_ours(&self, live: &Live, record: Option<&Record>) -> bool {
@@ -148,11 +223,12 @@ impl Planner<'_> {
     }
 
     /// Corrects the inventory's record of `at`, which may be wrong after a crash, a lost reply or a lost status.
-    fn correct_record(&mut self, at: &Ref, live: &Live) {
+    /// `written` is the target's manifest, if the target is as that says.
+    fn correct_record(&mut self, at: &Ref, live: &Live, written: Option<&Desired>) {
         let (record, place) = (self.inventory.get(at), &self.observed.place);
         if self.is_ours(live, record) {
             let mut memo = record.map(|record| record.memo.clone()).unwrap_or_default();
-            job::note_failure(live, &mut memo);
+            job::note(live.whole.expose(), written, &mut memo);
             self.inventory.confirm(at, &live.id, place.clone(), memo);
         } else if record.is_some_and(|record| record.place == *place) {
             // The recorded target is gone, and a stranger's target has its name.
@@ -186,10 +262,7 @@ impl Policy {
 
     /// Whether `write` is due, or what stands in its way.
     fn state_of(&self, plan: &ResourcePlan, write: Write) -> State {
-        let prediction = match &write.operation {
-            Operation::Apply(step) => Some(&step.prediction),
-            Operation::Delete(_) | Operation::Release => None,
-        };
+        let prediction = write.operation.step().map(|step| &step.prediction);
         let is_forbidden = !self.mode.allows(plan.action);
         let is_repair = !plan.adopt && matches!(plan.action, Action::Create | Action::Update);
         let is_malformed = prediction.is_some_and(|it| it.basis == Basis::Malformed);
@@ -220,7 +293,13 @@ fn foreign(live: &Live) -> Option<String> {
 
 fn settled(desired: &Desired, known: Settled) -> Change {
     let plan = ResourcePlan::new(desired.at.clone(), Action::Unchanged);
-    Change { plan, stage: desired.stage, found: Found::Settled(known), state: State::InSync }
+    Change {
+        plan,
+        stage: desired.stage,
+        role: Role::Target,
+        found: Found::Settled(known),
+        state: State::InSync,
+    }
 }
 
 /// The change for a target that could not be compared with what is desired.
@@ -229,7 +308,7 @@ fn unplanned(at: &Ref, action: Action, stage: Stage, live: Option<&Live>, state:
     if let State::Unknown(failure) = &state {
         plan.blocked = Some(failure.into());
     }
-    Change { plan, stage, found: live.cloned().into(), state }
+    Change { plan, stage, role: Role::Target, found: live.cloned().into(), state }
 }
 
 fn unreadable(at: &Ref, observation: Option<&Observation>) -> State {

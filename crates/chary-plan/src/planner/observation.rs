@@ -86,9 +86,15 @@ impl Observation {
 
     /// The target, if a write would leave it as it is.
     pub fn unchanged(&self) -> Option<&Live> {
-        let (live, prediction) = self.live().zip(self.prediction())?;
-        let is_same = live.content.expose() == prediction.after.expose();
-        (is_same && !prediction.rewrite && prediction.refusal.is_none()).then_some(live)
+        let needs_rewrite = self.prediction().is_some_and(|it| it.rewrite);
+        self.live().filter(|_| self.has_desired_content() && !needs_rewrite)
+    }
+
+    /// Whether the target exists, and a write would change none of its content.
+    pub(super) fn has_desired_content(&self) -> bool {
+        self.live().zip(self.prediction()).is_some_and(|(live, prediction)| {
+            live.content.expose() == prediction.after.expose() && prediction.refusal.is_none()
+        })
     }
 
     /// Frees the content of a target that needs no write. Most targets of a large plan are such.

@@ -31,6 +31,8 @@ pub struct Policy {
     pub contested: HashMap<Ref, String>,
     /// Targets whose next repair is delayed, because another writer keeps undoing each one.
     pub backing_off: TargetSet,
+    /// Whether the owner has been at work before, and has lost its status, as in a restore.
+    pub has_lost_status: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +90,9 @@ impl Mode {
         match self {
             Self::Manage => true,
             Self::Observe => false,
-            Self::CreateOnly => matches!(action, Action::Create | Action::Delete | Action::Release),
+            Self::CreateOnly => {
+                matches!(action, Action::Create | Action::Delete | Action::Release | Action::Run)
+            }
             Self::UpdateOnly => !matches!(action, Action::Create | Action::Replace),
         }
     }

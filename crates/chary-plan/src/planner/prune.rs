@@ -1,8 +1,8 @@
 //! What becomes of a target that is no longer wanted, as far as the target itself tells: delete or release.
 
 use super::{
-    Change, DeletionPolicy, Found, Goal, Observation, Operation, Planner, Policy, PruneRule, Stage,
-    State, Strategy, Write, unplanned, unreadable,
+    Change, DeletionPolicy, Found, Goal, Observation, Operation, Planner, Policy, PruneRule, Role,
+    Stage, State, Strategy, Write, unplanned, unreadable,
 };
 use crate::kubernetes::{Keep, PreviousOwner, managers};
 use crate::{
@@ -63,7 +63,7 @@ impl Policy {
         plan.warnings.extend(why.map(|why| format!("it stays, because {why}")));
         let approval = self.approval_by_rule(&plan);
         let state = self.state_of(&plan, Write { operation: Operation::Release, approval });
-        Change { plan, stage: Stage::of(at), found: Found::Nothing, state }
+        Change { plan, stage: Stage::of(at), role: Role::Target, found: Found::Nothing, state }
     }
 
     /// The change that deletes `live`. `doubt` is a reason why a person should decide about that.
@@ -85,7 +85,13 @@ impl Policy {
         };
         let state =
             self.state_of(&plan, Write { operation: Operation::Delete(record.clone()), approval });
-        Change { plan, stage: Stage::of(&record.at), found: Found::Live(live.clone()), state }
+        Change {
+            plan,
+            stage: Stage::of(&record.at),
+            role: Role::Target,
+            found: Found::Live(live.clone()),
+            state,
+        }
     }
 
     /// The strongest reason not to delete `live`.

@@ -63,7 +63,7 @@ pub struct Permit(());
 /// How much of a change an approval is bound to.
 #[derive(Clone, Copy)]
 enum Binding {
-    /// The manifest, for a target that does not exist yet.
+    /// The manifest, for a target that does not exist yet, and for a hook.
     Manifest,
     /// The target's uid, and each changed field with its values.
     Values,
@@ -88,7 +88,7 @@ impl Rollout {
     /// Lets through only the changes that need no approval.
     pub fn unattended(mut changes: ChangeSet) -> Approved {
         if changes.policy.strategy == Strategy::Application {
-            application::queue(&mut changes.changes);
+            application::queue(&mut changes.changes, changes.policy.goal);
         }
         Approved(changes)
     }
@@ -105,7 +105,7 @@ impl Rollout {
             json!([self.given.owner, self.approvals_used().unwrap_or_default(), changes.place]);
         let mut parts = vec![heading.to_string().into_bytes()];
         for change in covered {
-            let (plan, id) = (&change.plan, change.live().map(|live| &live.id));
+            let (plan, id) = (&change.plan, bound_id(change));
             parts.push(json!([plan.at, id, plan.action, plan.adopt]).to_string().into());
             parts.extend(plan.digests().map(<[u8]>::to_vec));
             parts.extend(Loss::ids(plan.loss.as_ref()).iter().map(|id| id.clone().into_bytes()));
@@ -200,7 +200,7 @@ impl Rollout {
         let of_change = |change: &Change| {
             let bindings: &[Binding] = match change.plan.action {
                 Action::Create => &[Binding::Manifest],
-                Action::Replace => &[Binding::Values, Binding::Manifest],
+                Action::Replace | Action::Run => &[Binding::Values, Binding::Manifest],
                 _ if change.plan.validated => &[Binding::Values],
                 _ => &[Binding::Paths],
             };
@@ -214,6 +214,7 @@ impl Rollout {
         let is_approved = |change: &Change| {
             let bindings: &[Binding] = match change.plan.action {
                 Action::Create => &[Binding::Manifest],
+                Action::Run if !change.plan.adopt => &[Binding::Manifest],
                 _ => &[Binding::Values, Binding::Paths],
             };
             let was_shown = |id: &str| approved.contains(&self.digest_of_loss(change, id, changes));
@@ -239,9 +240,14 @@ impl Rollout {
     }
 
     fn digest(&self, change: &Change, binding: Binding, set: &ChangeSet) -> String {
-        let (plan, id) = (&change.plan, change.live().map(|live| &live.id));
-        let manifest = change.step().map_or(&Value::Null, |step| step.desired.doc.expose());
+        let (plan, id) = (&change.plan, bound_id(change));
+        let step = change.write().and_then(|write| write.operation.step());
+        let manifest = step.map_or(&Value::Null, |step| step.desired.doc.expose());
         let bound = match binding {
+            // A hook may run twice in one rollout, and again in the next.
+            Binding::Manifest if change.is_hook() => {
+                json!([manifest, change.stage.step, set.rollout.as_ref().map(|it| it.number)])
+            }
             Binding::Manifest => json!([manifest]),
             Binding::Values => {
                 let digests: Vec<_> = plan.digests().map(hex::encode).collect();
@@ -256,4 +262,9 @@ impl Rollout {
             .key
             .of([json!([self.given.owner, set.place, plan.at]).to_string(), bound.to_string()])
     }
+}
+
+/// The uid that an approval of `change` is bound to. What a hook's own last run has left may go at any time.
+fn bound_id(change: &Change) -> Option<&String> {
+    change.live().filter(|_| !change.is_hook() || change.plan.adopt).map(|live| &live.id)
 }

@@ -2,9 +2,54 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::Ref;
 
-/// A change's place in the order: by step, then by wave, then by phase. The changes of one stage run side by side.
+/// The order in which Helm installs kinds. Any other kind comes after these.
+const KIND_ORDER: [&str; 33] = [
+    "PriorityClass",
+    "Namespace",
+    "NetworkPolicy",
+    "ResourceQuota",
+    "LimitRange",
+    "PodSecurityPolicy",
+    "PodDisruptionBudget",
+    "ServiceAccount",
+    "Secret",
+    "ConfigMap",
+    "StorageClass",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "CustomResourceDefinition",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+    "Service",
+    "DaemonSet",
+    "Pod",
+    "ReplicationController",
+    "ReplicaSet",
+    "Deployment",
+    "HorizontalPodAutoscaler",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "IngressClass",
+    "Ingress",
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
+
+/// The position of the kind of `at` in Helm's order, which holds within a stage.
+pub(super) fn kind_rank(at: &Ref) -> usize {
+    KIND_ORDER.iter().position(|kind| *kind == at.kind).unwrap_or(KIND_ORDER.len())
+}
+
+/// A change's place in the order: by step, then by wave, then by phase. Within a stage, changes go kind by kind.
 /// Deletes come last, in reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stage {
@@ -13,14 +58,21 @@ pub struct Stage {
     pub phase: Phase,
 }
 
-/// The parts of a Bundle's rollout. The targets of every other owner are all in `Waves`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+// The parts of a Bundle's rollout. The targets of every other owner are all in `Waves`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum RolloutStep {
-    /// New Namespaces and CRDs, and the configuration that a pre-hook may need.
+    // New Namespaces and CRDs, and the configuration that a pre-hook may need.
     Preparation,
     PreHooks,
     Waves,
+    // Helm's post-hooks, which begin once all is written.
     PostHooks,
+    // Argo CD's post-hooks, which begin once all is healthy.
+    PostSync,
+    // Argo CD's hooks for a rollout that has failed.
+    SyncFail,
 }
 
 /// The groups of kinds that are applied one after another.
@@ -40,15 +92,24 @@ pub enum Phase {
 }
 
 impl Stage {
-    /// Whether everything in the stage `earlier` must be healthy before this stage begins. A phase does not wait for
+    /// Whether everything in the stage `earlier` must be healthy before this stage begins. Hooks also
+    /// wait for each other. A phase does not wait for
     /// the one before it in its wave, since a Service may be healthy only once its Pods exist.
     pub fn awaits(self, earlier: Self) -> bool {
-        match earlier.step {
-            step if step == self.step => earlier.wave < self.wave,
-            RolloutStep::PreHooks => self.step > earlier.step,
-            RolloutStep::Waves => self.step > earlier.step && earlier.phase == Phase::Workloads,
-            RolloutStep::Preparation | RolloutStep::PostHooks => false,
+        match (earlier.step, self.step) {
+            (RolloutStep::Waves, RolloutStep::Waves) => earlier.wave < self.wave,
+            (
+                RolloutStep::PreHooks,
+                RolloutStep::Waves | RolloutStep::PostHooks | RolloutStep::PostSync,
+            ) => true,
+            (RolloutStep::Waves, RolloutStep::PostSync) => true,
+            _ => false,
         }
+    }
+
+    /// The stage of a hook that runs outside the waves. Such hooks are ordered by weight, whatever their kinds.
+    pub fn of_hook(step: RolloutStep, weight: i32) -> Self {
+        Self { step, wave: weight, phase: Phase::Workloads }
     }
 
     /// This stage's phase, moved ahead of all hooks and waves.
@@ -59,7 +120,7 @@ impl Stage {
 
     /// The stage of a target that does not exist yet, if that is earlier than this one. Creating such a target changes
     /// nothing that runs. Configuration goes ahead only for the sake of pre-hooks, and not out of a later wave.
-    pub fn if_new(self, has_pre_hooks: bool) -> Option<Self> {
+    pub(super) fn if_new(self, has_pre_hooks: bool) -> Option<Self> {
         let goes_ahead = match self.phase {
             Phase::Definitions => true,
             Phase::Configuration | Phase::Bindings => has_pre_hooks && self.wave <= 0,

@@ -98,13 +98,13 @@ fn at_most(limit: usize, mut items: impl Iterator<Item = String>, more: &str) ->
 
 impl Summary {
     pub fn has_changes(&self) -> bool {
-        self.create + self.update + self.replace + self.delete + self.release > 0
+        self.create + self.update + self.replace + self.delete + self.release + self.run > 0
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { create, update, replace, delete, release, unchanged, blocked } = self;
+        let Self { create, update, replace, delete, release, run, unchanged, blocked } = self;
         if !self.has_changes() && *blocked == 0 {
             return write!(f, "No changes: {unchanged} unchanged.");
         }
@@ -115,6 +115,9 @@ impl fmt::Display for Summary {
         write!(f, "{delete} to delete, ")?;
         if *release > 0 {
             write!(f, "{release} to release, ")?;
+        }
+        if *run > 0 {
+            write!(f, "{run} to run, ")?;
         }
         write!(f, "{unchanged} unchanged")?;
         if *blocked > 0 { write!(f, ", {blocked} blocked.") } else { f.write_str(".") }

@@ -2,12 +2,16 @@
 
 use indexmap::IndexMap;
 
-use super::{Detail, Line, Sign, change, counted, printable};
+use super::{Detail, Line, Sign, change, counted, printable, truncate};
 use crate::schema::{Class, Finding};
-use crate::{Action, Effect, FieldChange, Path, ResourcePlan, Segment, kubernetes};
+use crate::{
+    Action, Effect, FieldChange, HookContainer, Op, Path, ResourcePlan, Segment, kubernetes,
+};
 
 /// In a brief report, a new resource shows this many lines.
 const NEW_RESOURCE_LINES: usize = 4;
+/// In a brief report, a hook's command is cut at this length, since it is often a whole script.
+const COMMAND_BYTES: usize = 200;
 
 /// One changed field: its own line, and then those of its value.
 pub(super) type Block = Vec<Line>;
@@ -40,6 +44,7 @@ pub(super) enum Rank {
     /// A section with schema findings comes after those with effects, since a large CRD can have pages of findings.
     Schema,
     Warned,
+    Hooks,
     Images,
     Shared,
     Ordinary,
@@ -50,12 +55,13 @@ impl Rank {
         match resource.effects.iter().min() {
             _ if resource.blocked.is_some() => Self::Blocked,
             _ if matches!(resource.action, Action::Delete | Action::Replace) => Self::Deletes,
-            Some(Effect::DeletesData) => Self::Deletes,
+            Some(Effect::DeletesData | Effect::ReplacesSecret) => Self::Deletes,
             _ if resource.findings.iter().any(|it| it.class == Class::LosesData) => Self::Deletes,
             Some(effect) => Self::Effect(effect),
             None if resource.findings.iter().any(|it| it.class != Class::Safe) => Self::Schema,
-            None if resource.warnings.is_empty() => Self::Ordinary,
-            None => Self::Warned,
+            None if !resource.warnings.is_empty() => Self::Warned,
+            None if resource.action == Action::Run => Self::Hooks,
+            None => Self::Ordinary,
         }
     }
 
@@ -91,7 +97,12 @@ impl Section {
         if detail == Detail::Brief && kubernetes::is_crd(&resource.at) {
             section.folded = changes.extract_if(.., |it| is_of_schema(it)).count();
         }
-        section.changes = if detail == Detail::Brief && resource.action == Action::Create {
+        let is_new = resource.action == Action::Create
+            || (resource.action == Action::Run && changes.iter().all(|it| it.op == Op::Add));
+        section.changes = if detail == Detail::Brief && runs_containers(resource) {
+            section.folded = changes.len();
+            Vec::new()
+        } else if detail == Detail::Brief && is_new {
             changes.sort_by_key(|it| it.path.starts_with(&Path::of(["metadata"])));
             section.allowance = NEW_RESOURCE_LINES;
             changes.into_iter().map(change::in_short).collect()
@@ -127,7 +138,7 @@ impl Section {
         let verb = if resource.blocked.is_some() { "blocked" } else { resource.action.as_str() };
         let sign = match resource.action {
             _ if resource.blocked.is_some() => Sign::Blocked,
-            Action::Create => Sign::Add,
+            Action::Create | Action::Run => Sign::Add,
             Action::Update => Sign::Replace,
             Action::Replace | Action::Delete => Sign::Remove,
             Action::Unchanged if resource.warnings.is_empty() && !resource.adopt => return None,
@@ -135,6 +146,7 @@ impl Section {
         };
         let effects = || resource.effects.iter().map(|it| it.as_str().to_owned());
         let remark = [
+            resource.hook.as_ref().map(|hook| hook.event.clone()),
             resource.blocked.as_ref().map(|blocked| blocked.reason.clone()),
             resource.adopt.then(|| "adopt".to_owned()),
             (!resource.validated).then(|| "not validated yet".to_owned()),
@@ -164,6 +176,17 @@ fn is_of_schema(change: &FieldChange) -> bool {
         && change.path.segments().get(3).is_none_or(|it| *it == Segment::Field("schema".into()))
 }
 
+/// Whether `resource` is a hook's Job or Pod, which a brief report sums up by its images and commands.
+fn runs_containers(resource: &ResourcePlan) -> bool {
+    resource.hook.as_ref().is_some_and(|hook| !hook.containers.is_empty())
+}
+
+fn container_lines(HookContainer { image, command }: &HookContainer, detail: Detail) -> Vec<Line> {
+    let limit = if detail == Detail::Full { usize::MAX } else { COMMAND_BYTES };
+    let command = (!command.is_empty()).then(|| format!("command: {}", truncate(command, limit)));
+    [format!("image: {image}")].iter().chain(&command).map(|it| Line::new(Sign::Add, it)).collect()
+}
+
 fn alerts(resource: &ResourcePlan, detail: Detail) -> Vec<Line> {
     let obstacle = resource.blocked.iter().flat_map(|blocked| blocked.message.lines());
     let mut lines: Vec<_> = obstacle.map(|line| Line::new(Sign::Blocked, line)).collect();
@@ -173,6 +196,8 @@ fn alerts(resource: &ResourcePlan, detail: Detail) -> Vec<Line> {
     let warnings = resource.warnings.iter().filter(|it| causes().all(|(_, cause)| cause != *it));
     lines.extend(warnings.map(|text| warning(format!("warning: {text}"))));
 
+    let containers = resource.hook.iter().flat_map(|hook| &hook.containers);
+    lines.extend(containers.flat_map(|it| container_lines(it, detail)));
     let mut alike = IndexMap::<_, Vec<_>>::new();
     for (index, finding) in resource.findings.iter().enumerate() {
         let apart = (detail == Detail::Full).then_some(index);

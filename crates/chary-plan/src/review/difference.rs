@@ -49,9 +49,8 @@ impl Difference {
     /// How each plan of `now` differs from the plan for the same resource in `shown`. A resource that `shown` lacks is
     /// a difference too.
     pub fn of_plans<'a>(shown: &Plan, now: impl Iterator<Item = &'a ResourcePlan>) -> Vec<Self> {
-        let shown: HashMap<_, _> =
-            shown.resources.iter().map(|it| (it.at.unversioned(), it)).collect();
-        let differs = |now: &ResourcePlan| match shown.get(&now.at.unversioned()) {
+        let shown: HashMap<_, _> = shown.resources.iter().map(|it| (it.key(), it)).collect();
+        let differs = |now: &ResourcePlan| match shown.get(&now.key()) {
             Some(shown) => Self::between(shown, now, None),
             None => Some(Self::unreviewed(now)),
         };

@@ -122,8 +122,8 @@ impl SavedPlan {
         let shown =
             self.plan.resources.iter().filter(|it| is_own || it.via.as_ref() == Some(&owner));
         let changing = |it: &&ResourcePlan| it.action != Action::Unchanged;
-        let mut shown: HashMap<_, _> = shown.map(|it| (it.at.unversioned(), it)).collect();
-        let differs = |now: &ResourcePlan| match shown.remove(&now.at.unversioned()) {
+        let mut shown: HashMap<_, _> = shown.map(|it| (it.key(), it)).collect();
+        let differs = |now: &ResourcePlan| match shown.remove(&now.key()) {
             Some(shown) => Difference::exactly(shown, now),
             None => Some(Difference::unreviewed(now)),
         };
@@ -146,7 +146,7 @@ impl SavedPlan {
         let written = now.resources.iter().filter(|it| it.action != Action::Unchanged);
         let written: HashSet<_> = written.map(|it| it.at.to_string()).collect();
         let counts = |it: &&ResourcePlan| it.via.as_ref().is_none_or(|via| written.contains(via));
-        let key = |it: &ResourcePlan| (it.at.unversioned(), it.via.clone());
+        let key = |it: &ResourcePlan| (it.key(), it.via.clone());
         let reviewed = self.plan.resources.iter().filter(counts);
         let mut unmatched: HashMap<_, _> = reviewed.clone().map(|it| (key(it), it)).collect();
 

@@ -16,8 +16,8 @@ use chary_apply::{Journal, execute};
 use chary_client::Cluster;
 use chary_cluster::Kubectl;
 use chary_plan::{
-    Action, Change, ChangeSet, Failure, Health, Hold, Inventory, Plan, Reason, Ref, ResourcePlan,
-    Rollout, SavedPlan, kubernetes,
+    Action, Change, ChangeSet, Failure, Health, Hold, Plan, Reason, Ref, ResourcePlan, Rollout,
+    SavedPlan, kubernetes,
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -170,7 +170,7 @@ struct Console<'a> {
 impl Journal for Console<'_> {
     type Error = Infallible;
 
-    async fn record_intent(&mut self, _: &Inventory) -> Result<(), Infallible> {
+    async fn record_intent(&mut self, _: &ChangeSet) -> Result<(), Infallible> {
         Ok(())
     }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use chary_apply::CONCURRENCY;
 use chary_client::Cluster;
 use chary_cluster::ReadOnlyCluster;
-use chary_plan::kubernetes::{self, job, kstatus};
+use chary_plan::kubernetes::job::{self, Ending};
+use chary_plan::kubernetes::{self, kstatus};
 use chary_plan::{Action, Change, Failure, Health, Reason, Ref, Unhealthy};
 use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
@@ -87,7 +88,7 @@ impl<'a> Waiter<'a> {
             let _turn = self.reads.acquire().await;
             let read = follower.read(&self.cluster, change.at()).await;
             let (health, object) = match read {
-                Ok(object) => (health(change, object.as_ref()), object),
+                Ok(object) => (self.health(change, object.as_ref()).await, object),
                 // Its CRD went with it.
                 Err(error) if change.is_prune() && error.missing.is_some() => (Ok(()), None),
                 Err(error) => (Err(error.failure.into()), None),
@@ -97,6 +98,20 @@ impl<'a> Waiter<'a> {
             let object = object.filter(|_| health.is_err());
             Some((Sample { change, object, health }, state))
         })
+    }
+
+    /// As [`health`], and for a Job that is gone, as its last events tell.
+    async fn health(&self, change: &Change, now: Option<&Value>) -> Health {
+        let job = change.live().filter(|_| job::is_job(change.at()) && !change.is_prune());
+        match job.filter(|job| now.is_none_or(|now| now["metadata"]["uid"] != job.id)) {
+            Some(job) => {
+                let versions = self.cluster.last_versions(change.at(), &job.id).await?;
+                Ending::of_deleted(&versions)
+                    .health()
+                    .map_err(|it| it.scrubbed(&job.whole.scrubber()))
+            }
+            None => health(change, now),
+        }
     }
 
     async fn explained(&self, Sample { change, object, health }: Sample<'_>) -> (Ref, Health) {
@@ -123,15 +138,10 @@ fn is_settled(change: &Change) -> bool {
 fn health(change: &Change, now: Option<&Value>) -> Health {
     let written = change.live();
     let now = now.filter(|now| written.is_none_or(|it| now["metadata"]["uid"] == it.id));
-    let removes_itself = written.is_some_and(|it| job::removes_itself(it.content.expose()));
     match (change.plan().action, now) {
         (Action::Delete, None) => Ok(()),
         (Action::Delete, Some(now)) => Err(Unhealthy::progressing(held_by(now))),
-        (_, None) if removes_itself => Ok(()),
         (_, None) => Err(Failure::new(Reason::Conflict, "somebody has deleted it").into()),
-        (_, Some(now)) if removes_itself && kubernetes::is_terminating(now) => {
-            kstatus::job_result(now)
-        }
         (_, Some(now)) => kstatus::health(now)
             .map_err(|it| it.scrubbed(&kubernetes::whole(now.clone()).scrubber())),
     }

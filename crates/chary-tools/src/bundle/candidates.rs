@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use chary_client::Cluster;
+use chary_kinds::bundle::origin::Chart;
 use chary_plan::kubernetes::PreviousOwner;
 use chary_plan::{Change, Failure, Reason, Ref, kubernetes};
 use serde_json::Value;
 
-use super::helm::{self, Revision};
+use super::helm::Revision;
 use crate::Notes;
 use crate::adopt::{SecretData, Selection, adopt};
 use crate::manifest::Manifest;
@@ -30,14 +31,12 @@ struct History {
 impl<'a> Candidates<'a> {
     pub async fn of(
         cluster: &Cluster,
-        namespace: &'a str,
-        release: &'a str,
+        Chart { namespace, release, .. }: &'a Chart,
+        revisions: Vec<Revision>,
         notes: &mut Notes,
     ) -> Result<Self, Failure> {
         let mut resources = BTreeMap::<_, History>::new();
-        for Revision { number, status, manifests } in
-            helm::revisions(cluster, namespace, release).await?
-        {
+        for Revision { number, status, manifests, .. } in revisions {
             if status != "deployed" {
                 notes.add(
                     release,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use chary_api::bundle::NO_DELETE_HOOKS_ANNOTATION;
 use chary_api::record::{self, OWNER_LABEL};
-use chary_plan::{Action, Difference, Failure, Goal, Plan, Reason, ResourcePlan};
-use serde_json::Value;
+use chary_plan::{Action, Difference, Failure, Goal, Path, Plan, Reason, ResourcePlan};
+use serde_json::{Value, json};
 
 use super::BundleClient;
 use crate::follow::Follower;
@@ -17,23 +18,35 @@ pub struct Deletion {
     /// Of its targets.
     pub plan: Plan,
     pub revisions: usize,
+    hooks: DeleteHooks,
+}
+
+/// Whether a deletion runs the Bundle's hooks for that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DeleteHooks {
+    Run,
+    Skip,
 }
 
 impl BundleClient<'_> {
-    pub async fn plan_deletion(&self) -> Result<Deletion, Failure> {
-        let (bundle, revisions) = (self.stored().await?, self.history().await?.heads.len());
+    pub async fn plan_deletion(&self, hooks: DeleteHooks) -> Result<Deletion, Failure> {
+        let (mut bundle, revisions) = (self.stored().await?, self.history().await?.heads.len());
+        if let Some(bundle) = bundle.as_mut().filter(|_| hooks == DeleteHooks::Skip) {
+            Path::of(["metadata", "annotations", NO_DELETE_HOOKS_ANNOTATION])
+                .set(bundle, "true".into())?;
+        }
         let resources = match &bundle {
             Some(bundle) => self.previewer().of(bundle, Goal::Deletion).await?.into_plans(),
             None if revisions > 0 => Vec::new(),
             None => return Err(self.not_found()),
         };
-        Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, revisions })
+        Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, revisions, hooks })
     }
 
     /// Begins the deletion, if it is still the one that was `shown`. Otherwise it tells how that differs.
     pub async fn delete(&self, shown: &Deletion) -> Result<Vec<Difference>, Failure> {
-        let now = self.plan_deletion().await?;
-        let deletes = |it: &&ResourcePlan| it.action == Action::Delete;
+        let now = self.plan_deletion(shown.hooks).await?;
+        let deletes = |it: &&ResourcePlan| matches!(it.action, Action::Delete | Action::Run);
         let differences =
             Difference::of_plans(&shown.plan, now.plan.resources.iter().filter(deletes));
         let uid = |it: &Deletion| it.bundle.as_ref().map(|it| it["metadata"]["uid"].clone());
@@ -41,6 +54,9 @@ impl BundleClient<'_> {
             return Err(Failure::stale(&self.at));
         }
         if let Some(bundle) = now.bundle.filter(|_| differences.is_empty()) {
+            if shown.hooks == DeleteHooks::Skip {
+                self.annotate(&bundle, json!({NO_DELETE_HOOKS_ANNOTATION: "true"})).await?;
+            }
             self.cluster.delete(&bundle).await?;
         }
         Ok(differences)

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chary_api::RECONCILE_ANNOTATION;
 use chary_api::bundle::Bundle;
 use chary_api::common::Mode;
 use chary_plan::{Failure, Reason};
@@ -22,7 +23,7 @@ impl BundleClient<'_> {
     /// `progress` is told whenever `revision` has got further.
     pub async fn follow(
         &self,
-        revision: i64,
+        revision: Option<i64>,
         limit: Duration,
         progress: &dyn Fn(&str),
     ) -> Result<Ending, Failure> {
@@ -55,14 +56,17 @@ impl BundleClient<'_> {
 }
 
 /// How it has ended, or else how far it is.
-fn judge(bundle: &Bundle, revision: i64) -> Result<Result<Ending, Failure>, String> {
-    if bundle.spec.revision != Some(revision) {
+fn judge(bundle: &Bundle, revision: Option<i64>) -> Result<Result<Ending, Failure>, String> {
+    if bundle.spec.revision != revision {
         return Ok(Err(Failure::new(Reason::Conflict, "it has been pointed at another revision")));
     }
+    let request =
+        bundle.metadata.annotations.as_ref().and_then(|all| all.get(RECONCILE_ANNOTATION));
     let status = bundle
         .status
         .as_ref()
-        .filter(|it| it.common.observed_generation == bundle.metadata.generation);
+        .filter(|it| it.common.observed_generation == bundle.metadata.generation)
+        .filter(|it| request.is_none() || it.common.last_handled_reconcile.as_ref() == request);
     let Some((status, ready)) = status.and_then(|it| Some((it, it.common.condition("Ready")?)))
     else {
         return Err("the operator has not reported on it yet".into());

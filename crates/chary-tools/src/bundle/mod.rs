@@ -1,24 +1,32 @@
 //! `chary bundle`: storing revisions, and pointing a Bundle at one.
 
 mod adopt;
+mod argo;
 mod candidates;
 mod delete;
 mod follow;
 pub(crate) mod helm;
 mod history;
+mod input;
 mod plan;
 mod push;
+mod retry;
 
 use chary_api::bundle::{Bundle, BundleSpec, MAX_NAME_LENGTH};
-use chary_client::Cluster;
-use chary_kinds::bundle::revision::Revisions;
+use chary_client::{Cluster, Patch};
+use chary_kinds::bundle::origin::Values;
+use chary_kinds::bundle::revision::{Content, Revisions};
 use chary_kinds::bundle::wanted;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+pub use self::delete::DeleteHooks;
 pub use self::follow::Ending;
+pub use self::input::Input;
 pub use self::push::{Pushed, Settings};
+
+const FIELD_MANAGER: &str = "chary-bundle";
 
 /// A Bundle by its name. It need not exist.
 pub struct BundleClient<'a> {
@@ -85,6 +93,17 @@ impl<'a> BundleClient<'a> {
         self.find().await?.ok_or_else(|| self.not_found())
     }
 
+    fn check_not_deleted(&self, bundle: &Bundle) -> Result<(), Failure> {
+        if bundle.metadata.deletion_timestamp.is_none() {
+            return Ok(());
+        }
+        let message = format!(
+            "{} is being deleted; `chary status` shows what that waits for. Try again once it is gone",
+            self.at
+        );
+        Err(Failure::new(Reason::Conflict, message))
+    }
+
     /// As it is, or as a first push would make it.
     pub(crate) async fn existing_or_new(&self) -> Result<Bundle, Failure> {
         Ok(self.find().await?.unwrap_or_else(|| self.with_spec(BundleSpec::of_revision(1))))
@@ -96,12 +115,48 @@ impl<'a> BundleClient<'a> {
         bundle
     }
 
-    pub(crate) async fn read_revision(&self, number: i64) -> Result<Vec<Value>, Failure> {
+    pub(crate) async fn read_revision(&self, number: i64) -> Result<Content, Failure> {
         self.revisions().read(number, |at| self.secret(at)).await
     }
 
     async fn secret(&self, at: Ref) -> Result<Option<Value>, Failure> {
         Ok(self.cluster.get(&at).await?)
+    }
+
+    async fn values_of(&self, number: i64) -> Result<Option<Values>, Failure> {
+        let head = self.secret(self.revisions().head(number)).await?;
+        let missing =
+            || Failure::new(Reason::NotFound, format!("{} has no revision {number}", self.at));
+        self.revisions().values(&head.ok_or_else(missing)?, number)
+    }
+
+    /// The values that were given to the chart of a revision, or else of the wanted one.
+    pub async fn values(&self, revision: Option<i64>) -> Result<Value, Failure> {
+        let number = match revision {
+            Some(number) => Some(number),
+            None => self.existing().await?.spec.revision,
+        };
+        let values = match number {
+            Some(number) => self.values_of(number).await?,
+            None => None,
+        };
+        values.map(|it| it.given).ok_or_else(|| {
+            Failure::new(
+                Reason::NotFound,
+                "that revision has no values: only one from --chart or from a Helm release does",
+            )
+        })
+    }
+
+    /// Sets annotations on the Bundle.
+    async fn annotate(&self, bundle: &Value, annotations: Value) -> Result<(), Failure> {
+        let patch =
+            json!({"metadata": {"uid": bundle["metadata"]["uid"], "annotations": annotations}});
+        let live = kubernetes::whole(bundle.clone());
+        self.cluster
+            .merge_patch::<Value>(Patch::of(&self.at, &live, &patch), FIELD_MANAGER)
+            .await?;
+        Ok(())
     }
 
     /// The manifests of a revision, or else the wanted ones.
@@ -111,7 +166,7 @@ impl<'a> BundleClient<'a> {
         secrets: Secrets,
     ) -> Result<Vec<Value>, Failure> {
         let manifests = match revision {
-            Some(number) => self.read_revision(number).await?,
+            Some(number) => self.read_revision(number).await?.manifests,
             None => wanted(&self.existing().await?, |at| self.secret(at)).await?,
         };
         let shown =

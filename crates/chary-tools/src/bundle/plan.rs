@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use chary_api::bundle::Bundle;
 use chary_cluster::field_manager;
+use chary_kinds::bundle::revision::Content;
 use chary_plan::{Failure, Hold, Pattern, Plan};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::BundleClient;
+use super::input::Draft;
+use super::{BundleClient, Input};
 use crate::Notes;
-use crate::manifest::Manifest;
 use crate::plan::allocation;
 use crate::preview::{Preview, Previewer};
 
@@ -19,14 +20,20 @@ impl BundleClient<'_> {
     }
 
     /// What pushing `input` would do, and what would hold that back.
-    pub async fn plan(
-        &self,
-        input: Vec<Manifest>,
-        hidden: &[Pattern],
-    ) -> Result<(Plan, Notes), Failure> {
-        let (bundle, mut notes) = (self.existing_or_new().await?, Notes::default());
-        let manifests = self.prepared(&bundle, input, &mut notes)?;
-        let preview = self.preview(bundle, manifests).await?;
+    pub async fn plan(&self, input: Input, hidden: &[Pattern]) -> Result<(Plan, Notes), Failure> {
+        let mut bundle = self.existing_or_new().await?;
+        let mut draft = self.draft(&bundle, input).await?;
+        self.note_argo_labels(&bundle, &draft.content.manifests, &mut draft.notes).await;
+        if self.wanted_if_equal(&bundle, &draft).await.is_none() {
+            // Any number past those that the Bundle knows makes it a new revision.
+            let history = chary_kinds::bundle::history(&bundle, &draft.content.origin);
+            let begun = history.last.and_then(|it| it.goal.revision);
+            let newest = bundle.spec.revision.max(history.newest_applied).max(begun);
+            (bundle.spec.revision, bundle.spec.manifests) =
+                (Some(newest.unwrap_or_default().saturating_add(1)), None);
+        }
+        let Draft { content, mut notes, .. } = draft;
+        let preview = self.preview(bundle, content).await?;
         let holds = preview.changes.iter().filter_map(|change| match change.hold()? {
             Hold::Mode(mode) => Some(format!("in mode {mode:?} it only reports some of this")),
             Hold::Approval => Some(format!(
@@ -45,15 +52,15 @@ impl BundleClient<'_> {
         Ok((Plan { resources, skipped: None }, notes))
     }
 
-    /// What the operator would do if `manifests` were the revision of `bundle`.
+    /// What the operator would do if `content` were the revision that `bundle` wants.
     pub(super) async fn preview(
         &self,
         bundle: Bundle,
-        manifests: Vec<Value>,
+        content: Content,
     ) -> Result<Preview, Failure> {
         let resource = json!(bundle);
         self.previewer()
-            .of_kind(chary_kinds::bundle::with_manifests(bundle, manifests), &resource)
+            .of_kind(chary_kinds::bundle::with_content(bundle, content), &resource)
             .await
     }
 

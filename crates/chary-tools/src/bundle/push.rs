@@ -1,23 +1,19 @@
 //! Storing a revision, and then pointing the Bundle at it.
 
-use std::collections::hash_map::{Entry, HashMap};
-
-use chary_api::bundle::{ADOPTED_ANNOTATION, Bundle, BundleSpec};
+use chary_api::bundle::{Bundle, BundleSpec};
 use chary_api::common::{Approval, Mode};
 use chary_client::Patch;
-use chary_kinds::bundle::revision::check_limits;
-use chary_plan::kubernetes::annotations::Occasion;
-use chary_plan::kubernetes::{self, annotations};
-use chary_plan::{Failure, Reason, Ref};
+use chary_kinds::bundle::origin::Values;
+use chary_kinds::bundle::revision::Content;
+use chary_plan::{Failure, Reason, kubernetes};
 use serde_json::{Value, json};
 
-use super::BundleClient;
+use super::input::Draft;
+use super::{BundleClient, FIELD_MANAGER, Input};
 use crate::Notes;
 use crate::json::compact;
 use crate::manifest::Manifest;
-use crate::plan::input::twice;
 
-const FIELD_MANAGER: &str = "chary-bundle";
 /// Against other pushes, and the operator's writes of the status.
 const TRIES: usize = 20;
 
@@ -38,114 +34,72 @@ pub struct Pushed {
 }
 
 impl BundleClient<'_> {
-    /// `input` as a revision holds it: without bookkeeping, and in an order of its own.
-    pub(crate) fn prepared(
+    pub async fn push(&self, input: Input, settings: &Settings) -> Result<Pushed, Failure> {
+        if let Input::Manifests(manifests) = &input {
+            for Manifest { value, origin, .. } in manifests {
+                let unmasked = kubernetes::check_unmasked(&kubernetes::content(value), None);
+                unmasked.map_err(|it| it.context(kubernetes::identity(value)).context(origin))?;
+            }
+        }
+        let bundle = self.existing_or_new().await?;
+        self.check_not_deleted(&bundle)?;
+        let draft = self.draft(&bundle, input).await?;
+        self.push_draft(&bundle, draft, settings, &json!({})).await
+    }
+
+    /// `bundle` is the Bundle as it is, or as it would be made. `annotations` are for one that is new.
+    pub(super) async fn push_draft(
         &self,
         bundle: &Bundle,
-        input: Vec<Manifest>,
-        notes: &mut Notes,
-    ) -> Result<Vec<Value>, Failure> {
-        let is_adopted =
-            bundle.metadata.annotations.iter().any(|all| all.contains_key(ADOPTED_ANNOTATION));
-        let mut sorted = HashMap::new();
-        for Manifest { value, origin, warnings } in input {
-            warnings.into_iter().for_each(|warning| notes.add(&origin, warning));
-            let at = kubernetes::identity(&value);
-            // It stays in the revision, which tells the operator not to prune what it names.
-            if annotations::is_skipped(&value) && !at.name.is_empty() {
-                notes.add(&at, "left alone: it is marked to be skipped");
-            } else if annotations::is_left_out(&value) {
-                notes.add(&at, "left out: it is a hook, and not for an install or an upgrade");
-                continue;
-            }
-            if is_adopted && annotations::runs_at_install_only(&value) {
-                notes.add(
-                    &at,
-                    "left out: it is a hook for an install, which was before the adoption",
-                );
-                continue;
-            }
-            let checked = annotations::stage(&value, Occasion::Upgrade)
-                .and(annotations::allowed_in_bundle(&value));
-            checked.map_err(|failure| failure.context(&origin))?;
-            if at.name.is_empty() {
-                return Err(Failure::invalid(format!("this {} has no metadata.name", at.kind))
-                    .context(origin));
-            }
-            let key = Ref {
-                namespace: at.namespace.clone().or(self.at.namespace.clone()),
-                ..at.unversioned()
-            };
-            let content = kubernetes::content(&value).expose().clone();
-            match sorted.entry(key) {
-                Entry::Vacant(slot) => drop(slot.insert((origin, content))),
-                Entry::Occupied(first) => {
-                    let (first, same) = first.get();
-                    notes.add(&origin, twice(&at, (first, same), (&origin, &content))?);
-                }
-            }
-        }
-        check_limits(sorted.len(), 0).map_err(|failure| failure.context("the input"))?;
-        let mut sorted: Vec<_> = sorted.into_iter().collect();
-        sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
-        Ok(sorted.into_iter().map(|(_, (_, manifest))| manifest).collect())
-    }
-
-    pub async fn push(&self, input: Vec<Manifest>, settings: &Settings) -> Result<Pushed, Failure> {
-        for Manifest { value, origin, .. } in &input {
-            let unmasked = kubernetes::check_unmasked(&kubernetes::content(value), None);
-            unmasked.map_err(|it| it.context(kubernetes::identity(value)).context(origin))?;
-        }
-        let mut notes = Notes::default();
-        let manifests = self.prepared(&self.existing_or_new().await?, input, &mut notes)?;
-        self.push_prepared(manifests, settings, &json!({}), notes).await
-    }
-
-    /// `annotations` are for a Bundle that is new.
-    pub(super) async fn push_prepared(
-        &self,
-        manifests: Vec<Value>,
+        mut draft: Draft,
         settings: &Settings,
         annotations: &Value,
-        mut notes: Notes,
     ) -> Result<Pushed, Failure> {
-        let spec = self.find().await?.map(|bundle| bundle.spec);
-        let current = spec.as_ref().and_then(|spec| spec.revision);
-        if let Some(inline) = spec.and_then(|spec| spec.manifests) {
-            let inline: Vec<_> = inline.into_iter().map(|it| it.0).collect();
-            let number = self.store(&inline, None).await?;
+        self.note_argo_labels(bundle, &draft.content.manifests, &mut draft.notes).await;
+        let same = self.wanted_if_equal(bundle, &draft).await;
+        let Draft { content, values, mut notes } = draft;
+        let current = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some());
+        if let Some(inline) = &bundle.spec.manifests {
+            let manifests = inline.iter().map(|it| it.0.clone()).collect();
+            let number =
+                self.store(&Content { manifests, ..Content::default() }, None, None).await?;
             notes.add(&self.at, format!("its inline manifests are now revision {number}"));
         }
-        // One that cannot be read is mended by the new one.
-        let same = match current {
-            Some(number) => {
-                self.read_revision(number).await.is_ok_and(|it| it == manifests).then_some(number)
-            }
-            None => None,
-        };
         let revision = match same {
             Some(number) => number,
-            None => self.store(&manifests, current).await?,
+            None => self.store(&content, values.as_ref(), current).await?,
         };
         let before =
             self.point_at(revision, settings, annotations, current.max(Some(revision))).await?;
 
         let status = before.status.as_ref();
-        let keep =
-            [Some(revision), before.spec.revision, status.and_then(|it| it.applied_revision)];
+        // The revision that was last begun has the hooks for the Bundle's deletion.
+        let begun = status.and_then(|it| it.common.rollout.as_ref()?.goal.revision);
+        let keep = [
+            Some(revision),
+            before.spec.revision,
+            status.and_then(|it| it.applied_revision),
+            begun,
+        ];
         let limit = usize::try_from(before.spec.history_limit).unwrap_or(usize::MAX);
         if let Err(failure) =
             self.trim(limit, &keep.into_iter().flatten().collect::<Vec<_>>()).await
         {
             notes.add(&self.at, format!("old revisions were not removed: {failure}"));
         }
-        Ok(Pushed { revision, is_new: same.is_none(), resources: manifests.len(), notes })
+        Ok(Pushed { revision, is_new: same.is_none(), resources: content.manifests.len(), notes })
     }
 
     /// Under the first free number after all that are stored, and after `wanted`, which may have been lost.
-    async fn store(&self, manifests: &[Value], wanted: Option<i64>) -> Result<i64, Failure> {
+    async fn store(
+        &self,
+        content: &Content,
+        values: Option<&Values>,
+        wanted: Option<i64>,
+    ) -> Result<i64, Failure> {
         let (revisions, unique) = (self.revisions(), uuid::Uuid::new_v4().simple().to_string());
-        let packed = revisions.pack(manifests, &unique).map_err(|it| it.context("the input"))?;
+        let packed =
+            revisions.pack(content, values, &unique).map_err(|it| it.context("the input"))?;
         let newest =
             self.history().await?.heads.into_keys().next_back().max(wanted).unwrap_or_default();
         for part in revisions.parts(&packed) {
@@ -189,6 +143,7 @@ impl BundleClient<'_> {
                     ));
                 }
                 Some(bundle) => {
+                    self.check_not_deleted(&bundle)?;
                     spec["manifests"] = Value::Null;
                     let metadata = json!({"resourceVersion": bundle.metadata.resource_version});
                     let patch = json!({"metadata": metadata, "spec": spec});

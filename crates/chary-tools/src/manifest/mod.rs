@@ -13,6 +13,7 @@ use std::{fmt, io, path::Path, sync::Arc};
 use chary_client::yaml::{Document, Stream, SyntaxError};
 use serde_json::Value;
 
+pub(crate) use source::read_as;
 pub use source::{Folders, kustomize, read};
 pub use write::to_yaml;
 
@@ -26,9 +27,17 @@ pub struct Manifest {
     pub origin: Origin,
     /// What kubectl accepts in silence, though it is probably a mistake.
     pub warnings: Vec<String>,
+    /// Whether its file has the comments with which `helm template` heads each resource.
+    pub is_helm_output: bool,
 }
 
 impl Manifest {
+    /// A manifest that comes from no file.
+    pub(crate) fn made(value: Value) -> Self {
+        let origin = Origin { file: "(the cluster)".into(), line: 1, item: None };
+        Self { value, origin, warnings: Vec::new(), is_helm_output: false }
+    }
+
     pub fn api_version(&self) -> &str {
         self.value["apiVersion"].as_str().unwrap_or_default()
     }
@@ -88,14 +97,15 @@ pub enum Error {
 
 /// Reads the resources in a YAML or JSON stream. `file` names it in errors.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
-    manifests(file, check(file, bytes, bytes.len())?)
+    manifests(file, bytes, check(file, bytes, bytes.len())?)
 }
 
 fn check<'a>(file: &str, bytes: &'a [u8], input_bytes: usize) -> Result<Stream<'a>, Error> {
     Stream::check(file, bytes, input_bytes).map_err(|error| malformed(file, error))
 }
 
-fn manifests(file: &str, stream: Stream) -> Result<Vec<Manifest>, Error> {
+fn manifests(file: &str, bytes: &[u8], stream: Stream) -> Result<Vec<Manifest>, Error> {
+    let is_helm_output = bytes.split(|it| *it == b'\n').any(|line| line.starts_with(b"# Source: "));
     let name = Arc::<str>::from(file);
     let at = |line| Origin { file: name.clone(), line, item: None };
     let mut manifests = Vec::new();
@@ -106,7 +116,8 @@ fn manifests(file: &str, stream: Stream) -> Result<Vec<Manifest>, Error> {
             format!("{}: this key repeats an earlier one, whose value is lost", at(line))
         });
         if !value.is_null() {
-            let whole = Manifest { value, origin: at(line), warnings: warnings.collect() };
+            let whole =
+                Manifest { value, origin: at(line), warnings: warnings.collect(), is_helm_output };
             flatten(whole, &mut manifests)?;
         }
     }
@@ -151,7 +162,10 @@ fn flatten(mut manifest: Manifest, manifests: &mut Vec<Manifest>) -> Result<(), 
         }
         let origin = Origin { item: Some(index + 1), ..manifest.origin.clone() };
         let warnings = std::mem::take(&mut manifest.warnings);
-        flatten(Manifest { value, origin, warnings }, manifests)?;
+        flatten(
+            Manifest { value, origin, warnings, is_helm_output: manifest.is_helm_output },
+            manifests,
+        )?;
     }
     Ok(())
 }

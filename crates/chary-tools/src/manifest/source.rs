@@ -41,8 +41,18 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Result<Vec<Manifest
     }
     // The last file may be past a limit, so all that could take much memory are checked before any is built.
     let total = inputs.iter().map(|(_, bytes)| bytes.len()).sum();
-    let streams = try_each(&inputs, |(name, bytes)| Ok((name, check(name, bytes, total)?)))?;
-    Ok(try_each(streams, |(name, stream)| manifests(name, stream))?.into_iter().flatten().collect())
+    let streams = try_each(&inputs, |(name, bytes)| Ok((name, bytes, check(name, bytes, total)?)))?;
+    Ok(try_each(streams, |(name, bytes, stream)| manifests(name, bytes, stream))?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+/// Reads one file, which errors call `name`.
+pub(crate) fn read_as(name: &str, path: &Path) -> Result<Vec<Manifest>, Error> {
+    let file = File::open(path).map_err(|cause| unreadable(name, cause))?;
+    let length = file.metadata().ok().map(|it| it.len());
+    parse(name, &take(name, file, length, &mut { MAX_BYTES })?)
 }
 
 /// Side by side. Of several errors it tells the first file's, as rayon's own `collect` would not.

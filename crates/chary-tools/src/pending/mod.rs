@@ -97,10 +97,11 @@ impl Pending {
         let mode = Mode::deserialize(&resource["spec"]["mode"]).unwrap_or_default();
         let restricting_mode = resources().any(|it| !mode.allows(it.action)).then_some(mode);
         // An observer keeps no inventory, but has a target.
-        let pruned =
-            resources().filter(|it| matches!(it.action, Action::Delete | Action::Release)).count();
+        let unwanted = resources()
+            .filter(|it| matches!(it.action, Action::Delete | Action::Release | Action::Run))
+            .count();
         let wanted =
-            resource["status"]["resources"]["total"].as_u64().map(|it| it as usize + pruned);
+            resource["status"]["resources"]["total"].as_u64().map(|it| it as usize + unwanted);
         let targets = wanted.unwrap_or(status.inventory.len().max(1));
         Ok(Self {
             at,

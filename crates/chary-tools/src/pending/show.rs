@@ -41,7 +41,9 @@ impl Pending {
                 let (heading, lines) =
                     (heading(resource), resource.changes.iter().map(change_line));
                 let mut recorded = self.whole.iter().flat_map(|plan| &plan.resources);
-                let heading = recorded.find(|it| it.at == heading.at).unwrap_or(&heading);
+                let heading = recorded
+                    .find(|it| (&it.at, &it.hook) == (&heading.at, &heading.hook))
+                    .unwrap_or(&heading);
                 Section::with_lines(heading, lines.collect(), detail)
             };
             let sections = self.resources().iter().filter_map(section).collect();
@@ -106,6 +108,7 @@ fn heading(resource: &PendingResource) -> ResourcePlan {
         resource.blocked.clone().map(|it| Blocked { reason: it.reason, message: it.message });
     ResourcePlan {
         blocked,
+        hook: resource.hook.clone(),
         adopt: resource.adopt,
         effects: resource.effects.iter().copied().collect(),
         findings: resource.findings.iter().map(|it| finding(resource, it)).collect(),

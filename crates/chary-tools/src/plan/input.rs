@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use chary_client::Cluster;
 use chary_cluster::{Applier, Scopes};
-use chary_plan::kubernetes::{Contents, Keep, annotations};
+use chary_plan::kubernetes::hook::Usage;
+use chary_plan::kubernetes::{Contents, Keep};
 use chary_plan::{Doc, Failure, Observation, Ref, kubernetes};
 use serde_json::Value;
 
@@ -31,6 +32,8 @@ pub(crate) struct Located {
     pub entries: Vec<Entry>,
     /// What the base has and the input lacks.
     pub dropped: Vec<Entry>,
+    /// For a client-side Helm release: what the base has, by its resource without a version.
+    pub earlier: HashMap<Ref, Doc>,
     pub scopes: Scopes,
     /// One for each resource that is given again, unchanged, and for each hook that is left out.
     pub remarks: Vec<String>,
@@ -48,7 +51,7 @@ impl Located {
         let locate = |manifest| Entry::new(manifest, &scopes, namespace);
         // Helm applies what only Argo CD takes for a hook.
         let is_left_out = |it: &Entry| {
-            applier == Applier::Kubectl && annotations::is_for_another_occasion(it.body.expose())
+            applier == Applier::Kubectl && Usage::of(it.body.expose()).is_for_another_occasion()
         };
         let (hooks, entries): (Vec<_>, Vec<_>) =
             manifests.into_iter().map(locate).partition(|it| is_left_out(it));
@@ -59,8 +62,10 @@ impl Located {
         }));
         let mut base: Vec<_> = base.into_iter().map(locate).collect();
         locate_retired(cluster, &mut base, &scopes, namespace).await?;
+        let merged = base.iter().filter(|_| applier == Applier::HelmClientSide);
+        let earlier = merged.map(|it| (it.at.unversioned(), it.body.clone())).collect();
         let dropped = dropped(entries.iter().chain(&hooks), base.into_iter());
-        Ok(Self { entries, dropped, scopes, remarks })
+        Ok(Self { entries, dropped, earlier, scopes, remarks })
     }
 }
 
@@ -70,6 +75,7 @@ pub(crate) struct Entry {
     /// What to apply: the manifest, without what `kubectl get` adds.
     pub body: Doc,
     pub origin: Origin,
+    pub is_helm_output: bool,
     preconditions: Preconditions,
 }
 
@@ -82,7 +88,7 @@ struct Preconditions {
 
 impl Entry {
     fn new(manifest: Manifest, scopes: &Scopes, namespace: &Namespace) -> Self {
-        let Manifest { mut value, origin, .. } = manifest;
+        let Manifest { mut value, origin, is_helm_output, .. } = manifest;
         let at = scopes.locate(kubernetes::identity(&value), namespace.name());
         let metadata = &value["metadata"];
         let preconditions = Preconditions {
@@ -98,7 +104,7 @@ impl Entry {
             true => kubernetes::content_and_status(&value),
             false => kubernetes::content(&value),
         };
-        Self { at, body, origin, preconditions }
+        Self { at, body, origin, is_helm_output, preconditions }
     }
 
     /// Why kubectl would refuse this file, although the plan of its content is sound.

@@ -22,8 +22,8 @@ use chary_client::{Cluster, Effect};
 use chary_cluster::{Applier, DryRuns, KubeTarget, Kubectl, Prerequisites, Scopes};
 use chary_plan::kubernetes::Keep;
 use chary_plan::{
-    Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Failure, Inventory, Method, Observed,
-    Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Strategy, Target, TargetSet,
+    Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Doubt, Failure, Inventory, Method,
+    Observed, Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Strategy, Target, TargetSet,
     manifest_digest,
 };
 use futures::{FutureExt, StreamExt};
@@ -116,7 +116,7 @@ async fn plan_as(
         Located::of(cluster, input, &options.namespace, applier).map(Ok)
     )?;
     remarks.extend(outdated(&version));
-    let Located { entries, dropped, scopes, remarks: of_input } = located?;
+    let Located { entries, dropped, earlier, scopes, remarks: of_input } = located?;
     remarks.extend(of_input);
     for loss in input::lost_with(&dropped, &entries) {
         match options.purpose {
@@ -128,6 +128,7 @@ async fn plan_as(
 
     let desired = |it: &Entry| Desired {
         ignore: options.ignore.clone(),
+        doubt: it.is_helm_output.then_some(Doubt::HelmTemplate),
         allowed: if replaceable.contains(&it.at) { Method::Replace } else { Method::InPlace },
         ..Desired::new(it.at.clone(), it.body.clone())
     };
@@ -138,7 +139,15 @@ async fn plan_as(
         Keep::of(body.expose()).into_iter().for_each(|keep| policy.spare(at, keep));
     }
     let dropped: Vec<_> = dropped.into_iter().map(|it| it.at).collect();
-    let target = planning_target(cluster, options, applier, &entries, &dropped, scopes).await;
+    let target = planning_target(
+        cluster,
+        options,
+        Kubectl { applier, dry_runs: options.dry_runs, earlier },
+        &entries,
+        &dropped,
+        scopes,
+    )
+    .await;
     let inventory: Inventory =
         dropped.iter().map(|at| Record::marked(at.clone(), target.place())).collect();
 
@@ -195,14 +204,14 @@ async fn plan_as(
 async fn planning_target(
     cluster: &Cluster,
     options: &Options,
-    applier: Applier,
+    writer: Kubectl,
     entries: &[Entry],
     dropped: &[Ref],
     scopes: Scopes,
 ) -> KubeTarget<Kubectl> {
     let given = || entries.iter().map(|it| &it.at);
     let served = given().chain(dropped).filter(|at| scopes.served(at).is_ok()).cloned().collect();
-    let target = Kubectl { applier, dry_runs: options.dry_runs }
+    let target = writer
         .target(&cluster.into(), options.field_manager.clone())
         .expecting(Prerequisites::of(given(), scopes))
         .limited_to(if options.purpose == Purpose::Apply { Effect::Real } else { Effect::DryRun });
@@ -212,7 +221,11 @@ async fn planning_target(
 
 fn policy(applier: Applier) -> Policy {
     Policy {
-        prune_rule: if applier == Applier::Helm { PruneRule::LikeHelm } else { PruneRule::Targets },
+        prune_rule: if applier == Applier::Kubectl {
+            PruneRule::Targets
+        } else {
+            PruneRule::LikeHelm
+        },
         strategy: Strategy::Kubectl,
         deletion: DeletionPolicy::Delete,
         ..Policy::default()

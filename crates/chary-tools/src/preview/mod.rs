@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chary_api::status::Successor;
-use chary_apply::observe;
 use chary_client::{Cluster, ExecPlugins};
 use chary_cluster::Prerequisites;
 use chary_kinds::{
@@ -16,10 +15,9 @@ use chary_kinds::{
 };
 use chary_plan::kubernetes::managers;
 use chary_plan::{
-    Action, Change, Failure, Goal, Hold, Mode, Observed, PlannedBy, Ref, ResourcePlan, Strategy,
-    Unhealthy, kubernetes,
+    Action, Change, Failure, Goal, Hold, Mode, PlannedBy, Ref, ResourcePlan, Strategy, Unhealthy,
+    kubernetes,
 };
-use futures::StreamExt;
 use serde_json::Value;
 
 use self::context::PreviewContext;
@@ -141,9 +139,9 @@ impl Previewer {
             cluster: self.cluster.clone(),
         };
         let policy = policy_for(kind.kind(), &inventory, goal);
-        if goal == Goal::Deletion
-            && (policy.leaves_everything() || policy.prunable(&[], &inventory).is_empty())
-        {
+        let has_work =
+            kind.kind().has_delete_hooks() || !policy.prunable(&[], &inventory).is_empty();
+        if goal == Goal::Deletion && (policy.leaves_everything() || !has_work) {
             if policy.strategy == Strategy::Application {
                 preview.released = inventory.iter().map(|it| it.at.clone()).collect();
             }
@@ -161,13 +159,11 @@ impl Previewer {
             awaited.for_each(|it| wanted.policy.leave_to(&it.at, name, *succession));
         }
 
-        let (target, desired) = (wanted.planning_target(), &wanted.desired.targets);
-        target.read_ahead(desired.iter().map(|it| it.at.clone()).collect()).await;
-        let observed = Observed {
-            place: target.place(),
-            targets: observe(target, desired, &inventory, &wanted.policy).collect().await,
-        };
-        preview.changes = wanted.plan(observed, &inventory).await.changes;
+        let targets = wanted.desired.targets.iter().map(|it| it.at.clone()).collect();
+        wanted.planning_target().read_ahead(targets).await;
+        preview.changes = wanted.observe_and_plan(&inventory).await.changes;
+        // A hook that runs already, or that is only cleaned up, is no part of a plan.
+        preview.changes.retain(|it| !it.is_hook() || it.plan().action == Action::Run);
         preview.changes.iter_mut().for_each(|it| it.scrub(&context.base.secrets.lock()));
         preview.holders = self.holders(&preview.changes, &context).await;
         preview.incomplete = match (goal, wanted.desired.incomplete) {

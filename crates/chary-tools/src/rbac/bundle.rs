@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 
 use chary_api::common::DeletionPolicy;
 use chary_client::Cluster;
-use chary_plan::kubernetes::{self, Keep, annotations};
-use chary_plan::{Failure, Method, Reason, Ref};
+use chary_plan::kubernetes::hook::{self, Usage};
+use chary_plan::kubernetes::{self, Keep};
+use chary_plan::{Failure, Reason, Ref};
 use serde_json::Value;
 
 use super::needs::{Needs, READ, scopes_of};
 use super::rights::{Account, Rights};
 use super::{Options, Purpose, missing_namespaces, policy, recorded_manifest, wrapped};
 use crate::Generated;
-use crate::bundle::BundleClient;
-use crate::manifest::Manifest;
+use crate::bundle::{BundleClient, Input};
 use crate::object::ObjectFile;
 
 pub async fn for_bundle(
     cluster: &Cluster,
     named: &BundleClient<'_>,
-    input: Vec<Manifest>,
+    input: Option<Input>,
     options: &Options<'_>,
 ) -> Result<Generated, Failure> {
     let (bundle, mut generated) = (named.existing_or_new().await?, Generated::default());
@@ -34,19 +34,23 @@ pub async fn for_bundle(
         spec.manifests.iter().flatten().map(|it| it.0.clone()).collect();
     for number in named.history().await?.heads.into_keys() {
         match named.read_revision(number).await {
-            Ok(stored) => manifests.extend(stored),
+            Ok(stored) => manifests.extend(stored.manifests),
             Err(failure) if failure.reason == Reason::Unreachable => return Err(failure),
             Err(failure) => notes.add(&named.at, format!("left out: {failure}")),
         }
     }
-    let coming =
-        if input.is_empty() { Vec::new() } else { named.prepared(&bundle, input, notes)? };
+    let mut coming = Vec::new();
+    if let Some(input) = input {
+        let draft = named.draft(&bundle, input).await?;
+        notes.append(draft.notes);
+        coming = draft.content.manifests;
+    }
     manifests.extend(coming.iter().cloned());
-    manifests.retain(|it| !annotations::is_left_out(it));
+    manifests.retain(|it| matches!(Usage::of(it), Usage::Resource | Usage::Hook(_)));
     if manifests.is_empty() {
         return Err(Failure::new(
             Reason::NotFound,
-            format!("{} has no revision; give its first with -f", named.at),
+            format!("{} has no revision; give its first with -f or --chart", named.at),
         ));
     }
 
@@ -89,13 +93,14 @@ pub async fn for_bundle(
         needs.rights.grant(target.clone(), &READ);
         if is_wanted {
             needs.collect()?;
-            if annotations::allowed_in_bundle(manifest) == Ok(Method::Replace) {
-                needs.replace(target.clone());
+            if hook::is_hook(manifest) {
+                needs.run_hook(target.clone());
             }
             namespaces.insert(at.clone());
         }
         // What the Bundle has adopted is deleted too, by approval, once a revision drops it.
-        let is_kept = matches!(Keep::of(manifest), Some(Keep::Always(_)));
+        let is_kept =
+            hook::is_hook(manifest) || matches!(Keep::of(manifest), Some(Keep::Always(_)));
         if !is_kept
             && spec.common.deletion_policy != Some(DeletionPolicy::Retain)
             && options.purpose == Purpose::Manage

@@ -3,7 +3,7 @@
 use chary_api::common::{DeletionPolicy, Mode};
 use chary_client::Cluster;
 use chary_cluster::Scopes;
-use chary_plan::kubernetes::{annotations, pods};
+use chary_plan::kubernetes::{self, annotations, job, pods};
 use chary_plan::{Failure, Method, Ref};
 use serde_json::{Value, json};
 
@@ -51,8 +51,7 @@ impl Needs<'_> {
         let (subject, target) = (format!("{}/{}", at.kind, at.name), self.protected(at)?);
         self.rights.grant(target.clone(), &READ);
         if needs_pods {
-            let (group, plural, name) = (String::new(), "pods".into(), String::new());
-            self.rights.grant(Protected { group, plural, name, ..target.clone() }, &["list"]);
+            self.rights.grant(pods_beside(target.clone()), &["list"]);
         }
         if self.options.purpose == Purpose::Observe && !policy::covers(&target) {
             self.notes.add(subject, "cannot be observed without the right to write it, which no policy can limit to dry runs, so that was left out");
@@ -91,6 +90,21 @@ impl Needs<'_> {
         }
     }
 
+    /// Lets the account run the target as a hook, which deletes the object of its last run.
+    pub fn run_hook(&mut self, target: Protected) {
+        let at = self.located_target();
+        if job::runs_to_an_end(&at) {
+            self.replace(target.clone());
+        } else if self.options.purpose == Purpose::Manage && kubernetes::can_be_replaced(&at) {
+            self.survey_delete();
+            self.rights.grant(target.clone(), &["delete"]);
+        }
+        // The exit code of a Pod that is gone is read from its last events.
+        if self.options.pods && job::is_job(&at) {
+            self.rights.grant(pods_beside(target), &["watch"]);
+        }
+    }
+
     /// A dry run takes `patch`, and `create` too if the target is absent.
     fn write_verbs(&self) -> Vec<&'static str> {
         let common = &self.object.spec.common;
@@ -124,4 +138,8 @@ impl Needs<'_> {
         let at = self.scopes.locate(at, &self.object.home);
         Ok(Protected { group: at.group().into(), plural, namespace: at.namespace, name: at.name })
     }
+}
+
+fn pods_beside(target: Protected) -> Protected {
+    Protected { group: String::new(), plural: "pods".into(), name: String::new(), ..target }
 }

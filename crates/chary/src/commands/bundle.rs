@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::ensure;
 use chary_api::common::{Approval, Mode};
 use chary_plan::render::{Detail, Report};
-use chary_tools::bundle::{BundleClient, Ending, Pushed, Secrets, Settings};
+use chary_tools::bundle::{self, BundleClient, DeleteHooks, Ending, Pushed, Secrets, Settings};
 use chary_tools::manifest;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 
 use super::adopt;
+use super::chart::ChartFlags;
 use super::input::Input;
 use super::waiting::Waiting;
 use crate::prompt::Prompt;
@@ -29,7 +30,10 @@ pub enum Command {
     /// Point a Bundle at an earlier revision
     #[command(after_help = EXIT_CODES)]
     Rollback(Rollback),
-    /// Print the manifests of a revision
+    /// Run the hooks of the last rollout again, as a plan
+    #[command(after_help = EXIT_CODES)]
+    Retry(Retry),
+    /// Print the manifests of a revision, or its chart's values
     Get(Get),
     /// Show what deleting a Bundle would do, ask, and delete it with its revisions and records
     #[command(
@@ -39,6 +43,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("files", |files| files.required_unless_present("chart")))]
 pub struct Push {
     /// The Bundle, which is created if need be
     name: String,
@@ -53,6 +58,16 @@ pub struct Push {
     /// Set the ServiceAccount to act as
     #[arg(long, value_name = "NAME")]
     service_account: Option<String>,
+    #[command(flatten)]
+    waiting: Waiting,
+    #[command(flatten)]
+    chart: ChartFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Retry {
+    /// The Bundle
+    name: String,
     #[command(flatten)]
     waiting: Waiting,
 }
@@ -86,6 +101,9 @@ pub struct Get {
     /// Print the values of Secrets too
     #[arg(long)]
     show_secrets: bool,
+    /// Print the values that its chart was given, which may hold secrets
+    #[arg(long, requires = "show_secrets")]
+    values: bool,
 }
 
 #[derive(clap::Args)]
@@ -95,6 +113,9 @@ pub struct Delete {
     /// Delete without asking
     #[arg(short, long)]
     yes: bool,
+    /// Run none of the hooks for a deletion
+    #[arg(long)]
+    no_hooks: bool,
     /// How long to wait for it to go
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -112,12 +133,16 @@ impl Command {
         let cluster = global.connect().await?;
         let named = |name: &str| BundleClient::new(&cluster, global.namespace(&cluster), name);
         match self {
-            Self::Push(Push { name, input, mode, approval, service_account, waiting }) => {
+            Self::Push(Push { name, input, mode, approval, service_account, waiting, chart }) => {
                 let (bundle, settings) =
                     (named(&name)?, Settings { mode, approval, service_account });
-                let pushed = bundle.push(input.read()?, &settings).await?;
+                let input = match chart.input(global)? {
+                    Some(chart) => chart,
+                    None => bundle::Input::Manifests(input.read()?),
+                };
+                let pushed = bundle.push(input, &settings).await?;
                 report(&bundle, &pushed)?;
-                follow(&bundle, pushed.revision, &waiting).await
+                follow(&bundle, Some(pushed.revision), &waiting).await
             }
             Self::Adopt(Adopt { name, what }) => {
                 let bundle = named(&name)?;
@@ -131,10 +156,21 @@ impl Command {
                 let bundle = named(&name)?;
                 let revision = bundle.rollback(to).await?;
                 terminal::print(&format!("{} now wants revision {revision}.\n", bundle.at))?;
+                follow(&bundle, Some(revision), &waiting).await
+            }
+            Self::Retry(Retry { name, waiting }) => {
+                let bundle = named(&name)?;
+                let revision = bundle.retry().await?;
+                terminal::print(&format!("{} runs its hooks again.\n", bundle.at))?;
                 follow(&bundle, revision, &waiting).await
             }
+            Self::Get(Get { name, revision, values: true, .. }) => {
+                let values = named(&name)?.values(revision).await?;
+                terminal::print_raw(manifest::to_yaml(&[values])?.as_bytes())?;
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Delete(args) => delete(&named(&args.name)?, &args).await,
-            Self::Get(Get { name, revision, show_secrets }) => {
+            Self::Get(Get { name, revision, show_secrets, .. }) => {
                 let secrets = if show_secrets { Secrets::Shown } else { Secrets::Masked };
                 let manifests = named(&name)?.get(revision, secrets).await?;
                 terminal::print_raw(manifest::to_yaml(&manifests)?.as_bytes())?;
@@ -145,7 +181,8 @@ impl Command {
 }
 
 async fn delete(bundle: &BundleClient<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
-    let (at, deletion) = (&bundle.at, bundle.plan_deletion().await?);
+    let hooks = if args.no_hooks { DeleteHooks::Skip } else { DeleteHooks::Run };
+    let (at, deletion) = (&bundle.at, bundle.plan_deletion(hooks).await?);
     terminal::print(&Report::of(&deletion.plan, Detail::Brief).text())?;
     terminal::remark(&format!(
         "The records of {at} go too, and its stored revisions: {}.",
@@ -153,7 +190,7 @@ async fn delete(bundle: &BundleClient<'_>, args: &Delete) -> anyhow::Result<Exit
     ));
     ensure!(
         deletion.plan.summary().blocked == 0,
-        "nothing was deleted, as a part of the plan is not known; `kubectl delete` deletes the Bundle without a plan"
+        "nothing was deleted, as a part of the plan is not known; --no-hooks leaves out its hooks, and `kubectl delete` deletes the Bundle without a plan"
     );
     if !args.yes && !Prompt::on_stdin().confirm(&format!("Delete {at}?"))? {
         terminal::remark("Not deleted.");
@@ -185,7 +222,7 @@ fn report(
 
 async fn follow(
     bundle: &BundleClient<'_>,
-    revision: i64,
+    revision: Option<i64>,
     waiting: &Waiting,
 ) -> anyhow::Result<ExitCode> {
     let Some(limit) = waiting.limit() else { return Ok(ExitCode::SUCCESS) };
@@ -193,7 +230,10 @@ async fn follow(
     let address = format!("bundle/{} -n {namespace}", at.name);
     let ending = bundle.follow(revision, limit, &terminal::remark).await?;
     terminal::print(&match &ending {
-        Ending::Ready => format!("{at} is ready at revision {revision}.\n"),
+        Ending::Ready => match revision {
+            Some(revision) => format!("{at} is ready at revision {revision}.\n"),
+            None => format!("{at} is ready.\n"),
+        },
         Ending::AwaitsApproval(id) => {
             format!("`chary approve {address}` shows what waits for approval. Plan id: {id}\n")
         }

@@ -5,6 +5,7 @@ mod apply;
 mod approve;
 mod bind;
 mod bundle;
+mod chart;
 mod completions;
 mod convert;
 mod crds;

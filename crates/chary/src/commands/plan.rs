@@ -4,9 +4,10 @@ use std::process::ExitCode;
 
 use chary_plan::SavedPlan;
 use chary_plan::render::{self, Report};
-use chary_tools::bundle::BundleClient;
+use chary_tools::bundle::{self, BundleClient};
 use chary_tools::plan::{self, Purpose};
 
+use super::chart::ChartFlags;
 use super::input::Planning;
 use crate::Global;
 use crate::terminal::{self, View};
@@ -15,6 +16,9 @@ use crate::terminal::{self, View};
 #[command(
     after_help = "Exits with 0 for no change, 1 for changes, and 2 for an error or a blocked change."
 )]
+#[command(mut_arg("files", |files| files.required_unless_present("chart")))]
+#[command(group(clap::ArgGroup::new("owner").args(["bundle", "helm_release"])))]
+#[command(mut_arg("chart", |chart| chart.requires("owner")), mut_arg("release", |it| it.conflicts_with("helm_release")))]
 pub struct Args {
     #[command(flatten)]
     planning: Planning,
@@ -27,29 +31,34 @@ pub struct Args {
     /// The output format
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: View,
+    #[command(flatten)]
+    chart: ChartFlags,
 }
 
 pub async fn run(
-    Args { planning, bundle, helm_release, output }: Args,
+    Args { planning, bundle, helm_release, output, chart }: Args,
     global: &Global,
 ) -> anyhow::Result<ExitCode> {
     chary_client::warm_up();
-    let input = planning.change.read()?;
+    let chart = chart.input(global)?;
+    let mut input =
+        if chart.is_some() { plan::Input::default() } else { planning.change.read()? };
+    let count = input.manifests.len();
+    let whole =
+        || chart.unwrap_or_else(|| bundle::Input::Manifests(std::mem::take(&mut input.manifests)));
     let cluster = global.connect().await?;
     let mut options = planning.options(Purpose::Show, global, &cluster);
 
     let (plan, field_manager) = if let Some(name) = bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), &name)?;
-        let (plan, notes) = bundle.plan(input.manifests, &options.ignore).await?;
+        let (plan, notes) = bundle.plan(whole(), &options.ignore).await?;
         terminal::remark(&notes.to_string());
         (plan, bundle.field_manager())
     } else {
-        let progress = terminal::progress_bar("planning", input.manifests.len());
+        let progress = terminal::progress_bar("planning", count);
         let step = || progress.inc(1);
         let preview = match helm_release {
-            Some(name) => {
-                plan::plan_release(&cluster, &name, input.manifests, &mut options, &step).await?
-            }
+            Some(name) => plan::plan_release(&cluster, &name, whole(), &mut options, &step).await?,
             None => plan::plan(&cluster, input, &options, &step).await?,
         };
         drop(progress);

@@ -4,15 +4,17 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use chary_tools::DefaultNamespaces;
-use chary_tools::bundle::BundleClient;
+use chary_tools::bundle::{self, BundleClient};
 use chary_tools::plan::Input;
 use chary_tools::rbac::{Options, Purpose, for_bundle, for_command, rbac};
 
+use super::chart::ChartFlags;
 use super::input::{Change, namespace};
 use crate::{Global, terminal};
 
 #[derive(clap::Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("bundle")))]
+#[command(mut_arg("chart", |chart| chart.requires("bundle")))]
 pub struct Args {
     #[command(flatten)]
     change: Change,
@@ -25,7 +27,7 @@ pub struct Args {
     /// Grant only what observing needs, and print the policy that allows dry runs only
     #[arg(long)]
     observe: bool,
-    /// Also grant `list` on the Pods of each workload's namespace, so that a stuck rollout names its cause
+    /// Also grant `list` on the Pods of each workload's namespace, so that a stuck rollout names its cause, and a failed hook its exit code
     #[arg(long)]
     pods: bool,
     /// Ends the names of the roles, so that a later run replaces them [default: a hash of their resources]
@@ -34,6 +36,8 @@ pub struct Args {
     /// The home of ClusterObjects that name none
     #[arg(long, value_name = "NAMESPACE", default_value = "chary-system")]
     operator_namespace: String,
+    #[command(flatten)]
+    chart: ChartFlags,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -55,7 +59,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     };
     let generated = if let Some(name) = &args.bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), name)?;
-        for_bundle(&cluster, &bundle, input.manifests, &options).await?
+        let manifests =
+            (!input.manifests.is_empty()).then(|| bundle::Input::Manifests(input.manifests));
+        for_bundle(&cluster, &bundle, args.chart.input(global)?.or(manifests), &options).await?
     } else if args.apply {
         for_command(&cluster, input, replace, &namespace(global, &cluster), &options).await?
     } else {

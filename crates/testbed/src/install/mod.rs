@@ -30,6 +30,7 @@ pub enum Tool {
     CoreDns,
     Kubectl,
     Helm,
+    Helm3,
     Traefik,
 }
 
@@ -44,7 +45,7 @@ impl Tool {
             Self::KubeProxy => "kube-proxy",
             Self::CoreDns => "coredns",
             Self::Kubectl => "kubectl",
-            Self::Helm => "helm",
+            Self::Helm | Self::Helm3 => "helm",
             Self::Traefik => "traefik",
         }
     }

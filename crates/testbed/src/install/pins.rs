@@ -44,6 +44,11 @@ pub(super) const PINS: &[Pin] = &[
         tools: &[Tool::Helm],
     },
     Pin {
+        file: "kubernetes-helm-3.19.0-h519d9b9_0.conda",
+        sha256: "fe3c66055645592d83f85603ad03392cb1df5fa205786f6b3dd5e8548009a899",
+        tools: &[Tool::Helm3],
+    },
+    Pin {
         file: "traefik-3.7.1-h1266ff2_0.conda",
         sha256: "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
         tools: &[Tool::Traefik],

@@ -52,7 +52,7 @@ pub(super) fn pruned(
     let (merged, others) = match applier {
         Applier::Kubectl => partition(managers, &managers.client_side()),
         // Its three-way merge removes the same: what only its own earlier manifest had.
-        Applier::Helm => partition(managers, &[manager]),
+        Applier::Helm | Applier::HelmClientSide => partition(managers, &[manager]),
     };
     if merged.is_empty() {
         return None;

@@ -9,9 +9,11 @@
 mod last_applied;
 pub(super) mod migration;
 mod side_effects;
+mod three_way;
 mod unchanged;
 mod warning;
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use async_trait::async_trait;
@@ -37,6 +39,8 @@ const FIELDS_NAMED: usize = 5;
 pub struct Kubectl {
     pub applier: Applier,
     pub dry_runs: DryRuns,
+    /// For a three-way merge: the manifest that each resource was last applied from, by its name without a version.
+    pub earlier: HashMap<Ref, Doc>,
 }
 
 /// Which tool's apply is predicted. They differ in which earlier writes they take for their own.
@@ -45,6 +49,8 @@ pub enum Applier {
     #[default]
     Kubectl,
     Helm,
+    /// Helm with its three-way merge, which is all that Helm 3 has.
+    HelmClientSide,
 }
 
 /// Which targets get a dry run.
@@ -199,11 +205,12 @@ impl KubeTarget<Kubectl> {
         first: &mut Prediction,
     ) -> Result<(), Error> {
         let (manifest, managers) = (body.expose(), &first.managers);
-        let Some(mut pruned) =
-            migration::pruned(applied, managers, &self.manager, self.writer.applier)
-        else {
-            return Ok(());
-        };
+        let mut pruned = migration::pruned(applied, managers, &self.manager, self.writer.applier);
+        if let Some(earlier) = self.writer.earlier.get(&at.unversioned()) {
+            let object = pruned.get_or_insert_with(|| applied.clone());
+            three_way::remove_dropped(object, earlier.expose(), manifest);
+        }
+        let Some(mut pruned) = pruned else { return Ok(()) };
         let rest = self.content(&pruned);
         if first.after.expose() == rest.expose() {
             return Ok(());

@@ -1,6 +1,5 @@
 //! From a manifest to what is applied.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_plan::{Desired, Doc, Failure, Live, Lookup, Path, Segment, kubernetes};
 use serde_json::{Value, json};
 
@@ -11,9 +10,8 @@ pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Re
     let sensitive = desired.doc.sensitive().iter().flat_map(|path| [path.clone(), by_name(path)]);
     let mut doc = kubernetes::content(desired.doc.expose()).masking(sensitive);
     let body = doc.expose_mut();
-    if kubernetes::is_secret(body) {
-        fold_string_data(body)?;
-    }
+    // The server records who owns `stringData.key`, never `data.key`, so a dropped key would stay for good.
+    kubernetes::fold_string_data(body)?;
     // The aggregation controller owns these rules, and even an empty list would wipe them.
     if desired.at.kind == "ClusterRole" && !body["aggregationRule"].is_null() {
         Path::of(["rules"]).remove(body);
@@ -41,28 +39,6 @@ pub(in crate::target) fn ignored_paths(desired: &Desired, live: &Value) -> Vec<V
     };
     let patterns = desired.ignored_by_pattern(desired.doc.expose(), live);
     patterns.map(|paths| paths.into_iter().map(as_stored).collect()).collect()
-}
-
-/// The server records who owns `stringData.key`, never `data.key`, so a dropped key would stay for good.
-fn fold_string_data(secret: &mut Value) -> Result<(), Failure> {
-    let entries = match Path::of(["stringData"]).remove(secret) {
-        None | Some(Value::Null) => return Ok(()),
-        Some(Value::Object(entries)) => entries,
-        Some(_) => return Err(Failure::invalid("stringData must be a map of strings")),
-    };
-    for (key, value) in entries {
-        let not_text = || {
-            Failure::invalid(format!(
-                "{} must be a string; quote it",
-                Path::of(["stringData", &key])
-            ))
-        };
-        // A template leaves a null for an empty value, and the server reads it as one.
-        let text = value.as_str().or(value.is_null().then_some(""));
-        let encoded = BASE64_STANDARD.encode(text.ok_or_else(not_text)?);
-        Path::of(["data", &key]).set(secret, encoded.into())?;
-    }
-    Ok(())
 }
 
 /// Omitting a field that we own would remove it, and so would omitting a part of an atomic value that

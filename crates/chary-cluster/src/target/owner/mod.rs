@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 use chary_client::Error;
-use chary_plan::kubernetes::Notes;
+use chary_plan::kubernetes::{Notes, job};
 use chary_plan::{
     Desired, Doc, Failure, Fingerprinter, InventoryState, Live, Managers, Mark, Memo, PathSet,
     Prediction, Reason, Record, Ref, Step, WriteResult, Written, kubernetes,
@@ -111,7 +111,7 @@ impl ApplyRules for KubeTarget<Owner> {
     }
 
     fn memo_of_create(&self, desired: &Desired) -> Memo {
-        notes::memo(&self.notes(desired, None, None, &desired.doc), desired)
+        notes::memo(&self.notes(desired, None, None, &desired.doc))
     }
 
     async fn write_in_place(&self, step: &Step) -> Result<Written, Failure> {
@@ -136,7 +136,8 @@ impl ApplyRules for KubeTarget<Owner> {
                 Err(failure) => (applied, Some(failure)),
             };
         self.reader.watches().saw(&self.cluster, at, live.whole.expose()).await;
-        let mut memo = notes::memo(&notes, &step.desired);
+        let mut memo = notes::memo(&notes);
+        job::note(live.whole.expose(), Some(&step.desired), &mut memo);
         memo.extend(self.overrides(step, &body, &live));
         Ok(WriteResult { live, memo, refusal }.into())
     }
@@ -184,7 +185,7 @@ impl KubeTarget<Owner> {
         let ignored = PathSet::from_iter(&ignored);
         let mut moving =
             now.without(&then).members().into_iter().chain(then.without(&now).members());
-        moving.any(|path| !ignored.covers(&path)) || !notes::is_remembered(record, &notes, desired)
+        moving.any(|path| !ignored.covers(&path)) || notes::remembered(Some(record)) != notes
     }
 
     /// What to remember once `desired` is written over `live`, and has left `object`.

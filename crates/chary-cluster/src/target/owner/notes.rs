@@ -1,6 +1,6 @@
 //! What an owner remembers about a target: in its record's memo, and on the target itself, which outlives that.
 
-use chary_plan::kubernetes::{self, Notes, job};
+use chary_plan::kubernetes::{self, Notes};
 use chary_plan::{Desired, Doc, Lookup, Memo, Path, Record};
 use serde_json::json;
 
@@ -17,18 +17,9 @@ pub(super) fn remembered(record: Option<&Record>) -> Notes {
     }
 }
 
-/// Whether `record` has all that [`memo`] would give it.
-pub(super) fn is_remembered(record: &Record, notes: &Notes, desired: &Desired) -> bool {
-    remembered(Some(record)) == *notes && record.memo.get(job::RAN) == job::run_of(desired).as_ref()
-}
-
-pub(super) fn memo(notes: &Notes, desired: &Desired) -> Memo {
+pub(super) fn memo(notes: &Notes) -> Memo {
     let paths = (!notes.sensitive.is_empty()).then(|| json!(notes.sensitive).to_string());
-    let entries = [
-        (SENSITIVE, paths),
-        (INSTALLATION, notes.installation.clone()),
-        (job::RAN, job::run_of(desired)),
-    ];
+    let entries = [(SENSITIVE, paths), (INSTALLATION, notes.installation.clone())];
     entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
 }
 

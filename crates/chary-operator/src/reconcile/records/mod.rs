@@ -200,7 +200,7 @@ impl<'a> Records<'a> {
         let (cluster, ours) =
             (&self.context.runtime.cluster, format!("{OWNER_LABEL}={}", self.context.stored().uid));
         let kind = cluster.resolve(API_VERSION, KIND).await?;
-        let mut all = cluster.list_metadata(&kind, self.records_namespace(), &ours).await?;
+        let mut all = cluster.list_metadata(&kind, Some(self.records_namespace()), &ours).await?;
         all.sort_by_key(|it| Reverse(text(&it["resourceVersion"]).parse::<u64>().ok()));
         let states = all.iter().filter_map(|it| {
             Some((text(&it["labels"][PLAN_LABEL]), it["labels"][STATE_LABEL].as_str()?))

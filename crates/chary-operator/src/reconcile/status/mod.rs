@@ -128,6 +128,10 @@ fn one_written(plan: &ResourcePlan) -> Event {
             let note = format!("Released {}, which stays{}", plan.at, why.unwrap_or_default());
             return Event::normal("Released", note);
         }
+        Action::Run => {
+            let event = plan.hook.as_ref().map_or("", |hook| &hook.event);
+            return Event::normal("HookStarted", format!("Started the {event} hook {}", plan.at));
+        }
         Action::Replace => "Replaced",
         _ if plan.adopt => "Adopted",
         _ => "Updated",

@@ -58,6 +58,10 @@ impl StatusQuota {
         PendingResource {
             target: plan.at.clone().into(),
             action: plan.action,
+            hook: plan.hook.clone().map(|mut hook| {
+                hook.containers.iter_mut().for_each(|it| it.command = self.text(&it.command, 512));
+                hook
+            }),
             changes: plan.changes.iter().take(changes).map(|it| self.change(it)).collect(),
             effects: plan.effects.iter().collect(),
             adopt: plan.adopt,

@@ -11,21 +11,6 @@ metadata: {name: key, annotations: {helm.sh/hook: pre-install}}
 stringData: {key: "{{ randAlphaNum 24 }}"}
 "#;
 
-/// Writes the chart in the folder `chart`, with one template.
-fn chart(t: &Cluster, documents: &[String]) {
-    std::fs::create_dir_all(t.dir().join("chart/templates")).unwrap();
-    t.file("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
-    t.file("chart/templates/all.yaml", documents.join("\n---\n"));
-}
-
-async fn adopt_and_manage(t: &Cluster) -> String {
-    let notes = t.chary("bundle adopt shop --helm-release shop").await.expect(0).stderr;
-    t.wait(SHOP, "UpToDate=True").await;
-    t.patch(SHOP, json!({"spec": {"mode": "Manage"}})).await;
-    t.wait(SHOP, "UpToDate=True").await;
-    notes
-}
-
 async fn upgrade(t: &Cluster, version: u32) {
     chart(t, &[KEY.into(), at(version, "settings").to_string()]);
     let rendered = t.helm("template shop chart").await.expect(0).stdout;

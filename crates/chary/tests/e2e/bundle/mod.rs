@@ -2,13 +2,19 @@
 
 mod approval;
 mod autoscalers;
+mod charts;
 mod common_fields;
 mod cost;
 mod helm;
+mod hooks;
+mod hooks_in_deletion;
+mod jobs;
 mod moving_in;
+mod oracle;
 mod order;
 mod pruning;
 mod revisions;
+mod secrets;
 
 use crate::apply::{job, namespace, within};
 use crate::plan::{assert_mentions, config_map, list};
@@ -88,4 +94,59 @@ async fn end_job(t: &Cluster, name: &str, result: &str) {
     let end = (result == "Complete").then_some(now);
     let status = json!({"startTime": now, "completionTime": end, "conditions": conditions});
     t.patch_status(at, json!({"status": status})).await;
+}
+
+async fn job_names(t: &Cluster) -> Vec<String> {
+    t.list("Job").await.iter().map(|it| text(&it["metadata"]["name"]).to_owned()).collect()
+}
+
+fn hook(events: &str, manifest: Value) -> Value {
+    annotated(manifest, "helm.sh/hook", events)
+}
+
+/// Waits for a run of the Job `name` that has not ended, and ends it.
+async fn end_next_run(t: &Cluster, name: &str, result: &str) {
+    t.wait_until(format!("Job/{name}"), |it| it["status"]["startTime"].is_null()).await;
+    end_job(t, name, result).await;
+}
+
+/// The names of the resources that `user` has created in this namespace, in order.
+async fn created(t: &Cluster, is_by: impl Fn(&Request) -> bool) -> Vec<String> {
+    let mut requests = t.audit().await;
+    requests.retain(|it| it.namespace == t.ns && it.is_write() && it.code == 201 && is_by(it));
+    requests.into_iter().map(|it| it.name).collect()
+}
+
+async fn created_by_bundle(t: &Cluster) -> Vec<String> {
+    created(t, |it| it.acting_as == t.account_user("chary-manager")).await
+}
+
+/// Writes the chart in the folder `chart`, with one template.
+fn chart(t: &Cluster, documents: &[String]) {
+    t.file("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    t.file("chart/templates/all.yaml", documents.join("\n---\n"));
+}
+
+/// `chary`, with Helm 4 on the PATH.
+fn with_helm(t: &Cluster, arguments: &str) -> Run {
+    t.chary(arguments).env("PATH", testbed::Tool::Helm.path().unwrap().parent().unwrap())
+}
+
+async fn adopt_and_manage(t: &Cluster) -> String {
+    let notes = t.chary("bundle adopt shop --helm-release shop").await.expect(0).stderr;
+    t.wait(SHOP, "UpToDate=True").await;
+    t.patch(SHOP, json!({"spec": {"mode": "Manage"}})).await;
+    t.wait(SHOP, "UpToDate=True").await;
+    notes
+}
+
+/// Stores the Bundle again as a backup would bring it back: with its spec and revisions, and no status.
+async fn restore(t: &Cluster, at: &str) {
+    let mut resource = t.get(at).await;
+    t.api().purge(at).await.unwrap();
+    t.gone(at).await;
+    let metadata = &resource["metadata"];
+    resource["metadata"] = json!({"name": metadata["name"], "finalizers": metadata["finalizers"]});
+    resource["status"].take();
+    t.create(resource).await;
 }

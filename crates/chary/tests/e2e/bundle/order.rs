@@ -4,10 +4,6 @@ use super::*;
 use crate::object::object;
 use crate::plan::{free_form, widget, widget_crd};
 
-async fn jobs(t: &Cluster) -> Vec<String> {
-    t.list("Job").await.iter().map(|it| text(&it["metadata"]["name"]).to_owned()).collect()
-}
-
 #[tokio::test]
 async fn a_missing_right_shows_in_the_plan_even_for_a_kind_that_is_not_served_yet() {
     let t = Scenario::shared().await;
@@ -25,67 +21,6 @@ async fn a_missing_right_shows_in_the_plan_even_for_a_kind_that_is_not_served_ye
     t.get(address(&first)).await;
     assert_eq!(version(&t, "old").await, None);
     assert!(!t.allowed(&t.account_user("chary-manager"), "patch", "configmaps").await);
-    t.finish().await;
-}
-
-#[tokio::test]
-async fn hooks_run_in_their_order_and_a_failed_one_stops_the_rest() {
-    let t = scenario().await;
-    let hook = |name, hook, image| annotated(job(name, image), "helm.sh/hook", hook);
-    let input = |image| {
-        [
-            hook("after", "post-install", "a:1"),
-            job("main", "a:1"),
-            hook("before", "pre-upgrade", image),
-            hook("test", "test", "a:1"),
-        ]
-    };
-    assert_mentions(push(&t, "", &input("a:1"), 0).await.stderr, &["Job test: left out"]);
-    end_job(&t, "before", "Failed").await;
-    assert_mentions(message(&t.wait(SHOP, "Stalled=True/Unhealthy").await, "Ready"), &["/before"]);
-    assert_eq!(jobs(&t).await, ["before"]);
-
-    push(&t, "--wait", &input("a:2"), 1).await;
-    assert_eq!(pending(&t.get(SHOP).await)[0], "replace before");
-    t.approve(SHOP).await;
-    t.wait_until("Job/before", |it| it["status"]["conditions"].is_null()).await;
-    end_job(&t, "before", "Complete").await;
-    t.wait_until(SHOP, |it| it["status"]["stage"] == "PostHooks").await;
-    assert_eq!(jobs(&t).await, ["before", "main"]);
-    end_job(&t, "main", "Complete").await;
-    end_job(&t, "after", "Complete").await;
-    t.wait(SHOP, "Ready=True").await;
-    t.finish().await;
-}
-
-#[tokio::test]
-async fn a_job_that_removes_itself_runs_once_for_each_manifest() {
-    let t = scenario().await;
-    let task = |name: &str, image: &str| {
-        let mut task = job(name, image);
-        task["spec"]["ttlSecondsAfterFinished"] = 3600.into();
-        task
-    };
-    for (own, name) in [("Bundle/a", "a"), ("Object/b", "b")] {
-        let owner = |image| match name {
-            "a" => inline(name, &[task(name, image)], json!({})),
-            _ => object(name, task(name, image), json!({})),
-        };
-        for (image, result, state) in
-            [("a:1", "Complete", "Ready=True"), ("a:2", "Failed", "Ready=False/Unhealthy")]
-        {
-            t.apply(owner(image)).await;
-            end_job(&t, name, result).await;
-            t.wait(own, state).await;
-            t.kubectl(&format!("delete job/{name}")).await.expect(0);
-            let settled = t.settle(own).await;
-            assert!(
-                has_condition(&settled, state) && has_condition(&settled, "UpToDate=True"),
-                "{settled:#}"
-            );
-            assert_eq!(jobs(&t).await, [] as [&str; 0]);
-        }
-    }
     t.finish().await;
 }
 
@@ -142,8 +77,12 @@ async fn a_pre_hook_gets_what_it_needs_and_its_failure_leaves_the_rest_untouched
     t.wait(SHOP, "Ready=True").await;
 
     let hook = |manifest| annotated(manifest, "helm.sh/hook", "Pre-Upgrade");
-    let next =
-        [at(2, "settings"), hook(at(2, "script")), at(2, "new"), hook(job("migrate", "a:1"))];
+    let next = [
+        at(2, "settings"),
+        hook(annotated(at(2, "script"), "helm.sh/hook-weight", "-1")),
+        at(2, "new"),
+        hook(job("migrate", "a:1")),
+    ];
     push(&t, "", &next, 0).await;
     end_job(&t, "migrate", "Failed").await;
     t.wait(SHOP, "Stalled=True/Unhealthy").await;
@@ -178,7 +117,7 @@ async fn a_hooks_pod_is_done_when_it_has_succeeded_and_not_when_it_is_ready() {
     t.patch_status("Pod/migrate", json!({"status": {"phase": "Running", "conditions": ready}}))
         .await;
     assert_mentions(&t.settle(SHOP).await["status"]["waitingFor"], &["has not succeeded"]);
-    assert_eq!(jobs(&t).await, [] as [&str; 0]);
+    assert_eq!(job_names(&t).await, [] as [&str; 0]);
     t.patch_status("Pod/migrate", json!({"status": {"phase": "Succeeded"}})).await;
     t.wait_until("Job/main", |_| true).await;
     t.finish().await;
@@ -212,5 +151,24 @@ async fn a_changed_crd_comes_before_its_object_in_an_earlier_wave() {
     let next = input("weight");
     push(&t, "--wait", &next, 0).await;
     assert_eq!(t.get(address(&next[1])).await["spec"], json!({"weight": 1}));
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn within_a_stage_kinds_go_in_helms_order() {
+    let t = scenario().await;
+    let named = |kind: &str, name: &str| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
+    let input = [
+        crate::plan::service("a-service", json!({"ports": [{"port": 80}]})),
+        at(1, "b-settings"),
+        named("Secret", "c-secret"),
+        named("ServiceAccount", "d-account"),
+        named("LimitRange", "e-limits"),
+    ];
+    push(&t, "--wait", &input, 0).await;
+    assert_eq!(
+        created_by_bundle(&t).await,
+        ["e-limits", "d-account", "c-secret", "b-settings", "a-service"]
+    );
     t.finish().await;
 }

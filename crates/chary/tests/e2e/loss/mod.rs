@@ -17,7 +17,7 @@ use crate::plan::{
 };
 use crate::support::*;
 
-fn claim(name: &str) -> Value {
+pub fn claim(name: &str) -> Value {
     json!({
         "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},

@@ -99,3 +99,35 @@ async fn what_helm_would_refuse_has_a_warning() {
     assert_mentions(t.helm("upgrade shop ./chart").await.expect(1).stderr, &["ownership"]);
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_client_side_upgrade_removes_what_the_chart_dropped_whoever_has_it_by_now() {
+    let t = Scenario::bare().await;
+    for method in ["true", "false"] {
+        let t = t.new_namespace(method).await;
+        let web = |env: Value| {
+            let mut web = deployment("web");
+            web["spec"]["template"]["spec"]["containers"][0]["env"] = env;
+            web
+        };
+        let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+        chart(
+            &t,
+            &[
+                config_map("conf", json!({"a": "1", "b": "1"})),
+                web(json!([variable("A", "1"), variable("B", "1")])),
+            ],
+        );
+        t.helm(&format!("install shop ./chart --server-side={method}")).await.expect(0);
+        t.patch("ConfigMap/conf", json!({"data": {"b": "2", "hand": "1"}})).await;
+        t.kubectl("set env deployment/web B=2 HAND=1").await.expect(0);
+
+        chart(&t, &[config_map("conf", json!({"a": "2"})), web(json!([variable("A", "2")]))]);
+        let planned = plan_release(&t, 1).await.json();
+        t.helm("upgrade shop ./chart").await.expect(0);
+        let conf = t.get("ConfigMap/conf").await;
+        assert_eq!(conf["data"]["b"].is_null(), method == "false");
+        assert_eq!(named(&planned, "conf")["after"]["data"], conf["data"]);
+        assert_eq!(named(&planned, "web")["after"]["spec"], t.get("Deployment/web").await["spec"]);
+    }
+}

@@ -1,0 +1,86 @@
+//! The recent versions of objects that may be gone by now, from the events that the API server still has in its
+//! watch cache. It keeps at least the last 100 of each kind.
+
+use std::io;
+use std::time::Duration;
+
+use chary_plan::{Failure, Reason, Ref};
+use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::versions::EventType;
+use crate::{Cluster, Error, Request};
+
+/// The oldest event that the server has moves on while a busy cluster is being asked.
+const TRIES: usize = 5;
+const MAX_BYTES: u64 = 32 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    type_: EventType,
+    object: Value,
+}
+
+impl Cluster {
+    /// The last versions of the object `at` that had this `uid`, oldest first. Empty unless its deletion is among them.
+    pub async fn last_versions(&self, at: &Ref, uid: &str) -> Result<Vec<Value>, Error> {
+        let is_it = |event: &Event| event.object["metadata"]["uid"] == uid;
+        let is_its_end = |event: &Event| is_it(event) && event.type_ == EventType::Deleted;
+        let by_name = ("fieldSelector", format!("metadata.name={}", at.name));
+        let events = self.replay(at, by_name, is_its_end).await?;
+        let is_complete = events.last().is_some_and(is_its_end);
+        Ok(events.into_iter().filter(|it| is_complete && is_it(it)).map(|it| it.object).collect())
+    }
+
+    /// The recent versions of the objects with these `labels`, among those of the kind and namespace of `like`.
+    pub async fn recent_versions(&self, like: &Ref, labels: &str) -> Result<Vec<Value>, Error> {
+        let events = self.replay(like, ("labelSelector", labels.into()), |_| false).await?;
+        Ok(events.into_iter().map(|it| it.object).collect())
+    }
+
+    /// The events up to the first that `is_last`. Without such an event, this takes a second.
+    async fn replay(
+        &self,
+        like: &Ref,
+        (parameter, selector): (&'static str, String),
+        is_last: impl Fn(&Event) -> bool,
+    ) -> Result<Vec<Event>, Error> {
+        let resource = self.resolve(&like.api_version, &like.kind).await?;
+        let watch = Request::get(resource.collection_path(like.namespace.as_deref())?)
+            .query(parameter, selector)
+            .query("watch", "true")
+            .query("timeoutSeconds", "1");
+        let mut version = "1".to_owned();
+        for _ in 0..TRIES {
+            let chunks =
+                self.open(&watch.clone().query("resourceVersion", version)).await?.into_body();
+            let mut lines =
+                chunks.map_err(io::Error::other).into_async_read().take(MAX_BYTES).lines();
+            let mut events = Vec::<Event>::new();
+            while !events.last().is_some_and(&is_last)
+                && let Some(line) = timeout(PATIENCE, lines.next()).await.map_err(|_| broken())?
+            {
+                events.extend(serde_json::from_str::<Event>(&line.map_err(|_| broken())?).ok());
+            }
+            let Some(refusal) = events.pop_if(|it| it.type_ == EventType::Error) else {
+                return Ok(events);
+            };
+            let Some(oldest) = oldest_version(&refusal.object) else { break };
+            version = oldest.into();
+        }
+        Ok(Vec::new())
+    }
+}
+
+/// The server refuses a watch from too far back with `too old resource version: 1 (4711)`, and serves one from 4711.
+fn oldest_version(status: &Value) -> Option<&str> {
+    status["message"].as_str()?.rsplit_once('(')?.1.strip_suffix(')')
+}
+
+fn broken() -> Failure {
+    Failure::new(Reason::Unreachable, "the connection to the API server failed")
+}

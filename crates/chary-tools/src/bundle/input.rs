@@ -1,0 +1,188 @@
+//! From a command's input to a revision: manifests as they are given, or a chart rendered for this Bundle.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use chary_api::bundle::Bundle;
+use chary_kinds::bundle::origin::{Chart, Origin, Values};
+use chary_kinds::bundle::revision::{Content, check_limits};
+use chary_plan::kubernetes::hook::Usage;
+use chary_plan::kubernetes::{self, annotations};
+use chary_plan::{Failure, Path, Reason, Ref};
+use serde_json::Value;
+
+use super::{BundleClient, helm};
+use crate::Notes;
+use crate::chart::{ChartSource, Release, Rendered};
+use crate::manifest::Manifest;
+use crate::plan::input::twice;
+
+/// What a command is given for a Bundle or a Helm release.
+pub enum Input {
+    Manifests(Vec<Manifest>),
+    Chart(Box<ChartSource>),
+}
+
+/// A revision that is not stored yet.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub content: Content,
+    pub values: Option<Values>,
+    pub notes: Notes,
+}
+
+impl BundleClient<'_> {
+    /// `bundle` is the Bundle as it is, or as a first push would make it.
+    pub(crate) async fn draft(&self, bundle: &Bundle, input: Input) -> Result<Draft, Failure> {
+        let (manifests, origin, values) = match input {
+            Input::Manifests(manifests) => {
+                let is_rendered = manifests.iter().any(|it| it.is_helm_output);
+                (
+                    manifests,
+                    if is_rendered { Origin::HelmTemplate } else { Origin::Manifests },
+                    None,
+                )
+            }
+            Input::Chart(source) => {
+                let release = self.release(bundle, source.release.as_deref()).await?;
+                let Rendered { crds, templates, chart, values } =
+                    source.render(self.cluster, release).await?;
+                let manifests = self.placed_in(&chart.namespace, [crds, templates].concat())?;
+                (manifests, Origin::Chart { chart }, Some(values))
+            }
+        };
+        let mut notes = Notes::default();
+        let manifests = self.prepared(manifests, &mut notes)?;
+        Ok(Draft { content: Content { manifests, origin }, values, notes })
+    }
+
+    /// The release that the Bundle stands for: that of its last chart, or else Helm's own of that name.
+    async fn release(&self, bundle: &Bundle, name: Option<&str>) -> Result<Release, Failure> {
+        let is_upgrade = !chary_kinds::bundle::history(bundle, &Origin::default()).awaits_install();
+        if let Some((chart, values)) =
+            self.last_chart(bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())).await?
+        {
+            let name = name.map_or(chart.release, Into::into);
+            return Ok(Release { name, namespace: chart.namespace, is_upgrade, values });
+        }
+        let (name, namespace) =
+            (name.unwrap_or(&self.at.name).to_owned(), self.namespace().to_owned());
+        Ok(match helm::base_of_upgrade(self.cluster, &namespace, &name).await {
+            Ok(base) => Release {
+                name,
+                namespace: base.chart.namespace,
+                is_upgrade: true,
+                values: Some(base.values),
+            },
+            Err(failure) if failure.reason == Reason::NotFound => {
+                Release { name, namespace, is_upgrade, values: None }
+            }
+            Err(failure) => return Err(failure),
+        })
+    }
+
+    /// The chart and the values of the newest revision up to `wanted` that is of a chart.
+    async fn last_chart(
+        &self,
+        wanted: Option<i64>,
+    ) -> Result<Option<(Chart, Option<Values>)>, Failure> {
+        let Some(wanted) = wanted else { return Ok(None) };
+        for (number, head) in self.history().await?.heads.range(..=wanted).rev() {
+            let header = self.revisions().header(head).transpose()?;
+            if let Some(chart) = header.as_ref().and_then(|it| it.origin.chart()) {
+                return Ok(Some((chart.clone(), self.revisions().values(head, *number)?)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `manifests` of a release in `namespace`. Without a namespace of its own, a manifest would get the Bundle's.
+    pub(super) fn placed_in(
+        &self,
+        namespace: &str,
+        mut manifests: Vec<Manifest>,
+    ) -> Result<Vec<Manifest>, Failure> {
+        for manifest in manifests
+            .iter_mut()
+            .filter(|it| namespace != self.namespace() && it.namespace().is_none())
+        {
+            Path::of(["metadata", "namespace"]).set(&mut manifest.value, namespace.into())?;
+        }
+        Ok(manifests)
+    }
+
+    /// `input` as a revision holds it: without bookkeeping, and in an order of its own.
+    pub(super) fn prepared(
+        &self,
+        input: Vec<Manifest>,
+        notes: &mut Notes,
+    ) -> Result<Vec<Value>, Failure> {
+        let mut sorted = BTreeMap::new();
+        for Manifest { mut value, origin, warnings, .. } in input {
+            warnings.into_iter().for_each(|warning| notes.add(&origin, warning));
+            let usage = Usage::of(&value);
+            if matches!(usage, Usage::Hook(_)) {
+                name_by_prefix(&mut value)?;
+            }
+            let at = kubernetes::identity(&value);
+            match usage {
+                // It stays in the revision, which tells the operator not to prune what it names.
+                Usage::Skipped if !at.name.is_empty() => {
+                    notes.add(&at, "left alone: it is marked to be skipped")
+                }
+                Usage::Skipped | Usage::Unused => {
+                    notes.add(&at, "left out: it is a hook that no rollout runs, such as a test");
+                    continue;
+                }
+                Usage::Resource | Usage::Hook(_) => {}
+            }
+            let checked = annotations::stage(&value).and(annotations::allowed_in_bundle(&value));
+            checked.map_err(|failure| failure.context(&origin))?;
+            if at.name.is_empty() {
+                return Err(Failure::invalid(format!("this {} has no metadata.name", at.kind))
+                    .context(origin));
+            }
+            let key = Ref {
+                namespace: at.namespace.clone().or(self.at.namespace.clone()),
+                ..at.unversioned()
+            };
+            let content = kubernetes::content(&value).expose().clone();
+            match sorted.entry((key, usage.events())) {
+                Entry::Vacant(slot) => drop(slot.insert((origin, content))),
+                Entry::Occupied(first) => {
+                    let (first, same) = first.get();
+                    notes.add(&origin, twice(&at, (first, same), (&origin, &content))?);
+                }
+            }
+        }
+        check_limits(sorted.len(), 0).map_err(|failure| failure.context("the input"))?;
+        Ok(sorted.into_values().map(|(_, manifest)| manifest).collect())
+    }
+
+    /// The number of the wanted revision, if storing `draft` would add nothing to it. A revision that cannot be read
+    /// is mended by the new one.
+    pub(super) async fn wanted_if_equal(&self, bundle: &Bundle, draft: &Draft) -> Option<i64> {
+        let number = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())?;
+        let stored = self.read_revision(number).await.ok()?;
+        let label = |origin: &Origin| {
+            origin.chart().map(|it| (it.name.clone(), it.version.clone(), it.release.clone()))
+        };
+        let is_same_chart = match &draft.values {
+            Some(values) => {
+                label(&stored.origin) == label(&draft.content.origin)
+                    && self.values_of(number).await.ok()?.is_some_and(|it| it.given == values.given)
+            }
+            None => true,
+        };
+        (is_same_chart && stored.manifests == draft.content.manifests).then_some(number)
+    }
+}
+
+/// Names a hook that has only a `generateName`. Each run replaces the last, and its roles can go by that name.
+fn name_by_prefix(hook: &mut Value) -> Result<(), Failure> {
+    if hook["metadata"]["name"].as_str().is_none_or(str::is_empty)
+        && let Some(Value::String(prefix)) = Path::of(["metadata", "generateName"]).remove(hook)
+    {
+        Path::of(["metadata", "name"]).set(hook, prefix.trim_end_matches(['-', '.']).into())?;
+    }
+    Ok(())
+}
