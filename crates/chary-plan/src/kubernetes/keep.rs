@@ -47,8 +47,14 @@ pub enum Keep {
 }
 
 impl Keep {
-    /// Whether the annotations and labels of `object` ask for it to be kept.
+    /// Why `object` is to be kept, if it is.
     pub fn of(object: &Value) -> Option<Self> {
+        let why = "it is a hook for the install, which Helm never deletes";
+        is_written_once(object).then(|| Self::Always(why.into())).or_else(|| Self::by_marks(object))
+    }
+
+    /// Whether the annotations and labels of `object` ask for it to be kept.
+    pub fn by_marks(object: &Value) -> Option<Self> {
         // Marks that were set to retire Flux or Argo CD only ask for approval. If they bound Chary fully, nothing that
         // it adopted from those tools could ever be pruned.
         let retired =
@@ -58,11 +64,6 @@ impl Keep {
         };
         if let Some(why) = first_mark(object, KEPT.iter().chain(&SKIPPED).filter(is_meant)) {
             return Some(Self::Always(why));
-        }
-        if is_written_once(object) {
-            return Some(Self::Always(
-                "it is a hook for the install, which Helm never deletes".into(),
-            ));
         }
         let of_retirement =
             retired.map(|_| "it was marked to stay when its old tool was retired".into());

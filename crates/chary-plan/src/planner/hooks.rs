@@ -114,7 +114,12 @@ impl Planner<'_> {
 
         let of_stranger =
             stranger.map(|_| "something that is no hook of this Bundle has its name".to_owned());
-        let doubt = desired.doubt.as_ref().and_then(|doubt| doubt.about(&plan));
+        // An owner's own secrets may go with it, as its data may.
+        let doubt = desired
+            .doubt
+            .as_ref()
+            .filter(|_| !schedule.is_deletion())
+            .and_then(|it| it.about(&plan));
         plan.warnings.extend(doubt.clone());
         let of_restore = (schedule.earlier_runs == EarlierRuns::Unknown)
             .then(|| "the Bundle's status was lost, so this hook may have run already".into());
@@ -219,7 +224,7 @@ impl Scheduled {
     /// Whether `live` is deleted before this hook is created. A Job or Pod could not run otherwise. Any other is
     /// updated in place if it is marked to stay, or has paths that the Bundle ignores.
     fn replaces(&self, live: &Live) -> bool {
-        let is_kept = matches!(Keep::of(live.whole.expose()), Some(Keep::Always(_)));
+        let is_kept = matches!(Keep::by_marks(live.whole.expose()), Some(Keep::Always(_)));
         job::runs_to_an_end(&self.desired.at)
             || (self.is_deleted(DeleteWhen::BeforeCreation)
                 && !is_kept

@@ -195,7 +195,7 @@ impl Scheduled {
 
     /// Whether a delete policy removes this hook's object `when`. A CRD or Namespace would take others' objects along.
     pub(super) fn is_deleted(&self, when: DeleteWhen) -> bool {
-        let is_kept = matches!(Keep::of(self.desired.doc.expose()), Some(Keep::Always(_)));
+        let is_kept = matches!(Keep::by_marks(self.desired.doc.expose()), Some(Keep::Always(_)));
         self.rules.deletes(when)
             && kubernetes::can_be_replaced(&self.desired.at)
             && (job::runs_to_an_end(&self.desired.at) || !is_kept)
