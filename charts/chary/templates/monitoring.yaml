@@ -42,6 +42,12 @@ spec:
       annotations:
         summary: {{ `"{{ $value }} {{ $labels.kind }} resources want what another holds"` }}
         description: They write nothing until the holder lets go. `chary status -A` lists them.
+    - alert: CharyRolloutFailed
+      expr: max by (kind) (chary_resources{condition="Stalled", status="True", reason="RolloutFailed"}) > 0
+      labels: {severity: warning}
+      annotations:
+        summary: {{ `"{{ $value }} Bundles have a failed rollout"` }}
+        description: A hook has failed, or the progress deadline has passed. `chary status -A` lists them.
     - alert: CharyFailing
       expr: max by (kind, reason) (chary_resources{condition="UpToDate", reason=~"UpdateFailed|ObserveFailed"}) > 0
       for: {{ .failingFor }}

@@ -1,13 +1,14 @@
 //! `Bundle`: a whole application.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::common::Common;
+use crate::common::{Common, Span};
 use crate::object::{Dependency, KubeconfigRef, Manifest, manager_account};
 use crate::status::Status;
 
@@ -63,7 +64,11 @@ pub const fn memory_needed(parsed: usize) -> usize {
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.revision) != has(self.manifests)", "message": "set exactly one of revision and manifests"}
+    {"rule": "has(self.revision) != has(self.manifests)", "message": "set exactly one of revision and manifests"},
+    {
+        "rule": "!has(self.manifests) || !has(self.rollout) || self.rollout.onFailure != 'Rollback'",
+        "message": "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
+    }
 ]))]
 #[serde(rename_all = "camelCase")]
 pub struct BundleSpec {
@@ -91,7 +96,14 @@ pub struct BundleSpec {
     /// Paths that are left as they are once a target exists.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
-    /// How many revisions a push keeps. The applied and the wanted one always stay.
+    /// Rules of health for kinds that Chary's own rules judge wrongly. The first rule for a kind counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub readiness: Vec<KindReadiness>,
+    /// When a rollout has failed, and what happens then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutSettings>,
+    /// How many revisions a push keeps. The wanted, the applied and the last healthy one always stay.
     #[serde(default = "usual_history")]
     #[schemars(range(min = 1))]
     pub history_limit: i64,
@@ -112,9 +124,48 @@ impl BundleSpec {
             kubeconfig_secret_ref: None,
             depends_on: Vec::new(),
             ignore: Vec::new(),
+            readiness: Vec::new(),
+            rollout: None,
             history_limit: usual_history(),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KindReadiness {
+    /// The kind's API group. It is empty for the core group.
+    #[serde(default)]
+    pub group: String,
+    /// The kind.
+    #[schemars(length(min = 1))]
+    pub kind: String,
+    /// A CEL expression over `object`, which is true if that is healthy.
+    #[schemars(length(min = 1, max = 4096))]
+    pub cel: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutSettings {
+    /// After this long without progress, a rollout has failed.
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}
+    ]))]
+    pub progress_deadline: Span,
+    /// `Stop` leaves a failed rollout as it is. `Rollback` goes back to the last healthy revision.
+    pub on_failure: OnFailure,
+}
+
+impl Default for RolloutSettings {
+    fn default() -> Self {
+        Self { progress_deadline: Span(Duration::from_secs(600)), on_failure: OnFailure::Stop }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    Stop,
+    Rollback,
 }
 
 /// The schema of an inline manifest, which unlike an Object's must have a name and may change it.
@@ -173,6 +224,12 @@ pub struct BundleStatus {
     /// The revisions that were applied before that, oldest first: the last 100.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_revisions: Vec<i64>,
+    /// The last revision that was applied and healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_healthy_revision: Option<i64>,
+    /// Those of the applied revisions that have never been healthy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub never_healthy: Vec<i64>,
     /// The CRDs that came from a chart's `crds/` folder. As under Helm, they are never deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chart_crds: Vec<String>,
@@ -185,6 +242,13 @@ pub struct BundleStatus {
     /// What that stage waits for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
+}
+
+impl BundleStatus {
+    /// The revisions that have been applied, in the order of time. One may be among them several times.
+    pub fn applied_revisions(&self) -> impl DoubleEndedIterator<Item = i64> + Clone {
+        self.earlier_revisions.iter().chain(&self.applied_revision).copied()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -98,6 +98,9 @@ pub struct OpenRecord {
     pub generation: i64,
     /// `Pending`, `Approved`, or `Failed` while it is tried again.
     pub state: State,
+    /// The number of the rollout whose result the record waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<i64>,
 }
 
 /// The parts of `plan`, of which there is at least one.

@@ -100,8 +100,9 @@ async fn write_all(
         if is_written {
             let was_approved = planned.approval().is_some();
             let mut plan = planned.into_plan();
-            // A plan does not list the deletion of a spent hook, but the record of what was done does.
-            if set.changes[index].is_hook() && plan.action != Action::Run {
+            // The record of what was done lists the deletion of a spent hook, and the first half of a replacement.
+            let left = &set.changes[index];
+            if (left.is_hook() && plan.action != Action::Run) || left.is_half_replaced() {
                 plan.action = Action::Delete;
             }
             done.push(Done { was_approved, plan });

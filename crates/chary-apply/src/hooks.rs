@@ -2,7 +2,7 @@
 
 use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{
-    Failure, Health, HookObservation, Inquiry, Inventory, Live, Ref, Schedule, Scheduled, Target,
+    Failure, Health, HookObservation, Inquiry, Inventory, Live, Reason, Ref, Schedule, Scheduled, Target,
     Unhealthy, kubernetes,
 };
 use futures::{FutureExt, StreamExt, stream};
@@ -13,9 +13,18 @@ use crate::observe::predict;
 /// One observation for each hook of `schedule`, in their order.
 pub async fn observe_hooks(
     target: &dyn Target,
-    schedule: &Schedule,
+    schedule: &mut Schedule,
     inventory: &Inventory,
 ) -> Vec<HookObservation> {
+    if let Some(at) = schedule.earlier_hook() {
+        match target.observe(&at, None, None).await {
+            Ok(live) => schedule.note_earlier_hook(live.as_ref()),
+            // The roles for a new revision need not cover a hook of the last one.
+            Err(failure) if failure.reason == Reason::Forbidden => schedule.note_earlier_hook(None),
+            Err(_) => {}
+        }
+    }
+    let schedule = &*schedule;
     let one = |hook| {
         observe(target, schedule, hook, inventory)
             .map(|it| it.unwrap_or_else(HookObservation::Unreadable))
@@ -36,8 +45,16 @@ async fn observe(
     }
     let (desired, at) = (&hook.desired, &hook.desired.at);
     let live = target.observe(at, Some(desired), None).await?;
-    Ok(match schedule.inquiry(hook, live.as_ref(), inventory) {
-        Inquiry::Prediction => {
+    let inquiry = match schedule.inquiry(hook, live.as_ref(), inventory) {
+        Inquiry::GoneSince(since) => {
+            let versions = target.last_versions(at, &|it| job::is_created_since(it, since)).await?;
+            let id = versions.last().and_then(|it| it["metadata"]["uid"].as_str());
+            id.map_or(Inquiry::Prediction, |id| Inquiry::Result(id.into()))
+        }
+        inquiry => inquiry,
+    };
+    Ok(match inquiry {
+        Inquiry::Prediction | Inquiry::GoneSince(_) => {
             let prediction = predict(target, desired, live.as_ref(), None).await.map(Box::new);
             HookObservation::NotBegun { live, prediction }
         }
@@ -66,7 +83,7 @@ async fn result(
     let (ending, last) = match live.map(|live| live.whole.expose()) {
         Some(object) => (Ending::of(object), Some(object.clone())),
         None => {
-            let mut versions = target.last_versions(at, id).await?;
+            let mut versions = target.last_versions(at, &|it| it["metadata"]["uid"] == id).await?;
             (Some(Ending::of_deleted(&versions)), versions.pop())
         }
     };

@@ -120,16 +120,18 @@ impl<'a, J: Journal> Writer<'a, J> {
                 return Ok(attempt);
             }
         }
-        let live = self.send(&step).await?.live;
-        Ok(Attempt { is_written: true, ..self.unwritten(change.done(Some(live))) })
+        let live = self.send(&step).await?.map(|result| result.live);
+        Ok(Attempt { is_written: true, ..self.unwritten(change.done(live)) })
     }
 
-    async fn send(&self, step: &Step) -> Result<WriteResult, Failure> {
+    /// `None` if the step is a replacement, and the old object waits for its finalizers.
+    async fn send(&self, step: &Step) -> Result<Option<WriteResult>, Failure> {
         let scrubbed = |it: Failure| it.scrubbed(&step.desired.scrubber(step.live.as_ref()));
         match self.target.write(step, self.permit).await.map_err(scrubbed)? {
             Written::Done(result) => {
-                Ok(WriteResult { refusal: result.refusal.map(scrubbed), ..*result })
+                Ok(Some(WriteResult { refusal: result.refusal.map(scrubbed), ..*result }))
             }
+            Written::Terminating => Ok(None),
             Written::Moved => Err(Failure::stale(&step.desired.at)),
         }
     }
@@ -154,7 +156,10 @@ impl<'a, J: Journal> Writer<'a, J> {
 
     async fn apply(&self, change: &Change, step: &Step) -> Result<Attempt, Failure> {
         let at = change.at();
-        let WriteResult { mut live, memo, refusal } = self.send(step).await?;
+        let Some(WriteResult { mut live, memo, refusal }) = self.send(step).await? else {
+            let (change, record) = change.half_replaced(self.set.inventory.get(at).cloned());
+            return Ok(Attempt { change, record, is_written: true });
+        };
         let mut inventory: Inventory = self.set.inventory.get(at).cloned().into_iter().collect();
         if change.plan().action == Action::Replace {
             // The record says `Creating` only now. Any sooner, a crash would have made the old object count as created by us.

@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::auth::{Auth, bearer};
+use crate::columns::KindsWithoutColumn;
 use crate::discovery::Discovery;
 use crate::place::{self, Authority, Place};
 use crate::transport::{Chunks, ReplyLimit, Transport};
@@ -40,6 +41,7 @@ pub(crate) struct Shared {
     pub(crate) place: Place,
     pub(crate) discovery: Discovery,
     pub(crate) informers: Informers,
+    pub(crate) kinds_without_column: KindsWithoutColumn,
     /// Limits how many list pages are read ahead at once, since each page is held in memory whole.
     pub(crate) pages: Semaphore,
 }
@@ -137,6 +139,7 @@ impl Shared {
             place,
             discovery: Discovery::default(),
             informers: Informers::default(),
+            kinds_without_column: KindsWithoutColumn::default(),
             pages: Semaphore::new(PAGES_AT_ONCE),
         })
     }

@@ -7,6 +7,7 @@ mod auth;
 mod backoff;
 mod budget;
 mod client;
+mod columns;
 mod config;
 mod discovery;
 mod error;

@@ -18,7 +18,7 @@ impl ReadOnlyCluster {
     pub async fn with_stuck_cause(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {
         let at = kubernetes::identity(object);
         let cause = match pods::selector(object) {
-            Some(selector) => newest_obstacle(&self.0, &at, &selector).await.ok().flatten(),
+            Some(selector) => newest_obstacle(&self.0, object, &selector).await.ok().flatten(),
             None if (at.group(), at.kind.as_str()) == ("", "Pod") => pods::obstacle(object),
             None => return unhealthy,
         };
@@ -63,17 +63,17 @@ impl ReadOnlyCluster {
 /// The newest Pod is of the revision that is rolling out.
 async fn newest_obstacle(
     cluster: &Cluster,
-    workload: &Ref,
+    workload: &Value,
     selector: &str,
 ) -> Result<Option<String>, Error> {
     let path =
-        cluster.resolve("v1", "Pod").await?.collection_path(workload.namespace.as_deref())?;
+        cluster.resolve("v1", "Pod").await?.collection_path(workload["metadata"]["namespace"].as_str())?;
     let pages = cluster.pages(path, Some(selector), PAGE_SIZE);
     let newest = pages.try_fold(None, async |newest, page| {
         let stuck = page.items.iter().flatten().filter_map(|item| {
             let pod = typed(item, "v1", "Pod")?;
             let field = |name| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
-            Some((field("creationTimestamp"), field("name"), pods::obstacle(&pod)?))
+            Some((field("creationTimestamp"), field("name"), pods::left_behind(workload, &pod).or_else(|| pods::obstacle(&pod))?))
         });
         Ok(newest.max(stuck.max()))
     });

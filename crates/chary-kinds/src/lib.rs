@@ -9,6 +9,7 @@
 
 mod access;
 pub mod bundle;
+mod cel;
 pub mod connection;
 mod contract;
 mod exposure;

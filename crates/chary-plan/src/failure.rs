@@ -17,6 +17,7 @@ pub enum Reason {
     Invalid,
     Forbidden,
     Conflict,
+    RolloutFailed,
 }
 
 impl Reason {
@@ -37,6 +38,7 @@ impl Reason {
             Self::Invalid => "Invalid",
             Self::Forbidden => "Forbidden",
             Self::Conflict => "Conflict",
+            Self::RolloutFailed => "RolloutFailed",
         }
     }
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::kubernetes::job::Ending;
 use crate::schema::Finding;
 use crate::{
-    Action, Doc, Doubt, Failure, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
+    Action, Doc, Doubt, Failure, Health, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
     ResourcePlan, Scope, Scrubber, Stage, Unhealthy,
 };
 
@@ -57,8 +57,9 @@ pub trait Target: Send + Sync {
         Ok(Listing::default())
     }
 
-    /// The last versions of the target with this `id`, which is gone, oldest first. Empty if they are no longer known.
-    async fn last_versions(&self, _at: &Ref, _id: &str) -> Result<Vec<Value>, Failure> {
+    /// The last versions of the first target at `at` that `is_it`, which is gone, oldest first. Empty if they are no
+    /// longer known.
+    async fn last_versions(&self, _at: &Ref, _is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync)) -> Result<Vec<Value>, Failure> {
         Ok(Vec::new())
     }
 
@@ -170,6 +171,8 @@ pub struct Live {
     pub whole: Doc,
     pub managers: Managers,
     pub mark: Mark,
+    /// The target's health, where its Target knows more about that than `whole` shows.
+    pub verdict: Option<Health>,
 }
 
 impl Live {
@@ -179,6 +182,11 @@ impl Live {
             Mark::Missing => record.is_some_and(|record| record.has_id(&self.id)),
             Mark::Foreign => false,
         }
+    }
+
+    pub fn health(&self) -> Health {
+        let by_status = || crate::kubernetes::health::health(self.whole.expose());
+        self.verdict.clone().unwrap_or_else(by_status).map_err(|it| it.scrubbed(&self.whole.scrubber()))
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -293,6 +301,8 @@ pub enum Written {
     Done(Box<WriteResult>),
     /// The target is no longer what was planned against, and nothing was written: plan again.
     Moved,
+    /// The target has been deleted to be replaced, and waits for its finalizers.
+    Terminating,
 }
 
 /// What a write has left.

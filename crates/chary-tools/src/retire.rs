@@ -3,10 +3,12 @@
 use std::{collections::BTreeMap, fmt};
 
 use chary_plan::Path;
-use chary_plan::kubernetes::PreviousOwner;
+use chary_plan::kubernetes::{CHART_RELEASE, PreviousOwner};
 use serde_json::Value;
 
 use super::json::{group, text};
+
+const HELM_ANNOTATIONS: &str = "meta.helm.sh/release-name- meta.helm.sh/release-namespace-";
 
 /// A resource as kubectl's command line names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,13 +36,22 @@ pub(super) enum OldOwner {
     Helm {
         stored_in: String,
         release: String,
-        /// Whether the adopted manifests are still the chart's, and so keep its label `managed-by`.
-        is_of_chart: bool,
+        marks: HelmMarks,
     },
     /// The subjects are the Crossplane Objects, as they are for the next two, not their targets.
     Crossplane,
     KongController,
     Wso2Operator,
+}
+
+/// What becomes of the label and the annotations that Helm has set on a release's resources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum HelmMarks {
+    Go,
+    /// The adopted manifests are still the chart's, which have the label `managed-by`.
+    LabelStays,
+    /// The chart's templates read them.
+    Stay,
 }
 
 impl OldOwner {
@@ -55,17 +66,17 @@ impl OldOwner {
             PreviousOwner::Helm { namespace, release } => Self::Helm {
                 stored_in: beside_flux.clone().unwrap_or(namespace),
                 release,
-                is_of_chart: false,
+                marks: HelmMarks::Go,
             },
             other => Self::Marked(other),
         })
     }
 
     /// For a resource whose manifest stays as Helm rendered it, from a record in the namespace `stored_in`.
-    pub(super) fn of_rendered(owner: PreviousOwner, stored_in: &str) -> Self {
+    pub(super) fn of_rendered(owner: PreviousOwner, stored_in: &str, marks: HelmMarks) -> Self {
         match owner {
             PreviousOwner::Helm { release, .. } => {
-                Self::Helm { stored_in: stored_in.into(), release, is_of_chart: true }
+                Self::Helm { stored_in: stored_in.into(), release, marks }
             }
             other => Self::Marked(other),
         }
@@ -97,10 +108,16 @@ impl OldOwner {
                             quoted(&format!("Helm has no record of {release} in {namespace}; helm list -A shows where it is")),
                         )],
                     ),
-                    unmark(
-                        "meta.helm.sh/release-name- meta.helm.sh/release-namespace-",
-                        if matches!(self, Self::Helm { is_of_chart: true, .. }) { "" } else { "app.kubernetes.io/managed-by-" },
-                    ),
+                    match self {
+                        Self::Helm { marks: HelmMarks::Stay, .. } => Step::edit_marks(
+                            "Declare its marks to be Chary's. They stay, since the chart's templates read them.",
+                            subjects,
+                            &format!("--overwrite {CHART_RELEASE}={}", quoted(release)),
+                            "",
+                        ),
+                        Self::Helm { marks: HelmMarks::LabelStays, .. } => unmark(HELM_ANNOTATIONS, ""),
+                        _ => unmark(HELM_ANNOTATIONS, "app.kubernetes.io/managed-by-"),
+                    },
                 ],
             ),
             Self::Marked(PreviousOwner::FluxHelmRelease { namespace, name }) => {

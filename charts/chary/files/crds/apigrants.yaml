@@ -516,6 +516,11 @@ spec:
                   id:
                     description: The plan's id.
                     type: string
+                  rollout:
+                    description: The number of the rollout whose result the record waits for.
+                    format: int64
+                    nullable: true
+                    type: integer
                   sha256:
                     description: What the record's own must be.
                     type: string
@@ -542,17 +547,24 @@ spec:
                 description: "For a Bundle: the last rollout that has begun."
                 nullable: true
                 properties:
+                  deleteHooks:
+                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    nullable: true
+                    type: string
                   digest:
                     description: Or a digest of the inline manifests.
+                    nullable: true
+                    type: string
+                  earlierHook:
+                    description: >-
+                      A hook of an earlier rollout that still runs, and that this rollout's hooks
+                      wait for.
                     nullable: true
                     type: string
                   formatVersion:
                     description: "The version of this field's format: 1."
                     format: int64
                     type: integer
-                  hasDeleteHooks:
-                    description: The manifests have hooks for the Bundle's deletion.
-                    type: boolean
                   hooks:
                     description: The hooks that have begun, until the rollout is applied.
                     items:
@@ -565,6 +577,10 @@ spec:
                           type: string
                         message:
                           description: Why it has failed.
+                          nullable: true
+                          type: string
+                        startedAt:
+                          description: When it was about to be created.
                           nullable: true
                           type: string
                         state:
@@ -594,6 +610,28 @@ spec:
                       - target
                       type: object
                     type: array
+                  installed:
+                    description: An earlier rollout has installed the application.
+                    type: boolean
+                  insteadOf:
+                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    nullable: true
+                    properties:
+                      message:
+                        description: Why it has failed.
+                        type: string
+                      revision:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  message:
+                    description: Why it has failed.
+                    nullable: true
+                    type: string
                   number:
                     description: Counts the Bundle's rollouts.
                     format: int64
@@ -607,12 +645,36 @@ spec:
                     - Deletion
                     type: string
                   phase:
-                    description: "`Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do."
+                    description: |-
+                      `Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do.
+                      `Restored` while the hooks of a Bundle that has lost its status wait for approval.
                     enum:
                     - Planned
+                    - Restored
                     - Preparing
                     - Applying
                     - Applied
+                    type: string
+                  progress:
+                    description: >-
+                      The most steps that were ever done in this phase, counting hooks, writes, Pods
+                      and healthy resources.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  progressAt:
+                    description: >-
+                      When the progress deadline began to count. It is absent while the rollout waits
+                      for a person.
+                    nullable: true
+                    type: string
+                  result:
+                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    enum:
+                    - Succeeded
+                    - Failed
+                    - null
+                    nullable: true
                     type: string
                   retry:
                     description: The last value of the annotation `chary.dev/retry` that was acted on.

@@ -83,7 +83,9 @@ spec:
                 type: array
               historyLimit:
                 default: 10
-                description: How many revisions a push keeps. The applied and the wanted one always stay.
+                description: >-
+                  How many revisions a push keeps. The wanted, the applied and the last healthy
+                  one always stay.
                 format: int64
                 minimum: 1.0
                 type: integer
@@ -191,12 +193,58 @@ spec:
                 - CreateOnly
                 - UpdateOnly
                 type: string
+              readiness:
+                description: >-
+                  Rules of health for kinds that Chary's own rules judge wrongly. The first rule
+                  for a kind counts.
+                items:
+                  properties:
+                    cel:
+                      description: A CEL expression over `object`, which is true if that is healthy.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    group:
+                      default: ""
+                      description: The kind's API group. It is empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      minLength: 1
+                      type: string
+                  required:
+                  - cel
+                  - kind
+                  type: object
+                maxItems: 64
+                type: array
               revision:
                 description: The revision to apply, as `chary bundle push` stored it.
                 format: int64
                 minimum: 1.0
                 nullable: true
                 type: integer
+              rollout:
+                description: When a rollout has failed, and what happens then.
+                nullable: true
+                properties:
+                  onFailure:
+                    default: Stop
+                    description: "`Stop` leaves a failed rollout as it is. `Rollback` goes back to the last healthy revision."
+                    enum:
+                    - Stop
+                    - Rollback
+                    type: string
+                  progressDeadline:
+                    default: 10m
+                    description: After this long without progress, a rollout has failed.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                type: object
               serviceAccountName:
                 default: chary-manager
                 description: The ServiceAccount, in the Bundle's namespace, as which Chary acts.
@@ -210,6 +258,8 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of revision and manifests
               rule: has(self.revision) != has(self.manifests)
+            - message: "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
+              rule: "!has(self.manifests) || !has(self.rollout) || self.rollout.onFailure != 'Rollback'"
           status:
             default:
               observedGeneration: -1
@@ -386,6 +436,17 @@ spec:
                 description: The last value of the annotation `chary.dev/reconcile` that was acted on.
                 nullable: true
                 type: string
+              lastHealthyRevision:
+                description: The last revision that was applied and healthy.
+                format: int64
+                nullable: true
+                type: integer
+              neverHealthy:
+                description: Those of the applied revisions that have never been healthy.
+                items:
+                  format: int64
+                  type: integer
+                type: array
               observedGeneration:
                 description: The generation that this status describes; -1 until Chary has seen the resource.
                 format: int64
@@ -581,6 +642,11 @@ spec:
                   id:
                     description: The plan's id.
                     type: string
+                  rollout:
+                    description: The number of the rollout whose result the record waits for.
+                    format: int64
+                    nullable: true
+                    type: integer
                   sha256:
                     description: What the record's own must be.
                     type: string
@@ -628,17 +694,24 @@ spec:
                 description: "For a Bundle: the last rollout that has begun."
                 nullable: true
                 properties:
+                  deleteHooks:
+                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    nullable: true
+                    type: string
                   digest:
                     description: Or a digest of the inline manifests.
+                    nullable: true
+                    type: string
+                  earlierHook:
+                    description: >-
+                      A hook of an earlier rollout that still runs, and that this rollout's hooks
+                      wait for.
                     nullable: true
                     type: string
                   formatVersion:
                     description: "The version of this field's format: 1."
                     format: int64
                     type: integer
-                  hasDeleteHooks:
-                    description: The manifests have hooks for the Bundle's deletion.
-                    type: boolean
                   hooks:
                     description: The hooks that have begun, until the rollout is applied.
                     items:
@@ -651,6 +724,10 @@ spec:
                           type: string
                         message:
                           description: Why it has failed.
+                          nullable: true
+                          type: string
+                        startedAt:
+                          description: When it was about to be created.
                           nullable: true
                           type: string
                         state:
@@ -680,6 +757,28 @@ spec:
                       - target
                       type: object
                     type: array
+                  installed:
+                    description: An earlier rollout has installed the application.
+                    type: boolean
+                  insteadOf:
+                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    nullable: true
+                    properties:
+                      message:
+                        description: Why it has failed.
+                        type: string
+                      revision:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - message
+                    - revision
+                    type: object
+                  message:
+                    description: Why it has failed.
+                    nullable: true
+                    type: string
                   number:
                     description: Counts the Bundle's rollouts.
                     format: int64
@@ -693,12 +792,36 @@ spec:
                     - Deletion
                     type: string
                   phase:
-                    description: "`Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do."
+                    description: |-
+                      `Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do.
+                      `Restored` while the hooks of a Bundle that has lost its status wait for approval.
                     enum:
                     - Planned
+                    - Restored
                     - Preparing
                     - Applying
                     - Applied
+                    type: string
+                  progress:
+                    description: >-
+                      The most steps that were ever done in this phase, counting hooks, writes, Pods
+                      and healthy resources.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  progressAt:
+                    description: >-
+                      When the progress deadline began to count. It is absent while the rollout waits
+                      for a person.
+                    nullable: true
+                    type: string
+                  result:
+                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    enum:
+                    - Succeeded
+                    - Failed
+                    - null
+                    nullable: true
                     type: string
                   retry:
                     description: The last value of the annotation `chary.dev/retry` that was acted on.

@@ -18,6 +18,10 @@
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, list, watch]
+# A claim that binds with its first Pod is not waited for.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get]
 {{- /* With no names, the rule would cover every ServiceAccount. */}}
 {{- with .Values.serviceAccountNames }}
 - apiGroups: [""]

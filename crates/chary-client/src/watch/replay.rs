@@ -26,14 +26,13 @@ struct Event {
 }
 
 impl Cluster {
-    /// The last versions of the object `at` that had this `uid`, oldest first. Empty unless its deletion is among them.
-    pub async fn last_versions(&self, at: &Ref, uid: &str) -> Result<Vec<Value>, Error> {
-        let is_it = |event: &Event| event.object["metadata"]["uid"] == uid;
-        let is_its_end = |event: &Event| is_it(event) && event.type_ == EventType::Deleted;
+    /// The last versions of the first object at `at` that `is_it`, oldest first. Empty unless its deletion is among them.
+    pub async fn last_versions(&self, at: &Ref, is_it: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
+        let is_its_end = |event: &Event| event.type_ == EventType::Deleted && is_it(&event.object);
         let by_name = ("fieldSelector", format!("metadata.name={}", at.name));
         let events = self.replay(at, by_name, is_its_end).await?;
         let is_complete = events.last().is_some_and(is_its_end);
-        Ok(events.into_iter().filter(|it| is_complete && is_it(it)).map(|it| it.object).collect())
+        Ok(events.into_iter().map(|it| it.object).filter(|it| is_complete && is_it(it)).collect())
     }
 
     /// The recent versions of the objects with these `labels`, among those of the kind and namespace of `like`.

@@ -16,6 +16,7 @@ mod owner;
 mod predict;
 mod replace;
 mod survey;
+mod unchanged;
 mod write;
 
 use std::collections::HashSet;
@@ -36,7 +37,7 @@ pub use self::dependents::Dependents;
 pub use self::estimate::Prerequisites;
 pub use self::kubectl::{Applier, DryRuns, KUBECTL, Kubectl};
 pub use self::owner::Owner;
-use crate::ReadOnlyCluster;
+use crate::{HealthRules, ReadOnlyCluster};
 
 /// `W` is who writes: [`Kubectl`] or an [`Owner`].
 pub struct KubeTarget<W> {
@@ -47,6 +48,7 @@ pub struct KubeTarget<W> {
     prerequisites: Option<Prerequisites>,
     propagation: Propagation,
     authorship: Authorship,
+    health_rules: Option<Arc<dyn HealthRules>>,
     /// `DryRun` for an identity that may never write for real.
     reach: Effect,
 }
@@ -108,6 +110,11 @@ pub trait ApplyRules: Send + Sync {
 
     async fn write_in_place(&self, step: &Step) -> Result<Written, Failure>;
 
+    /// Whether a replacement waits for the old object's finalizers. An owner does not, since its watch brings it back.
+    fn waits_for_finalizers(&self) -> bool {
+        false
+    }
+
     /// The result of deleting `at`, when another object has taken its name since it was planned.
     fn delete_of_replaced(&self, at: &Ref) -> Result<(), Failure>;
 }
@@ -129,6 +136,7 @@ impl<W> KubeTarget<W> {
             prerequisites: None,
             propagation: Propagation::default(),
             authorship: Authorship::User,
+            health_rules: None,
             reach: Effect::Real,
         }
     }
@@ -154,6 +162,11 @@ impl<W> KubeTarget<W> {
     #[must_use]
     pub fn for_derived_targets(self) -> Self {
         Self { authorship: Authorship::Chary, ..self }
+    }
+
+    #[must_use]
+    pub fn judging_by(self, rules: Arc<dyn HealthRules>) -> Self {
+        Self { health_rules: Some(rules), ..self }
     }
 
     #[must_use]
@@ -200,6 +213,7 @@ where
                 Mark::Missing
             },
             managers,
+            verdict: None,
             content: self.content(&object).masking(sensitive.to_vec()),
             whole: kubernetes::whole(object).masking(sensitive.to_vec()),
         }
@@ -303,8 +317,8 @@ where
         }
     }
 
-    async fn last_versions(&self, at: &Ref, id: &str) -> Result<Vec<Value>, Failure> {
-        ReadOnlyCluster::from(&self.cluster).last_versions(at, id).await
+    async fn last_versions(&self, at: &Ref, is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync)) -> Result<Vec<Value>, Failure> {
+        ReadOnlyCluster::from(&self.cluster).last_versions(at, is_it).await
     }
 
     async fn explain(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {

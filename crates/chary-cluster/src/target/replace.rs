@@ -61,6 +61,9 @@ where
         if !self.delete_while(old, &same_content).await? {
             return Ok(Written::Moved);
         }
+        if !self.waits_for_finalizers() && self.refreshed(at, old, &|_, _| true).await?.is_some() {
+            return Ok(Written::Terminating);
+        }
         let create = async {
             timeout(PATIENCE, self.gone(at, old)).await.map_err(|_| {
                 let message = format!("its finalizers have held it for {} s", PATIENCE.as_secs());

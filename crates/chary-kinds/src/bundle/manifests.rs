@@ -41,7 +41,7 @@ pub(super) async fn identities(
     bundle: &Bundle,
     context: &dyn Context,
 ) -> Result<Vec<Ref>, Failure> {
-    match bundle.spec.revision {
+    match super::rollout::goal(bundle).revision {
         Some(number) => unpack(bundle, number, context).await?.identities(),
         None => Ok(inline(bundle).map(kubernetes::identity).collect()),
     }

@@ -1,8 +1,10 @@
 //! `Bundle`: an Object with many targets. Order, pruning and approval are the planner's.
 
+mod health;
 mod manifests;
 pub mod origin;
 mod progress;
+mod readiness;
 pub mod revision;
 mod rollout;
 mod targets;
@@ -13,14 +15,14 @@ use async_trait::async_trait;
 use chary_api::bundle::{self as api};
 use chary_api::common::DeletionPolicy;
 use chary_client::ExecPlugins;
-use chary_cluster::ReadOnlyCluster;
+use chary_cluster::{KubeTarget, Owner, ReadOnlyCluster};
 use chary_plan::{
-    Change, ChangeSet, Desired, Failure, Health, Ref, RolloutRequest, Strategy, Target, TargetSet,
-    Unhealthy, kubernetes,
+    Change, Desired, Failure, Ref, Strategy, Target, TargetSet, kubernetes,
 };
 use kube::ResourceExt;
 
 pub use self::manifests::wanted;
+use self::readiness::Readiness;
 use self::revision::Content;
 pub use self::rollout::history;
 use self::targets::{Targets, targets};
@@ -43,6 +45,7 @@ pub fn with_content(bundle: api::Bundle, content: Content) -> Box<dyn DynKind> {
 struct Bundle {
     bundle: api::Bundle,
     access: Access,
+    readiness: Arc<Readiness>,
     /// In a preview: the wanted revision, which is not stored yet.
     unstored: Option<Content>,
 }
@@ -62,32 +65,12 @@ impl Bundle {
             kubeconfig: bundle.spec.kubeconfig_secret_ref.clone(),
             exec: ExecPlugins::Refused,
         };
-        Self { bundle, access, unstored: None }
+        let readiness = Arc::new(Readiness::of(&bundle.spec.readiness));
+        Self { bundle, access, readiness, unstored: None }
     }
 
-    /// The health of the least healthy target, with the number of other targets that are not healthy.
-    async fn health(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
-        let wanted =
-            rest.changes.iter().filter(|it| !it.is_prune() && !(it.is_hook() && it.is_pending()));
-        let unhealthy: Vec<_> = wanted.filter_map(|it| Some((it, it.health().err()?))).collect();
-        let gravest = unhealthy.iter().min_by_key(|(_, cause)| std::cmp::Reverse(cause.reason()));
-        let Some((change, cause)) = gravest else { return Ok(()) };
-        let cause: Unhealthy = match (change.live(), cluster.filter(|_| !change.is_hook())) {
-            (Some(live), Some(cluster)) => {
-                let cause = cluster.with_stuck_cause(live.whole.expose(), cause.clone()).await;
-                cause.scrubbed(&live.whole.scrubber())
-            }
-            (None, Some(cluster)) if change.settled().is_some() => {
-                cluster.with_stuck_cause_at(change.at(), cause.clone()).await
-            }
-            _ => cause.clone(),
-        };
-        Err(match unhealthy.len() {
-            1 => cause.context(change.at()),
-            count => {
-                cause.context(format!("{count} resources are not healthy, such as {}", change.at()))
-            }
-        })
+    fn target(&self, cluster: &ReadOnlyCluster, context: &dyn Context) -> KubeTarget<Owner> {
+        self.access.target(cluster, context).judging_by(self.readiness.clone())
     }
 }
 
@@ -112,7 +95,7 @@ impl Kind for Bundle {
 
     async fn connect(&self, context: &dyn Context) -> Result<Connected<ReadOnlyCluster>, Failure> {
         let cluster = self.access.connect(context).await?;
-        Ok(Some((Arc::new(self.access.target(&cluster, context)), cluster)))
+        Ok(Some((Arc::new(self.target(&cluster, context)), cluster)))
     }
 
     async fn desired(
@@ -121,9 +104,10 @@ impl Kind for Bundle {
         context: &dyn Context,
     ) -> Result<(DesiredState, Reading), Failure> {
         context.check_dependencies(&self.index_keys().needs)?;
+        let goal = rollout::goal(&self.bundle);
         let content = match &self.unstored {
-            Some(content) => content.clone(),
-            None => manifests::to_plan(&self.bundle, self.bundle.spec.revision, context).await?,
+            Some(content) if goal.instead_of.is_none() => content.clone(),
+            _ => manifests::to_plan(&self.bundle, goal.revision, context).await?,
         };
         let history = history(&self.bundle, &content.origin);
         history.check_format()?;
@@ -131,7 +115,7 @@ impl Kind for Bundle {
         let targets = targets(&self.bundle, content, cluster).await?;
         let spared = targets.spared().collect();
         let Targets { mut desired, hooks, prerequisites, left_out } = targets;
-        let planned_with = self.access.target(cluster, context).expecting(prerequisites);
+        let planned_with = self.target(cluster, context).expecting(prerequisites);
         // Two releases of one chart share the CRDs of its `crds/` folder, which then stay with the first.
         let is_anothers = context.held_by_another();
         desired.retain(|Desired { at, .. }| {
@@ -146,11 +130,7 @@ impl Kind for Bundle {
             targets: desired,
             spared,
             planned_with: Some(Arc::new(planned_with)),
-            rollout: Some(RolloutRequest {
-                goal: rollout::goal(&self.bundle, &hooks),
-                history,
-                hooks,
-            }),
+            rollout: Some(rollout::request(&self.bundle, goal, history, hooks)),
             // One rollout causes many reconciles, and in each most targets have not changed.
             cache: CacheScope::ReadsAndDryRuns,
             ..DesiredState::default()
@@ -182,9 +162,9 @@ impl Kind for Bundle {
         let Targets { hooks, prerequisites, .. } = targets(&self.bundle, content, cluster).await?;
         Ok(DesiredState {
             planned_with: Some(Arc::new(
-                self.access.target(cluster, context).expecting(prerequisites),
+                self.target(cluster, context).expecting(prerequisites),
             )),
-            rollout: Some(RolloutRequest { goal, history, hooks }),
+            rollout: Some(rollout::request(&self.bundle, goal, history, hooks)),
             ..DesiredState::default()
         })
     }
@@ -233,12 +213,12 @@ impl Kind for Bundle {
             .into_iter()
             .collect();
         let report = Report {
-            health: Self::health(rest, cluster).await,
+            health: health::of(rest, cluster).await,
             remark,
             conditions,
             ..Report::default()
         };
-        report.with_status(&progress::status(rest, self.bundle.spec.revision, chart_crds, last))
+        report.with_status(&progress::status(rest, chart_crds, last))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where a revision's manifests come from. It is stored beside them, and decides how far a Secret's value is trusted.
 
-use chary_plan::kubernetes::{self, hook};
+use chary_plan::kubernetes;
+use chary_plan::kubernetes::hook::{self, Dialect, Usage};
 use chary_plan::{Doubt, Ref};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -57,6 +58,11 @@ impl Origin {
             Self::Chart { chart } | Self::Adoption { chart: Some(chart) } => Some(chart),
             _ => None,
         }
+    }
+
+    /// What `manifest` is for. A chart runs as under Helm, even if it has hooks for Argo CD too.
+    pub fn usage(&self, manifest: &Value) -> Usage {
+        if self.chart().is_some() { Usage::by(Dialect::Helm, manifest) } else { Usage::of(manifest) }
     }
 
     /// This origin, or `HelmTemplate` if `manifests` bear the labels of a chart. A tool between Helm and Chary, such

@@ -2,7 +2,7 @@
 
 use chary_api::bundle::{BundleStatus, ResourceCounts};
 use chary_plan::render::truncate;
-use chary_plan::{Change, ChangeSet, Hold, kubernetes};
+use chary_plan::{Change, ChangeSet, Hold, RolloutResult, RolloutStatus, kubernetes};
 
 const MAX_CAUSE_BYTES: usize = 1024;
 const REVISIONS_REMEMBERED: usize = 100;
@@ -13,16 +13,16 @@ pub(super) fn unknown(last: Option<&BundleStatus>) -> BundleStatus {
     BundleStatus {
         applied_revision: last.applied_revision,
         earlier_revisions: last.earlier_revisions.clone(),
+        last_healthy_revision: last.last_healthy_revision,
+        never_healthy: last.never_healthy.clone(),
         chart_crds: last.chart_crds.clone(),
         ..BundleStatus::default()
     }
 }
 
-/// The Bundle's own status fields. `revision` is the revision that the spec asks for, and `chart_crds` are
-/// those of its chart.
+/// The Bundle's own status fields. `chart_crds` are those of the revision's chart.
 pub(super) fn status(
     rest: &ChangeSet,
-    revision: Option<i64>,
     chart_crds: Vec<String>,
     last: Option<&BundleStatus>,
 ) -> BundleStatus {
@@ -53,10 +53,24 @@ pub(super) fn status(
     let crds = rest.inventory.iter().map(|it| &it.at).filter(|at| kubernetes::is_crd(at));
     let is_of_chart = |name: &String| chart_crds.contains(name) || status.chart_crds.contains(name);
     status.chart_crds = crds.map(|at| at.name.clone()).filter(is_of_chart).collect();
-    if next.is_none() && status.applied_revision != revision {
+    if let Some(rollout) = rest.rollout.as_ref().filter(|_| next.is_none()) {
+        note_applied(&mut status, rollout);
+    }
+    status
+}
+
+fn note_applied(status: &mut BundleStatus, rollout: &RolloutStatus) {
+    let revision = rollout.goal.revision;
+    if status.applied_revision != revision {
+        let is_new = |number: &i64| !status.earlier_revisions.contains(number);
+        status.never_healthy.extend(revision.filter(is_new));
         let earlier = &mut status.earlier_revisions;
         earlier.extend(std::mem::replace(&mut status.applied_revision, revision));
         earlier.drain(..earlier.len().saturating_sub(REVISIONS_REMEMBERED));
+        status.never_healthy.retain(|it| Some(*it) == revision || earlier.contains(it));
     }
-    status
+    if rollout.result == Some(RolloutResult::Succeeded) {
+        status.last_healthy_revision = revision;
+        status.never_healthy.retain(|it| Some(*it) != revision);
+    }
 }

@@ -57,7 +57,7 @@ pub(super) async fn targets(
     let mut seen = HashMap::new();
     for manifest in manifests {
         let at = scopes.locate(kubernetes::identity(&manifest), home);
-        let usage = Usage::of(&manifest);
+        let usage = origin.usage(&manifest);
         if matches!(usage, Usage::Skipped | Usage::Unused) {
             left_out.push(at);
             continue;

@@ -28,6 +28,7 @@ pub async fn prepare(
     let desired = kind.desired(context, goal).await?;
     let Some((target, desired)) = kind.target().zip(desired) else { return Ok(None) };
     let mut policy = policy_for(kind.kind(), &context.inventory(), goal);
+    policy.now = jiff::Timestamp::now();
     policy.kept = desired.kept.iter().collect();
     desired.spared.iter().for_each(|(at, keep)| policy.spare(at, keep.clone()));
     Ok(Some(Wanted { target, desired, policy }))
@@ -75,10 +76,10 @@ impl Wanted {
         let (desired, policy) = (&self.desired.targets, &self.policy);
         let rollout = self.desired.rollout.as_ref();
         let mut hooks = None;
-        if let Some(schedule) =
+        if let Some(mut schedule) =
             rollout.and_then(|it| it.schedule(desired, &observed, inventory, policy))
         {
-            let observations = observe_hooks(self.planning_target(), &schedule, inventory).await;
+            let observations = observe_hooks(self.planning_target(), &mut schedule, inventory).await;
             hooks = Some((schedule, observations));
         }
         let draft = plan_rollout(desired, &observed, inventory, policy, hooks);

@@ -1,6 +1,5 @@
 //! `Object` and `ClusterObject`: one Kubernetes resource, here or in another cluster.
 
-mod cel;
 pub mod manifest;
 mod outputs;
 pub mod values_from;
@@ -12,13 +11,13 @@ use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec};
 use chary_client::{ExecPlugins, Propagation};
 use chary_cluster::{ReadOnlyCluster, claim_key};
-use chary_plan::kubernetes::{self, PreviousOwner, kstatus};
+use chary_plan::kubernetes::{self, PreviousOwner};
 use chary_plan::{Failure, Health, Live, Ref, json};
 use kube::ResourceExt;
 
 use self::values_from::Values;
 use super::access::{Access, possible_targets};
-use super::previous_owner;
+use super::{cel, previous_owner};
 use crate::{
     CacheScope, Connected, Context, DesiredState, IndexKeys, Kind, PlanResult, Registration,
     Report, ResourcePolicy, Wants,
@@ -76,9 +75,10 @@ impl Object {
     ) -> Health {
         let health = match &self.spec.readiness {
             Some(readiness) => {
-                context.keep(cel::Compiled::default).check(&readiness.cel, &live.whole).await
+                let health = context.keep(cel::Compiled::default).check(&readiness.cel, &live.whole).await;
+health.map_err(|it| it.context("spec.readiness.cel"))
             }
-            None => kstatus::health(live.whole.expose()),
+            None => live.health(),
         };
         match (health, cluster) {
             (Err(unhealthy), Some(cluster)) => {

@@ -146,6 +146,9 @@ async fn apply(
             break;
         }
     }
+    if let Some(request) = &wanted.desired.rollout {
+        recheck = recheck.into_iter().chain(executor.judge_rollout(&mut rest, request.progress_deadline)).min();
+    }
     let held =
         claims::held(context, &*wanted.target, &wanted.desired, &rest, &executor.status().claims);
     let targets = Targets {

@@ -82,6 +82,13 @@ impl<'a> Executor<'a> {
         Ok(execution)
     }
 
+    /// Enters in the status how the rollout of the executed plan `rest` stands. Returns when its deadline comes.
+    pub fn judge_rollout(&mut self, rest: &mut ChangeSet, deadline: Duration) -> Option<Duration> {
+        let time_left = rest.judge_rollout(jiff::Timestamp::now(), deadline);
+        store_progress(rest, &mut self.writer.status.common);
+        time_left
+    }
+
     /// Also returns the plan's id, if a person has just approved it. That approval is recorded before any write.
     async fn admit(&mut self, changes: ChangeSet) -> Result<(Approved, Option<String>), Interrupt> {
         if let Some(open) =

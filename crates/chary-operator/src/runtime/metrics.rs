@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 type Labels<const N: usize> = [(&'static str, String); N];
 
 /// The reasons that the operator gives. A kind may pass on another system's, which count as `Other`.
-const REASONS: [&str; 16] = [
+const REASONS: [&str; 17] = [
     "ApprovalRequired",
     "Conflict",
     "DependencyNotReady",
@@ -27,6 +27,7 @@ const REASONS: [&str; 16] = [
     "Progressing",
     "Ready",
     "ReconcilePaused",
+    "RolloutFailed",
     "Unreachable",
     "Unsupported",
     "UpdateFailed",

@@ -48,7 +48,7 @@ const ARGO_EVENTS: &[Event] = &[
 ];
 
 /// What a manifest's hook annotations make of it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Usage {
     /// It is kept in sync.
     Resource,
@@ -84,9 +84,15 @@ pub struct HookRules {
 impl Usage {
     pub fn of(manifest: &Value) -> Self {
         // Argo CD ignores Helm's annotation where its own is set, and a chart that has both counts on that.
-        let (dialect, key, known) = match annotation(manifest, ARGO_HOOK) {
-            Some(_) => (Dialect::ArgoCd, ARGO_HOOK, ARGO_EVENTS),
-            None => (Dialect::Helm, HELM_HOOK, HELM_EVENTS),
+        let has_argos = annotation(manifest, ARGO_HOOK).is_some();
+        Self::by(if has_argos { Dialect::ArgoCd } else { Dialect::Helm }, manifest)
+    }
+
+    /// By one tool's annotation alone.
+    pub fn by(dialect: Dialect, manifest: &Value) -> Self {
+        let (key, known) = match dialect {
+            Dialect::ArgoCd => (ARGO_HOOK, ARGO_EVENTS),
+            Dialect::Helm => (HELM_HOOK, HELM_EVENTS),
         };
         let has = |name| lists(manifest, key, name);
         let events: Vec<_> = known.iter().filter(|event| has(event.name)).collect();
@@ -180,7 +186,7 @@ impl HookRules {
 /// Whether `object` is a Secret that Helm writes at an install, never again, and leaves even at an uninstall. Charts
 /// make keys that way, and render another value each time.
 pub(super) fn is_written_once(object: &Value) -> bool {
-    let Usage::Hook(rules) = Usage::of(object) else { return false };
+    let Usage::Hook(rules) = Usage::by(Dialect::Helm, object) else { return false };
     super::is_secret(object)
         && rules.runs_on(Occasion::Install)
         && !rules.runs_on(Occasion::Upgrade)
@@ -189,7 +195,9 @@ pub(super) fn is_written_once(object: &Value) -> bool {
 
 /// Whether `object` has the annotation of a hook of any kind.
 pub fn is_hook(object: &Value) -> bool {
-    matches!(Usage::of(object), Usage::Hook(_) | Usage::Unused)
+    [Dialect::Helm, Dialect::ArgoCd]
+        .iter()
+        .any(|dialect| matches!(Usage::by(*dialect, object), Usage::Hook(_) | Usage::Unused))
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! How a Job or a hook's Pod has ended. A result is never guessed: its owner reads it, and remembers it in the
 //! memo of the Job's record, where it outlasts the Job.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{identity, is_terminating, kstatus};
+use super::{identity, is_terminating, health};
 use crate::{Desired, Failure, Health, InventoryState, Memo, Record, Ref, manifest_digest};
 
 /// The memo key of the digest of the manifest that the Job ran with.
@@ -47,7 +48,7 @@ pub fn runs_to_an_end(at: &Ref) -> bool {
 impl Ending {
     /// `None` while `object` still runs.
     pub fn of(object: &Value) -> Option<Self> {
-        match kstatus::health(object) {
+        match health::health(object) {
             Ok(()) => Some(Self::Succeeded),
             Err(crate::Unhealthy::Failed(failure)) => Some(Self::Failed(failure)),
             Err(_) => is_terminating(object).then_some(Self::Cancelled),
@@ -111,9 +112,18 @@ pub(crate) fn of_lost_status(desired: &Desired, place: Option<String>) -> Record
     Record { at: desired.at.clone(), id: None, state: InventoryState::Creating, place, memo }
 }
 
+/// The server notes a creation in whole seconds.
+pub fn is_created_since(object: &Value, since: Timestamp) -> bool {
+    let created = object["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
+    created.is_some_and(|created| created.as_second() >= since.as_second())
+}
+
+pub(crate) fn removes_itself(job: &Desired) -> bool {
+    job.doc.expose()["spec"]["ttlSecondsAfterFinished"].is_number()
+}
+
 pub(crate) fn absence(desired: &Desired, record: &Record) -> Absence {
     let memo = &record.memo;
-    let removes_itself = desired.doc.expose()["spec"]["ttlSecondsAfterFinished"].is_number();
     if memo.get(RAN).is_none_or(|ran| *ran != manifest_digest(desired)) {
         Absence::Due
     } else if memo.contains_key(UNREAD) {
@@ -122,7 +132,7 @@ pub(crate) fn absence(desired: &Desired, record: &Record) -> Absence {
         Absence::Due
     } else if !memo.contains_key(FAILED) {
         Absence::Ran(Ok(()))
-    } else if removes_itself {
+    } else if removes_itself(desired) {
         let message = "it failed, and its time to live has removed it; a change of its manifest runs it again";
         Absence::Ran(Err(Failure::invalid(message).labelled("Unhealthy").into()))
     } else {

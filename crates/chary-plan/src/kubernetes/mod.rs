@@ -4,10 +4,10 @@ pub mod annotations;
 pub mod autoscaler;
 mod contents;
 mod defaults;
+pub mod health;
 pub mod hook;
 pub mod job;
 mod keep;
-pub mod kstatus;
 pub mod managers;
 mod notes;
 pub mod pods;
@@ -20,7 +20,7 @@ pub use self::contents::Contents;
 pub use self::defaults::Defaults;
 pub use self::keep::Keep;
 pub use self::notes::Notes;
-pub use self::previous_owner::{INSTANCE_LABEL, PreviousOwner};
+pub use self::previous_owner::{CHART_RELEASE, INSTANCE_LABEL, PreviousOwner};
 pub(crate) use self::secrets::copies;
 use self::secrets::sensitive_paths;
 pub use self::secrets::{check_unmasked, fold_string_data};
@@ -97,6 +97,17 @@ pub fn is_namespace(at: &Ref) -> bool {
 
 pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// What keeps the terminating `object` from going, in words.
+pub fn awaited_finalizers(object: &Value) -> String {
+    let lists = [&object["metadata"]["finalizers"], &object["spec"]["finalizers"]];
+    let finalizers: Vec<_> =
+        lists.into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
+    match finalizers[..] {
+        [] => "it is still being deleted".into(),
+        _ => format!("its deletion waits for the finalizers {}", finalizers.join(", ")),
+    }
 }
 
 /// Whether `at` is a Namespace or a CRD, whose deletion takes other resources along.

@@ -7,6 +7,9 @@ use crate::{Managers, Path};
 /// The label by which Argo CD tracked its resources before 3.0, and still can. Many charts set it too.
 pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 
+/// With a release's name, this annotation says that Helm's marks of that release are Chary's, and not Helm's own.
+pub const CHART_RELEASE: &str = "chary.dev/release";
+
 /// Another tool that has deployed an object, and could still prune it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PreviousOwner {
@@ -68,6 +71,7 @@ impl PreviousOwner {
             flux("kustomize").map(|(namespace, name)| Self::FluxKustomization { namespace, name }),
             argo.map(|application| Self::ArgoCd { application: application.into() }),
             pair("annotations", "meta.helm.sh/release-namespace", "meta.helm.sh/release-name")
+                .filter(|(_, release)| metadata["annotations"][CHART_RELEASE] != *release)
                 .map(|(namespace, release)| Self::Helm { namespace, release }),
             names
                 .find_map(|name| name.strip_prefix("provider-kubernetes/"))

@@ -2,20 +2,23 @@
 //! hooks one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
-use super::{Change, Goal, Hold, Role, RolloutStep, Stage, State};
-use crate::kubernetes::job;
+use super::{BY_RULE, Change, ChangeSet, Goal, Hold, Role, RolloutStep, Stage, State};
+use crate::kubernetes::{is_container, job};
 use crate::{Action, Live, Unhealthy};
 
-/// Makes every change wait for approval if one does. For an observer it counts what `Manage` would wait for.
-pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
-    let mut waiting =
-        changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
-    let Some((at, cause)) = waiting.find_map(|it| Some((it.at(), it.approval()?))) else { return };
+/// Makes every change wait for approval if one does, and returns why. For an observer it counts what `Manage` would
+/// wait for.
+pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) -> Option<String> {
+    let waiting = changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
+    let causes = waiting.filter_map(|it| Some((it.at(), it.approval()?)));
+    let (at, cause) = causes.min_by_key(|(_, cause)| *cause == BY_RULE)?;
+    let summary = if cause == BY_RULE { cause.into() } else { format!("{at}: {cause}") };
     let why = format!("it is applied together with {at}, and there {cause}");
     // These finish what an earlier approval has let through.
     let follows_up = |it: &Change| {
-        it.role == Role::TargetAfterHook || (it.is_hook() && it.plan.action != Action::Run)
+        it.role == Role::FollowUp || (it.is_hook() && it.plan.action != Action::Run)
     };
     for change in changes.iter_mut().filter(|it| !it.is_terminating() && !follows_up(it)) {
         if change.is_due() && !change.is_pending() {
@@ -28,11 +31,19 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) {
             }
         }
     }
+    Some(summary)
 }
 
 /// Holds back each change whose turn has not come.
-pub(super) fn queue(changes: &mut [Change], goal: Goal) {
+pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) {
+    let goal = policy.goal;
     let gate = first_waiting_stage(changes);
+    let replacement = changes.iter().find(|it| it.is_half_replaced()).and_then(|it| Some((it.stage, it.problem()?)));
+    let targets = changes.iter().filter(|it| !it.is_prune() && !it.is_hook());
+    let unhealthy = Unhealthy::gravest(targets.filter_map(unready));
+    // A release deletes nothing. But the record that it drops may be what keeps a Namespace or CRD from being deleted.
+    let releases_wait = changes.iter().any(|it| it.plan.action == Action::Delete && is_container(it.at()));
+    let of_earlier_rollout = rollout.as_ref().and_then(|it| it.earlier_hook.as_ref()).map(still_runs);
     let unapplied = changes
         .iter()
         .find(|it| !it.is_prune() && !it.is_hook() && !it.is_in_sync() && !it.is_due())
@@ -58,7 +69,8 @@ pub(super) fn queue(changes: &mut [Change], goal: Goal) {
         earlier_hook.take_if(|(earlier, _)| is_for_failure && *earlier != step);
         let by_gate =
             gate.as_ref().filter(|(stage, _)| change.is_prune() || change.stage >= *stage);
-        let by_gate = by_gate.map(|(_, cause)| cause.clone());
+        let by_replacement = replacement.as_ref().filter(|(stage, _)| change.stage > *stage);
+        let by_gate = by_replacement.or(by_gate).map(|(_, cause)| cause.clone());
         let after_hook = earlier_hook.as_ref().map(|(_, cause)| cause.clone());
         let cause = match change.plan.action {
             Action::Unchanged => None,
@@ -69,10 +81,12 @@ pub(super) fn queue(changes: &mut [Change], goal: Goal) {
             Action::Run => {
                 let of_waves =
                     unapplied.clone().or(undeleted.clone()).filter(|_| step > RolloutStep::Waves);
-                after_hook.or(by_gate).or(of_waves).or_else(|| running_predecessor(change))
+                after_hook.or(by_gate).or(of_waves).or(of_earlier_rollout.clone()).or_else(|| running_predecessor(change))
             }
             Action::Delete | Action::Release => by_gate.or_else(|| {
-                Some(unfinished_hook.clone().or(unapplied.clone())?.context("pruning waits"))
+                let awaits_health = !change.is_terminating() && (change.plan.action == Action::Delete || releases_wait);
+                let unhealthy = unhealthy.clone().filter(|_| awaits_health);
+                Some(unfinished_hook.clone().or(unapplied.clone()).or(unhealthy)?.context("pruning waits"))
             }),
             _ => by_gate,
         };
@@ -119,14 +133,15 @@ fn first_waiting_stage(changes: &[Change]) -> Option<(Stage, Unhealthy)> {
 /// A hook does not cut short the run that an earlier rollout has begun, which may be a migration. A run whose Pod
 /// never started is replaced.
 fn running_predecessor(hook: &Change) -> Option<Unhealthy> {
-    let is_running = |live: &&Live| {
-        let status = &live.whole.expose()["status"];
-        !live.is_terminating()
-            && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running")
-    };
-    hook.live().filter(|_| job::runs_to_an_end(hook.at())).filter(is_running)?;
-    let at = hook.at();
-    Some(Unhealthy::progressing(format!(
-        "an earlier run of the hook {at} has not ended; to cut it short, delete it"
-    )))
+    let live = hook.live().filter(|_| job::runs_to_an_end(hook.at()))?;
+    is_running(live).then(|| still_runs(hook.at()))
+}
+
+pub(super) fn is_running(job_or_pod: &Live) -> bool {
+    let status = &job_or_pod.whole.expose()["status"];
+    !job_or_pod.is_terminating() && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running")
+}
+
+fn still_runs(hook: impl Display) -> Unhealthy {
+    Unhealthy::progressing(format!("an earlier run of the hook {hook} has not ended; to cut it short, delete it"))
 }

@@ -20,11 +20,13 @@ pub struct Change {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Target,
-    /// A target that a hook of the same name has overwritten in this rollout. The approval that let the hook run
-    /// covers writing the target again.
-    TargetAfterHook,
+    /// A target whose write finishes what has been let through already: a hook of the same name has overwritten it,
+    /// or a replacement has deleted it.
+    FollowUp,
     /// A hook that has not succeeded, or that is still to be deleted. It is in no inventory.
     Hook,
+    /// A hook for the owner's deletion, which is only shown now.
+    DeleteHook,
 }
 
 /// What is known of a change's target as it is now.
@@ -172,7 +174,7 @@ impl Change {
     }
 
     pub fn is_hook(&self) -> bool {
-        self.role == Role::Hook
+        matches!(self.role, Role::Hook | Role::DeleteHook)
     }
 
     /// The health of the target as it is now.
@@ -180,7 +182,7 @@ impl Change {
         match &self.found {
             Found::Settled(settled) => settled.health.clone(),
             _ if self.is_hook() => Err(Unhealthy::progressing("the hook is not done yet")),
-            Found::Live(live) | Found::Written(live) => super::observation::health(live),
+            Found::Live(live) | Found::Written(live) => live.health(),
             Found::Nothing => Err(Unhealthy::progressing("it does not exist yet")),
         }
     }

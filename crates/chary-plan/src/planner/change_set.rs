@@ -18,6 +18,8 @@ pub struct ChangeSet {
     pub policy: Policy,
     /// For a Bundle: the rollout that the changes belong to.
     pub rollout: Option<RolloutStatus>,
+    /// For a Bundle: why its changes wait for approval.
+    pub approval_cause: Option<String>,
 }
 
 impl ChangeSet {
@@ -45,7 +47,7 @@ impl ChangeSet {
     pub fn split_off_deletes(&mut self) -> Self {
         let changes = self.changes.extract_if(.., |change| change.is_prune()).collect();
         let (place, inventory) = (self.place.clone(), self.inventory.clone());
-        Self { place, changes, inventory, policy: self.policy.clone(), rollout: None }
+        Self { place, changes, inventory, policy: self.policy.clone(), ..Self::default() }
     }
 
     /// The positions in `changes` of the changes that are due, stage by stage.
@@ -109,20 +111,20 @@ impl ChangeSet {
         }
     }
 
-    /// If a delete of `stage` still waits for finalizers, holds the remaining changes back until it has finished. A
-    /// hook's delete of its predecessor counts too. Returns whether it did. Independent targets wait for nothing.
+    /// If a delete of `stage` still waits for finalizers, holds the remaining changes back until it has finished. The
+    /// delete of a replacement, or of a hook's predecessor, counts too. Returns whether it did. Independent targets wait for nothing.
     pub fn queue_behind(&mut self, stage: &[usize]) -> bool {
         let mut changes = stage.iter().filter_map(|index| self.changes.get(*index));
         let unfinished = changes.find(|it| {
-            (it.is_prune() || it.is_hook()) && matches!(it.hold(), Some(Hold::Unsettled(_)))
+            it.is_half_replaced() || ((it.is_prune() || it.is_hook()) && matches!(it.hold(), Some(Hold::Unsettled(_))))
         });
-        let Some((is_hook, cause)) = unfinished.and_then(|it| Some((it.is_hook(), it.problem()?)))
+        let Some((is_prune, cause)) = unfinished.and_then(|it| Some((it.is_prune(), it.problem()?)))
         else {
             return false;
         };
         let deletes_more =
             self.changes.iter().any(|it| it.is_due() && it.plan.action == Action::Delete);
-        if !(is_hook || deletes_more) || self.policy.strategy == Strategy::Independent {
+        if (is_prune && !deletes_more) || self.policy.strategy == Strategy::Independent {
             return false;
         }
         let left = self.changes.iter_mut().filter(|it| it.is_due());

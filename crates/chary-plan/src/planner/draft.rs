@@ -76,7 +76,7 @@ impl Draft {
         }
         set.name_rivals();
         if set.policy.strategy == Strategy::Application {
-            application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
+            set.approval_cause = application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
         }
         set
     }
@@ -245,7 +245,7 @@ impl Change {
 
     fn hold_for_loss(&mut self) {
         let causes = self.plan.effects.data_losses();
-        if causes.is_empty() || self.is_terminating() {
+        if causes.is_empty() || self.is_terminating() || self.is_half_replaced() {
             return;
         }
         let loss = format!("data would be lost: {}", causes.join("; "));

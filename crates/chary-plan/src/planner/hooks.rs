@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::schedule::{EarlierRuns, HookObservation, Schedule, Scheduled};
 use super::{
-    Approval, Change, ChangeSet, Found, Hold, HookState, Operation, Planner, Role, RolloutPhase,
+    Approval, BY_RULE, Change, ChangeSet, Found, Hold, HookState, Operation, Planner, Role, RolloutPhase,
     RolloutStatus, RolloutStep, Settled, State, Write, unplanned,
 };
 use crate::kubernetes::hook::{DeleteWhen, Dialect, is_hook};
@@ -33,6 +33,10 @@ pub(super) fn note_results(schedule: &mut Schedule, observations: &[HookObservat
             };
         }
         run.id = live.is_some().then(|| id.clone());
+        // A run that release 0.1.0 has begun makes this a rollout that can fail, and be retried.
+        if result.is_err() {
+            schedule.status.advance_to(RolloutPhase::Preparing);
+        }
     }
 }
 
@@ -61,7 +65,7 @@ impl Planner<'_> {
                 plan: ResourcePlan::new(at.clone(), Action::Unchanged),
                 stage,
                 role: Role::Hook,
-                found: Found::Settled(Settled { health: Err(cause), previous_owner: None }),
+                found: Found::Settled(Settled::of_result(Err(cause))),
                 state: State::InSync,
             }));
             changes.extend(match observation {
@@ -71,7 +75,7 @@ impl Planner<'_> {
                     Some(self.run(hook, schedule, live, prediction))
                 }
                 HookObservation::Begun { live, .. } => {
-                    live.filter(|_| schedule.is_spent(hook)).map(|live| self.clean_up(hook, live))
+                    live.filter(|live| schedule.is_spent(hook) && !hook.must_stay(live)).map(|live| self.clean_up(hook, live))
                 }
             });
         }
@@ -86,7 +90,7 @@ impl Planner<'_> {
         live: Option<Live>,
         prediction: Result<Box<Prediction>, Failure>,
     ) -> Change {
-        let (desired, has_begun) = (&hook.desired, schedule.status.phase > RolloutPhase::Planned);
+        let (desired, has_begun) = (&hook.desired, schedule.status.has_begun());
         let replaces = live.as_ref().is_some_and(|live| hook.replaces(live));
         let estimate =
             || Prediction { basis: Basis::Estimated, ..Prediction::of(desired.doc.clone()) };
@@ -121,10 +125,14 @@ impl Planner<'_> {
             .filter(|_| !schedule.is_deletion())
             .and_then(|it| it.about(&plan));
         plan.warnings.extend(doubt.clone());
-        let of_restore = (schedule.earlier_runs == EarlierRuns::Unknown)
-            .then(|| "the Bundle's status was lost, so this hook may have run already".into());
-        let by_rule = (self.policy.approval == Approval::Required)
-            .then(|| "spec.approval is Required".into());
+        let of_restore = match schedule.earlier_runs {
+            EarlierRuns::Unknown => Some("the Bundle's status was lost, so this hook may have run already".into()),
+            EarlierRuns::InInventory if self.inventory.get(&desired.at).is_some() => {
+                Some("an earlier release of Chary has run a hook of this name, which may have been this one".into())
+            }
+            EarlierRuns::InInventory | EarlierRuns::None => None,
+        };
+        let by_rule = (self.policy.approval == Approval::Required).then(|| BY_RULE.into());
         let approval = of_stranger.or(doubt).or(of_restore).or(by_rule);
         let (found, operation) = (step.live.clone().into(), Operation::Run(step.into()));
         let mut change = Change {
@@ -139,6 +147,19 @@ impl Planner<'_> {
             change.refuse(Failure::new(Reason::Conflict, format!("{}: {why}", desired.at)));
         }
         change
+    }
+
+    /// The change that shows a new hook for the Bundle's deletion. Nobody is asked in a deletion, so a revision that
+    /// changes nothing else would otherwise get it past `approval: Required`.
+    pub(super) fn announce(&self, hook: &Scheduled) -> Change {
+        let desired = hook.desired.clone();
+        let prediction = Prediction { basis: Basis::Estimated, ..Prediction::of(desired.doc.clone()) };
+        let step = Step { desired, live: None, record: None, prediction };
+        let mut plan = hook.plan(&step);
+        plan.warnings.push("it runs only when the Bundle is deleted".into());
+        let write = Write { operation: Operation::Run(step.into()), approval: Some(BY_RULE.into()) };
+        let state = self.policy.state_of(&plan, write);
+        Change { plan, stage: hook.desired.stage, role: Role::DeleteHook, found: Found::Nothing, state }
     }
 
     fn clean_up(&self, hook: &Scheduled, live: Live) -> Change {
@@ -224,11 +245,12 @@ impl Scheduled {
     /// Whether `live` is deleted before this hook is created. A Job or Pod could not run otherwise. Any other is
     /// updated in place if it is marked to stay, or has paths that the Bundle ignores.
     fn replaces(&self, live: &Live) -> bool {
-        let is_kept = matches!(Keep::by_marks(live.whole.expose()), Some(Keep::Always(_)));
-        job::runs_to_an_end(&self.desired.at)
-            || (self.is_deleted(DeleteWhen::BeforeCreation)
-                && !is_kept
-                && self.desired.ignore.is_empty())
+        let is_deleted = [DeleteWhen::BeforeCreation, DeleteWhen::Succeeded].into_iter().any(|when| self.is_deleted(when));
+        job::runs_to_an_end(&self.desired.at) || (is_deleted && !self.must_stay(live) && self.desired.ignore.is_empty())
+    }
+
+    fn must_stay(&self, live: &Live) -> bool {
+        !job::runs_to_an_end(&self.desired.at) && matches!(Keep::by_marks(live.whole.expose()), Some(Keep::Always(_)))
     }
 
     /// What a person is shown. A Job is shown whole, and any other hook as a change of the object that is there.
@@ -295,7 +317,8 @@ impl ChangeSet {
         let Some(rollout) = &mut self.rollout else { return };
         for change in self.changes.iter().filter(|it| it.is_due()) {
             let is_preparing = change.stage.step < RolloutStep::Waves
-                || change.stage.step == RolloutStep::SyncFail;
+                || change.stage.step == RolloutStep::SyncFail
+                || change.plan.action == Action::Unchanged;
             rollout.advance_to(if is_preparing {
                 RolloutPhase::Preparing
             } else {
@@ -303,6 +326,7 @@ impl ChangeSet {
             });
             if change.plan.action == Action::Run {
                 let run = rollout.run_mut(change.stage.step, change.at());
+                run.started_at = Some(self.policy.now);
                 (run.state, run.id) =
                     (HookState::Starting, change.live().map(|live| live.id.clone()));
             }
@@ -325,7 +349,7 @@ impl ChangeSet {
         if self
             .changes
             .iter()
-            .any(|it| it.role != Role::Hook && !it.is_prune() && it.at().same_target(at))
+            .any(|it| !it.is_hook() && !it.is_prune() && it.at().same_target(at))
         {
             let state = match self.inventory.get(at).map(|record| record.state) {
                 Some(InventoryState::Adopted) => InventoryState::Adopted,
@@ -344,7 +368,7 @@ impl ChangeSet {
     /// Ends the rollout if nothing is left to do.
     pub fn end_rollout(&mut self) {
         if let Some(rollout) = &mut self.rollout
-            && !self.changes.iter().any(|it| it.role == Role::Hook || it.is_left())
+            && !self.changes.iter().any(|it| it.is_hook() || it.is_left())
         {
             rollout.advance_to(RolloutPhase::Applied);
         }
@@ -360,7 +384,7 @@ impl ChangeSet {
     pub(super) fn restrict_hooks(&mut self) {
         let is_for_failure =
             |it: &Change| it.stage.step == RolloutStep::SyncFail && it.plan.action == Action::Run;
-        let can_fail = |it: &Change| !is_for_failure(it) && (it.role == Role::Hook || it.is_left());
+        let can_fail = |it: &Change| !is_for_failure(it) && (it.is_hook() || it.is_left());
         if !self.changes.iter().any(can_fail) {
             self.changes.retain(|it| !is_for_failure(it));
         }

@@ -4,11 +4,14 @@ mod application;
 mod change;
 mod change_set;
 mod draft;
+mod history;
 mod hooks;
 mod observation;
 mod policy;
 mod progress;
 mod prune;
+mod replacement;
+mod result;
 mod rivals;
 mod rollout;
 mod schedule;
@@ -22,13 +25,14 @@ pub use self::change::{Change, Hold, Operation, State, Write};
 use self::change::{Found, Role};
 pub use self::change_set::ChangeSet;
 pub use self::draft::Draft;
+pub use self::history::History;
 pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{
     Approval, DeletionPolicy, Goal, Mode, PlannedBy, Policy, PruneRule, Strategy, Succession,
     TargetSet,
 };
 pub use self::progress::{
-    History, HookRun, HookState, Occasion, RolloutGoal, RolloutPhase, RolloutStatus,
+    FailedRevision, HookRun, HookState, Occasion, RolloutGoal, RolloutPhase, RolloutResult, RolloutStatus,
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};
@@ -41,6 +45,9 @@ use crate::{
     Action, Basis, Desired, Failure, Inventory, Live, Mark, Preconditions, Reason, Record, Ref,
     ResourcePlan, Step, kubernetes, manifest_digest,
 };
+
+/// Why a change waits, if nothing about the change itself calls for a person.
+const BY_RULE: &str = "spec.approval is Required";
 
 /// What it takes to get from `observed` to `desired`, as far as `policy` allows.
 ///
@@ -79,6 +86,9 @@ pub fn plan_rollout(
     let mut changes: Vec<_> = desired.iter().map(|it| planner.apply(it)).collect();
     changes.extend(schedule.as_ref().map(|it| planner.hooks(it, of_hooks)).unwrap_or_default());
     changes.extend(policy.unwanted(desired, inventory).filter_map(|it| planner.prune(it)));
+    if let Some(schedule) = schedule.as_ref().filter(|_| !changes.iter().any(Change::is_left)) {
+        changes.extend(schedule.new_delete_hooks.iter().map(|hook| planner.announce(hook)));
+    }
     // An observer keeps its inventory unchanged, so that it still owns those targets when its mode is Manage again.
     let inventory =
         if policy.mode == Mode::Observe { inventory.clone() } else { planner.inventory };
@@ -88,6 +98,7 @@ pub fn plan_rollout(
         inventory,
         policy: policy.clone(),
         rollout: schedule.map(|it| it.status),
+        approval_cause: None,
     };
     set.restrict_hooks();
     let has_findings = |it: &Observation| matches!(it, Observation::Predicted { review, .. } if !review.findings.is_empty());
@@ -124,7 +135,7 @@ impl Planner<'_> {
         };
         let absence = live.is_none().then(|| self.absence(desired, prediction.ending.as_ref()));
         if let Some(Absence::Ran(health)) = absence {
-            return settled(desired, Settled { health, previous_owner: None });
+            return settled(desired, Settled::of_result(health));
         }
         let step = Step {
             desired: desired.clone(),
@@ -145,9 +156,10 @@ impl Planner<'_> {
         let is_after_hook = self.schedule.is_some_and(|it| it.status.has_hook_at(at))
             && matches!(plan.action, Action::Create | Action::Update)
             && !plan.adopt;
-        let role = if is_after_hook { Role::TargetAfterHook } else { Role::Target };
+        let is_replacing = replacement::is_under_way(&step);
+        let role = if is_after_hook || is_replacing { Role::FollowUp } else { Role::Target };
         let mut approval = None;
-        if (plan.action != Action::Unchanged || plan.adopt) && !is_after_hook {
+        if (plan.action != Action::Unchanged || plan.adopt) && role == Role::Target {
             let doubt = self.doubt(desired, &plan);
             plan.warnings.extend(doubt.clone());
             let may_have_run = matches!(absence, Some(Absence::MayHaveRun))
@@ -181,7 +193,11 @@ impl Planner<'_> {
         } else {
             State::InSync
         };
-        Change { plan, stage, role, found: live.clone().into(), state }
+        let mut change = Change { plan, stage, role, found: live.clone().into(), state };
+        if is_replacing && live.is_some() && change.is_due() {
+            change.await_finalizers();
+        }
+        change
     }
 
     /// In a rollout, a target that does not exist yet may go ahead of its stage.
@@ -255,7 +271,7 @@ impl Policy {
                 Some("an immutable field changes, so it is deleted and created again".into())
             }
             _ if plan.adopt => Some("it exists already, and taking it over would change it".into()),
-            (_, Approval::Required) => Some("spec.approval is Required".into()),
+            (_, Approval::Required) => Some(BY_RULE.into()),
             (_, Approval::Automatic) => None,
         }
     }

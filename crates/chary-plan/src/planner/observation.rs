@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::kubernetes::{PreviousOwner, kstatus};
+use crate::kubernetes::{PreviousOwner, health};
 use crate::schema::Finding;
 use crate::{Failure, Health, Live, Prediction, Ref};
 
@@ -37,18 +37,21 @@ pub enum Observation {
 #[derive(Clone)]
 pub struct Settled {
     pub health: Health,
+    /// As [`health::progress`] counts it.
+    pub progress: i64,
     pub previous_owner: Option<PreviousOwner>,
 }
 
 impl Settled {
+    /// For a Job or a hook of which only the result is known.
+    pub(super) fn of_result(health: Health) -> Self {
+        Self { health, progress: 0, previous_owner: None }
+    }
+
     pub fn of(live: &Live) -> Self {
         let previous_owner = PreviousOwner::of(live.whole.expose()).into_iter().next();
-        Self { health: health(live), previous_owner }
+        Self { health: live.health(), progress: health::progress(live.whole.expose()), previous_owner }
     }
-}
-
-pub(super) fn health(live: &Live) -> Health {
-    kstatus::health(live.whole.expose()).map_err(|it| it.scrubbed(&live.whole.scrubber()))
 }
 
 /// A kind's own judgement of a predicted change, in addition to the planner's rules.

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,8 @@ pub struct Policy {
     pub backing_off: TargetSet,
     /// Whether the owner has been at work before, and has lost its status, as in a restore.
     pub has_lost_status: bool,
+    /// When the plan is made.
+    pub now: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

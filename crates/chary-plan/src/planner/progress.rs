@@ -1,16 +1,17 @@
-//! A Bundle's rollout as its status stores it: the occasion, and how far the hooks have got.
+//! A Bundle's rollout as its status stores it: the occasion, how far it has got, and how it ended.
 //!
 //! ```text
 //! Planned ──► Preparing ──► Applying ──► Applied
 //! ```
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RolloutStep;
-use crate::{Failure, Reason, Ref};
+use crate::Ref;
 
-const FORMAT_VERSION: i64 = 1;
+pub(super) const FORMAT_VERSION: i64 = 1;
 
 // Why a rollout takes place. Each occasion has its own hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +28,8 @@ pub enum Occasion {
 pub enum RolloutPhase {
     // Nothing has been written. Such a rollout is not stored, so calling it off leaves no trace.
     Planned,
+    // As `Planned`, but stored: the Bundle has lost its status, so it is not known which hooks have run.
+    Restored,
     // The pre-hooks have not all succeeded, so what runs is untouched.
     Preparing,
     Applying,
@@ -47,9 +50,28 @@ pub struct RolloutGoal {
     /// The last value of the annotation `chary.dev/retry` that was acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
-    /// The manifests have hooks for the Bundle's deletion.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_delete_hooks: bool,
+    /// A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_hooks: Option<String>,
+    /// Under `onFailure: Rollback`: the revision that the spec names, which has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instead_of: Option<FailedRevision>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FailedRevision {
+    /// Its number.
+    pub revision: i64,
+    /// Why it has failed.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RolloutResult {
+    // All was applied and healthy. That stands, whatever happens to the application later.
+    Succeeded,
+    // A hook has failed, or the deadline has passed. The rollout goes on if the cause goes.
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,13 +86,34 @@ pub struct RolloutStatus {
     #[serde(flatten)]
     pub goal: RolloutGoal,
     /// `Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do.
+    /// `Restored` while the hooks of a Bundle that has lost its status wait for approval.
     pub phase: RolloutPhase,
     /// The hooks that have begun, until the rollout is applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookRun>,
+    /// A hook of an earlier rollout that still runs, and that this rollout's hooks wait for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_hook: Option<String>,
+    /// An earlier rollout has installed the application.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub installed: bool,
+    /// The most steps that were ever done in this phase, counting hooks, writes, Pods and healthy resources.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<i64>,
+    /// When the progress deadline began to count. It is absent while the rollout waits for a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub progress_at: Option<Timestamp>,
+    /// `Succeeded` once all has been applied and healthy, or `Failed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<RolloutResult>,
+    /// Why it has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct HookRun {
     /// The part of the rollout that the hook runs in.
     pub step: RolloutStep,
@@ -82,6 +125,10 @@ pub struct HookRun {
     /// object that it replaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// When it was about to be created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub started_at: Option<Timestamp>,
     /// Why it has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -95,103 +142,40 @@ pub enum HookState {
     Failed,
 }
 
-/// What a Bundle's status and annotations tell of its earlier rollouts.
-#[derive(Clone, Debug, Default)]
-pub struct History {
-    pub last: Option<RolloutStatus>,
-    /// The highest revision that was ever applied.
-    pub newest_applied: Option<i64>,
-    /// Whether what is wanted has been rolled out although `last` is missing: by another tool, before an adoption,
-    /// or by a release of Chary that stored no rollout.
-    pub is_rolled_out: bool,
-    /// Whether another tool has installed the application.
-    pub is_adopted: bool,
-}
-
-/// How much of an application is in the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Presence {
-    Absent,
-    Differing,
-    /// All is as desired, and none of it was written by this Bundle's present status.
-    Complete,
-}
-
-impl History {
-    /// Whether the next revision is the application's install. An install whose pre-hooks failed has not taken place.
-    pub fn awaits_install(&self) -> bool {
-        match &self.last {
-            Some(last) => last.occasion == Occasion::Install && last.phase < RolloutPhase::Applying,
-            None => !self.is_adopted && !self.is_rolled_out && self.newest_applied.is_none(),
-        }
-    }
-
-    /// Fails if a later release has stored the last rollout.
-    pub fn check_format(&self) -> Result<(), Failure> {
-        match self.last.as_ref().map(|last| last.format_version) {
-            None | Some(FORMAT_VERSION) => Ok(()),
-            Some(other) => Err(Failure::new(
-                Reason::Unsupported,
-                format!(
-                    "status.rollout has format version {other}, and this release reads {FORMAT_VERSION}; upgrade Chary"
-                ),
-            )),
-        }
-    }
-
-    /// The rollout that leads to `goal`: the last one if that is it, or else a new one.
-    pub(super) fn rollout_to(&self, mut goal: RolloutGoal, presence: Presence) -> RolloutStatus {
-        let last = self.last.as_ref();
-        // Removing the annotation asks for nothing.
-        goal.retry = goal.retry.or(last.and_then(|it| it.goal.retry.clone()));
-        let is_same_content = |last: &&RolloutStatus| {
-            (last.goal.revision, &last.goal.digest) == (goal.revision, &goal.digest)
-        };
-        let newest = self.newest_applied.max(last.and_then(|it| it.goal.revision));
-        let occasion = match last.filter(is_same_content) {
-            Some(last) if last.goal.retry == goal.retry => return last.clone(),
-            Some(last) => last.occasion,
-            None if self.awaits_install() && (last.is_some() || presence == Presence::Absent) => {
-                Occasion::Install
-            }
-            None if goal.revision.is_some_and(|it| Some(it) <= newest) && !self.is_rolled_out => {
-                Occasion::Rollback
-            }
-            None => Occasion::Upgrade,
-        };
-        let is_over = presence == Presence::Complete || (last.is_none() && self.is_rolled_out);
-        let phase = if is_over { RolloutPhase::Applied } else { RolloutPhase::Planned };
-        RolloutStatus { phase, ..self.new_rollout(occasion, goal) }
-    }
-
-    /// The rollout of the Bundle's deletion, which runs the hooks of what was last rolled out.
-    pub(super) fn deletion(&self) -> Option<RolloutStatus> {
-        let last = self.last.as_ref()?;
-        Some(match last.occasion {
-            Occasion::Deletion => last.clone(),
-            _ => self.new_rollout(Occasion::Deletion, last.goal.clone()),
-        })
-    }
-
-    fn new_rollout(&self, occasion: Occasion, goal: RolloutGoal) -> RolloutStatus {
-        RolloutStatus {
-            format_version: FORMAT_VERSION,
-            number: self.last.as_ref().map_or(1, |last| last.number.saturating_add(1)),
-            occasion,
-            goal,
-            phase: RolloutPhase::Planned,
-            hooks: Vec::new(),
-        }
-    }
-}
-
 /// The form of `at` in a [`HookRun`].
 fn target_name(at: &Ref) -> String {
     let kind = format!("{}.{}", at.kind, at.group());
     Ref { kind: kind.trim_end_matches('.').into(), ..at.clone() }.to_string()
 }
 
+/// The Job or Pod that [`target_name`] calls `name`.
+pub(super) fn job_or_pod(name: &str) -> Option<Ref> {
+    let (kind, rest) = name.split_once(' ')?;
+    let (namespace, name) = rest.split_once('/')?;
+    match kind {
+        "Job.batch" => Some(Ref::new("batch/v1", "Job", Some(namespace), name)),
+        "Pod" => Some(Ref::new("v1", "Pod", Some(namespace), name)),
+        _ => None,
+    }
+}
+
 impl RolloutStatus {
+    pub fn has_begun(&self) -> bool {
+        self.phase >= RolloutPhase::Preparing
+    }
+
+    /// The revision that the spec named when this rollout began.
+    pub fn asked_revision(&self) -> Option<i64> {
+        self.goal.instead_of.as_ref().map(|failed| failed.revision).or(self.goal.revision)
+    }
+
+    /// Why `revision` has failed, if this is its rollout or the rollback from it.
+    pub fn failure_of(&self, revision: i64) -> Option<&str> {
+        let own = self.message.as_deref().filter(|_| self.result == Some(RolloutResult::Failed));
+        let cause = self.goal.instead_of.as_ref().map(|failed| &*failed.message).or(own);
+        cause.filter(|_| self.asked_revision() == Some(revision))
+    }
+
     pub fn is_applied(&self) -> bool {
         self.phase == RolloutPhase::Applied
     }
@@ -224,6 +208,7 @@ impl RolloutStatus {
                 target,
                 state: HookState::Starting,
                 id: None,
+                started_at: None,
                 message: None,
             });
             self.hooks.len() - 1
@@ -232,69 +217,13 @@ impl RolloutStatus {
     }
 
     pub(super) fn advance_to(&mut self, phase: RolloutPhase) {
-        self.phase = self.phase.max(phase);
+        if phase > self.phase {
+            (self.phase, self.progress) = (phase, None);
+        }
         if self.is_applied() {
             self.hooks.clear();
+            self.earlier_hook = None;
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn goal(revision: i64) -> RolloutGoal {
-        RolloutGoal { revision: Some(revision), ..RolloutGoal::default() }
-    }
-
-    /// Rolls `revision` out as far as `phase`, and returns the occasion.
-    fn roll_out(history: &mut History, revision: i64, phase: RolloutPhase) -> Occasion {
-        let presence = if history.last.is_some() { Presence::Differing } else { Presence::Absent };
-        let mut rollout = history.rollout_to(goal(revision), presence);
-        rollout.advance_to(phase);
-        if rollout.is_applied() {
-            history.newest_applied = history.newest_applied.max(Some(revision));
-        }
-        history.last.insert(rollout).occasion
-    }
-
-    #[test]
-    fn the_occasion_follows_from_what_was_rolled_out_before() {
-        let mut history = History::default();
-        for (revision, phase, expected) in [
-            (1, RolloutPhase::Preparing, Occasion::Install),
-            (2, RolloutPhase::Applied, Occasion::Install),
-            (3, RolloutPhase::Preparing, Occasion::Upgrade),
-            (2, RolloutPhase::Applied, Occasion::Rollback),
-            // Its migration has never succeeded, so this is no way back.
-            (3, RolloutPhase::Applied, Occasion::Upgrade),
-            (2, RolloutPhase::Applied, Occasion::Rollback),
-            (3, RolloutPhase::Applied, Occasion::Rollback),
-        ] {
-            assert_eq!(roll_out(&mut history, revision, phase), expected, "{revision}");
-        }
-    }
-
-    #[test]
-    fn a_retry_repeats_the_occasion_once() {
-        let mut history = History::default();
-        roll_out(&mut history, 1, RolloutPhase::Applied);
-        let again = RolloutGoal { retry: Some("a".into()), ..goal(1) };
-        let retry = history.rollout_to(again.clone(), Presence::Differing);
-        assert_eq!(
-            (retry.number, retry.occasion, retry.phase),
-            (2, Occasion::Install, RolloutPhase::Planned)
-        );
-        history.last = Some(retry.clone());
-        for goal in [again, goal(1)] {
-            assert_eq!(history.rollout_to(goal, Presence::Differing), retry);
-        }
-    }
-
-    #[test]
-    fn an_application_that_runs_already_is_not_installed() {
-        let first = |presence| History::default().rollout_to(goal(1), presence);
-        assert_eq!(first(Presence::Differing).occasion, Occasion::Upgrade);
-        assert!(first(Presence::Complete).is_applied());
-    }
-}

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::change::Found;
+use super::change::{Found, Role};
 use super::{Change, ChangeSet, Strategy, application};
 use crate::{Action, Fingerprinter, Loss};
 
@@ -88,7 +88,8 @@ impl Rollout {
     /// Lets through only the changes that need no approval.
     pub fn unattended(mut changes: ChangeSet) -> Approved {
         if changes.policy.strategy == Strategy::Application {
-            application::queue(&mut changes.changes, changes.policy.goal);
+            changes.changes.retain(|it| it.role != Role::DeleteHook || !it.is_due());
+            application::queue(&mut changes);
         }
         Approved(changes)
     }

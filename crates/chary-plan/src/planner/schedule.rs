@@ -1,17 +1,22 @@
 //! Which hooks a rollout runs, in which order, and what has to be read of each.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::progress::Presence;
+use super::application::is_running;
+use super::history::Presence;
+use super::progress::job_or_pod;
 use super::stage::kind_rank;
 use super::{
-    Goal, History, HookState, Mode, Observation, Observed, Occasion, Phase, Policy, RolloutGoal,
+    Approval, Goal, History, HookState, Mode, Observation, Observed, Occasion, Phase, Policy, RolloutGoal,
     RolloutPhase, RolloutStatus, RolloutStep, Stage,
 };
 use crate::kubernetes::hook::{DeleteWhen, Dialect, HookRules};
 use crate::kubernetes::{self, Keep, job};
 use crate::{
-    Desired, Failure, Health, Inventory, InventoryState, Live, Mark, Method, Prediction, Record,
+    Desired, Failure, Health, Inventory, InventoryState, Live, Mark, Method, Prediction, Record, Ref,
 };
 
 /// A manifest that is run as a step of a rollout, and not kept in sync.
@@ -27,12 +32,16 @@ pub struct RolloutRequest {
     pub history: History,
     /// The hooks of all occasions.
     pub hooks: Vec<Hook>,
+    /// After this long without progress, the rollout has failed.
+    pub progress_deadline: Duration,
 }
 
 /// A rollout, and the hooks of its occasion in the order in which they run.
 pub struct Schedule {
     pub(super) status: RolloutStatus,
     pub(super) hooks: Vec<Scheduled>,
+    /// The hooks for the Bundle's deletion, if they have changed and that needs approval.
+    pub(super) new_delete_hooks: Vec<Scheduled>,
     pub(super) is_adopted: bool,
     pub(super) earlier_runs: EarlierRuns,
 }
@@ -81,6 +90,8 @@ pub enum Inquiry {
     Result(String),
     /// Nothing: the object with this uid has ended.
     Nothing(String),
+    /// Whether an object was created since then, and has gone by its time to live.
+    GoneSince(Timestamp),
 }
 
 impl RolloutRequest {
@@ -92,47 +103,78 @@ impl RolloutRequest {
         inventory: &Inventory,
         policy: &Policy,
     ) -> Option<Schedule> {
-        let (history, mut earlier_runs) = (&self.history, EarlierRuns::None);
-        let status = if policy.goal == Goal::Deletion {
-            let is_due = |it: &RolloutStatus| {
-                it.phase != RolloutPhase::Planned || !policy.leaves_a_workload(inventory)
-            };
-            history.deletion().filter(is_due)?
-        } else {
-            let is_written = inventory.iter().any(|it| it.state != InventoryState::Adopted);
-            if history.last.is_none() && is_written {
-                earlier_runs = EarlierRuns::InInventory;
-            } else if history.last.is_none() && observed.bears_our_mark(desired) {
-                earlier_runs = EarlierRuns::Unknown;
+        let (status, earlier_runs) = match policy.goal {
+            Goal::Converge => self.rollout(desired, observed, inventory, policy),
+            Goal::Deletion => {
+                let mut status = self.history.deletion()?;
+                // This is stored, since the next plan no longer sees the workload that was released.
+                if !status.has_begun() && policy.leaves_a_workload(inventory) {
+                    status.advance_to(RolloutPhase::Applied);
+                }
+                (status, EarlierRuns::None)
             }
-            let has_no_past = history.last.is_none() && inventory.iter().next().is_none();
-            let presence = match presence(desired, observed) {
-                Presence::Complete if !has_no_past && policy.mode != Mode::Observe => {
-                    Presence::Differing
-                }
-                // Release 0.1.0 was in the middle of an install if it has written something and applied no revision.
-                Presence::Differing if is_written && self.goal.revision.is_some() => {
-                    Presence::Absent
-                }
-                presence => presence,
-            };
-            history.rollout_to(self.goal.clone(), presence)
         };
+        let hooks = if status.is_applied() { Vec::new() } else { self.hooks_on(status.occasion) };
+        let approved = self.history.last.as_ref().and_then(|last| last.goal.delete_hooks.as_ref());
+        let asks = policy.approval == Approval::Required && policy.mode != Mode::Observe && !status.has_begun();
+        let new_delete_hooks = match asks && status.goal.delete_hooks.as_ref() != approved {
+            true => self.hooks_on(Occasion::Deletion),
+            false => Vec::new(),
+        };
+        Some(Schedule { status, hooks, new_delete_hooks, is_adopted: self.history.is_adopted, earlier_runs })
+    }
+
+    fn rollout(
+        &self,
+        desired: &[Desired],
+        observed: &Observed,
+        inventory: &Inventory,
+        policy: &Policy,
+    ) -> (RolloutStatus, EarlierRuns) {
+        let mut history = self.history.clone();
+        let restored = history.last.take_if(|last| last.phase == RolloutPhase::Restored);
+        let is_written = inventory.iter().any(|it| it.state != InventoryState::Adopted);
+        let earlier_runs = match () {
+            _ if history.last.is_some() => EarlierRuns::None,
+            _ if restored.is_some() => EarlierRuns::Unknown,
+            _ if is_written => EarlierRuns::InInventory,
+            _ if observed.bears_our_mark(desired) || (policy.has_lost_status && desired.is_empty()) => {
+                EarlierRuns::Unknown
+            }
+            _ => EarlierRuns::None,
+        };
+        // Only a Bundle that has written nothing can tell from the cluster that its revision has been rolled out.
+        let has_no_past = match &restored {
+            Some(restored) => restored.goal.has_content_of(&self.goal),
+            None => inventory.iter().next().is_none() && (history.last.is_none() || policy.mode == Mode::Observe),
+        };
+        let presence = match presence(desired, observed) {
+            Presence::Complete if !has_no_past => Presence::Differing,
+            // Release 0.1.0 was in the middle of an install if it has written something and applied no revision.
+            Presence::Differing if earlier_runs == EarlierRuns::InInventory && self.goal.revision.is_some() => {
+                Presence::Absent
+            }
+            presence => presence,
+        };
+        let mut status = history.rollout_to(self.goal.clone(), presence);
+        if earlier_runs == EarlierRuns::Unknown {
+            status.advance_to(RolloutPhase::Restored);
+        }
+        (status, earlier_runs)
+    }
+
+    fn hooks_on(&self, occasion: Occasion) -> Vec<Scheduled> {
         let mut hooks = Vec::new();
-        for Hook { desired, rules } in self.hooks.iter().filter(|_| !status.is_applied()) {
-            for (event, stage) in rules.stages(desired.doc.expose(), status.occasion) {
-                // A Job cannot be run again in place. Any other hook is dry-run in place, which takes fewer rights.
-                let allowed = if job::runs_to_an_end(&desired.at) {
-                    Method::Replace
-                } else {
-                    Method::InPlace
-                };
+        for Hook { desired, rules } in &self.hooks {
+            // A Job cannot be run again in place. Any other hook is dry-run in place, which takes fewer rights.
+            let allowed = if job::runs_to_an_end(&desired.at) { Method::Replace } else { Method::InPlace };
+            for (event, stage) in rules.stages(desired.doc.expose(), occasion) {
                 let desired = Desired { stage, allowed, ..desired.clone() };
                 hooks.push(Scheduled { desired, rules: rules.clone(), event });
             }
         }
         hooks.sort_by_cached_key(Scheduled::order);
-        Some(Schedule { status, hooks, is_adopted: history.is_adopted, earlier_runs })
+        hooks
     }
 }
 
@@ -207,6 +249,16 @@ impl Schedule {
         &self.hooks
     }
 
+    /// The hook of an earlier rollout that may still run, if this rollout has hooks that would wait for it.
+    pub fn earlier_hook(&self) -> Option<Ref> {
+        job_or_pod(self.status.earlier_hook.as_ref().filter(|_| !self.hooks.is_empty())?)
+    }
+
+    /// `live` is the object that has the name of the [earlier hook](Self::earlier_hook).
+    pub fn note_earlier_hook(&mut self, live: Option<&Live>) {
+        self.status.earlier_hook.take_if(|_| !live.is_some_and(is_running));
+    }
+
     /// Whether the object with the name of `hook` has to be read.
     pub fn must_read(&self, hook: &Scheduled) -> bool {
         let Some(run) = self.status.run_of(hook.step(), &hook.desired.at) else { return true };
@@ -223,6 +275,9 @@ impl Schedule {
         let begun = match self.status.run_of(hook.step(), &hook.desired.at) {
             // The write was made, and the operator stopped before it could note that.
             Some(run) if run.state == HookState::Starting => {
+                if let Some(since) = run.started_at.filter(|_| live.is_none() && job::removes_itself(&hook.desired)) {
+                    return Inquiry::GoneSince(since);
+                }
                 ours.filter(|live| Some(&live.id) != run.id.as_ref()).map(|live| live.id.clone())
             }
             Some(run) if run.state == HookState::Running => run.id.clone(),
@@ -257,15 +312,14 @@ impl Schedule {
     }
 }
 
-/// Whether `live` has all that `manifest` says. A Secret's `stringData` is not compared, as it is never read back.
+/// Whether `live` has all that `manifest` says. The server drops empty values, rewrites quantities, and never returns a
+/// Secret's `stringData`, so those are not compared.
 fn contains(live: &Value, manifest: &Value) -> bool {
-    match (live, manifest) {
-        (_, Value::Object(fields)) => {
-            fields.iter().all(|(name, it)| name == "stringData" || contains(&live[name], it))
+    match manifest {
+        Value::Object(fields) => {
+            fields.iter().all(|(name, it)| ["stringData", "resources"].contains(&&**name) || contains(&live[name], it))
         }
-        (_, Value::Array(items)) => {
-            items.iter().enumerate().all(|(index, it)| contains(&live[index], it))
-        }
-        _ => manifest.is_null() || live == manifest,
+        Value::Array(items) => items.iter().enumerate().all(|(index, it)| contains(&live[index], it)),
+        _ => manifest.is_null() || live == manifest || (live.is_null() && (*manifest == "" || *manifest == false || *manifest == 0)),
     }
 }

@@ -179,7 +179,7 @@ fn a_create_that_lands_otherwise_than_predicted_uses_up_its_approval() {
 
     let content = Doc::new(json!({"a": 2}));
     let (whole, managers) = (content.clone(), crate::Managers::default());
-    let live = Live { id: "1".into(), content, whole, managers, mark: Mark::Ours };
+    let live = Live { id: "1".into(), content, whole, managers, mark: Mark::Ours, verdict: None };
     rest.changes[0] = rest.changes[0].partly_done(live);
     rollout.finish(&rest, true);
     assert!(rollout.admit(create()).into_parts().1.is_none());

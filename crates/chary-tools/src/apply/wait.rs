@@ -6,7 +6,7 @@ use chary_apply::CONCURRENCY;
 use chary_client::Cluster;
 use chary_cluster::ReadOnlyCluster;
 use chary_plan::kubernetes::job::{self, Ending};
-use chary_plan::kubernetes::{self, kstatus};
+use chary_plan::kubernetes;
 use chary_plan::{Action, Change, Failure, Health, Reason, Ref, Unhealthy};
 use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
@@ -100,17 +100,23 @@ impl<'a> Waiter<'a> {
         })
     }
 
-    /// As [`health`], and for a Job that is gone, as its last events tell.
+    /// `now` is the object that has the name of the target of `change`.
     async fn health(&self, change: &Change, now: Option<&Value>) -> Health {
-        let job = change.live().filter(|_| job::is_job(change.at()) && !change.is_prune());
-        match job.filter(|job| now.is_none_or(|now| now["metadata"]["uid"] != job.id)) {
-            Some(job) => {
-                let versions = self.cluster.last_versions(change.at(), &job.id).await?;
-                Ending::of_deleted(&versions)
-                    .health()
-                    .map_err(|it| it.scrubbed(&job.whole.scrubber()))
+        let written = change.live();
+        let now = now.filter(|now| written.is_none_or(|it| now["metadata"]["uid"] == it.id));
+        match (change.plan().action, now, written) {
+            (Action::Delete, None, _) => Ok(()),
+            (Action::Delete, Some(now), _) => Err(Unhealthy::progressing(kubernetes::awaited_finalizers(now))),
+            (_, Some(now), _) => {
+                let health = self.cluster.health(now).await;
+                health.map_err(|it| it.scrubbed(&kubernetes::whole(now.clone()).scrubber()))
             }
-            None => health(change, now),
+            (_, None, Some(job)) if job::is_job(change.at()) => {
+                let is_it = |it: &Value| it["metadata"]["uid"] == job.id;
+                let versions = self.cluster.last_versions(change.at(), &is_it).await?;
+                Ending::of_deleted(&versions).health().map_err(|it| it.scrubbed(&job.whole.scrubber()))
+            }
+            (_, None, _) => Err(Failure::new(Reason::Conflict, "somebody has deleted it").into()),
         }
     }
 
@@ -126,33 +132,13 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// Whether there is nothing to wait for: it is gone, or it has no status and is healthy as it was written.
+/// Whether there is nothing to wait for: it is gone, or it is of one of Kubernetes' kinds that have no status.
 fn is_settled(change: &Change) -> bool {
-    match change.live().map(|live| live.whole.expose()) {
-        Some(object) => object.get("status").is_none() && health(change, Some(object)).is_ok(),
+    match change.live() {
+        Some(live) => {
+            let has_no_status = live.whole.expose().get("status").is_none() && !kubernetes::is_custom(change.at());
+            has_no_status && !change.is_prune() && live.health().is_ok()
+        }
         None => change.is_prune(),
-    }
-}
-
-/// `now` is the target of `change`, if it exists.
-fn health(change: &Change, now: Option<&Value>) -> Health {
-    let written = change.live();
-    let now = now.filter(|now| written.is_none_or(|it| now["metadata"]["uid"] == it.id));
-    match (change.plan().action, now) {
-        (Action::Delete, None) => Ok(()),
-        (Action::Delete, Some(now)) => Err(Unhealthy::progressing(held_by(now))),
-        (_, None) => Err(Failure::new(Reason::Conflict, "somebody has deleted it").into()),
-        (_, Some(now)) => kstatus::health(now)
-            .map_err(|it| it.scrubbed(&kubernetes::whole(now.clone()).scrubber())),
-    }
-}
-
-fn held_by(object: &Value) -> String {
-    let lists = [&object["metadata"]["finalizers"], &object["spec"]["finalizers"]];
-    let finalizers: Vec<_> =
-        lists.into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
-    match finalizers[..] {
-        [] => "it is still being deleted".into(),
-        _ => format!("its deletion waits for the finalizers {}", finalizers.join(", ")),
     }
 }

@@ -16,7 +16,7 @@ use super::input::Draft;
 use super::{BundleClient, Pushed, Settings, helm};
 use crate::adopt::{SecretData, Selection, adopt};
 use crate::manifest::Manifest;
-use crate::retire::{OldOwner, Subject};
+use crate::retire::{HelmMarks, OldOwner, Subject};
 use crate::{Generated, Notes, Retirements};
 
 impl BundleClient<'_> {
@@ -58,6 +58,8 @@ impl BundleClient<'_> {
         let mut revisions = helm::revisions(self.cluster, self.namespace(), release).await?;
         // What runs is of the last revision, as far as that got. The next `helm upgrade` would reuse the values of the first.
         let hooks = revisions.last_mut().map(|it| take(&mut it.hooks)).unwrap_or_default();
+        let reads_marks = revisions.last().is_some_and(|it| it.reads_marks);
+        let marks = if reads_marks { HelmMarks::Stay } else { HelmMarks::LabelStays };
         let base = revisions.iter_mut().max_by_key(|it| (it.status == "deployed", it.number));
         let (chart, values, stored_in) = base
             .map(|it| (take(&mut it.chart), take(&mut it.values), take(&mut it.stored_in)))
@@ -67,9 +69,9 @@ impl BundleClient<'_> {
             |candidates: &Candidates| self.placed_in(&chart.namespace, candidates.newest());
         let origin = Origin::Adoption { chart: Some(chart.clone()) };
         let (mut manifests, rendered, preview) = loop {
-            let mut rendered = self.prepared(newest(&candidates)?, &mut Notes::default())?;
+            let mut rendered = self.prepared(newest(&candidates)?, &origin, &mut Notes::default())?;
             let others: Vec<_> =
-                rendered.extract_if(.., |it| Usage::of(it) != Usage::Resource).collect();
+                rendered.extract_if(.., |it| origin.usage(it) != Usage::Resource).collect();
             let content = Content { manifests: rendered.clone(), origin: origin.clone() };
             let preview = self.preview(bundle.clone(), content).await?;
             if !candidates.drop_refused(&preview.changes) {
@@ -77,7 +79,7 @@ impl BundleClient<'_> {
             }
         };
         // Only the last round's notes are of interest.
-        self.prepared(newest(&candidates)?, &mut notes)?;
+        self.prepared(newest(&candidates)?, &origin, &mut notes)?;
         for (manifest, change) in rendered.into_iter().zip(&preview.changes) {
             let live = change.live().map(|live| live.whole.expose());
             if live.is_some_and(|live| !candidates.belongs_to_release(change.at(), live)) {
@@ -90,7 +92,7 @@ impl BundleClient<'_> {
             manifests.extend(as_it_runs(manifest, change, &mut notes)?);
             let Some(live) = live else { continue };
             for owner in PreviousOwner::of(live) {
-                retirements.add(OldOwner::of_rendered(owner, &stored_in), Subject::of(live));
+                retirements.add(OldOwner::of_rendered(owner, &stored_in, marks), Subject::of(live));
             }
         }
         for Manifest { value, .. } in self.placed_in(&chart.namespace, hooks)? {
@@ -98,7 +100,7 @@ impl BundleClient<'_> {
         }
         let manifests =
             manifests.into_iter().map(|value| Manifest::made(without_flux_labels(value))).collect();
-        let content = Content { manifests: self.prepared(manifests, &mut notes)?, origin };
+        let content = Content { manifests: self.prepared(manifests, &origin, &mut notes)?, origin };
         Ok((Draft { content, values: Some(values), notes }, retirements))
     }
 

@@ -10,6 +10,7 @@ use chary_plan::{Failure, Reason};
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
+use crate::chart::marks;
 use crate::json::{items, text};
 use crate::manifest::{self, Manifest};
 
@@ -32,6 +33,8 @@ pub(crate) struct Revision {
     pub stored_in: String,
     /// Whether Helm applies the release by a three-way merge, as Helm 3 does.
     pub is_client_side: bool,
+    /// Whether the chart's templates read [Helm's marks](marks).
+    pub reads_marks: bool,
 }
 
 /// The release's deployed revision, if it has one, and then the later ones, which failed or have not ended.
@@ -131,6 +134,9 @@ fn read(kind: &str, record: &Value) -> Result<Revision, Failure> {
             defaults: or_empty(&stored["chart"]["values"]),
         },
         stored_in: stored_in.into(),
+        reads_marks: items(&stored["chart"]["templates"])
+            .iter()
+            .any(|it| BASE64_STANDARD.decode(text(&it["data"])).is_ok_and(|it| marks::are_read_by(&it))),
         is_client_side: stored["apply_method"] != "ssa",
     })
 }

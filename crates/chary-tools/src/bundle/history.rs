@@ -1,7 +1,9 @@
 //! The revisions that are stored, and which of them go.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use chary_api::bundle::Bundle;
 use chary_kinds::bundle::revision::{BUNDLE_LABEL, REVISION_LABEL};
 use chary_plan::Failure;
 use jiff::{SignedDuration, Timestamp};
@@ -45,10 +47,11 @@ impl BundleClient<'_> {
         Ok(history)
     }
 
-    /// Deletes all but the newest `limit` revisions and those to `keep`, each head before its parts.
-    pub(super) async fn trim(&self, limit: usize, keep: &[i64]) -> Result<(), Failure> {
+    /// Deletes the revisions past the history's limit, each head before its parts. `before` is the Bundle as it was
+    /// before it was pointed at the revision `pushed`.
+    pub(super) async fn trim(&self, before: &Bundle, pushed: i64) -> Result<(), Failure> {
         let History { mut heads, parts } = self.history().await?;
-        let gone = surplus(heads.keys().copied().collect(), limit, keep);
+        let gone = surplus(heads.keys().copied().collect(), before, pushed);
         let gone: Vec<_> = gone.iter().filter_map(|number| heads.remove(number)).collect();
         let parts_of = |head: &Value| Some(self.revisions().header(head)?.ok()?.parts);
         let freed: HashSet<_> = gone.iter().filter_map(parts_of).flatten().collect();
@@ -71,22 +74,39 @@ impl BundleClient<'_> {
     }
 }
 
-/// The oldest of `numbers`, which are in order, that must go for `limit` to remain.
-fn surplus(numbers: Vec<i64>, limit: usize, keep: &[i64]) -> Vec<i64> {
-    let (count, newest_kept) = (numbers.len().saturating_sub(limit), keep.iter().max());
-    // One that is newer than all to keep may be about to be wanted, by a push beside this one.
-    let may_go = |number: &i64| !keep.contains(number) && Some(number) < newest_kept;
-    numbers.into_iter().filter(may_go).take(count).collect()
+/// Those of `numbers` that go: first drafts, then revisions that were never healthy, and then the oldest.
+fn surplus(mut numbers: Vec<i64>, before: &Bundle, pushed: i64) -> Vec<i64> {
+    let limit = usize::try_from(before.spec.history_limit).unwrap_or(usize::MAX);
+    let (count, status) = (numbers.len().saturating_sub(limit), before.status.clone().unwrap_or_default());
+    // The revision that was last begun has the hooks for the Bundle's deletion.
+    let begun = status.common.rollout.as_ref().and_then(|it| it.goal.revision);
+    let kept = [before.spec.revision, status.applied_revision, status.last_healthy_revision, begun];
+    // One that is newer than the pushed one may be about to be wanted, by a push beside this one.
+    numbers.retain(|number| *number < pushed && !kept.contains(&Some(*number)));
+    numbers.sort_by_key(|number| {
+        let last_applied = status.applied_revisions().rev().position(|it| it == *number);
+        (last_applied.is_some(), !status.never_healthy.contains(number), Reverse(last_applied), *number)
+    });
+    numbers.truncate(count);
+    numbers
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{from_value, json};
+
     use super::*;
 
     #[test]
-    fn the_limit_gives_way_to_what_is_in_use() {
-        assert_eq!(surplus(vec![1, 2, 3, 4, 5], 3, &[1, 5]), [2, 3]);
-        assert_eq!(surplus(vec![1, 2, 3, 4], 1, &[1, 3]), [2]);
-        assert_eq!(surplus(vec![1, 2], 10, &[2]), [] as [i64; 0]);
+    fn drafts_go_first_and_what_is_in_use_stays() {
+        let gone = |limit: i64, status: Value| {
+            let bundle = json!({"metadata": {}, "spec": {"revision": 6, "historyLimit": limit}, "status": status});
+            surplus((1..=8).collect(), &from_value(bundle).unwrap(), 7)
+        };
+        let status = json!({"earlierRevisions": [2, 1, 3], "appliedRevision": 5, "neverHealthy": [3]});
+        assert_eq!(gone(1, status.clone()), [4, 3, 2, 1]);
+        assert_eq!(gone(6, status.clone()), [4, 3]);
+        assert_eq!(gone(10, status), [] as [i64; 0]);
+        assert_eq!(gone(1, json!({"appliedRevision": 5, "lastHealthyRevision": 1})), [2, 3, 4]);
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{BundleClient, helm};
 use crate::Notes;
-use crate::chart::{ChartSource, Release, Rendered};
+use crate::chart::{ChartSource, Release, Rendered, marks};
 use crate::manifest::Manifest;
 use crate::plan::input::twice;
 
@@ -44,23 +44,24 @@ impl BundleClient<'_> {
             }
             Input::Chart(source) => {
                 let release = self.release(bundle, source.release.as_deref()).await?;
-                let Rendered { crds, templates, chart, values } =
+                let Rendered { crds, mut templates, chart, values, reads_marks } =
                     source.render(self.cluster, release).await?;
+                if reads_marks {
+                    marks::set_as_chary(&mut templates, &chart)?;
+                }
                 let manifests = self.placed_in(&chart.namespace, [crds, templates].concat())?;
                 (manifests, Origin::Chart { chart }, Some(values))
             }
         };
         let mut notes = Notes::default();
-        let manifests = self.prepared(manifests, &mut notes)?;
+        let manifests = self.prepared(manifests, &origin, &mut notes)?;
         Ok(Draft { content: Content { manifests, origin }, values, notes })
     }
 
     /// The release that the Bundle stands for: that of its last chart, or else Helm's own of that name.
     async fn release(&self, bundle: &Bundle, name: Option<&str>) -> Result<Release, Failure> {
         let is_upgrade = !chary_kinds::bundle::history(bundle, &Origin::default()).awaits_install();
-        if let Some((chart, values)) =
-            self.last_chart(bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())).await?
-        {
+        if let Some((chart, values)) = self.last_chart(base_revision(bundle)).await? {
             let name = name.map_or(chart.release, Into::into);
             return Ok(Release { name, namespace: chart.namespace, is_upgrade, values });
         }
@@ -114,12 +115,13 @@ impl BundleClient<'_> {
     pub(super) fn prepared(
         &self,
         input: Vec<Manifest>,
+        source: &Origin,
         notes: &mut Notes,
     ) -> Result<Vec<Value>, Failure> {
         let mut sorted = BTreeMap::new();
         for Manifest { mut value, origin, warnings, .. } in input {
             warnings.into_iter().for_each(|warning| notes.add(&origin, warning));
-            let usage = Usage::of(&value);
+            let usage = source.usage(&value);
             if matches!(usage, Usage::Hook(_)) {
                 name_by_prefix(&mut value)?;
             }
@@ -175,6 +177,14 @@ impl BundleClient<'_> {
         };
         (is_same_chart && stored.manifests == draft.content.manifests).then_some(number)
     }
+}
+
+/// The revision whose values the next one starts from. Helm, too, passes over a revision that has failed.
+fn base_revision(bundle: &Bundle) -> Option<i64> {
+    let wanted = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())?;
+    let Some(status) = &bundle.status else { return Some(wanted) };
+    let has_failed = status.common.rollout.as_ref().is_some_and(|it| it.failure_of(wanted).is_some());
+    Some(status.last_healthy_revision.filter(|_| has_failed).unwrap_or(wanted))
 }
 
 /// Names a hook that has only a `generateName`. Each run replaces the last, and its roles can go by that name.

@@ -11,6 +11,7 @@ mod input;
 mod plan;
 mod push;
 mod retry;
+mod rollback;
 
 use chary_api::bundle::{Bundle, BundleSpec, MAX_NAME_LENGTH};
 use chary_client::{Cluster, Patch};
@@ -25,6 +26,7 @@ pub use self::delete::DeleteHooks;
 pub use self::follow::Ending;
 pub use self::input::Input;
 pub use self::push::{Pushed, Settings};
+pub use self::rollback::Choice;
 
 const FIELD_MANAGER: &str = "chary-bundle";
 

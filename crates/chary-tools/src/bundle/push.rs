@@ -72,19 +72,7 @@ impl BundleClient<'_> {
         let before =
             self.point_at(revision, settings, annotations, current.max(Some(revision))).await?;
 
-        let status = before.status.as_ref();
-        // The revision that was last begun has the hooks for the Bundle's deletion.
-        let begun = status.and_then(|it| it.common.rollout.as_ref()?.goal.revision);
-        let keep = [
-            Some(revision),
-            before.spec.revision,
-            status.and_then(|it| it.applied_revision),
-            begun,
-        ];
-        let limit = usize::try_from(before.spec.history_limit).unwrap_or(usize::MAX);
-        if let Err(failure) =
-            self.trim(limit, &keep.into_iter().flatten().collect::<Vec<_>>()).await
-        {
+        if let Err(failure) = self.trim(&before, revision).await {
             notes.add(&self.at, format!("old revisions were not removed: {failure}"));
         }
         Ok(Pushed { revision, is_new: same.is_none(), resources: content.manifests.len(), notes })
@@ -119,7 +107,7 @@ impl BundleClient<'_> {
     }
 
     /// Returns the Bundle as it was. It fails if that wants a revision after `newest`, which another push stored.
-    async fn point_at(
+    pub(super) async fn point_at(
         &self,
         revision: i64,
         settings: &Settings,
@@ -169,37 +157,5 @@ impl BundleClient<'_> {
             }
         }
         Err(Failure::stale(&self.at))
-    }
-
-    /// Points it at `to`, or else at the last revision before the wanted one that was applied. Returns which.
-    pub async fn rollback(&self, to: Option<i64>) -> Result<i64, Failure> {
-        let (bundle, stored) = (self.existing().await?, self.history().await?.heads);
-        let (wanted, status) = (bundle.spec.revision, bundle.status.unwrap_or_default());
-        if wanted.is_none() {
-            return Err(Failure::invalid(format!(
-                "{} has its manifests inline; revert those",
-                self.at
-            )));
-        }
-        let applied: Vec<_> =
-            status.earlier_revisions.into_iter().chain(status.applied_revision).collect();
-        // Where none has been applied, as under an observer, there is no better and no worse.
-        let is_good = |number: &i64| applied.is_empty() || applied.contains(number);
-        let usual =
-            stored.keys().rev().copied().find(|number| Some(*number) < wanted && is_good(number));
-        let Some(revision) = to.or(usual).filter(|number| stored.contains_key(number)) else {
-            let numbers: Vec<_> = stored.keys().map(i64::to_string).collect();
-            let which = to
-                .map_or("earlier revision that was applied, so give --to".into(), |number| {
-                    format!("revision {number}")
-                });
-            let message =
-                format!("{} has no {which}; the stored ones are: {}", self.at, numbers.join(", "));
-            return Err(Failure::new(Reason::NotFound, message));
-        };
-        self.read_revision(revision).await?;
-        self.point_at(revision, &Settings::default(), &json!({}), wanted.max(Some(revision)))
-            .await?;
-        Ok(revision)
     }
 }

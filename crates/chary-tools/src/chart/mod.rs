@@ -4,6 +4,7 @@
 //! the chart's own CRDs to be served. The plan does both.
 
 mod helm;
+pub(crate) mod marks;
 mod output;
 mod values;
 
@@ -58,6 +59,8 @@ pub(crate) struct Rendered {
     pub templates: Vec<Manifest>,
     pub chart: Chart,
     pub values: Values,
+    /// Whether the templates read [Helm's marks](marks).
+    pub reads_marks: bool,
 }
 
 /// One run of `--chart`. Its folder holds secrets, and only the user can read it.
@@ -115,7 +118,7 @@ impl ChartSource {
         chart.crds = output.crds.iter().filter_map(|it| Some(it.name()?.to_owned())).collect();
         (chart.release, chart.namespace) = (release.name, release.namespace);
         let Output { crds, templates } = output;
-        Ok(Rendered { crds, templates, chart, values: Values { given, defaults } })
+        Ok(Rendered { crds, templates, chart, values: Values { given, defaults }, reads_marks: marks::are_read_in(&path) })
     }
 }
 

@@ -8,10 +8,11 @@ use super::{Input, InputPlan, Namespace, Options, plan_as};
 use crate::bundle;
 use crate::bundle::helm::{Revision, base_of_upgrade};
 use crate::chart::Release;
+use crate::chart::marks::{self, RELEASE_NAME};
 use crate::manifest::Manifest;
 
 const MANAGER: &str = "helm";
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+
 
 /// What upgrading `release` to `input` would do.
 pub async fn plan_release(
@@ -24,7 +25,7 @@ pub async fn plan_release(
     let Revision { manifests: base, chart, values, is_client_side, .. } =
         base_of_upgrade(cluster, options.namespace.name(), release).await?;
     // A chart may put a resource into another namespace than its release's.
-    let namespace = chart.namespace;
+    let namespace = chart.namespace.clone();
     (options.namespace, options.field_manager) =
         (Namespace::Default(namespace.clone()), MANAGER.into());
     let mut manifests = match input {
@@ -44,18 +45,7 @@ pub async fn plan_release(
         .extract_if(.., is_hook)
         .map(|it| kubernetes::identity(&it.value).to_string())
         .collect();
-    for manifest in &mut manifests {
-        let marks = [
-            ("labels", "app.kubernetes.io/managed-by", "Helm"),
-            ("annotations", RELEASE_NAME, release),
-            ("annotations", "meta.helm.sh/release-namespace", &namespace),
-        ];
-        for (map, key, value) in marks {
-            let set = Path::of(["metadata", map, key]).set(&mut manifest.value, value.into());
-            set.map_err(|error| Failure::from(error).context(&manifest.origin))?;
-        }
-    }
-
+    marks::set(&mut manifests, &chart)?;
     let applier = if is_client_side { Applier::HelmClientSide } else { Applier::Helm };
     let mut preview =
         plan_as(applier, cluster, Input { manifests, base }, options, progress).await?;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use chary_api::common::DeletionPolicy;
 use chary_client::Cluster;
-use chary_plan::kubernetes::hook::{self, Usage};
+use chary_kinds::bundle::revision::Content;
+use chary_plan::kubernetes::hook::Usage;
 use chary_plan::kubernetes::{self, Keep};
 use chary_plan::{Failure, Reason, Ref};
 use serde_json::Value;
@@ -30,11 +31,11 @@ pub async fn for_bundle(
             named.at
         )));
     }
-    let mut manifests: Vec<Value> =
-        spec.manifests.iter().flatten().map(|it| it.0.clone()).collect();
+    let inline = spec.manifests.iter().flatten().map(|it| it.0.clone()).collect();
+    let mut manifests = with_usage(Content { manifests: inline, ..Content::default() });
     for number in named.history().await?.heads.into_keys() {
         match named.read_revision(number).await {
-            Ok(stored) => manifests.extend(stored.manifests),
+            Ok(stored) => manifests.extend(with_usage(stored)),
             Err(failure) if failure.reason == Reason::Unreachable => return Err(failure),
             Err(failure) => notes.add(&named.at, format!("left out: {failure}")),
         }
@@ -43,10 +44,9 @@ pub async fn for_bundle(
     if let Some(input) = input {
         let draft = named.draft(&bundle, input).await?;
         notes.append(draft.notes);
-        coming = draft.content.manifests;
+        coming = with_usage(draft.content);
     }
     manifests.extend(coming.iter().cloned());
-    manifests.retain(|it| matches!(Usage::of(it), Usage::Resource | Usage::Hook(_)));
     if manifests.is_empty() {
         return Err(Failure::new(
             Reason::NotFound,
@@ -65,7 +65,7 @@ pub async fn for_bundle(
             object
         }))
     };
-    let wanted: Vec<_> = manifests.iter().map(as_object).collect::<Result<_, _>>()?;
+    let wanted: Vec<_> = manifests.iter().map(|(manifest, _)| as_object(manifest)).collect::<Result<_, _>>()?;
     let mut recorded = Vec::new();
     for record in inventory.iter() {
         recorded.push(as_object(&recorded_manifest(cluster, &record.at).await?)?);
@@ -73,34 +73,32 @@ pub async fn for_bundle(
     let scopes = scopes_of(cluster, wanted.iter().chain(&recorded).flatten()).await;
 
     let (mut rights, mut namespaces) = (Rights::default(), BTreeSet::<Ref>::new());
-    let all = wanted
-        .iter()
-        .flatten()
-        .map(|it| (it, true))
-        .chain(recorded.iter().flatten().map(|it| (it, false)));
-    for (object, is_wanted) in all {
+    let usages = manifests.iter().map(|(_, usage)| Some(usage)).chain(std::iter::repeat(None));
+    for (object, usage) in wanted.iter().chain(&recorded).zip(usages) {
+        let Some(object) = object else { continue };
+        let is_hook = matches!(usage, Some(Usage::Hook(_)));
         let (manifest, at) =
             (&object.spec.manifest.0, scopes.locate(object.target(), named.namespace()));
         let mut needs = Needs { object, scopes: &scopes, options, rights: &mut rights, notes };
         let target = match needs.protected(at.clone()) {
             Ok(target) => target,
-            Err(failure) if coming.contains(manifest) => return Err(failure.context(at)),
+            Err(failure) if coming.iter().any(|(it, _)| it == manifest) => return Err(failure.context(at)),
             Err(failure) => {
                 needs.notes.add(at, format!("left out: {failure}"));
                 continue;
             }
         };
         needs.rights.grant(target.clone(), &READ);
-        if is_wanted {
+        if usage.is_some() {
             needs.collect()?;
-            if hook::is_hook(manifest) {
+            if is_hook {
                 needs.run_hook(target.clone());
             }
             namespaces.insert(at.clone());
         }
         // What the Bundle has adopted is deleted too, by approval, once a revision drops it.
         let is_kept =
-            hook::is_hook(manifest) || matches!(Keep::of(manifest), Some(Keep::Always(_)));
+            is_hook || matches!(Keep::of(manifest), Some(Keep::Always(_)));
         if !is_kept
             && spec.common.deletion_policy != Some(DeletionPolicy::Retain)
             && options.purpose == Purpose::Manage
@@ -117,4 +115,10 @@ pub async fn for_bundle(
     let label = options.label.map_or_else(|| format!("bundle-{}", named.at.name), Into::into);
     generated.resources.extend(rights.manifests(cluster, &account, Some(&label)).await?);
     Ok(generated)
+}
+
+/// The manifests that a Bundle writes, each with what it is for.
+fn with_usage(Content { manifests, origin }: Content) -> Vec<(Value, Usage)> {
+    let all = manifests.into_iter().map(|manifest| (origin.usage(&manifest), manifest));
+    all.filter(|(usage, _)| matches!(usage, Usage::Resource | Usage::Hook(_))).map(|(usage, it)| (it, usage)).collect()
 }

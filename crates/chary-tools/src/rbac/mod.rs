@@ -37,6 +37,8 @@ pub struct Options<'a> {
     pub label: Option<&'a str>,
     /// Whether an account may list the Pods beside its workloads.
     pub pods: bool,
+    /// Whether an account reads the classes of its claims itself, as that of `apply` does. The operator does it for its own.
+    pub reads_classes: bool,
 }
 
 #[derive(PartialEq)]

@@ -50,6 +50,12 @@ impl Needs<'_> {
         let needs_pods = self.options.pods && pods::is_workload(&at);
         let (subject, target) = (format!("{}/{}", at.kind, at.name), self.protected(at)?);
         self.rights.grant(target.clone(), &READ);
+        // Whether a claim that is not bound is healthy depends on its class, which may be the cluster's default.
+        let class = &spec.manifest.0["spec"]["storageClassName"];
+        if self.options.reads_classes && target.plural == "persistentvolumeclaims" && class != "" {
+            let (group, plural) = ("storage.k8s.io".into(), "storageclasses".into());
+            self.rights.grant(Protected { namespace: None, group, plural, name: text(class).into() }, &["get"]);
+        }
         if needs_pods {
             self.rights.grant(pods_beside(target.clone()), &["list"]);
         }

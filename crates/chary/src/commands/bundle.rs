@@ -84,7 +84,7 @@ pub struct Adopt {
 pub struct Rollback {
     /// The Bundle
     name: String,
-    /// The revision [default: the last one before the wanted one that was applied]
+    /// The revision [default: the last one that was healthy before the wanted one]
     #[arg(long, value_name = "REVISION")]
     to: Option<i64>,
     #[command(flatten)]
@@ -154,8 +154,8 @@ impl Command {
             }
             Self::Rollback(Rollback { name, to, waiting }) => {
                 let bundle = named(&name)?;
-                let revision = bundle.rollback(to).await?;
-                terminal::print(&format!("{} now wants revision {revision}.\n", bundle.at))?;
+                let (revision, why) = bundle.rollback(to).await?;
+                terminal::print(&format!("{} now wants revision {revision}.\nIt was chosen because {why}.\n", bundle.at))?;
                 follow(&bundle, Some(revision), &waiting).await
             }
             Self::Retry(Retry { name, waiting }) => {

@@ -56,6 +56,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         },
         label: args.name.as_deref(),
         pods: args.pods,
+        reads_classes: args.apply && !args.observe,
     };
     let generated = if let Some(name) = &args.bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), name)?;

@@ -10,7 +10,6 @@ mod last_applied;
 pub(super) mod migration;
 mod side_effects;
 mod three_way;
-mod unchanged;
 mod warning;
 
 use std::collections::HashMap;
@@ -26,7 +25,7 @@ use serde_json::Value;
 
 use super::predict::Admitted;
 use super::write::{partly_done, same_content};
-use super::{ApplyRules, KubeTarget, advice};
+use super::{unchanged, ApplyRules, KubeTarget, advice};
 use crate::ReadOnlyCluster;
 
 /// kubectl's own field manager for server-side apply.
@@ -127,6 +126,10 @@ impl ApplyRules for KubeTarget<Kubectl> {
             managers,
         ));
         Ok(())
+    }
+
+    fn waits_for_finalizers(&self) -> bool {
+        true
     }
 
     fn warning(&self, body: &Doc) -> Option<String> {

@@ -13,6 +13,7 @@ use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 use chary_client::Error;
+use chary_plan::kubernetes::health::Question;
 use chary_plan::kubernetes::{Notes, job};
 use chary_plan::{
     Desired, Doc, Failure, Fingerprinter, InventoryState, Live, Managers, Mark, Memo, PathSet,
@@ -24,7 +25,7 @@ pub(super) use self::body::ignored_paths;
 pub(super) use self::notes::masks;
 use super::predict::Admitted;
 use super::write::same_content;
-use super::{ApplyRules, KubeTarget, advice, field_manager};
+use super::{ApplyRules, Authorship, unchanged, KubeTarget, advice, field_manager};
 use crate::ReadOnlyCluster;
 
 /// A Chary resource, and the installation of the operator that it belongs to.
@@ -63,7 +64,7 @@ impl ApplyRules for KubeTarget<Owner> {
         if self.is_foreign(&live, record).await? {
             live.mark = Mark::Foreign;
         }
-        Ok(live)
+        Ok(if desired.is_some() { self.judged(live).await } else { live })
     }
 
     async fn predict_apply(
@@ -77,7 +78,17 @@ impl ApplyRules for KubeTarget<Owner> {
             ControlFlow::Break(estimate) => Ok(estimate),
             ControlFlow::Continue(dry_run) => self.unless_edited(&desired.at, live, dry_run).await,
         };
-        let mut prediction = ask().await?;
+        let mut prediction = match (ask().await, live) {
+            // A target that needs no write needs no admission. Otherwise an application's own broken webhook would
+            // block the very plan that mends it.
+            (Err(error), Some(live))
+                if error.failure.message.contains("webhook \"")
+                    && unchanged::changes_nothing(body.expose(), live.whole.expose(), &live.managers, &self.manager) =>
+            {
+                return Ok(Prediction::skipped(live));
+            }
+            (prediction, _) => prediction?,
+        };
         if let Some(admitted) = Admitted::of(desired, body, live, &prediction)
             && self.differs_beyond_admission(&admitted, live, record, &mut prediction)
         {
@@ -139,7 +150,7 @@ impl ApplyRules for KubeTarget<Owner> {
         let mut memo = notes::memo(&notes);
         job::note(live.whole.expose(), Some(&step.desired), &mut memo);
         memo.extend(self.overrides(step, &body, &live));
-        Ok(WriteResult { live, memo, refusal }.into())
+        Ok(WriteResult { live: self.judged(live).await, memo, refusal }.into())
     }
 
     /// The owner's target is gone, and the object that has its name now is somebody else's.
@@ -149,6 +160,18 @@ impl ApplyRules for KubeTarget<Owner> {
 }
 
 impl KubeTarget<Owner> {
+    /// `live` with its health, where that takes a rule of the owner's or a look at the cluster.
+    async fn judged(&self, mut live: Live) -> Live {
+        if let Some(rules) = &self.health_rules {
+            live.verdict = rules.judge(&live.whole).await;
+        }
+        let object = live.whole.expose();
+        if live.verdict.is_none() && self.authorship == Authorship::User && Question::about(object).is_some() {
+            live.verdict = Some(ReadOnlyCluster::from(&self.cluster).health(object).await);
+        }
+        live
+    }
+
     /// Signs a target of another installation before it is taken over. That installation would otherwise take our write
     /// for drift, and undo it.
     /// `None` if the target has moved.

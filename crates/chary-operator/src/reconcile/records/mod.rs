@@ -16,7 +16,7 @@ use chary_api::record::{self, KIND, OWNER_LABEL, OpenRecord, PLAN_LABEL, STATE_L
 use chary_api::status::Status;
 use chary_client::{Effect, Error, Missing, Patch};
 use chary_plan::render::truncate;
-use chary_plan::{Change, ChangeSet, Doc, Failure, Plan, Ref, ResourcePlan};
+use chary_plan::{Change, ChangeSet, Doc, Failure, Plan, Ref, ResourcePlan, RolloutResult};
 use serde_json::{Value, json};
 
 use self::state::Next;
@@ -134,12 +134,14 @@ impl<'a> Records<'a> {
                 .await?;
         }
         let (since, generation) = (now(), self.context.stored().generation);
+        let rollout = changes.rollout.as_ref().filter(|it| it.result != Some(RolloutResult::Succeeded)).map(|it| it.number);
         let open = parts.into_iter().next().map(|it| OpenRecord {
             id: it.id,
             sha256: it.sha256,
             since,
             generation,
             state,
+            rollout,
         });
         self.open = open;
         Ok(())

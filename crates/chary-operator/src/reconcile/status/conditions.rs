@@ -22,8 +22,18 @@ pub(super) struct Summary<'a> {
 }
 
 impl Summary<'_> {
-    /// What keeps the resource from being Ready: the gravest problem, and else its health.
+    /// What keeps the resource from being Ready.
     pub(super) fn obstacle(&self) -> Option<Unhealthy> {
+        match self.facts.outcome {
+            Outcome::Targets(targets) if let Some(rollout) = &targets.rest.rollout => {
+                rollout.readiness(self.cause().map_or(Ok(()), Err)).err()
+            }
+            _ => self.cause(),
+        }
+    }
+
+    /// The gravest problem, and else the resource's health.
+    pub(super) fn cause(&self) -> Option<Unhealthy> {
         let own = match self.facts.outcome {
             Outcome::Suspended => {
                 let message = "spec.suspend is true, so nothing is observed or written; set it to false to go on";
@@ -35,7 +45,13 @@ impl Summary<'_> {
             }
             other => other.early_end(),
         };
-        own.or_else(|| self.facts.report.health.clone().err())
+        let mut queued = self.facts.outcome.changes().iter().filter(|it| self.only_waits(it));
+        own.or_else(|| self.facts.report.health.clone().err()).or_else(|| queued.find_map(Change::problem))
+    }
+
+    /// Whether `change` waits for another part of its application, of which the health tells more.
+    fn only_waits(&self, change: &Change) -> bool {
+        self.is_application() && matches!(change.hold(), Some(Hold::Queued(_))) && !change.is_half_replaced()
     }
 
     fn obstacle_of(&self, change: &Change) -> Option<Unhealthy> {
@@ -47,10 +63,13 @@ impl Summary<'_> {
                 Failure::new(Reason::NotFound, message)
             }
             Some(Hold::Approval) if self.facts.report.pinned.contains(at) => return None,
+            Some(Hold::Queued(_)) if self.only_waits(change) => return None,
             Some(Hold::Approval) => {
-                let why = change.approval().unwrap_or_default();
-                let message =
-                    format!("{at}: Approval is required: {why}. {}", self.how_to_approve());
+                let (why, how) = (change.approval().unwrap_or_default(), self.how_to_approve());
+                let message = match self.facts.outcome.change_set().and_then(|set| set.approval_cause.as_ref()) {
+                    Some(cause) => format!("Approval is required: {cause}. {how}"),
+                    None => format!("{at}: Approval is required: {why}. {how}"),
+                };
                 Failure::new(Reason::ApprovalRequired, message)
             }
             // A server's refusal may not say which of an application's many targets it is about.

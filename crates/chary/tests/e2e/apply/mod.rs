@@ -3,6 +3,7 @@
 mod consent;
 mod deletes;
 mod differential;
+mod health;
 mod interruptions;
 mod order;
 pub mod pause;

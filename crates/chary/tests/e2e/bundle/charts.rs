@@ -238,3 +238,24 @@ async fn a_label_that_names_an_application_of_argo_cd_gets_a_warning() {
     t.delete(address(&crd)).await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_chart_runs_by_helms_annotations_and_finds_helms_marks_if_it_looks_for_them() {
+    let t = scenario().await;
+    let mut for_both = hook("pre-upgrade", at(1, "migration"));
+    for_both["metadata"]["annotations"]["argocd.argoproj.io/hook"] = "Sync".into();
+    let shared = format!(
+        r#"{{{{- $found := lookup "v1" "ConfigMap" .Release.Namespace "shared" }}}}
+{{{{- if or (not $found) (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found) .Release.Name) }}}}
+{}
+{{{{- end }}}}"#,
+        at(1, "shared")
+    );
+    chart(&t, &[for_both.to_string(), shared, config_map("settings", json!({"version": "{{ .Values.version }}"})).to_string()]);
+    for (number, migration) in [(1, None), (2, Some(1))] {
+        with_helm(&t, &format!("bundle push shop --chart ./chart --set version={number} --wait")).await.expect(0);
+        assert_eq!((version(&t, "shared").await, version(&t, "migration").await), (Some(1), migration));
+    }
+    assert!(!has_condition(&t.get(SHOP).await, "PreviousOwner=True"));
+    t.finish().await;
+}

@@ -98,8 +98,7 @@ async fn a_failed_hook_stays_failed_until_a_retry_or_a_new_revision() {
     for round in ["retry", "push"] {
         end_next_run(&t, "migrate", "Failed").await;
         t.gone("Job/migrate").await;
-        let failed = t.settle(SHOP).await;
-        assert!(has_condition(&failed, "Stalled=True"));
+        let failed = failed(&t).await;
         let log = format!("kubectl logs -n {} job/migrate", t.ns);
         assert_mentions(
             message(&failed, "Ready"),
@@ -283,5 +282,85 @@ async fn an_application_that_runs_already_gets_no_install_hook() {
     push(&t, "--mode Observe --wait", &input, 0).await;
     push(&t, "--mode Manage --wait", &input, 0).await;
     assert_eq!(job_names(&t).await, [] as [&str; 0]);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_retry_of_the_install_does_not_make_the_next_revision_an_install() {
+    let t = scenario().await;
+    let input = |version| {
+        [hook("pre-install", job("set-up", "a:1")), hook("pre-upgrade", job("migrate", "a:1")), at(version, "settings")]
+    };
+    push(&t, "", &input(1), 0).await;
+    end_next_run(&t, "set-up", "Complete").await;
+    t.wait(SHOP, "Ready=True").await;
+    t.chary("bundle retry shop").await.expect(0);
+    end_next_run(&t, "set-up", "Failed").await;
+    failed(&t).await;
+    push(&t, "", &input(2), 0).await;
+    end_next_run(&t, "migrate", "Complete").await;
+    t.wait(SHOP, "Ready=True").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_migration_waits_for_the_last_revisions_even_under_another_name() {
+    let t = scenario().await;
+    let input = |version| [hook("pre-install", job(&format!("migrate-{version}"), "a:1")), at(version, "settings")];
+    // The Job controller leaves the status of a Job alone that another controller manages.
+    let mut first = input(2);
+    first[0]["spec"]["managedBy"] = "example.com/test".into();
+    push(&t, "", &first, 0).await;
+    t.wait_until(SHOP, |it| it["status"]["rollout"]["hooks"][0]["state"] == "Running").await;
+    t.patch_status("Job/migrate-2", json!({"status": {"active": 1, "ready": 1}})).await;
+
+    push(&t, "", &input(3), 0).await;
+    t.wait_until(SHOP, |it| message(it, "Ready").contains("/migrate-2 has not ended")).await;
+    assert_eq!(job_names(&t).await, ["migrate-2"]);
+    t.patch_status("Job/migrate-2", json!({"status": {"active": 0, "ready": 0}})).await;
+    end_next_run(&t, "migrate-3", "Complete").await;
+    t.wait(SHOP, "Ready=True").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_restored_bundles_hooks_go_on_waiting_for_approval() {
+    let t = scenario().await;
+    let input = [hook("post-install,post-upgrade", job("migrate", "a:1")), at(1, "settings"), at(1, "other")];
+    push(&t, "", &input, 0).await;
+    end_next_run(&t, "migrate", "Complete").await;
+    t.wait(SHOP, "Ready=True").await;
+    t.patch(SHOP, json!({"spec": {"suspend": true}})).await;
+    t.wait(SHOP, "Stalled=True").await;
+    t.delete("ConfigMap/other").await;
+    restore(&t, SHOP).await;
+    t.patch(SHOP, json!({"spec": {"suspend": false}})).await;
+    t.wait(SHOP, "Stalled=True/ApprovalRequired").await;
+    // This edit brings a reconcile that reads only the target which has changed.
+    t.create(at(2, "other")).await;
+    t.delete("ConfigMap/other").await;
+    for _ in 0..2 {
+        assert_mentions(message(&t.settle(SHOP).await, "Ready"), &["may have run already"]);
+    }
+    assert_eq!(t.get(SHOP).await["status"]["rollout"]["phase"], "Restored");
+    t.approve(SHOP).await;
+    end_next_run(&t, "migrate", "Complete").await;
+    t.wait(SHOP, "Ready=True").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_new_hook_for_the_deletion_does_not_get_past_required_approval() {
+    let t = scenario().await;
+    push(&t, "--wait", &[at(1, "settings")], 0).await;
+    let input = [at(1, "settings"), hook("pre-delete", job("wipe", "a:1"))];
+    push(&t, "--approval Required --wait", &input, 1).await;
+    assert_eq!(pending(&t.get(SHOP).await), ["run wipe"]);
+    t.approve(SHOP).await;
+    assert_eq!(t.wait(SHOP, "Ready=True").await["status"]["appliedRevision"], 2);
+    assert_eq!((job_names(&t).await, record_states(&t).await), (vec![], vec!["Applied".into()]));
+    t.delete(SHOP).await;
+    end_next_run(&t, "wipe", "Complete").await;
+    t.gone(SHOP).await;
     t.finish().await;
 }

@@ -5,6 +5,7 @@ mod autoscalers;
 mod charts;
 mod common_fields;
 mod cost;
+mod going_back;
 mod helm;
 mod hooks;
 mod hooks_in_deletion;
@@ -14,6 +15,7 @@ mod oracle;
 mod order;
 mod pruning;
 mod revisions;
+mod rollouts;
 mod secrets;
 
 use crate::apply::{job, namespace, within};
@@ -86,7 +88,7 @@ fn inventory(bundle: &Value) -> Vec<String> {
 }
 
 /// Ends a Job as its controller would, with `Complete` or `Failed`.
-async fn end_job(t: &Cluster, name: &str, result: &str) {
+pub async fn end_job(t: &Cluster, name: &str, result: &str) {
     let (at, now) = (format!("Job/{name}"), "2030-01-01T00:00:00Z");
     t.wait_until(&at, |_| true).await;
     let first = if result == "Complete" { "SuccessCriteriaMet" } else { "FailureTarget" };
@@ -100,7 +102,7 @@ async fn job_names(t: &Cluster) -> Vec<String> {
     t.list("Job").await.iter().map(|it| text(&it["metadata"]["name"]).to_owned()).collect()
 }
 
-fn hook(events: &str, manifest: Value) -> Value {
+pub fn hook(events: &str, manifest: Value) -> Value {
     annotated(manifest, "helm.sh/hook", events)
 }
 
@@ -149,4 +151,36 @@ async fn restore(t: &Cluster, at: &str) {
     resource["metadata"] = json!({"name": metadata["name"], "finalizers": metadata["finalizers"]});
     resource["status"].take();
     t.create(resource).await;
+}
+
+/// A Deployment that is healthy, since it wants no Pod.
+fn sound(version: u32) -> Value {
+    let mut web = annotated(crate::plan::deployment("web"), "version", &version.to_string());
+    web["spec"]["replicas"] = 0.into();
+    web
+}
+
+/// A Deployment that never comes up, since no node runs its Pod.
+fn broken(version: u32) -> Value {
+    let mut web = sound(version);
+    web["spec"]["replicas"] = 2.into();
+    web
+}
+
+async fn running_version(t: &Cluster) -> u32 {
+    text(&t.get("Deployment/web").await["metadata"]["annotations"]["version"]).parse().unwrap()
+}
+
+async fn set_rollout(t: &Cluster, settings: Value) {
+    t.patch(SHOP, json!({"spec": {"rollout": settings}})).await;
+}
+
+/// Waits for the result of the rollout, which is stored a moment after a hook's failure shows.
+async fn failed(t: &Cluster) -> Value {
+    t.wait_until(SHOP, |it| has_condition(it, "Stalled=True/RolloutFailed") && it["status"]["rollout"]["result"] == "Failed").await
+}
+
+async fn record_states(t: &Cluster) -> Vec<String> {
+    let history = t.chary("history bundle/shop -o json").await.expect(0).json();
+    items(&history).iter().map(|it| text(&it["state"]).to_owned()).collect()
 }

@@ -4,6 +4,7 @@ mod apply;
 mod bundle;
 mod chart;
 mod controllers;
+mod failures;
 mod rollouts;
 
 use testbed::node::BUSYBOX;

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use super::external::External;
 use super::installation::Installation;
 use super::members::{self, Family, Member};
+use crate::apply::job;
+use crate::bundle::{SHOP, end_job, hook};
 use crate::object::{config_map, object};
-use crate::plan::list;
+use crate::plan::{assert_mentions, list};
 use crate::sharing::fixture::{Kind, bind_output, install, resource, secret, wait_size};
 use crate::support::*;
 
@@ -149,6 +151,72 @@ async fn its_saved_plans_pending_plans_records_and_roles_still_work() {
     t.wait("Bundle/shop", "Ready=True").await;
     t.chary("bundle delete shop --yes").await.expect(0);
     assert_eq!(t.find("ConfigMap/kept").await, None);
+    operator.kill();
+    t.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs the previous release: .ci/upgrade builds it, and runs this"]
+async fn its_bundles_keep_their_targets_and_run_no_hook_for_the_upgrade() {
+    if !has_bundles() {
+        return testbed::report_skipped("this release had no Bundle");
+    }
+    let (previous, t) = (previous_release(), Scenario::fresh().await);
+    t.install_chart_from(&previous.join("charts/chary")).await;
+    let log = t.dir().join("log");
+    let operator = Operator::spawn(&previous.join("chary"), &t.operator_access().await, "", &log).unwrap();
+    let mut namespaces = Vec::new();
+    // One Bundle is ready, one is applied and not healthy, and in one the post-hook still runs.
+    for name in ["ready", "unhealthy", "running"] {
+        let app = t.new_namespace(name).await;
+        app.accounts().await;
+        let mut web = crate::plan::deployment("web");
+        web["spec"]["replicas"] = 0.into();
+        let input = [
+            hook("pre-install,pre-upgrade", job("migrate", "a:1")),
+            hook("pre-install,pre-upgrade", config_map("script", json!({"k": "1"}))),
+            hook("post-install,post-upgrade", job("announce", "a:1")),
+            web,
+        ];
+        app.run(previous.join("chary"), "bundle push shop -f -").stdin(list(&input)).await.expect(0);
+        end_job(&app, "migrate", "Complete").await;
+        app.wait_until("Job/announce", |_| true).await;
+        if name != "running" {
+            end_job(&app, "announce", "Complete").await;
+            app.wait(SHOP, "Ready=True").await;
+        }
+        if name == "unhealthy" {
+            app.patch(SHOP, json!({"spec": {"ignore": [{"paths": ["spec.replicas"]}]}})).await;
+            app.wait(SHOP, "Ready=True").await;
+            app.patch("Deployment/web", json!({"spec": {"replicas": 1}})).await;
+            app.wait(SHOP, "Ready=False").await;
+        }
+        app.settle(SHOP).await;
+        namespaces.push(app);
+    }
+    assert!(operator.terminate().await.success());
+    let uids = async || {
+        let mut all = Vec::new();
+        for (app, at) in namespaces.iter().flat_map(|app| {
+            ["Job/migrate", "Job/announce", "ConfigMap/script", "Deployment/web"].map(|at| (app, at))
+        }) {
+            all.push(app.get(at).await["metadata"]["uid"].take());
+        }
+        all
+    };
+    let before = uids().await;
+
+    t.install_chart("").await;
+    let operator = t.operator("").await;
+    let [ready, unhealthy, running] = &namespaces[..] else { unreachable!() };
+    assert_mentions(message(&running.settle(SHOP).await, "Ready"), &["/announce"]);
+    end_job(running, "announce", "Complete").await;
+    assert!(has_condition(&unhealthy.settle(SHOP).await, "Ready=False/Progressing"));
+    unhealthy.run_pods("Deployment/web").await;
+    for app in [ready, unhealthy, running] {
+        app.wait_until(SHOP, |it| it["status"]["lastHealthyRevision"] == 1).await;
+    }
+    assert_eq!(uids().await, before);
     operator.kill();
     t.finish().await;
 }

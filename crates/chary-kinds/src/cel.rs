@@ -14,7 +14,7 @@ const MAX_COST: u64 = 1_000_000;
 /// The stack size for evaluation. The CEL parser and interpreter recurse, with large frames.
 const STACK_BYTES: usize = 64 << 20;
 
-/// An Object's expression, compiled once for as long as its text stays.
+/// An expression, compiled once for as long as its text stays.
 #[derive(Default)]
 pub(super) struct Compiled(Mutex<Option<(String, Result<Program, Failure>)>>);
 
@@ -29,10 +29,7 @@ impl Compiled {
         thread.map_err(|error| {
             Failure::new(Reason::Internal, format!("cannot start a thread: {error}"))
         })?;
-        let result = receiver.await.unwrap_or_else(|_| {
-            Err(Failure::invalid("it cannot be evaluated; simplify it").into())
-        });
-        result.map_err(|failure| failure.context("spec.readiness.cel"))
+        receiver.await.unwrap_or_else(|_| Err(Failure::invalid("it cannot be evaluated; simplify it").into()))
     }
 
     fn evaluate(&self, source: String, mut target: Doc) -> Health {

@@ -1,0 +1,122 @@
+//! How a rollout ends: it succeeds once all is applied and healthy, and fails with a hook or at its deadline.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Change, ChangeSet, FailedRevision, Hold, HookState, Mode, RolloutPhase, RolloutResult,
+    RolloutStatus, RolloutStep, Settled,
+};
+use crate::{Failure, Health, Reason, Unhealthy};
+
+impl ChangeSet {
+    /// Enters in the rollout of this executed plan whether it has made progress, succeeded or failed. Returns when to
+    /// judge it again even if nothing changes.
+    pub fn judge_rollout(&mut self, now: Timestamp, deadline: Duration) -> Option<Duration> {
+        let (is_known, is_stopped) = (self.is_known(), self.is_stopped());
+        let rollout = self.rollout.as_mut().filter(|it| it.result != Some(RolloutResult::Succeeded))?;
+        let (changes, had_failed) = (&self.changes, rollout.result.is_some());
+        let holds = || changes.iter().filter_map(Change::hold);
+        let awaits_person = self.policy.mode == Mode::Observe
+            || holds().any(|it| matches!(it, Hold::Approval | Hold::Mode(_) | Hold::WouldBeRefused(_)));
+
+        // A rollout whose first write waits for health has begun too, or no deadline would ever end it.
+        if !awaits_person && !is_stopped && holds().any(|it| matches!(it, Hold::Queued(_))) {
+            rollout.advance_to(RolloutPhase::Preparing);
+        }
+        if !rollout.has_begun() {
+            return None;
+        }
+        // After a hook's failure, its delete policy and the hooks for a failure still have their turn.
+        let deals_with_failure = |it: &Change| {
+            let has_failed = it.health().is_err_and(|cause| cause.needs_a_person());
+            it.is_hook() && !has_failed && (it.stage.step == RolloutStep::SyncFail || it.hold().is_none())
+        };
+        let mut time_left = None;
+        if rollout.is_applied() && changes.iter().all(|it| it.is_prune() || it.health().is_ok()) {
+            rollout.result = Some(RolloutResult::Succeeded);
+            (rollout.progress, rollout.progress_at) = (None, None);
+        } else if rollout.has_failed_hook() && !changes.iter().any(deals_with_failure) {
+            rollout.result = Some(RolloutResult::Failed);
+        } else if awaits_person {
+            rollout.progress_at = None;
+        } else if is_known {
+            time_left = rollout.note_progress(steps_done(changes, rollout), now, deadline);
+        }
+        if rollout.result != Some(RolloutResult::Failed) {
+            rollout.message = None;
+            return time_left;
+        }
+        // What follows a failure, such as a rollback, begins with the next plan.
+        (!had_failed).then_some(Duration::ZERO)
+    }
+}
+
+/// A count that grows with each hook, write, Pod, healthy resource and prune.
+fn steps_done(changes: &[Change], rollout: &RolloutStatus) -> i64 {
+    let of_change = |change: &Change| match change {
+        _ if change.is_prune() => -i64::from(change.is_left()),
+        _ if change.is_hook() || !change.is_in_sync() => 0,
+        _ => {
+            let summary = change.live().map(Settled::of).or_else(|| change.settled().cloned());
+            1 + summary.map_or(0, |it| it.progress + i64::from(it.health.is_ok()))
+        }
+    };
+    let of_hooks = rollout.hooks.iter().map(|run| match run.state {
+        HookState::Starting | HookState::Failed => 0,
+        HookState::Running => 1,
+        HookState::Succeeded => 2,
+    });
+    changes.iter().map(of_change).chain(of_hooks).sum()
+}
+
+impl RolloutStatus {
+    fn has_failed_hook(&self) -> bool {
+        self.hooks.iter().any(|run| run.state == HookState::Failed)
+    }
+
+    /// Only a new high counts as progress, since a Pod in a crash loop becomes ready again and again. Returns the time
+    /// that is left.
+    fn note_progress(&mut self, steps: i64, now: Timestamp, deadline: Duration) -> Option<Duration> {
+        if Some(steps) > self.progress {
+            (self.progress, self.progress_at, self.result) = (Some(steps), None, None);
+        }
+        let idle = now.duration_since(*self.progress_at.get_or_insert(now));
+        let time_left = deadline.checked_sub(idle.try_into().unwrap_or_default());
+        if time_left.is_none() {
+            self.result = Some(RolloutResult::Failed);
+        }
+        time_left
+    }
+
+    /// Whether the rollout has failed, or will have once its hooks for a failure have run.
+    pub fn is_failing(&self) -> bool {
+        self.result == Some(RolloutResult::Failed) || self.has_failed_hook()
+    }
+
+    /// The Bundle's readiness, led by its revision and this rollout's result. `health` is that of the plan.
+    pub fn readiness(&self, health: Health) -> Health {
+        let name = self.goal.revision.map(|number| format!("Revision {number}"));
+        let message = match (&self.goal.instead_of, self.goal.revision, health) {
+            (Some(FailedRevision { revision, message }), Some(good), health) => {
+                let state = match health {
+                    Ok(()) => format!("was rolled back to revision {good}"),
+                    Err(cause) if self.is_failing() => format!("so has its rollback to revision {good}: {cause}"),
+                    Err(cause) => format!("its rollback to revision {good} waits: {cause}"),
+                };
+                format!(
+                    "Revision {revision} has failed, and {}. It failed with: {}. `chary bundle rollback` stays with revision {good}, and `chary bundle retry` tries again",
+                    state.trim_end_matches('.'),
+                    message.trim_end_matches('.')
+                )
+            }
+            (.., Err(cause)) if self.is_failing() => {
+                let how = if self.has_failed_hook() { "" } else { ", with no progress in spec.rollout.progressDeadline" };
+                format!("{} has failed{how}: {cause}", name.as_deref().unwrap_or("The rollout"))
+            }
+            (.., health) => return health.map_err(|cause| name.into_iter().fold(cause, Unhealthy::context)),
+        };
+        Err(Failure::new(Reason::RolloutFailed, message).into())
+    }
+}
