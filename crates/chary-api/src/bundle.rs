@@ -66,7 +66,7 @@ pub const fn memory_needed(parsed: usize) -> usize {
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.revision) != has(self.manifests)", "message": "set exactly one of revision and manifests"},
     {
-        "rule": "!has(self.manifests) || !has(self.rollout) || self.rollout.onFailure != 'Rollback'",
+        "rule": "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'",
         "message": "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
     }
 ]))]
@@ -140,7 +140,7 @@ pub struct KindReadiness {
     #[schemars(length(min = 1))]
     pub kind: String,
     /// A CEL expression over `object`, which is true if that is healthy.
-    #[schemars(length(min = 1, max = 4096))]
+    #[schemars(length(min = 1, max = 1024))]
     pub cel: String,
 }
 

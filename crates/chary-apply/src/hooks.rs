@@ -2,8 +2,8 @@
 
 use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{
-    Failure, Health, HookObservation, Inquiry, Inventory, Live, Reason, Ref, Schedule, Scheduled, Target,
-    Unhealthy, kubernetes,
+    Failure, Health, HookObservation, Inquiry, Inventory, Live, Reason, Ref, Schedule, Scheduled,
+    Target, Unhealthy, kubernetes,
 };
 use futures::{FutureExt, StreamExt, stream};
 

@@ -112,10 +112,12 @@ pub(crate) async fn observe_desired(
             return Observation::predicted(live, prediction);
         }
         let ending = match record.and_then(job::unread).filter(|_| live.is_none()) {
-            Some(id) => match target.last_versions(&desired.at, &|it| it["metadata"]["uid"] == id).await {
-                Ok(versions) => Some(Ending::of_deleted(&versions)),
-                Err(failure) => return Observation::Unreadable(failure),
-            },
+            Some(id) => {
+                match target.last_versions(&desired.at, &|it| it["metadata"]["uid"] == id).await {
+                    Ok(versions) => Some(Ending::of_deleted(&versions)),
+                    Err(failure) => return Observation::Unreadable(failure),
+                }
+            }
             None => None,
         };
         match predict(target, desired, live.as_ref(), record).await {

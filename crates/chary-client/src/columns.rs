@@ -20,9 +20,16 @@ pub(crate) struct KindsWithoutColumn(Mutex<HashMap<(String, String), Instant>>);
 
 impl Cluster {
     /// Whether the object `at` has a status subresource, and a printer column that `is_wanted` and is still empty.
-    pub async fn has_empty_column(&self, at: &Ref, is_wanted: fn(&str) -> bool) -> Result<bool, Error> {
-        let (known, kind) = (&self.shared.kinds_without_column.0, (at.api_version.clone(), at.kind.clone()));
-        if self.has_plain_status(at) || known.lock().get(&kind).is_some_and(|it| it.elapsed() < LIFETIME) {
+    pub async fn has_empty_column(
+        &self,
+        at: &Ref,
+        is_wanted: fn(&str) -> bool,
+    ) -> Result<bool, Error> {
+        let (known, kind) =
+            (&self.shared.kinds_without_column.0, (at.api_version.clone(), at.kind.clone()));
+        if self.has_plain_status(at)
+            || known.lock().get(&kind).is_some_and(|it| it.elapsed() < LIFETIME)
+        {
             return Ok(false);
         }
         let request = |path| Request::get(path).accept(AS_TABLE).query("includeObject", "None");

@@ -20,16 +20,22 @@ impl ReadOnlyCluster {
         let Some(question) = Question::about(object) else { return health::health(object) };
         let answer = match &question {
             Question::ReportsReadiness => {
-                self.0.has_empty_column(&kubernetes::identity(object), health::is_readiness_column).await
+                self.0
+                    .has_empty_column(&kubernetes::identity(object), health::is_readiness_column)
+                    .await
             }
             Question::BindsWithFirstPod(class) => {
                 let at = Ref::new("storage.k8s.io/v1", "StorageClass", None, class);
                 // An account with rights in one namespace cannot read a class, so the operator does.
                 let class = match self.0.get(&at).await {
-                    Err(error) if error.is_missing_right() && self.0.is_impersonating() => self.0.own().get(&at).await,
+                    Err(error) if error.is_missing_right() && self.0.is_impersonating() => {
+                        self.0.own().get(&at).await
+                    }
                     class => class,
                 };
-                class.map(|class| class.is_some_and(|it| it["volumeBindingMode"] == "WaitForFirstConsumer"))
+                class.map(|class| {
+                    class.is_some_and(|it| it["volumeBindingMode"] == "WaitForFirstConsumer")
+                })
             }
         };
         match answer {
@@ -38,7 +44,9 @@ impl ReadOnlyCluster {
             Err(error) => {
                 let known = health::health(object).err();
                 let known = known.as_ref().map_or("it has no status", Unhealthy::message);
-                Err(Unhealthy::progressing(format!("{known}, and whether that is by design is not known: {error}")))
+                Err(Unhealthy::progressing(format!(
+                    "{known}, and whether that is by design is not known: {error}"
+                )))
             }
         }
     }

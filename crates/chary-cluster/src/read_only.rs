@@ -47,7 +47,11 @@ impl ReadOnlyCluster {
 
     /// The last versions of the object that `is_it`, oldest first. Empty if the server no longer has them, or
     /// this identity may not watch them.
-    pub async fn last_versions(&self, at: &Ref, is_it: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Failure> {
+    pub async fn last_versions(
+        &self,
+        at: &Ref,
+        is_it: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Failure> {
         match self.0.last_versions(at, is_it).await {
             Err(error) if !error.is_unanswered() => Ok(Vec::new()),
             versions => Ok(versions?),

@@ -66,14 +66,20 @@ async fn newest_obstacle(
     workload: &Value,
     selector: &str,
 ) -> Result<Option<String>, Error> {
-    let path =
-        cluster.resolve("v1", "Pod").await?.collection_path(workload["metadata"]["namespace"].as_str())?;
+    let path = cluster
+        .resolve("v1", "Pod")
+        .await?
+        .collection_path(workload["metadata"]["namespace"].as_str())?;
     let pages = cluster.pages(path, Some(selector), PAGE_SIZE);
     let newest = pages.try_fold(None, async |newest, page| {
         let stuck = page.items.iter().flatten().filter_map(|item| {
             let pod = typed(item, "v1", "Pod")?;
             let field = |name| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
-            Some((field("creationTimestamp"), field("name"), pods::left_behind(workload, &pod).or_else(|| pods::obstacle(&pod))?))
+            Some((
+                field("creationTimestamp"),
+                field("name"),
+                pods::left_behind(workload, &pod).or_else(|| pods::obstacle(&pod))?,
+            ))
         });
         Ok(newest.max(stuck.max()))
     });

@@ -29,7 +29,9 @@ impl Compiled {
         thread.map_err(|error| {
             Failure::new(Reason::Internal, format!("cannot start a thread: {error}"))
         })?;
-        receiver.await.unwrap_or_else(|_| Err(Failure::invalid("it cannot be evaluated; simplify it").into()))
+        receiver
+            .await
+            .unwrap_or_else(|_| Err(Failure::invalid("it cannot be evaluated; simplify it").into()))
     }
 
     fn evaluate(&self, source: String, mut target: Doc) -> Health {

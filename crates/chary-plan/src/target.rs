@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::kubernetes::job::Ending;
 use crate::schema::Finding;
 use crate::{
-    Action, Doc, Doubt, Failure, Health, Listing, Managers, Memo, Path, Pattern, Permit, Record, Ref,
-    ResourcePlan, Scope, Scrubber, Stage, Unhealthy,
+    Action, Doc, Doubt, Failure, Health, Listing, Managers, Memo, Path, Pattern, Permit, Record,
+    Ref, ResourcePlan, Scope, Scrubber, Stage, Unhealthy,
 };
 
 /// A place where things live, as one owner sees it: a cluster, Kong's vaults, WSO2's subscriptions.
@@ -59,7 +59,11 @@ pub trait Target: Send + Sync {
 
     /// The last versions of the first target at `at` that `is_it`, which is gone, oldest first. Empty if they are no
     /// longer known.
-    async fn last_versions(&self, _at: &Ref, _is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync)) -> Result<Vec<Value>, Failure> {
+    async fn last_versions(
+        &self,
+        _at: &Ref,
+        _is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync),
+    ) -> Result<Vec<Value>, Failure> {
         Ok(Vec::new())
     }
 
@@ -186,7 +190,10 @@ impl Live {
 
     pub fn health(&self) -> Health {
         let by_status = || crate::kubernetes::health::health(self.whole.expose());
-        self.verdict.clone().unwrap_or_else(by_status).map_err(|it| it.scrubbed(&self.whole.scrubber()))
+        self.verdict
+            .clone()
+            .unwrap_or_else(by_status)
+            .map_err(|it| it.scrubbed(&self.whole.scrubber()))
     }
 
     pub fn is_terminating(&self) -> bool {

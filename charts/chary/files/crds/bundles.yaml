@@ -201,7 +201,7 @@ spec:
                   properties:
                     cel:
                       description: A CEL expression over `object`, which is true if that is healthy.
-                      maxLength: 4096
+                      maxLength: 1024
                       minLength: 1
                       type: string
                     group:
@@ -259,7 +259,7 @@ spec:
             - message: set exactly one of revision and manifests
               rule: has(self.revision) != has(self.manifests)
             - message: "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
-              rule: "!has(self.manifests) || !has(self.rollout) || self.rollout.onFailure != 'Rollback'"
+              rule: "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'"
           status:
             default:
               observedGeneration: -1

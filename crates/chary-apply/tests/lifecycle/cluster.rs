@@ -70,6 +70,8 @@ impl Connection {
     fn live(&self, object: &Value) -> Live {
         let is_ours = object["metadata"]["managedFields"][0]["manager"] == self.manager;
         Live {
+            // No controller of this model reports, and a prune waits for health.
+            verdict: Some(Ok(())),
             id: uid(object).into(),
             content: kubernetes::content(object),
             whole: kubernetes::whole(object.clone()),

@@ -95,7 +95,7 @@ fn revision() -> impl Strategy<Value = Vec<Value>> {
     )
 }
 
-/// Most edits are followed by a reconcile, as in a cluster whose operator runs.
+/// Most edits are followed by a reconcile, as in a cluster whose operator runs. A prune takes a second one, after the writes.
 fn burst() -> impl Strategy<Value = Vec<Event>> {
     let rarely = || prop::bool::weighted(0.2);
     let edit = prop_oneof![
@@ -107,7 +107,7 @@ fn burst() -> impl Strategy<Value = Vec<Event>> {
         1 => rarely().prop_map(Edit::RequireApproval),
         1 => rarely().prop_map(Edit::Retain),
     ];
-    let reconciles = prop::collection::vec(prop::option::weighted(0.15, 0..4_usize), 0..3);
+    let reconciles = prop::collection::vec(prop::option::weighted(0.15, 0..4_usize), 0..5);
     let of_bundle =
         (select(vec![0, 0, 0, 1]), edit, reconciles).prop_map(|(bundle, edit, crashes)| {
             let reconcile = |crash_after| Event::Reconcile { bundle, crash_after };

@@ -27,7 +27,11 @@ struct Event {
 
 impl Cluster {
     /// The last versions of the first object at `at` that `is_it`, oldest first. Empty unless its deletion is among them.
-    pub async fn last_versions(&self, at: &Ref, is_it: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
+    pub async fn last_versions(
+        &self,
+        at: &Ref,
+        is_it: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Error> {
         let is_its_end = |event: &Event| event.type_ == EventType::Deleted && is_it(&event.object);
         let by_name = ("fieldSelector", format!("metadata.name={}", at.name));
         let events = self.replay(at, by_name, is_its_end).await?;

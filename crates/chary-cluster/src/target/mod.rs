@@ -317,7 +317,11 @@ where
         }
     }
 
-    async fn last_versions(&self, at: &Ref, is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync)) -> Result<Vec<Value>, Failure> {
+    async fn last_versions(
+        &self,
+        at: &Ref,
+        is_it: &(dyn for<'a> Fn(&'a Value) -> bool + Sync),
+    ) -> Result<Vec<Value>, Failure> {
         ReadOnlyCluster::from(&self.cluster).last_versions(at, is_it).await
     }
 

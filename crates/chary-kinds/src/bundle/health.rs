@@ -7,15 +7,24 @@ use chary_plan::{Change, ChangeSet, Health, Hold, RolloutStep, Unhealthy};
 
 /// A change whose turn has not come is not what holds the Bundle up, so it is only named as waiting.
 pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
-    let counts = |it: &&Change| !it.is_prune() && !is_queued(it) && !(it.is_hook() && it.is_pending());
-    let unhealthy: Vec<_> = rest.changes.iter().filter(counts).filter_map(|it| Some((it, it.health().err()?))).collect();
-    let Some((change, cause)) = unhealthy.iter().min_by_key(|(_, cause)| Reverse(cause.reason())) else {
+    let counts =
+        |it: &&Change| !it.is_prune() && !is_queued(it) && !(it.is_hook() && it.is_pending());
+    let unhealthy: Vec<_> = rest
+        .changes
+        .iter()
+        .filter(counts)
+        .filter_map(|it| Some((it, it.health().err()?)))
+        .collect();
+    let Some((change, cause)) = unhealthy.iter().min_by_key(|(_, cause)| Reverse(cause.reason()))
+    else {
         return Ok(());
     };
     let cause = with_stuck_cause(change, cause.clone(), cluster).await;
     let cause = match unhealthy.len() {
         1 => cause.context(change.at()),
-        count => cause.context(format!("{count} resources are not healthy, such as {}", change.at())),
+        count => {
+            cause.context(format!("{count} resources are not healthy, such as {}", change.at()))
+        }
     };
     Err(match waiting(rest) {
         Some(waiting) => cause.map_message(|message| format!("{message}. Meanwhile {waiting}")),
@@ -23,12 +32,19 @@ pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> H
     })
 }
 
-async fn with_stuck_cause(change: &Change, cause: Unhealthy, cluster: Option<&ReadOnlyCluster>) -> Unhealthy {
+async fn with_stuck_cause(
+    change: &Change,
+    cause: Unhealthy,
+    cluster: Option<&ReadOnlyCluster>,
+) -> Unhealthy {
     match (change.live(), cluster.filter(|_| !change.is_hook())) {
-        (Some(live), Some(cluster)) => {
-            cluster.with_stuck_cause(live.whole.expose(), cause).await.scrubbed(&live.whole.scrubber())
+        (Some(live), Some(cluster)) => cluster
+            .with_stuck_cause(live.whole.expose(), cause)
+            .await
+            .scrubbed(&live.whole.scrubber()),
+        (None, Some(cluster)) if change.settled().is_some() => {
+            cluster.with_stuck_cause_at(change.at(), cause).await
         }
-        (None, Some(cluster)) if change.settled().is_some() => cluster.with_stuck_cause_at(change.at(), cause).await,
         _ => cause,
     }
 }
@@ -39,9 +55,11 @@ fn is_queued(change: &Change) -> bool {
 
 /// The next stage and the prunes that wait, in words.
 fn waiting(rest: &ChangeSet) -> Option<String> {
-    let queued = rest.changes.iter().filter(|it| is_queued(it) && it.stage().step != RolloutStep::SyncFail);
+    let queued =
+        rest.changes.iter().filter(|it| is_queued(it) && it.stage().step != RolloutStep::SyncFail);
     let (prunes, writes): (Vec<_>, Vec<_>) = queued.partition(|it| it.is_prune());
-    let stage = writes.iter().map(|it| it.stage()).min().map(|stage| format!("the stage {stage} waits"));
+    let stage =
+        writes.iter().map(|it| it.stage()).min().map(|stage| format!("the stage {stage} waits"));
     let prunes = prunes.first().map(|first| match prunes.len() {
         1 => format!("{} waits to be pruned", first.at()),
         count => format!("{count} resources wait to be pruned, such as {}", first.at()),

@@ -16,9 +16,7 @@ use chary_api::bundle::{self as api};
 use chary_api::common::DeletionPolicy;
 use chary_client::ExecPlugins;
 use chary_cluster::{KubeTarget, Owner, ReadOnlyCluster};
-use chary_plan::{
-    Change, Desired, Failure, Ref, Strategy, Target, TargetSet, kubernetes,
-};
+use chary_plan::{Change, Desired, Failure, Ref, Strategy, Target, TargetSet, kubernetes};
 use kube::ResourceExt;
 
 pub use self::manifests::wanted;
@@ -161,9 +159,7 @@ impl Kind for Bundle {
         history.check_format()?;
         let Targets { hooks, prerequisites, .. } = targets(&self.bundle, content, cluster).await?;
         Ok(DesiredState {
-            planned_with: Some(Arc::new(
-                self.target(cluster, context).expecting(prerequisites),
-            )),
+            planned_with: Some(Arc::new(self.target(cluster, context).expecting(prerequisites))),
             rollout: Some(rollout::request(&self.bundle, goal, history, hooks)),
             ..DesiredState::default()
         })

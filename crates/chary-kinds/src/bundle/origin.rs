@@ -62,7 +62,11 @@ impl Origin {
 
     /// What `manifest` is for. A chart runs as under Helm, even if it has hooks for Argo CD too.
     pub fn usage(&self, manifest: &Value) -> Usage {
-        if self.chart().is_some() { Usage::by(Dialect::Helm, manifest) } else { Usage::of(manifest) }
+        if self.chart().is_some() {
+            Usage::by(Dialect::Helm, manifest)
+        } else {
+            Usage::of(manifest)
+        }
     }
 
     /// This origin, or `HelmTemplate` if `manifests` bear the labels of a chart. A tool between Helm and Chary, such

@@ -21,8 +21,10 @@ impl Readiness {
 impl HealthRules for Readiness {
     async fn judge(&self, object: &Doc) -> Option<Health> {
         let at = kubernetes::identity(object.expose());
-        let index = self.0.iter().position(|(rule, _)| rule.group == at.group() && rule.kind == at.kind)?;
-        let (rule, compiled) = self.0.get(index).filter(|_| !kubernetes::is_terminating(object.expose()))?;
+        let index =
+            self.0.iter().position(|(rule, _)| rule.group == at.group() && rule.kind == at.kind)?;
+        let (rule, compiled) =
+            self.0.get(index).filter(|_| !kubernetes::is_terminating(object.expose()))?;
         let health = compiled.clone().check(&rule.cel, object).await;
         Some(health.map_err(|it| it.context(format!("spec.readiness[{index}].cel"))))
     }

@@ -1,7 +1,12 @@
 //! What a Bundle's spec, annotations and status say about its rollouts.
 
-use chary_api::bundle::{ADOPTED_ANNOTATION, Bundle, BundleStatus, NO_DELETE_HOOKS_ANNOTATION, OnFailure, RETRY_ANNOTATION};
-use chary_plan::{FailedRevision, History, Hook, Occasion, RolloutGoal, RolloutRequest, RolloutStatus, kubernetes};
+use chary_api::bundle::{
+    ADOPTED_ANNOTATION, Bundle, BundleStatus, NO_DELETE_HOOKS_ANNOTATION, OnFailure,
+    RETRY_ANNOTATION,
+};
+use chary_plan::{
+    FailedRevision, History, Hook, Occasion, RolloutGoal, RolloutRequest, RolloutStatus, kubernetes,
+};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -13,7 +18,9 @@ pub fn history(bundle: &Bundle, origin: &Origin) -> History {
     let status = bundle.status.as_ref();
     let last = last(bundle).cloned();
     // Release 0.1.0 stored no rollout, so its status tells otherwise that it was done. It counted hooks as resources.
-    let is_all_ready = |it: &&BundleStatus| it.resources.as_ref().is_none_or(|counts| counts.ready == counts.total);
+    let is_all_ready = |it: &&BundleStatus| {
+        it.resources.as_ref().is_none_or(|counts| counts.ready == counts.total)
+    };
     let was_done = status.filter(is_all_ready).is_some_and(|status| match bundle.spec.revision {
         Some(revision) => status.applied_revision == Some(revision),
         None => {
@@ -42,7 +49,8 @@ pub(super) fn goal(bundle: &Bundle) -> RolloutGoal {
 
 /// The goal of an unattended rollback from `asked`, if one has begun or is due.
 fn rollback(bundle: &Bundle, asked: &RolloutGoal) -> Option<RolloutGoal> {
-    let last = last(bundle).filter(|last| asked.retry.is_none() || asked.retry == last.goal.retry)?;
+    let last =
+        last(bundle).filter(|last| asked.retry.is_none() || asked.retry == last.goal.retry)?;
     let revision = asked.revision?;
     let message = last.failure_of(revision)?.into();
     if last.goal.instead_of.is_some() {
@@ -56,13 +64,19 @@ fn rollback(bundle: &Bundle, asked: &RolloutGoal) -> Option<RolloutGoal> {
     })
 }
 
-pub(super) fn request(bundle: &Bundle, mut goal: RolloutGoal, history: History, hooks: Vec<Hook>) -> RolloutRequest {
+pub(super) fn request(
+    bundle: &Bundle,
+    mut goal: RolloutGoal,
+    history: History,
+    hooks: Vec<Hook>,
+) -> RolloutRequest {
     // A digest must not give a secret away, so the revision stands for the secrets of these hooks.
     let shown = |hook: &Hook| {
         let doc = kubernetes::content(hook.desired.doc.expose());
         json!([doc.masked(), goal.revision.filter(|_| !doc.sensitive().is_empty())])
     };
-    let of_deletion: Vec<_> = hooks.iter().filter(|hook| hook.rules.runs_on(Occasion::Deletion)).map(shown).collect();
+    let of_deletion: Vec<_> =
+        hooks.iter().filter(|hook| hook.rules.runs_on(Occasion::Deletion)).map(shown).collect();
     goal.delete_hooks = (!of_deletion.is_empty()).then(|| digest(&json!(of_deletion)));
     let progress_deadline = bundle.spec.rollout.unwrap_or_default().progress_deadline.0;
     RolloutRequest { goal, history, hooks, progress_deadline }
@@ -85,6 +99,9 @@ fn last(bundle: &Bundle) -> Option<&RolloutStatus> {
 pub(super) fn with_delete_hooks(bundle: &Bundle) -> Option<&RolloutGoal> {
     let is_waived =
         bundle.annotations().get(NO_DELETE_HOOKS_ANNOTATION).is_some_and(|it| it == "true");
-    let is_due = |it: &&RolloutStatus| it.has_begun() && (it.occasion != Occasion::Deletion || !it.is_applied());
-    Some(&last(bundle).filter(is_due)?.goal).filter(|goal| goal.delete_hooks.is_some() && !is_waived)
+    let is_due = |it: &&RolloutStatus| {
+        it.has_begun() && (it.occasion != Occasion::Deletion || !it.is_applied())
+    };
+    Some(&last(bundle).filter(is_due)?.goal)
+        .filter(|goal| goal.delete_hooks.is_some() && !is_waived)
 }

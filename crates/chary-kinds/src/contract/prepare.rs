@@ -79,7 +79,8 @@ impl Wanted {
         if let Some(mut schedule) =
             rollout.and_then(|it| it.schedule(desired, &observed, inventory, policy))
         {
-            let observations = observe_hooks(self.planning_target(), &mut schedule, inventory).await;
+            let observations =
+                observe_hooks(self.planning_target(), &mut schedule, inventory).await;
             hooks = Some((schedule, observations));
         }
         let draft = plan_rollout(desired, &observed, inventory, policy, hooks);

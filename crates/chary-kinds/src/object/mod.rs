@@ -75,8 +75,9 @@ impl Object {
     ) -> Health {
         let health = match &self.spec.readiness {
             Some(readiness) => {
-                let health = context.keep(cel::Compiled::default).check(&readiness.cel, &live.whole).await;
-health.map_err(|it| it.context("spec.readiness.cel"))
+                let health =
+                    context.keep(cel::Compiled::default).check(&readiness.cel, &live.whole).await;
+                health.map_err(|it| it.context("spec.readiness.cel"))
             }
             None => live.health(),
         };

@@ -147,7 +147,10 @@ async fn apply(
         }
     }
     if let Some(request) = &wanted.desired.rollout {
-        recheck = recheck.into_iter().chain(executor.judge_rollout(&mut rest, request.progress_deadline)).min();
+        recheck = recheck
+            .into_iter()
+            .chain(executor.judge_rollout(&mut rest, request.progress_deadline))
+            .min();
     }
     let held =
         claims::held(context, &*wanted.target, &wanted.desired, &rest, &executor.status().claims);

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{identity, is_terminating, health};
+use super::{health, identity, is_terminating};
 use crate::{Desired, Failure, Health, InventoryState, Memo, Record, Ref, manifest_digest};
 
 /// The memo key of the digest of the manifest that the Job ran with.
@@ -114,7 +114,9 @@ pub(crate) fn of_lost_status(desired: &Desired, place: Option<String>) -> Record
 
 /// The server notes a creation in whole seconds.
 pub fn is_created_since(object: &Value, since: Timestamp) -> bool {
-    let created = object["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
+    let created = object["metadata"]["creationTimestamp"]
+        .as_str()
+        .and_then(|it| it.parse::<Timestamp>().ok());
     created.is_some_and(|created| created.as_second() >= since.as_second())
 }
 

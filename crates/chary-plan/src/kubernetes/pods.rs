@@ -54,14 +54,19 @@ pub fn obstacle(pod: &Value) -> Option<String> {
 /// such a Pod, even when the new template is the one that would mend it.
 pub fn left_behind(workload: &Value, pod: &Value) -> Option<String> {
     let (metadata, wanted) = (&pod["metadata"], workload["status"]["updateRevision"].as_str()?);
-    let is_outdated = metadata["labels"]["controller-revision-hash"].as_str().is_some_and(|it| it != wanted);
+    let is_outdated =
+        metadata["labels"]["controller-revision-hash"].as_str().is_some_and(|it| it != wanted);
     let obstacle = obstacle(pod).filter(|_| is_outdated).or_else(|| {
         let is_unready = |it: &Value| it["type"] == "Ready" && it["status"] == "False";
-        (is_outdated && !kubernetes::is_terminating(pod) && items(&pod["status"]["conditions"]).any(is_unready))
-            .then(|| "it is not ready".into())
+        (is_outdated
+            && !kubernetes::is_terminating(pod)
+            && items(&pod["status"]["conditions"]).any(is_unready))
+        .then(|| "it is not ready".into())
     })?;
     let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
-    Some(format!("{obstacle}. It is of an earlier template, and is replaced only after `kubectl delete pod -n {namespace} {name}`"))
+    Some(format!(
+        "{obstacle}. It is of an earlier template, and is replaced only after `kubectl delete pod -n {namespace} {name}`"
+    ))
 }
 
 /// The first container of `pod` that has exited with an error, now or before a restart.

@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use super::{BY_RULE, Change, ChangeSet, Goal, Hold, Role, RolloutStep, Stage, State};
-use crate::kubernetes::{is_container, job};
+use crate::kubernetes::{autoscaler, is_container, job};
 use crate::{Action, Live, Unhealthy};
 
 /// Makes every change wait for approval if one does, and returns why. For an observer it counts what `Manage` would
 /// wait for.
 pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) -> Option<String> {
-    let waiting = changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
+    let waiting =
+        changes.iter().filter(|it| it.awaits_approval() || (is_observer && it.is_pending()));
     let causes = waiting.filter_map(|it| Some((it.at(), it.approval()?)));
     let (at, cause) = causes.min_by_key(|(_, cause)| *cause == BY_RULE)?;
     let summary = if cause == BY_RULE { cause.into() } else { format!("{at}: {cause}") };
     let why = format!("it is applied together with {at}, and there {cause}");
     // These finish what an earlier approval has let through.
-    let follows_up = |it: &Change| {
-        it.role == Role::FollowUp || (it.is_hook() && it.plan.action != Action::Run)
-    };
+    let follows_up =
+        |it: &Change| it.role == Role::FollowUp || (it.is_hook() && it.plan.action != Action::Run);
     for change in changes.iter_mut().filter(|it| !it.is_terminating() && !follows_up(it)) {
         if change.is_due() && !change.is_pending() {
             // A write that only changes field ownership can wait until the approval too.
@@ -38,12 +38,17 @@ pub(super) fn hold_together(changes: &mut [Change], is_observer: bool) -> Option
 pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) {
     let goal = policy.goal;
     let gate = first_waiting_stage(changes);
-    let replacement = changes.iter().find(|it| it.is_half_replaced()).and_then(|it| Some((it.stage, it.problem()?)));
+    let replacement = changes
+        .iter()
+        .find(|it| it.is_half_replaced())
+        .and_then(|it| Some((it.stage, it.problem()?)));
     let targets = changes.iter().filter(|it| !it.is_prune() && !it.is_hook());
     let unhealthy = Unhealthy::gravest(targets.filter_map(unready));
     // A release deletes nothing. But the record that it drops may be what keeps a Namespace or CRD from being deleted.
-    let releases_wait = changes.iter().any(|it| it.plan.action == Action::Delete && is_container(it.at()));
-    let of_earlier_rollout = rollout.as_ref().and_then(|it| it.earlier_hook.as_ref()).map(still_runs);
+    let releases_wait =
+        changes.iter().any(|it| it.plan.action == Action::Delete && is_container(it.at()));
+    let of_earlier_rollout =
+        rollout.as_ref().and_then(|it| it.earlier_hook.as_ref()).map(still_runs);
     let unapplied = changes
         .iter()
         .find(|it| !it.is_prune() && !it.is_hook() && !it.is_in_sync() && !it.is_due())
@@ -81,12 +86,28 @@ pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) 
             Action::Run => {
                 let of_waves =
                     unapplied.clone().or(undeleted.clone()).filter(|_| step > RolloutStep::Waves);
-                after_hook.or(by_gate).or(of_waves).or(of_earlier_rollout.clone()).or_else(|| running_predecessor(change))
+                after_hook
+                    .or(by_gate)
+                    .or(of_waves)
+                    .or(of_earlier_rollout.clone())
+                    .or_else(|| running_predecessor(change))
             }
             Action::Delete | Action::Release => by_gate.or_else(|| {
-                let awaits_health = !change.is_terminating() && (change.plan.action == Action::Delete || releases_wait);
-                let unhealthy = unhealthy.clone().filter(|_| awaits_health);
-                Some(unfinished_hook.clone().or(unapplied.clone()).or(unhealthy)?.context("pruning waits"))
+                let awaits_health = !change.is_terminating()
+                    && (change.plan.action == Action::Delete || releases_wait);
+                // An autoscaler that stayed would work against the `replicas` that the revision sets again.
+                let scales =
+                    |it: &Live| autoscaler::scale_target(change.at(), it.whole.expose()).is_some();
+                let unhealthy = unhealthy
+                    .clone()
+                    .filter(|_| awaits_health && !change.live().is_some_and(scales));
+                Some(
+                    unfinished_hook
+                        .clone()
+                        .or(unapplied.clone())
+                        .or(unhealthy)?
+                        .context("pruning waits"),
+                )
             }),
             _ => by_gate,
         };
@@ -139,9 +160,12 @@ fn running_predecessor(hook: &Change) -> Option<Unhealthy> {
 
 pub(super) fn is_running(job_or_pod: &Live) -> bool {
     let status = &job_or_pod.whole.expose()["status"];
-    !job_or_pod.is_terminating() && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running")
+    !job_or_pod.is_terminating()
+        && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running")
 }
 
 fn still_runs(hook: impl Display) -> Unhealthy {
-    Unhealthy::progressing(format!("an earlier run of the hook {hook} has not ended; to cut it short, delete it"))
+    Unhealthy::progressing(format!(
+        "an earlier run of the hook {hook} has not ended; to cut it short, delete it"
+    ))
 }

@@ -116,9 +116,12 @@ impl ChangeSet {
     pub fn queue_behind(&mut self, stage: &[usize]) -> bool {
         let mut changes = stage.iter().filter_map(|index| self.changes.get(*index));
         let unfinished = changes.find(|it| {
-            it.is_half_replaced() || ((it.is_prune() || it.is_hook()) && matches!(it.hold(), Some(Hold::Unsettled(_))))
+            it.is_half_replaced()
+                || ((it.is_prune() || it.is_hook())
+                    && matches!(it.hold(), Some(Hold::Unsettled(_))))
         });
-        let Some((is_prune, cause)) = unfinished.and_then(|it| Some((it.is_prune(), it.problem()?)))
+        let Some((is_prune, cause)) =
+            unfinished.and_then(|it| Some((it.is_prune(), it.problem()?)))
         else {
             return false;
         };

@@ -76,7 +76,8 @@ impl Draft {
         }
         set.name_rivals();
         if set.policy.strategy == Strategy::Application {
-            set.approval_cause = application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
+            set.approval_cause =
+                application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);
         }
         set
     }

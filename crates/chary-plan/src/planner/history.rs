@@ -37,7 +37,9 @@ impl History {
     pub fn awaits_install(&self) -> bool {
         match &self.last {
             Some(last) => {
-                last.occasion == Occasion::Install && last.phase < RolloutPhase::Applying && !last.installed
+                last.occasion == Occasion::Install
+                    && last.phase < RolloutPhase::Applying
+                    && !last.installed
             }
             None => !self.is_adopted && !self.is_rolled_out && self.newest_applied.is_none(),
         }
@@ -62,7 +64,9 @@ impl History {
         // Removing the annotation asks for nothing.
         goal.retry = goal.retry.or(last.and_then(|it| it.goal.retry.clone()));
         let occasion = match last.filter(|last| last.goal.has_content_of(&goal)) {
-            Some(last) if last.goal.retry == goal.retry => return RolloutStatus { goal, ..last.clone() },
+            Some(last) if last.goal.retry == goal.retry => {
+                return RolloutStatus { goal, ..last.clone() };
+            }
             Some(last) => last.occasion,
             None if self.awaits_install() && (last.is_some() || presence == Presence::Absent) => {
                 Occasion::Install
@@ -78,7 +82,9 @@ impl History {
     fn goes_back_to(&self, revision: i64) -> bool {
         match &self.last {
             // Another try of the revision that failed goes the same way as the first.
-            Some(last) if last.asked_revision() == Some(revision) => Some(revision) < last.goal.revision,
+            Some(last) if last.asked_revision() == Some(revision) => {
+                Some(revision) < last.goal.revision
+            }
             Some(last) => Some(revision) <= self.newest_applied.max(last.goal.revision),
             None => Some(revision) < self.newest_applied && !self.is_rolled_out,
         }
@@ -95,7 +101,8 @@ impl History {
 
     fn new_rollout(&self, occasion: Occasion, goal: RolloutGoal) -> RolloutStatus {
         let last = self.last.as_ref();
-        let running = last.and_then(|last| last.hooks.iter().find(|run| run.state == HookState::Running));
+        let running =
+            last.and_then(|last| last.hooks.iter().find(|run| run.state == HookState::Running));
         RolloutStatus {
             format_version: FORMAT_VERSION,
             number: last.map_or(1, |last| last.number.saturating_add(1)),
@@ -103,7 +110,9 @@ impl History {
             goal,
             phase: RolloutPhase::Planned,
             hooks: Vec::new(),
-            earlier_hook: running.map(|run| run.target.clone()).or(last.and_then(|it| it.earlier_hook.clone())),
+            earlier_hook: running
+                .map(|run| run.target.clone())
+                .or(last.and_then(|it| it.earlier_hook.clone())),
             installed: occasion == Occasion::Install && !self.awaits_install(),
             progress: None,
             progress_at: None,

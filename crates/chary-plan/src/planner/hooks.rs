@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::schedule::{EarlierRuns, HookObservation, Schedule, Scheduled};
 use super::{
-    Approval, BY_RULE, Change, ChangeSet, Found, Hold, HookState, Operation, Planner, Role, RolloutPhase,
-    RolloutStatus, RolloutStep, Settled, State, Write, unplanned,
+    Approval, BY_RULE, Change, ChangeSet, Found, Hold, HookState, Operation, Planner, Role,
+    RolloutPhase, RolloutStatus, RolloutStep, Settled, State, Write, unplanned,
 };
 use crate::kubernetes::hook::{DeleteWhen, Dialect, is_hook};
 use crate::kubernetes::{self, Keep, job, managers};
@@ -74,9 +74,9 @@ impl Planner<'_> {
                 HookObservation::NotBegun { live, prediction } => {
                     Some(self.run(hook, schedule, live, prediction))
                 }
-                HookObservation::Begun { live, .. } => {
-                    live.filter(|live| schedule.is_spent(hook) && !hook.must_stay(live)).map(|live| self.clean_up(hook, live))
-                }
+                HookObservation::Begun { live, .. } => live
+                    .filter(|live| schedule.is_spent(hook) && !hook.must_stay(live))
+                    .map(|live| self.clean_up(hook, live)),
             });
         }
         changes
@@ -153,13 +153,21 @@ impl Planner<'_> {
     /// changes nothing else would otherwise get it past `approval: Required`.
     pub(super) fn announce(&self, hook: &Scheduled) -> Change {
         let desired = hook.desired.clone();
-        let prediction = Prediction { basis: Basis::Estimated, ..Prediction::of(desired.doc.clone()) };
+        let prediction =
+            Prediction { basis: Basis::Estimated, ..Prediction::of(desired.doc.clone()) };
         let step = Step { desired, live: None, record: None, prediction };
         let mut plan = hook.plan(&step);
         plan.warnings.push("it runs only when the Bundle is deleted".into());
-        let write = Write { operation: Operation::Run(step.into()), approval: Some(BY_RULE.into()) };
+        let write =
+            Write { operation: Operation::Run(step.into()), approval: Some(BY_RULE.into()) };
         let state = self.policy.state_of(&plan, write);
-        Change { plan, stage: hook.desired.stage, role: Role::DeleteHook, found: Found::Nothing, state }
+        Change {
+            plan,
+            stage: hook.desired.stage,
+            role: Role::DeleteHook,
+            found: Found::Nothing,
+            state,
+        }
     }
 
     fn clean_up(&self, hook: &Scheduled, live: Live) -> Change {
@@ -245,12 +253,16 @@ impl Scheduled {
     /// Whether `live` is deleted before this hook is created. A Job or Pod could not run otherwise. Any other is
     /// updated in place if it is marked to stay, or has paths that the Bundle ignores.
     fn replaces(&self, live: &Live) -> bool {
-        let is_deleted = [DeleteWhen::BeforeCreation, DeleteWhen::Succeeded].into_iter().any(|when| self.is_deleted(when));
-        job::runs_to_an_end(&self.desired.at) || (is_deleted && !self.must_stay(live) && self.desired.ignore.is_empty())
+        let is_deleted = [DeleteWhen::BeforeCreation, DeleteWhen::Succeeded]
+            .into_iter()
+            .any(|when| self.is_deleted(when));
+        job::runs_to_an_end(&self.desired.at)
+            || (is_deleted && !self.must_stay(live) && self.desired.ignore.is_empty())
     }
 
     fn must_stay(&self, live: &Live) -> bool {
-        !job::runs_to_an_end(&self.desired.at) && matches!(Keep::by_marks(live.whole.expose()), Some(Keep::Always(_)))
+        !job::runs_to_an_end(&self.desired.at)
+            && matches!(Keep::by_marks(live.whole.expose()), Some(Keep::Always(_)))
     }
 
     /// What a person is shown. A Job is shown whole, and any other hook as a change of the object that is there.
@@ -346,10 +358,7 @@ impl ChangeSet {
         }
         run.state = if job::runs_to_an_end(at) { HookState::Running } else { HookState::Succeeded };
         // If the resource is an ordinary target too, the object that the hook has made is that target from now on.
-        if self
-            .changes
-            .iter()
-            .any(|it| !it.is_hook() && !it.is_prune() && it.at().same_target(at))
+        if self.changes.iter().any(|it| !it.is_hook() && !it.is_prune() && it.at().same_target(at))
         {
             let state = match self.inventory.get(at).map(|record| record.state) {
                 Some(InventoryState::Adopted) => InventoryState::Adopted,

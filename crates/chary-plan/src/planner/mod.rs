@@ -32,7 +32,8 @@ pub use self::policy::{
     TargetSet,
 };
 pub use self::progress::{
-    FailedRevision, HookRun, HookState, Occasion, RolloutGoal, RolloutPhase, RolloutResult, RolloutStatus,
+    FailedRevision, HookRun, HookState, Occasion, RolloutGoal, RolloutPhase, RolloutResult,
+    RolloutStatus,
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
 pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};

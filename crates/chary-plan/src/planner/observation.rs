@@ -50,7 +50,11 @@ impl Settled {
 
     pub fn of(live: &Live) -> Self {
         let previous_owner = PreviousOwner::of(live.whole.expose()).into_iter().next();
-        Self { health: live.health(), progress: health::progress(live.whole.expose()), previous_owner }
+        Self {
+            health: live.health(),
+            progress: health::progress(live.whole.expose()),
+            previous_owner,
+        }
     }
 }
 

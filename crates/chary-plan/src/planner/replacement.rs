@@ -12,7 +12,10 @@ const REPLACING: &str = "replacing";
 pub(super) fn is_under_way(step: &Step) -> bool {
     step.record.as_ref().is_some_and(|record| {
         record.memo.get(REPLACING).is_some_and(|it| *it == manifest_digest(&step.desired))
-            && step.live.as_ref().is_none_or(|live| live.is_terminating() && record.has_id(&live.id))
+            && step
+                .live
+                .as_ref()
+                .is_none_or(|live| live.is_terminating() && record.has_id(&live.id))
     })
 }
 
@@ -29,13 +32,17 @@ impl Change {
     }
 
     pub(super) fn await_finalizers(&mut self) {
-        let Some(why) = self.live().map(|old| awaited_finalizers(old.whole.expose())) else { return };
+        let Some(why) = self.live().map(|old| awaited_finalizers(old.whole.expose())) else {
+            return;
+        };
         let message = format!("{} is being deleted, to be created again, and {why}", self.at());
         self.hold_back(Hold::Queued(Unhealthy::progressing(message)));
     }
 
     /// Whether this is a replacement that waits for the old object to go.
     pub fn is_half_replaced(&self) -> bool {
-        self.role == Role::FollowUp && self.plan.action == Action::Replace && matches!(self.hold(), Some(Hold::Queued(_)))
+        self.role == Role::FollowUp
+            && self.plan.action == Action::Replace
+            && matches!(self.hold(), Some(Hold::Queued(_)))
     }
 }

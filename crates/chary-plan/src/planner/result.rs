@@ -15,11 +15,13 @@ impl ChangeSet {
     /// judge it again even if nothing changes.
     pub fn judge_rollout(&mut self, now: Timestamp, deadline: Duration) -> Option<Duration> {
         let (is_known, is_stopped) = (self.is_known(), self.is_stopped());
-        let rollout = self.rollout.as_mut().filter(|it| it.result != Some(RolloutResult::Succeeded))?;
+        let rollout =
+            self.rollout.as_mut().filter(|it| it.result != Some(RolloutResult::Succeeded))?;
         let (changes, had_failed) = (&self.changes, rollout.result.is_some());
         let holds = || changes.iter().filter_map(Change::hold);
         let awaits_person = self.policy.mode == Mode::Observe
-            || holds().any(|it| matches!(it, Hold::Approval | Hold::Mode(_) | Hold::WouldBeRefused(_)));
+            || holds()
+                .any(|it| matches!(it, Hold::Approval | Hold::Mode(_) | Hold::WouldBeRefused(_)));
 
         // A rollout whose first write waits for health has begun too, or no deadline would ever end it.
         if !awaits_person && !is_stopped && holds().any(|it| matches!(it, Hold::Queued(_))) {
@@ -31,7 +33,9 @@ impl ChangeSet {
         // After a hook's failure, its delete policy and the hooks for a failure still have their turn.
         let deals_with_failure = |it: &Change| {
             let has_failed = it.health().is_err_and(|cause| cause.needs_a_person());
-            it.is_hook() && !has_failed && (it.stage.step == RolloutStep::SyncFail || it.hold().is_none())
+            it.is_hook()
+                && !has_failed
+                && (it.stage.step == RolloutStep::SyncFail || it.hold().is_none())
         };
         let mut time_left = None;
         if rollout.is_applied() && changes.iter().all(|it| it.is_prune() || it.health().is_ok()) {
@@ -78,7 +82,12 @@ impl RolloutStatus {
 
     /// Only a new high counts as progress, since a Pod in a crash loop becomes ready again and again. Returns the time
     /// that is left.
-    fn note_progress(&mut self, steps: i64, now: Timestamp, deadline: Duration) -> Option<Duration> {
+    fn note_progress(
+        &mut self,
+        steps: i64,
+        now: Timestamp,
+        deadline: Duration,
+    ) -> Option<Duration> {
         if Some(steps) > self.progress {
             (self.progress, self.progress_at, self.result) = (Some(steps), None, None);
         }
@@ -102,7 +111,9 @@ impl RolloutStatus {
             (Some(FailedRevision { revision, message }), Some(good), health) => {
                 let state = match health {
                     Ok(()) => format!("was rolled back to revision {good}"),
-                    Err(cause) if self.is_failing() => format!("so has its rollback to revision {good}: {cause}"),
+                    Err(cause) if self.is_failing() => {
+                        format!("so has its rollback to revision {good}: {cause}")
+                    }
                     Err(cause) => format!("its rollback to revision {good} waits: {cause}"),
                 };
                 format!(
@@ -112,10 +123,16 @@ impl RolloutStatus {
                 )
             }
             (.., Err(cause)) if self.is_failing() => {
-                let how = if self.has_failed_hook() { "" } else { ", with no progress in spec.rollout.progressDeadline" };
+                let how = if self.has_failed_hook() {
+                    ""
+                } else {
+                    ", with no progress in spec.rollout.progressDeadline"
+                };
                 format!("{} has failed{how}: {cause}", name.as_deref().unwrap_or("The rollout"))
             }
-            (.., health) => return health.map_err(|cause| name.into_iter().fold(cause, Unhealthy::context)),
+            (.., health) => {
+                return health.map_err(|cause| name.into_iter().fold(cause, Unhealthy::context));
+            }
         };
         Err(Failure::new(Reason::RolloutFailed, message).into())
     }

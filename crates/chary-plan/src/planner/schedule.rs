@@ -10,13 +10,14 @@ use super::history::Presence;
 use super::progress::job_or_pod;
 use super::stage::kind_rank;
 use super::{
-    Approval, Goal, History, HookState, Mode, Observation, Observed, Occasion, Phase, Policy, RolloutGoal,
-    RolloutPhase, RolloutStatus, RolloutStep, Stage,
+    Approval, Goal, History, HookState, Mode, Observation, Observed, Occasion, Phase, Policy,
+    RolloutGoal, RolloutPhase, RolloutStatus, RolloutStep, Stage,
 };
 use crate::kubernetes::hook::{DeleteWhen, Dialect, HookRules};
 use crate::kubernetes::{self, Keep, job};
 use crate::{
-    Desired, Failure, Health, Inventory, InventoryState, Live, Mark, Method, Prediction, Record, Ref,
+    Desired, Failure, Health, Inventory, InventoryState, Live, Mark, Method, Prediction, Record,
+    Ref,
 };
 
 /// A manifest that is run as a step of a rollout, and not kept in sync.
@@ -116,12 +117,20 @@ impl RolloutRequest {
         };
         let hooks = if status.is_applied() { Vec::new() } else { self.hooks_on(status.occasion) };
         let approved = self.history.last.as_ref().and_then(|last| last.goal.delete_hooks.as_ref());
-        let asks = policy.approval == Approval::Required && policy.mode != Mode::Observe && !status.has_begun();
+        let asks = policy.approval == Approval::Required
+            && policy.mode != Mode::Observe
+            && !status.has_begun();
         let new_delete_hooks = match asks && status.goal.delete_hooks.as_ref() != approved {
             true => self.hooks_on(Occasion::Deletion),
             false => Vec::new(),
         };
-        Some(Schedule { status, hooks, new_delete_hooks, is_adopted: self.history.is_adopted, earlier_runs })
+        Some(Schedule {
+            status,
+            hooks,
+            new_delete_hooks,
+            is_adopted: self.history.is_adopted,
+            earlier_runs,
+        })
     }
 
     fn rollout(
@@ -138,7 +147,9 @@ impl RolloutRequest {
             _ if history.last.is_some() => EarlierRuns::None,
             _ if restored.is_some() => EarlierRuns::Unknown,
             _ if is_written => EarlierRuns::InInventory,
-            _ if observed.bears_our_mark(desired) || (policy.has_lost_status && desired.is_empty()) => {
+            _ if observed.bears_our_mark(desired)
+                || (policy.has_lost_status && desired.is_empty()) =>
+            {
                 EarlierRuns::Unknown
             }
             _ => EarlierRuns::None,
@@ -146,12 +157,17 @@ impl RolloutRequest {
         // Only a Bundle that has written nothing can tell from the cluster that its revision has been rolled out.
         let has_no_past = match &restored {
             Some(restored) => restored.goal.has_content_of(&self.goal),
-            None => inventory.iter().next().is_none() && (history.last.is_none() || policy.mode == Mode::Observe),
+            None => {
+                inventory.iter().next().is_none()
+                    && (history.last.is_none() || policy.mode == Mode::Observe)
+            }
         };
         let presence = match presence(desired, observed) {
             Presence::Complete if !has_no_past => Presence::Differing,
             // Release 0.1.0 was in the middle of an install if it has written something and applied no revision.
-            Presence::Differing if earlier_runs == EarlierRuns::InInventory && self.goal.revision.is_some() => {
+            Presence::Differing
+                if earlier_runs == EarlierRuns::InInventory && self.goal.revision.is_some() =>
+            {
                 Presence::Absent
             }
             presence => presence,
@@ -167,7 +183,8 @@ impl RolloutRequest {
         let mut hooks = Vec::new();
         for Hook { desired, rules } in &self.hooks {
             // A Job cannot be run again in place. Any other hook is dry-run in place, which takes fewer rights.
-            let allowed = if job::runs_to_an_end(&desired.at) { Method::Replace } else { Method::InPlace };
+            let allowed =
+                if job::runs_to_an_end(&desired.at) { Method::Replace } else { Method::InPlace };
             for (event, stage) in rules.stages(desired.doc.expose(), occasion) {
                 let desired = Desired { stage, allowed, ..desired.clone() };
                 hooks.push(Scheduled { desired, rules: rules.clone(), event });
@@ -275,7 +292,9 @@ impl Schedule {
         let begun = match self.status.run_of(hook.step(), &hook.desired.at) {
             // The write was made, and the operator stopped before it could note that.
             Some(run) if run.state == HookState::Starting => {
-                if let Some(since) = run.started_at.filter(|_| live.is_none() && job::removes_itself(&hook.desired)) {
+                if let Some(since) =
+                    run.started_at.filter(|_| live.is_none() && job::removes_itself(&hook.desired))
+                {
                     return Inquiry::GoneSince(since);
                 }
                 ours.filter(|live| Some(&live.id) != run.id.as_ref()).map(|live| live.id.clone())
@@ -316,10 +335,16 @@ impl Schedule {
 /// Secret's `stringData`, so those are not compared.
 fn contains(live: &Value, manifest: &Value) -> bool {
     match manifest {
-        Value::Object(fields) => {
-            fields.iter().all(|(name, it)| ["stringData", "resources"].contains(&&**name) || contains(&live[name], it))
+        Value::Object(fields) => fields.iter().all(|(name, it)| {
+            ["stringData", "resources"].contains(&&**name) || contains(&live[name], it)
+        }),
+        Value::Array(items) => {
+            items.iter().enumerate().all(|(index, it)| contains(&live[index], it))
         }
-        Value::Array(items) => items.iter().enumerate().all(|(index, it)| contains(&live[index], it)),
-        _ => manifest.is_null() || live == manifest || (live.is_null() && (*manifest == "" || *manifest == false || *manifest == 0)),
+        _ => {
+            manifest.is_null()
+                || live == manifest
+                || (live.is_null() && (*manifest == "" || *manifest == false || *manifest == 0))
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use chary_apply::CONCURRENCY;
 use chary_client::Cluster;
 use chary_cluster::ReadOnlyCluster;
-use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::kubernetes;
+use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{Action, Change, Failure, Health, Reason, Ref, Unhealthy};
 use futures::{Stream, StreamExt, stream};
 use serde_json::Value;
@@ -106,7 +106,9 @@ impl<'a> Waiter<'a> {
         let now = now.filter(|now| written.is_none_or(|it| now["metadata"]["uid"] == it.id));
         match (change.plan().action, now, written) {
             (Action::Delete, None, _) => Ok(()),
-            (Action::Delete, Some(now), _) => Err(Unhealthy::progressing(kubernetes::awaited_finalizers(now))),
+            (Action::Delete, Some(now), _) => {
+                Err(Unhealthy::progressing(kubernetes::awaited_finalizers(now)))
+            }
             (_, Some(now), _) => {
                 let health = self.cluster.health(now).await;
                 health.map_err(|it| it.scrubbed(&kubernetes::whole(now.clone()).scrubber()))
@@ -114,7 +116,9 @@ impl<'a> Waiter<'a> {
             (_, None, Some(job)) if job::is_job(change.at()) => {
                 let is_it = |it: &Value| it["metadata"]["uid"] == job.id;
                 let versions = self.cluster.last_versions(change.at(), &is_it).await?;
-                Ending::of_deleted(&versions).health().map_err(|it| it.scrubbed(&job.whole.scrubber()))
+                Ending::of_deleted(&versions)
+                    .health()
+                    .map_err(|it| it.scrubbed(&job.whole.scrubber()))
             }
             (_, None, _) => Err(Failure::new(Reason::Conflict, "somebody has deleted it").into()),
         }
@@ -136,7 +140,8 @@ impl<'a> Waiter<'a> {
 fn is_settled(change: &Change) -> bool {
     match change.live() {
         Some(live) => {
-            let has_no_status = live.whole.expose().get("status").is_none() && !kubernetes::is_custom(change.at());
+            let has_no_status =
+                live.whole.expose().get("status").is_none() && !kubernetes::is_custom(change.at());
             has_no_status && !change.is_prune() && live.health().is_ok()
         }
         None => change.is_prune(),

@@ -69,7 +69,8 @@ impl BundleClient<'_> {
             |candidates: &Candidates| self.placed_in(&chart.namespace, candidates.newest());
         let origin = Origin::Adoption { chart: Some(chart.clone()) };
         let (mut manifests, rendered, preview) = loop {
-            let mut rendered = self.prepared(newest(&candidates)?, &origin, &mut Notes::default())?;
+            let mut rendered =
+                self.prepared(newest(&candidates)?, &origin, &mut Notes::default())?;
             let others: Vec<_> =
                 rendered.extract_if(.., |it| origin.usage(it) != Usage::Resource).collect();
             let content = Content { manifests: rendered.clone(), origin: origin.clone() };

@@ -134,9 +134,9 @@ fn read(kind: &str, record: &Value) -> Result<Revision, Failure> {
             defaults: or_empty(&stored["chart"]["values"]),
         },
         stored_in: stored_in.into(),
-        reads_marks: items(&stored["chart"]["templates"])
-            .iter()
-            .any(|it| BASE64_STANDARD.decode(text(&it["data"])).is_ok_and(|it| marks::are_read_by(&it))),
+        reads_marks: items(&stored["chart"]["templates"]).iter().any(|it| {
+            BASE64_STANDARD.decode(text(&it["data"])).is_ok_and(|it| marks::are_read_by(&it))
+        }),
         is_client_side: stored["apply_method"] != "ssa",
     })
 }

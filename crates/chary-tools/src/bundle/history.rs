@@ -77,7 +77,8 @@ impl BundleClient<'_> {
 /// Those of `numbers` that go: first drafts, then revisions that were never healthy, and then the oldest.
 fn surplus(mut numbers: Vec<i64>, before: &Bundle, pushed: i64) -> Vec<i64> {
     let limit = usize::try_from(before.spec.history_limit).unwrap_or(usize::MAX);
-    let (count, status) = (numbers.len().saturating_sub(limit), before.status.clone().unwrap_or_default());
+    let (count, status) =
+        (numbers.len().saturating_sub(limit), before.status.clone().unwrap_or_default());
     // The revision that was last begun has the hooks for the Bundle's deletion.
     let begun = status.common.rollout.as_ref().and_then(|it| it.goal.revision);
     let kept = [before.spec.revision, status.applied_revision, status.last_healthy_revision, begun];
@@ -85,7 +86,12 @@ fn surplus(mut numbers: Vec<i64>, before: &Bundle, pushed: i64) -> Vec<i64> {
     numbers.retain(|number| *number < pushed && !kept.contains(&Some(*number)));
     numbers.sort_by_key(|number| {
         let last_applied = status.applied_revisions().rev().position(|it| it == *number);
-        (last_applied.is_some(), !status.never_healthy.contains(number), Reverse(last_applied), *number)
+        (
+            last_applied.is_some(),
+            !status.never_healthy.contains(number),
+            Reverse(last_applied),
+            *number,
+        )
     });
     numbers.truncate(count);
     numbers
@@ -103,7 +109,8 @@ mod tests {
             let bundle = json!({"metadata": {}, "spec": {"revision": 6, "historyLimit": limit}, "status": status});
             surplus((1..=8).collect(), &from_value(bundle).unwrap(), 7)
         };
-        let status = json!({"earlierRevisions": [2, 1, 3], "appliedRevision": 5, "neverHealthy": [3]});
+        let status =
+            json!({"earlierRevisions": [2, 1, 3], "appliedRevision": 5, "neverHealthy": [3]});
         assert_eq!(gone(1, status.clone()), [4, 3, 2, 1]);
         assert_eq!(gone(6, status.clone()), [4, 3]);
         assert_eq!(gone(10, status), [] as [i64; 0]);

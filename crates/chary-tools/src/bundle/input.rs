@@ -183,7 +183,8 @@ impl BundleClient<'_> {
 fn base_revision(bundle: &Bundle) -> Option<i64> {
     let wanted = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())?;
     let Some(status) = &bundle.status else { return Some(wanted) };
-    let has_failed = status.common.rollout.as_ref().is_some_and(|it| it.failure_of(wanted).is_some());
+    let has_failed =
+        status.common.rollout.as_ref().is_some_and(|it| it.failure_of(wanted).is_some());
     Some(status.last_healthy_revision.filter(|_| has_failed).unwrap_or(wanted))
 }
 

@@ -13,7 +13,9 @@ impl BundleClient<'_> {
         let bundle = self.existing().await?;
         self.check_not_deleted(&bundle)?;
         let last = bundle.status.as_ref().and_then(|it| it.common.rollout.as_ref());
-        if last.is_none_or(|last| !last.has_begun() || last.asked_revision() != bundle.spec.revision) {
+        if last
+            .is_none_or(|last| !last.has_begun() || last.asked_revision() != bundle.spec.revision)
+        {
             let message = format!(
                 "{} has not begun to roll out what it wants, so there is nothing to retry; `chary status` shows what it waits for",
                 self.at

@@ -26,9 +26,16 @@ impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Named => write!(f, "--to names it"),
-            Self::CallsOff(waiting) => write!(f, "it is what runs, and revision {waiting}, which only waited, is called off"),
-            Self::HealthyBefore(wanted) => write!(f, "it is the last one that was healthy before revision {wanted}"),
-            Self::LastApplied => write!(f, "no revision has been healthy, and it is the last one that was applied"),
+            Self::CallsOff(waiting) => write!(
+                f,
+                "it is what runs, and revision {waiting}, which only waited, is called off"
+            ),
+            Self::HealthyBefore(wanted) => {
+                write!(f, "it is the last one that was healthy before revision {wanted}")
+            }
+            Self::LastApplied => {
+                write!(f, "no revision has been healthy, and it is the last one that was applied")
+            }
             Self::Previous => write!(f, "no revision has been applied, and it is the one before"),
         }
     }
@@ -39,7 +46,10 @@ impl BundleClient<'_> {
     pub async fn rollback(&self, to: Option<i64>) -> Result<(i64, Choice), Failure> {
         let bundle = self.existing().await?;
         let Some(wanted) = bundle.spec.revision else {
-            return Err(Failure::invalid(format!("{} has its manifests inline; revert those", self.at)));
+            return Err(Failure::invalid(format!(
+                "{} has its manifests inline; revert those",
+                self.at
+            )));
         };
         let stored: Vec<_> = self.history().await?.heads.into_keys().collect();
         let chosen = match to {
@@ -48,12 +58,16 @@ impl BundleClient<'_> {
         };
         let Some((revision, choice)) = chosen else {
             let numbers: Vec<_> = stored.iter().map(i64::to_string).collect();
-            let which = to.map_or("earlier revision that was healthy, so give --to".into(), |it| format!("revision {it}"));
-            let message = format!("{} has no {which}; the stored ones are: {}", self.at, numbers.join(", "));
+            let which = to.map_or("earlier revision that was healthy, so give --to".into(), |it| {
+                format!("revision {it}")
+            });
+            let message =
+                format!("{} has no {which}; the stored ones are: {}", self.at, numbers.join(", "));
             return Err(Failure::new(Reason::NotFound, message));
         };
         self.read_revision(revision).await?;
-        self.point_at(revision, &Settings::default(), &json!({}), Some(wanted.max(revision))).await?;
+        self.point_at(revision, &Settings::default(), &json!({}), Some(wanted.max(revision)))
+            .await?;
         Ok((revision, choice))
     }
 }
@@ -64,7 +78,10 @@ fn choose(wanted: i64, status: &BundleStatus, stored: &[i64]) -> Option<(i64, Ch
     let running = rollout.map_or(status.applied_revision, |it| it.goal.revision);
     if let Some(running) = running.filter(is_choice) {
         let has_failed = rollout.is_some_and(|it| it.failure_of(wanted).is_some());
-        return Some((running, if has_failed { Choice::HealthyBefore(wanted) } else { Choice::CallsOff(wanted) }));
+        return Some((
+            running,
+            if has_failed { Choice::HealthyBefore(wanted) } else { Choice::CallsOff(wanted) },
+        ));
     }
     let mut applied = status.applied_revisions().rev().filter(is_choice);
     let healthy = applied.clone().find(|number| !status.never_healthy.contains(number));
@@ -72,7 +89,9 @@ fn choose(wanted: i64, status: &BundleStatus, stored: &[i64]) -> Option<(i64, Ch
         (Some(number), ..) => Some((number, Choice::HealthyBefore(wanted))),
         (None, Some(_), _) => None,
         (None, None, Some(_)) => Some((applied.next()?, Choice::LastApplied)),
-        (None, None, None) => Some((*stored.iter().rfind(|number| **number < wanted)?, Choice::Previous)),
+        (None, None, None) => {
+            Some((*stored.iter().rfind(|number| **number < wanted)?, Choice::Previous))
+        }
     }
 }
 
@@ -96,7 +115,11 @@ mod tests {
                 "earlierRevisions": earlier, "appliedRevision": applied, "neverHealthy": never_healthy,
                 "lastHealthyRevision": last_healthy,
             });
-            assert_eq!(choose(3, &from_value(status.clone()).unwrap(), &[1, 2, 3, 4]), expected, "{status}");
+            assert_eq!(
+                choose(3, &from_value(status.clone()).unwrap(), &[1, 2, 3, 4]),
+                expected,
+                "{status}"
+            );
         }
     }
 }

@@ -19,7 +19,10 @@ use crate::manifest::{MAX_BYTES, Manifest};
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 
 /// Sets the marks as Helm does. A hook gets none.
-pub fn set(manifests: &mut [Manifest], Chart { release, namespace, .. }: &Chart) -> Result<(), Failure> {
+pub fn set(
+    manifests: &mut [Manifest],
+    Chart { release, namespace, .. }: &Chart,
+) -> Result<(), Failure> {
     set_on_resources(manifests, "labels", "app.kubernetes.io/managed-by", "Helm")?;
     set_on_resources(manifests, "annotations", RELEASE_NAME, release)?;
     set_on_resources(manifests, "annotations", "meta.helm.sh/release-namespace", namespace)
@@ -31,8 +34,15 @@ pub fn set_as_chary(manifests: &mut [Manifest], chart: &Chart) -> Result<(), Fai
     set_on_resources(manifests, "annotations", CHART_RELEASE, &chart.release)
 }
 
-fn set_on_resources(manifests: &mut [Manifest], map: &str, key: &str, value: &str) -> Result<(), Failure> {
-    for manifest in manifests.iter_mut().filter(|it| it.value["metadata"]["annotations"][HELM_HOOK].is_null()) {
+fn set_on_resources(
+    manifests: &mut [Manifest],
+    map: &str,
+    key: &str,
+    value: &str,
+) -> Result<(), Failure> {
+    for manifest in
+        manifests.iter_mut().filter(|it| it.value["metadata"]["annotations"][HELM_HOOK].is_null())
+    {
         let set = Path::of(["metadata", map, key]).set(&mut manifest.value, value.into());
         set.map_err(|error| Failure::from(error).context(&manifest.origin))?;
     }
@@ -50,7 +60,8 @@ pub(super) fn are_read_in(path: &FilePath) -> bool {
     files.filter(|it| it.file_type().is_file()).any(|entry| {
         let Ok(file) = File::open(entry.path()) else { return false };
         // The files of a tar archive are in it as they are, so it need not be taken apart.
-        let is_archive = entry.depth() == 0 || entry.path().extension().is_some_and(|it| it == "tgz");
+        let is_archive =
+            entry.depth() == 0 || entry.path().extension().is_some_and(|it| it == "tgz");
         let reader: Box<dyn Read> = match is_archive {
             true => Box::new(GzDecoder::new(file)),
             false if entry.path().iter().any(|folder| folder == "templates") => Box::new(file),

@@ -118,7 +118,13 @@ impl ChartSource {
         chart.crds = output.crds.iter().filter_map(|it| Some(it.name()?.to_owned())).collect();
         (chart.release, chart.namespace) = (release.name, release.namespace);
         let Output { crds, templates } = output;
-        Ok(Rendered { crds, templates, chart, values: Values { given, defaults }, reads_marks: marks::are_read_in(&path) })
+        Ok(Rendered {
+            crds,
+            templates,
+            chart,
+            values: Values { given, defaults },
+            reads_marks: marks::are_read_in(&path),
+        })
     }
 }
 

@@ -13,7 +13,6 @@ use crate::manifest::Manifest;
 
 const MANAGER: &str = "helm";
 
-
 /// What upgrading `release` to `input` would do.
 pub async fn plan_release(
     cluster: &Cluster,

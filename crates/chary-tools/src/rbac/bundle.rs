@@ -65,7 +65,8 @@ pub async fn for_bundle(
             object
         }))
     };
-    let wanted: Vec<_> = manifests.iter().map(|(manifest, _)| as_object(manifest)).collect::<Result<_, _>>()?;
+    let wanted: Vec<_> =
+        manifests.iter().map(|(manifest, _)| as_object(manifest)).collect::<Result<_, _>>()?;
     let mut recorded = Vec::new();
     for record in inventory.iter() {
         recorded.push(as_object(&recorded_manifest(cluster, &record.at).await?)?);
@@ -82,7 +83,9 @@ pub async fn for_bundle(
         let mut needs = Needs { object, scopes: &scopes, options, rights: &mut rights, notes };
         let target = match needs.protected(at.clone()) {
             Ok(target) => target,
-            Err(failure) if coming.iter().any(|(it, _)| it == manifest) => return Err(failure.context(at)),
+            Err(failure) if coming.iter().any(|(it, _)| it == manifest) => {
+                return Err(failure.context(at));
+            }
             Err(failure) => {
                 needs.notes.add(at, format!("left out: {failure}"));
                 continue;
@@ -97,8 +100,7 @@ pub async fn for_bundle(
             namespaces.insert(at.clone());
         }
         // What the Bundle has adopted is deleted too, by approval, once a revision drops it.
-        let is_kept =
-            is_hook || matches!(Keep::of(manifest), Some(Keep::Always(_)));
+        let is_kept = is_hook || matches!(Keep::of(manifest), Some(Keep::Always(_)));
         if !is_kept
             && spec.common.deletion_policy != Some(DeletionPolicy::Retain)
             && options.purpose == Purpose::Manage
@@ -120,5 +122,7 @@ pub async fn for_bundle(
 /// The manifests that a Bundle writes, each with what it is for.
 fn with_usage(Content { manifests, origin }: Content) -> Vec<(Value, Usage)> {
     let all = manifests.into_iter().map(|manifest| (origin.usage(&manifest), manifest));
-    all.filter(|(usage, _)| matches!(usage, Usage::Resource | Usage::Hook(_))).map(|(usage, it)| (it, usage)).collect()
+    all.filter(|(usage, _)| matches!(usage, Usage::Resource | Usage::Hook(_)))
+        .map(|(usage, it)| (it, usage))
+        .collect()
 }

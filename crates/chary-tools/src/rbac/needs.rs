@@ -54,7 +54,10 @@ impl Needs<'_> {
         let class = &spec.manifest.0["spec"]["storageClassName"];
         if self.options.reads_classes && target.plural == "persistentvolumeclaims" && class != "" {
             let (group, plural) = ("storage.k8s.io".into(), "storageclasses".into());
-            self.rights.grant(Protected { namespace: None, group, plural, name: text(class).into() }, &["get"]);
+            self.rights.grant(
+                Protected { namespace: None, group, plural, name: text(class).into() },
+                &["get"],
+            );
         }
         if needs_pods {
             self.rights.grant(pods_beside(target.clone()), &["list"]);

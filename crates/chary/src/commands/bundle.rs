@@ -155,7 +155,10 @@ impl Command {
             Self::Rollback(Rollback { name, to, waiting }) => {
                 let bundle = named(&name)?;
                 let (revision, why) = bundle.rollback(to).await?;
-                terminal::print(&format!("{} now wants revision {revision}.\nIt was chosen because {why}.\n", bundle.at))?;
+                terminal::print(&format!(
+                    "{} now wants revision {revision}.\nIt was chosen because {why}.\n",
+                    bundle.at
+                ))?;
                 follow(&bundle, Some(revision), &waiting).await
             }
             Self::Retry(Retry { name, waiting }) => {

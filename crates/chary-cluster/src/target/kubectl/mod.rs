@@ -25,7 +25,7 @@ use serde_json::Value;
 
 use super::predict::Admitted;
 use super::write::{partly_done, same_content};
-use super::{unchanged, ApplyRules, KubeTarget, advice};
+use super::{ApplyRules, KubeTarget, advice, unchanged};
 use crate::ReadOnlyCluster;
 
 /// kubectl's own field manager for server-side apply.

@@ -25,7 +25,7 @@ pub(super) use self::body::ignored_paths;
 pub(super) use self::notes::masks;
 use super::predict::Admitted;
 use super::write::same_content;
-use super::{ApplyRules, Authorship, unchanged, KubeTarget, advice, field_manager};
+use super::{ApplyRules, Authorship, KubeTarget, advice, field_manager, unchanged};
 use crate::ReadOnlyCluster;
 
 /// A Chary resource, and the installation of the operator that it belongs to.
@@ -83,7 +83,12 @@ impl ApplyRules for KubeTarget<Owner> {
             // block the very plan that mends it.
             (Err(error), Some(live))
                 if error.failure.message.contains("webhook \"")
-                    && unchanged::changes_nothing(body.expose(), live.whole.expose(), &live.managers, &self.manager) =>
+                    && unchanged::changes_nothing(
+                        body.expose(),
+                        live.whole.expose(),
+                        &live.managers,
+                        &self.manager,
+                    ) =>
             {
                 return Ok(Prediction::skipped(live));
             }
@@ -166,7 +171,10 @@ impl KubeTarget<Owner> {
             live.verdict = rules.judge(&live.whole).await;
         }
         let object = live.whole.expose();
-        if live.verdict.is_none() && self.authorship == Authorship::User && Question::about(object).is_some() {
+        if live.verdict.is_none()
+            && self.authorship == Authorship::User
+            && Question::about(object).is_some()
+        {
             live.verdict = Some(ReadOnlyCluster::from(&self.cluster).health(object).await);
         }
         live

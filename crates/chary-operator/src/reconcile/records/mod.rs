@@ -134,7 +134,11 @@ impl<'a> Records<'a> {
                 .await?;
         }
         let (since, generation) = (now(), self.context.stored().generation);
-        let rollout = changes.rollout.as_ref().filter(|it| it.result != Some(RolloutResult::Succeeded)).map(|it| it.number);
+        let rollout = changes
+            .rollout
+            .as_ref()
+            .filter(|it| it.result != Some(RolloutResult::Succeeded))
+            .map(|it| it.number);
         let open = parts.into_iter().next().map(|it| OpenRecord {
             id: it.id,
             sha256: it.sha256,

@@ -37,19 +37,28 @@ pub(super) fn next(
     let is_unedited =
         open.state == State::Approved && status.observed_generation == Some(open.generation);
     let is_unknown = !rest.is_known();
-    let is_its_rollout = |it: &&RolloutStatus| Some(it.number) == open.rollout && rest.begun_rollout().is_some();
+    let is_its_rollout =
+        |it: &&RolloutStatus| Some(it.number) == open.rollout && rest.begun_rollout().is_some();
     let rollout = status.rollout.as_ref().filter(is_its_rollout);
     let has_succeeded = rollout.is_some_and(|it| it.result == Some(RolloutResult::Succeeded));
-    let is_running = is_running || (rollout.is_some() && !has_succeeded) || rest.changes.iter().any(Change::is_half_replaced);
+    let is_running = is_running
+        || (rollout.is_some() && !has_succeeded)
+        || rest.changes.iter().any(Change::is_half_replaced);
     match (open.state, failure) {
         (State::Pending, _) if is_unknown || is_pending => Next::Stay,
         (State::Pending, _) => Next::Close(State::Superseded),
         (State::Approved, Some((change, failure))) => {
             Next::Fail(format!("{}: {failure}", change.at()))
         }
-        (State::Approved, None) if let Some(message) = rollout.and_then(|it| it.message.clone()) => Next::Fail(message),
+        (State::Approved, None)
+            if let Some(message) = rollout.and_then(|it| it.message.clone()) =>
+        {
+            Next::Fail(message)
+        }
         _ if is_unknown || is_running => Next::Stay,
-        _ if (has_written || is_unedited || has_succeeded) && !rest.changes.iter().any(Change::is_left) => {
+        _ if (has_written || is_unedited || has_succeeded)
+            && !rest.changes.iter().any(Change::is_left) =>
+        {
             Next::Close(State::Applied)
         }
         (State::Failed, _) => Next::Close(State::Failed),

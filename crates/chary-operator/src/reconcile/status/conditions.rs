@@ -45,13 +45,16 @@ impl Summary<'_> {
             }
             other => other.early_end(),
         };
-        let mut queued = self.facts.outcome.changes().iter().filter(|it| self.only_waits(it));
-        own.or_else(|| self.facts.report.health.clone().err()).or_else(|| queued.find_map(Change::problem))
+        let queued = self.facts.outcome.changes().iter().filter(|it| self.only_waits(it));
+        own.or_else(|| self.facts.report.health.clone().err())
+            .or_else(|| queued.min_by_key(|it| (it.is_prune(), it.stage()))?.problem())
     }
 
     /// Whether `change` waits for another part of its application, of which the health tells more.
     fn only_waits(&self, change: &Change) -> bool {
-        self.is_application() && matches!(change.hold(), Some(Hold::Queued(_))) && !change.is_half_replaced()
+        self.is_application()
+            && matches!(change.hold(), Some(Hold::Queued(_)))
+            && !change.is_half_replaced()
     }
 
     fn obstacle_of(&self, change: &Change) -> Option<Unhealthy> {
@@ -66,7 +69,12 @@ impl Summary<'_> {
             Some(Hold::Queued(_)) if self.only_waits(change) => return None,
             Some(Hold::Approval) => {
                 let (why, how) = (change.approval().unwrap_or_default(), self.how_to_approve());
-                let message = match self.facts.outcome.change_set().and_then(|set| set.approval_cause.as_ref()) {
+                let message = match self
+                    .facts
+                    .outcome
+                    .change_set()
+                    .and_then(|set| set.approval_cause.as_ref())
+                {
                     Some(cause) => format!("Approval is required: {cause}. {how}"),
                     None => format!("{at}: Approval is required: {why}. {how}"),
                 };

@@ -12,7 +12,10 @@ use chary_api::status::{PendingPlan, Status};
 use chary_apply::Done;
 use chary_kinds::{Report, Stored, WholeStatus};
 use chary_plan::render::truncate;
-use chary_plan::{Action, Change, ChangeSet, Reason, ResourcePlan, Rollout, RolloutResult, RolloutStatus, Scrubber, Unhealthy};
+use chary_plan::{
+    Action, Change, ChangeSet, Reason, ResourcePlan, Rollout, RolloutResult, RolloutStatus,
+    Scrubber, Unhealthy,
+};
 use jiff::Timestamp;
 
 use self::conditions::{OWN_CONDITIONS, PAUSED, Summary};
@@ -48,8 +51,13 @@ pub(super) fn status(
     store_approvals(rollout, common);
     let summary = Summary { facts, plan_id: common.plan.as_ref().map_or("", |plan| &plan.id) };
     let (obstacle, mut conditions) = (summary.obstacle(), summary.conditions(&previous.conditions));
-    let is_planned = |it: &RolloutStatus| outcome.change_set().and_then(ChangeSet::begun_rollout) == Some(it);
-    if let Some(rollout) = common.rollout.as_mut().filter(|it| it.result == Some(RolloutResult::Failed) && is_planned(it)) {
+    let is_planned =
+        |it: &RolloutStatus| outcome.change_set().and_then(ChangeSet::begun_rollout) == Some(it);
+    if let Some(rollout) = common
+        .rollout
+        .as_mut()
+        .filter(|it| it.result == Some(RolloutResult::Failed) && is_planned(it))
+    {
         let cause = summary.cause().map(|it| facts.scrubber.scrub(it.message()));
         rollout.message = cause.map(|it| truncate(&it, MAX_NOTE_BYTES)).or(rollout.message.take());
     }
@@ -104,7 +112,9 @@ pub(super) fn newly_stalled(before: &Status, after: &Status) -> Option<Event> {
         true => message.split([':', '.']).next().unwrap_or_default().to_owned(),
         false => message.to_owned(),
     };
-    let known = before.condition("Stalled").filter(|it| it.reason == stalled.reason && gist(&it.message) == gist(&stalled.message));
+    let known = before
+        .condition("Stalled")
+        .filter(|it| it.reason == stalled.reason && gist(&it.message) == gist(&stalled.message));
     known.is_none().then(|| Event::warning(&stalled.reason, stalled.message.clone()))
 }
 

@@ -8,7 +8,9 @@ pub(super) fn health(view: View, at: &Ref) -> Health {
     let phase = &view.status()["phase"];
     match (at.group(), at.kind.as_str()) {
         ("apps", "ControllerRevision") => Ok(()),
-        ("apps", _) if view.status()["observedGeneration"].is_null() => Err(progressing(NOT_SEEN.into())),
+        ("apps", _) if view.status()["observedGeneration"].is_null() => {
+            Err(progressing(NOT_SEEN.into()))
+        }
         ("apps", "Deployment") => deployment(view),
         ("apps", "StatefulSet") => stateful_set(view),
         ("apps", "DaemonSet") => daemon_set(view),
@@ -20,13 +22,19 @@ pub(super) fn health(view: View, at: &Ref) -> Health {
             Err(progressing("the pod is a hook, and has not succeeded yet".into()))
         }
         ("", "Pod") => view.expect("Ready"),
-        ("", "PersistentVolumeClaim") if phase == "Lost" => Err(failed("the claim has lost its volume".into())),
-        ("", "PersistentVolumeClaim") => require(phase == "Bound", || "the claim is not bound".into()),
+        ("", "PersistentVolumeClaim") if phase == "Lost" => {
+            Err(failed("the claim has lost its volume".into()))
+        }
+        ("", "PersistentVolumeClaim") => {
+            require(phase == "Bound", || "the claim is not bound".into())
+        }
         ("apiextensions.k8s.io", _) => {
             view.refuse("NamesAccepted", "False", failed).and(view.expect("Established"))
         }
         ("apiregistration.k8s.io", _) => view.expect("Available"),
-        _ => ["False", "Unknown"].iter().try_for_each(|status| view.refuse("Ready", status, progressing)),
+        _ => ["False", "Unknown"]
+            .iter()
+            .try_for_each(|status| view.refuse("Ready", status, progressing)),
     }
 }
 
@@ -45,7 +53,10 @@ fn updates_on_delete(view: View) -> bool {
 }
 
 fn deployment(view: View) -> Health {
-    if view.condition("Progressing", "False").is_some_and(|it| it["reason"] == "ProgressDeadlineExceeded") {
+    if view
+        .condition("Progressing", "False")
+        .is_some_and(|it| it["reason"] == "ProgressDeadlineExceeded")
+    {
         view.refuse("Progressing", "False", failed)?;
     }
     match view.0["spec"]["paused"] == true {
@@ -57,7 +68,11 @@ fn deployment(view: View) -> Health {
 
 fn stateful_set(view: View) -> Health {
     let partition = view.0["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64();
-    let to_update = if updates_on_delete(view) { 0 } else { replicas(view).saturating_sub(partition.unwrap_or(0)) };
+    let to_update = if updates_on_delete(view) {
+        0
+    } else {
+        replicas(view).saturating_sub(partition.unwrap_or(0))
+    };
     let updated = view.at_least(to_update, &["updatedReplicas"]);
     // Its template is back at the revision that last ran, and a Pod of the revision in between is left.
     let is_going_back = updated.is_err()
@@ -66,7 +81,9 @@ fn stateful_set(view: View) -> Health {
         && view.count("replicas") > view.count("updatedReplicas");
     let way_out = "; a StatefulSet never replaces a Pod that is not ready, so delete that Pod if it is of the last template";
     exactly(view, &["readyReplicas"])
-        .map_err(|it| if is_going_back { it.map_message(|message| format!("{message}{way_out}")) } else { it })
+        .map_err(|it| {
+            if is_going_back { it.map_message(|message| format!("{message}{way_out}")) } else { it }
+        })
         .and(updated)
 }
 

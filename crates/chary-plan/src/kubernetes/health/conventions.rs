@@ -10,39 +10,113 @@ use crate::{Health, Unhealthy};
 /// A condition of one of these types sums an object up. The first that it has decides.
 const SUMMARIES: [&str; 4] = ["Ready", "Available", "Healthy", "Succeeded"];
 /// These must not be false, even beside a summary: an object may be ready with its last spec, and refuse the new one.
-const ESSENTIALS: [&str; 8] =
-    ["Synced", "Accepted", "Programmed", "ResolvedRefs", "Reconciled", "Valid", "Admitted", "Healthy"];
-/// Without a summary, a condition whose type ends in one of these must not be false.
-const GOOD_ENDINGS: [&str; 16] = [
-    "ready", "available", "healthy", "succeeded", "success", "successful", "synced", "applied", "deployed",
-    "installed", "established", "reconciled", "provisioned", "configured", "initialized", "valid",
+const ESSENTIALS: [&str; 8] = [
+    "Synced",
+    "Accepted",
+    "Programmed",
+    "ResolvedRefs",
+    "Reconciled",
+    "Valid",
+    "Admitted",
+    "Healthy",
 ];
-/// A condition whose type ends in one of these must not be true.
+/// Without a summary, a condition whose type ends in one of these must not be false.
+const GOOD_ENDINGS: [&str; 18] = [
+    "synchronized",
+    "uptodate",
+    "ready",
+    "available",
+    "healthy",
+    "succeeded",
+    "success",
+    "successful",
+    "synced",
+    "applied",
+    "deployed",
+    "installed",
+    "established",
+    "reconciled",
+    "provisioned",
+    "configured",
+    "initialized",
+    "valid",
+];
+/// A condition whose type ends in one of these must not be true. Nor must one that begins with `Failed` or `Error`.
 const BAD_ENDINGS: [&str; 11] = [
-    "degraded", "failed", "failure", "failing", "error", "errors", "invalid", "unhealthy", "notready", "unavailable", "aborted",
+    "degraded",
+    "failed",
+    "failure",
+    "failing",
+    "error",
+    "errors",
+    "invalid",
+    "unhealthy",
+    "notready",
+    "unavailable",
+    "aborted",
 ];
 /// The fields of a status that hold one word for the object's state.
 const STATE_FIELDS: [&str; 5] = ["phase", "state", "status", "health", "result"];
 /// The parts of a state that says that something has failed.
-const FAILED_STATES: [&str; 10] =
-    ["fail", "error", "degraded", "invalid", "unhealthy", "crash", "rejected", "denied", "aborted", "critical"];
+const FAILED_STATES: [&str; 10] = [
+    "fail",
+    "error",
+    "degraded",
+    "invalid",
+    "unhealthy",
+    "crash",
+    "rejected",
+    "denied",
+    "aborted",
+    "critical",
+];
 /// The parts of a state that says that something is not done.
-const UNFINISHED_STATES: [&str; 26] = [
-    "pending", "progress", "creating", "provisioning", "initializ", "starting", "updating", "upgrading",
-    "installing", "deploying", "reconciling", "waiting", "scaling", "deleting", "terminating", "restoring",
-    "migrating", "processing", "building", "preparing", "applying", "queued", "notready", "unready",
-    "unavailable", "disconnected",
+const UNFINISHED_STATES: [&str; 28] = [
+    "stopping",
+    "notreconciled",
+    "pending",
+    "progress",
+    "creating",
+    "provisioning",
+    "initializing",
+    "starting",
+    "updating",
+    "upgrading",
+    "installing",
+    "deploying",
+    "reconciling",
+    "waiting",
+    "scaling",
+    "deleting",
+    "terminating",
+    "restoring",
+    "migrating",
+    "processing",
+    "building",
+    "preparing",
+    "applying",
+    "queued",
+    "notready",
+    "unready",
+    "unavailable",
+    "disconnected",
 ];
 
 pub(super) fn health(view: View) -> Health {
     let status = view.status();
     let conditions = items(&status["conditions"]);
-    // A route reports for each of its parents, and a policy for each of its ancestors.
-    let of_parents = ["parents", "ancestors"].into_iter().flat_map(|list| items(&status[list]));
+    // A route reports for each of its parents, a policy for each of its ancestors, a Gateway for each listener, and
+    // OpenShift's Route for each router.
+    let of_parents = ["parents", "ancestors", "listeners", "ingress"]
+        .into_iter()
+        .flat_map(|list| items(&status[list]));
     let of_parents = of_parents.map(|parent| by_conditions(view, items(&parent["conditions"])));
     let is_summed_up = conditions.iter().any(|it| it["type"] == "Ready");
     let others = (!is_summed_up).then(|| [by_state(status), by_flag(status), by_replicas(view)]);
-    let all = [by_conditions(view, conditions)].into_iter().chain(of_parents).chain(others.into_iter().flatten());
+    let all = [by_conditions(view, conditions)]
+        .into_iter()
+        .chain(of_parents)
+        .chain(others.into_iter().flatten());
     Unhealthy::gravest(all.filter_map(Result::err)).map_or(Ok(()), Err)
 }
 
@@ -58,14 +132,26 @@ fn by_conditions(view: View, conditions: &[Value]) -> Health {
             return Err(failed(describe(condition)));
         }
         // Crossplane says so of a resource that a person has paused.
-        require(is(condition, "True") || condition["reason"] == "ReconcilePaused", || describe(condition))?;
+        require(is(condition, "True") || condition["reason"] == "ReconcilePaused", || {
+            describe(condition)
+        })?;
     }
     for condition in conditions {
         let type_ = condition["type"].as_str().unwrap_or_default();
-        let ends_in = |endings: &[&str]| endings.iter().any(|it| type_.to_lowercase().ends_with(it));
-        let is_bad = match ends_in(&BAD_ENDINGS) {
+        let ends_in =
+            |endings: &[&str]| endings.iter().any(|it| type_.to_lowercase().ends_with(it));
+        let is_bad = match ends_in(&BAD_ENDINGS)
+            || type_.starts_with("Failed")
+            || type_.starts_with("Error")
+        {
+            _ if type_ == "Progressing" => {
+                is(condition, "False") && condition["reason"] == "ProgressDeadlineExceeded"
+            }
             // Beside a summary that is true, a failure that is named more closely is of a part, or of the past.
-            true => is(condition, "True") && (summary.is_none() || ["Degraded", "Failed", "Error"].contains(&type_)),
+            true => {
+                is(condition, "True")
+                    && (summary.is_none() || ["Degraded", "Failed", "Error"].contains(&type_))
+            }
             false => summary.is_none() && ends_in(&GOOD_ENDINGS) && is(condition, "False"),
         };
         require(!is_bad || latest(type_) != Some(condition), || describe(condition))?;
@@ -82,13 +168,22 @@ fn by_state(status: &Value) -> Health {
     for (name, value) in status.as_object().into_iter().flatten() {
         let Some(word) = state_in(name, value) else { continue };
         let plain: String = word.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
-        if FAILED_STATES.iter().chain(&UNFINISHED_STATES).any(|part| plain.contains(part)) {
-            let detail = ["message", "reason"].iter().find_map(|it| status[it].as_str().filter(|it| !it.is_empty()));
+        if plain == "red"
+            || FAILED_STATES.iter().chain(&UNFINISHED_STATES).any(|part| plain.contains(part))
+        {
+            let detail = ["message", "reason"]
+                .iter()
+                .find_map(|it| status[it].as_str().filter(|it| !it.is_empty()));
             let detail = detail.map(|it| format!(": {it}")).unwrap_or_default();
             return Err(progressing(format!("its {name} is {word}{detail}")));
         }
     }
-    Ok(())
+    // Some resources have a status for each controller that serves them.
+    status["statuses"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .try_for_each(|(_, status)| by_state(status))
 }
 
 /// The state in the field `name` of a status, as in `phase: Failed`, `clusterState: Failed` or `health: {status: Failed}`.
@@ -101,13 +196,18 @@ fn state_in<'a>(name: &str, value: &'a Value) -> Option<&'a str> {
 }
 
 fn by_flag(status: &Value) -> Health {
-    let is_false = ["ready", "healthy", "readyToUse"].into_iter().find(|field| status[field] == false);
+    let is_false =
+        ["ready", "healthy", "readyToUse"].into_iter().find(|field| status[field] == false);
     is_false.map_or(Ok(()), |field| Err(progressing(format!("status.{field} is false"))))
 }
 
-/// For a kind that counts its Pods as a Deployment does.
+/// For a kind that counts its Pods as a Deployment or a DaemonSet does.
 fn by_replicas(view: View) -> Health {
+    if view.status()["numberReady"].is_i64() {
+        return view.at_least(view.count("desiredNumberScheduled"), &["numberReady"]);
+    }
     let Some(wanted) = view.0["spec"]["replicas"].as_i64() else { return Ok(()) };
-    let counted = ["readyReplicas", "availableReplicas"].into_iter().filter(|it| view.status()[it].is_i64());
+    let counted =
+        ["readyReplicas", "availableReplicas"].into_iter().filter(|it| view.status()[it].is_i64());
     view.at_least(wanted, &counted.collect::<Vec<_>>())
 }

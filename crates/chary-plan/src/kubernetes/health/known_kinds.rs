@@ -20,7 +20,8 @@ pub(super) fn rule(at: &Ref) -> Option<Rule> {
 
 /// A route has no printer column for readiness, and each Gateway that it names reports on it.
 fn route(view: View) -> Health {
-    let is_gateway = |parent: &serde_json::Value| parent["kind"].as_str().is_none_or(|it| it == "Gateway");
+    let is_gateway =
+        |parent: &serde_json::Value| parent["kind"].as_str().is_none_or(|it| it == "Gateway");
     let has_gateway = items(&view.0["spec"]["parentRefs"]).iter().any(is_gateway);
     require(!has_gateway || !items(&view.status()["parents"]).is_empty(), || NOT_REPORTED.into())?;
     conventions::health(view)
@@ -43,7 +44,9 @@ fn argo_run(view: View) -> Health {
     match view.status()["phase"].as_str() {
         Some("Succeeded" | "Successful") => Ok(()),
         Some(phase @ ("Failed" | "Error")) => Err(failed(format!("its phase is {phase}"))),
-        phase => Err(progressing(phase.map_or(NOT_REPORTED.into(), |it| format!("its phase is {it}")))),
+        phase => {
+            Err(progressing(phase.map_or(NOT_REPORTED.into(), |it| format!("its phase is {it}"))))
+        }
     }
 }
 
@@ -51,7 +54,9 @@ fn argo_run(view: View) -> Health {
 fn postgres_cluster(view: View) -> Health {
     let is_hibernated = view.condition("cnpg.io/hibernation", "True").is_some();
     let phase = view.status()["phase"].as_str();
-    require(is_hibernated || phase == Some("Cluster in healthy state"), || phase.unwrap_or(NOT_REPORTED).into())
+    require(is_hibernated || phase == Some("Cluster in healthy state"), || {
+        phase.unwrap_or(NOT_REPORTED).into()
+    })
 }
 
 /// A yellow cluster serves all of its data, and one with a single node is yellow for good.

@@ -15,8 +15,18 @@ use super::{identity, is_custom, is_terminating, job};
 use crate::{Failure, Health, Unhealthy};
 
 /// The names of the printer columns in which a CRD shows readiness, in lower case.
-const READINESS_COLUMNS: [&str; 10] =
-    ["ready", "available", "healthy", "health", "phase", "state", "status", "synced", "programmed", "accepted"];
+const READINESS_COLUMNS: [&str; 10] = [
+    "ready",
+    "available",
+    "healthy",
+    "health",
+    "phase",
+    "state",
+    "status",
+    "synced",
+    "programmed",
+    "accepted",
+];
 
 /// What only the cluster can tell about an object that has not reported anything yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,15 +43,20 @@ impl Question {
         let (view, at) = (View(object), identity(object));
         if (at.group(), at.kind.as_str()) == ("", "PersistentVolumeClaim") {
             // The scheduler names a node once the claim has a Pod, and from then on the claim has to be bound.
-            let has_pod = object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_string();
-            let is_free = view.status()["phase"] == "Pending" && !has_pod && object["spec"]["volumeName"].is_null();
-            let class = object["spec"]["storageClassName"].as_str().filter(|it| is_free && !it.is_empty());
+            let has_pod =
+                object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_string();
+            let is_free = view.status()["phase"] == "Pending"
+                && !has_pod
+                && object["spec"]["volumeName"].is_null();
+            let class =
+                object["spec"]["storageClassName"].as_str().filter(|it| is_free && !it.is_empty());
             return class.map(|name| Self::BindsWithFirstPod(name.into()));
         }
         let is_silent = view.status().as_object().is_none_or(|status| {
             status.iter().all(|(name, it)| name == "conditions" && items(it).is_empty())
         });
-        (is_custom(&at) && is_silent && known_kinds::rule(&at).is_none()).then_some(Self::ReportsReadiness)
+        (is_custom(&at) && is_silent && known_kinds::rule(&at).is_none())
+            .then_some(Self::ReportsReadiness)
     }
 }
 
@@ -81,7 +96,12 @@ pub fn health_given(object: &Value, question: &Question) -> Health {
 pub fn progress(object: &Value) -> i64 {
     let view = View(object);
     let counts = [
-        "updatedReplicas", "readyReplicas", "updatedNumberScheduled", "numberReady", "succeeded", "readyInstances",
+        "updatedReplicas",
+        "readyReplicas",
+        "updatedNumberScheduled",
+        "numberReady",
+        "succeeded",
+        "readyInstances",
     ];
     let is_current = view.require_current(view.status()).is_ok();
     counts.iter().filter(|_| is_current).map(|field| view.count(field).clamp(0, 1 << 20)).sum()
@@ -110,7 +130,9 @@ fn items(list: &Value) -> &[Value] {
 fn describe(condition: &Value) -> String {
     let text = |field: &str| condition[field].as_str().unwrap_or_default();
     let words = ["reason", "message"].into_iter().map(text).filter(|it| !it.is_empty());
-    words.fold(format!("{} is {}", text("type"), text("status")), |all, more| format!("{all}: {more}"))
+    words.fold(format!("{} is {}", text("type"), text("status")), |all, more| {
+        format!("{all}: {more}")
+    })
 }
 
 /// An object whose health is being judged, with helpers to read its status.
@@ -123,7 +145,9 @@ impl<'a> View<'a> {
     }
 
     fn condition(self, type_: &str, status: &str) -> Option<&'a Value> {
-        items(&self.status()["conditions"]).iter().find(|it| it["type"] == type_ && it["status"] == status)
+        items(&self.status()["conditions"])
+            .iter()
+            .find(|it| it["type"] == type_ && it["status"] == status)
     }
 
     /// Fails with the condition's own message, if the object has the condition `type_` with this status.
@@ -139,8 +163,11 @@ impl<'a> View<'a> {
     /// Fails if `report`, a status or a condition, is about an earlier generation.
     fn require_current(self, report: &Value) -> Health {
         let number = |it: &Value| it.as_i64().or_else(|| it.as_str()?.parse().ok());
-        let generations = number(&report["observedGeneration"]).zip(self.0["metadata"]["generation"].as_i64());
-        require(generations.is_none_or(|(observed, current)| observed >= current), || NOT_SEEN.into())
+        let generations =
+            number(&report["observedGeneration"]).zip(self.0["metadata"]["generation"].as_i64());
+        require(generations.is_none_or(|(observed, current)| observed >= current), || {
+            NOT_SEEN.into()
+        })
     }
 
     fn count(self, field: &str) -> i64 {
@@ -149,7 +176,9 @@ impl<'a> View<'a> {
 
     fn at_least(self, wanted: i64, fields: &[&str]) -> Health {
         fields.iter().try_for_each(|field| {
-            require(self.count(field) >= wanted, || format!("{field} is {} of {wanted}", self.count(field)))
+            require(self.count(field) >= wanted, || {
+                format!("{field} is {} of {wanted}", self.count(field))
+            })
         })
     }
 }

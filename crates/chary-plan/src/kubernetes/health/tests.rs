@@ -1,44 +1,44 @@
-    use serde_json::json;
+use serde_json::json;
 
-    use super::*;
+use super::*;
 
-    #[test]
-    fn health_by_kind() {
-        let condition = |type_, status, reason| json!({"observedGeneration": 2, "conditions": [{"type": type_, "status": status, "reason": reason}]});
-        let rollout = |generation, updated, all| json!({"observedGeneration": generation, "replicas": all, "updatedReplicas": updated, "readyReplicas": 2, "availableReplicas": 2});
-        for (kind, status, expected) in [
-            ("v1 ConfigMap", json!(null), None),
-            ("apps/v1 Deployment", json!({}), Some("Progressing")),
-            ("apps/v1 Deployment", rollout(2, 2, 2), None),
-            ("apps/v1 Deployment", rollout(1, 2, 2), Some("Progressing")),
-            ("apps/v1 Deployment", rollout(2, 1, 2), Some("Progressing")),
-            ("apps/v1 Deployment", rollout(2, 2, 3), Some("Progressing")),
-            (
-                "apps/v1 Deployment",
-                condition("Progressing", "False", "ProgressDeadlineExceeded"),
-                Some("Unhealthy"),
-            ),
-            ("apps/v1 StatefulSet", rollout(2, 2, 2), None),
-            ("apps/v1 StatefulSet", rollout(2, 1, 2), Some("Progressing")),
-            (
-                "apps/v1 DaemonSet",
-                json!({"observedGeneration": 2, "desiredNumberScheduled": 1}),
-                Some("Progressing"),
-            ),
-            ("batch/v1 Job", json!({"active": 1}), Some("Progressing")),
-            ("batch/v1 Job", condition("Suspended", "True", ""), Some("Progressing")),
-            ("batch/v1 Job", condition("Complete", "True", ""), None),
-            ("batch/v1 Job", condition("Failed", "True", ""), Some("Unhealthy")),
-            ("v1 PersistentVolumeClaim", json!({"phase": "Pending"}), Some("Progressing")),
-            ("example.com/v1 Thing", condition("Ready", "False", ""), Some("Progressing")),
-            ("example.com/v1 Thing", condition("Stalled", "True", ""), Some("Unhealthy")),
-            ("example.com/v1 Thing", condition("Ready", "True", ""), None),
-        ] {
-            let (api_version, kind) = kind.split_once(' ').unwrap();
-            let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status});
-            assert_eq!(health(&object).err().as_ref().map(Unhealthy::label), expected, "{object}");
-        }
+#[test]
+fn health_by_kind() {
+    let condition = |type_, status, reason| json!({"observedGeneration": 2, "conditions": [{"type": type_, "status": status, "reason": reason}]});
+    let rollout = |generation, updated, all| json!({"observedGeneration": generation, "replicas": all, "updatedReplicas": updated, "readyReplicas": 2, "availableReplicas": 2});
+    for (kind, status, expected) in [
+        ("v1 ConfigMap", json!(null), None),
+        ("apps/v1 Deployment", json!({}), Some("Progressing")),
+        ("apps/v1 Deployment", rollout(2, 2, 2), None),
+        ("apps/v1 Deployment", rollout(1, 2, 2), Some("Progressing")),
+        ("apps/v1 Deployment", rollout(2, 1, 2), Some("Progressing")),
+        ("apps/v1 Deployment", rollout(2, 2, 3), Some("Progressing")),
+        (
+            "apps/v1 Deployment",
+            condition("Progressing", "False", "ProgressDeadlineExceeded"),
+            Some("Unhealthy"),
+        ),
+        ("apps/v1 StatefulSet", rollout(2, 2, 2), None),
+        ("apps/v1 StatefulSet", rollout(2, 1, 2), Some("Progressing")),
+        (
+            "apps/v1 DaemonSet",
+            json!({"observedGeneration": 2, "desiredNumberScheduled": 1}),
+            Some("Progressing"),
+        ),
+        ("batch/v1 Job", json!({"active": 1}), Some("Progressing")),
+        ("batch/v1 Job", condition("Suspended", "True", ""), Some("Progressing")),
+        ("batch/v1 Job", condition("Complete", "True", ""), None),
+        ("batch/v1 Job", condition("Failed", "True", ""), Some("Unhealthy")),
+        ("v1 PersistentVolumeClaim", json!({"phase": "Pending"}), Some("Progressing")),
+        ("example.com/v1 Thing", condition("Ready", "False", ""), Some("Progressing")),
+        ("example.com/v1 Thing", condition("Stalled", "True", ""), Some("Unhealthy")),
+        ("example.com/v1 Thing", condition("Ready", "True", ""), None),
+    ] {
+        let (api_version, kind) = kind.split_once(' ').unwrap();
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status});
+        assert_eq!(health(&object).err().as_ref().map(Unhealthy::label), expected, "{object}");
     }
+}
 
 fn verdict(kind: &str, spec: Value, status: Value) -> Option<String> {
     let (api_version, kind) = kind.split_once(' ').unwrap();
@@ -52,29 +52,52 @@ fn conditions(all: &[(&str, &str)]) -> Value {
 
 #[test]
 fn a_custom_resource_is_read_by_the_conventions() {
-    let stale = json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
+    let stale =
+        json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
     let parents = |status| json!({"parents": [conditions(&[("Accepted", "True")]), conditions(&[("Accepted", status)])]});
     for (status, expected) in [
         (stale, Some(NOT_SEEN)),
         (json!({"observedGeneration": "1"}), Some(NOT_SEEN)),
         (conditions(&[("Available", "False")]), Some("Available is False")),
-        (conditions(&[("Accepted", "True"), ("Programmed", "Unknown")]), Some("Programmed is Unknown")),
+        (
+            conditions(&[("Accepted", "True"), ("Programmed", "Unknown")]),
+            Some("Programmed is Unknown"),
+        ),
         (conditions(&[("Ready", "True"), ("Synced", "False")]), Some("Synced is False")),
         (conditions(&[("Available", "True"), ("Degraded", "True")]), Some("Degraded is True")),
+        (conditions(&[("FailedScale", "True")]), Some("FailedScale is True")),
+        (
+            json!({"listeners": [conditions(&[("Programmed", "False")])]}),
+            Some("Programmed is False"),
+        ),
+        (json!({"statuses": {"edge": {"state": "Rejected"}}}), Some("its state is Rejected")),
+        (json!({"health": "red"}), Some("its health is red")),
+        (json!({"phase": "Initialized"}), None),
+        (json!({"desiredNumberScheduled": 2, "numberReady": 1}), Some("numberReady is 1 of 2")),
         (conditions(&[("DatabaseReady", "False")]), Some("DatabaseReady is False")),
         (conditions(&[("NotReady", "False"), ("Invalid", "False"), ("Paused", "False")]), None),
-        (conditions(&[("Ready", "True"), ("BackupFailed", "True"), ("MetricsReady", "False")]), None),
+        (
+            conditions(&[("Ready", "True"), ("BackupFailed", "True"), ("MetricsReady", "False")]),
+            None,
+        ),
         (conditions(&[("Ready", "False"), ("Ready", "True")]), None),
         (parents("False"), Some("Accepted is False")),
         (parents("True"), None),
         (json!({"phase": "Provisioning"}), Some("its phase is Provisioning")),
-        (json!({"state": "CREATE_FAILED", "message": "no quota"}), Some("its state is CREATE_FAILED: no quota")),
+        (
+            json!({"state": "CREATE_FAILED", "message": "no quota"}),
+            Some("its state is CREATE_FAILED: no quota"),
+        ),
         (json!({"health": {"status": "Degraded"}}), Some("its health is Degraded")),
         (json!({"phase": "Humming", "lastBackupState": "Failed"}), None),
         (json!({"ready": false}), Some("status.ready is false")),
         (json!({"readyReplicas": 1}), Some("readyReplicas is 1 of 2")),
     ] {
-        assert_eq!(verdict("example.com/v1 Thing", json!({"replicas": 2}), status.clone()).as_deref(), expected, "{status}");
+        assert_eq!(
+            verdict("example.com/v1 Thing", json!({"replicas": 2}), status.clone()).as_deref(),
+            expected,
+            "{status}"
+        );
     }
 }
 
@@ -86,8 +109,16 @@ fn what_is_pending_by_design_is_not_waited_for_and_its_pods_are() {
             "observedGeneration": 2, "replicas": 2, "readyReplicas": ready, "availableReplicas": ready,
             "desiredNumberScheduled": 2, "numberReady": ready, "numberAvailable": ready,
         });
-        for (kind, spec) in [("StatefulSet", &on_delete), ("DaemonSet", &on_delete), ("Deployment", &json!({"replicas": 2, "paused": true}))] {
-            assert_eq!(verdict(&format!("apps/v1 {kind}"), spec.clone(), status.clone()).is_none(), ready == 2, "{kind}");
+        for (kind, spec) in [
+            ("StatefulSet", &on_delete),
+            ("DaemonSet", &on_delete),
+            ("Deployment", &json!({"replicas": 2, "paused": true})),
+        ] {
+            assert_eq!(
+                verdict(&format!("apps/v1 {kind}"), spec.clone(), status.clone()).is_none(),
+                ready == 2,
+                "{kind}"
+            );
         }
     }
 }
@@ -101,8 +132,18 @@ fn the_known_kinds_have_their_own_rules() {
         ("argoproj.io/v1alpha1 Rollout", json!({}), json!({"phase": "Paused"}), true),
         ("argoproj.io/v1alpha1 Workflow", json!({}), json!({"phase": "Running"}), false),
         ("postgresql.cnpg.io/v1 Cluster", json!({}), json!({"phase": "Setting up primary"}), false),
-        ("elasticsearch.k8s.elastic.co/v1 Elasticsearch", json!({}), json!({"phase": "Ready", "health": "red"}), false),
-        ("configuration.konghq.com/v1 KongPlugin", json!({}), conditions(&[("Programmed", "Unknown")]), true),
+        (
+            "elasticsearch.k8s.elastic.co/v1 Elasticsearch",
+            json!({}),
+            json!({"phase": "Ready", "health": "red"}),
+            false,
+        ),
+        (
+            "configuration.konghq.com/v1 KongPlugin",
+            json!({}),
+            conditions(&[("Programmed", "Unknown")]),
+            true,
+        ),
     ] {
         assert_eq!(verdict(kind, spec, status).is_none(), is_healthy, "{kind}");
     }
@@ -114,11 +155,22 @@ fn the_known_kinds_have_their_own_rules() {
 fn few_samples_are_misjudged() {
     let text = std::fs::read_to_string(std::env::var("HEALTH_SAMPLES").unwrap()).unwrap();
     let samples: Vec<Value> = serde_json::from_str(&text).unwrap();
-    for (labels, is_healthy, most_percent) in [(&["Degraded", "Progressing"][..], false, 30), (&["Healthy"], true, 6)] {
-        let group: Vec<_> = samples.iter().filter(|it| labels.iter().any(|label| it["expected"] == *label)).collect();
-        let wrong: Vec<_> = group.iter().filter(|it| health(&it["object"]).is_ok() != is_healthy).collect();
+    for (labels, is_healthy, most_percent) in
+        [(&["Degraded", "Progressing"][..], false, 30), (&["Healthy"], true, 6)]
+    {
+        let group: Vec<_> = samples
+            .iter()
+            .filter(|it| labels.iter().any(|label| it["expected"] == *label))
+            .collect();
+        let wrong: Vec<_> =
+            group.iter().filter(|it| health(&it["object"]).is_ok() != is_healthy).collect();
         for sample in &wrong {
-            println!("{} {}: {:?}", sample["expected"], identity(&sample["object"]), health(&sample["object"]));
+            println!(
+                "{} {}: {:?}",
+                sample["expected"],
+                identity(&sample["object"]),
+                health(&sample["object"])
+            );
         }
         println!("{labels:?}: {} of {} are misjudged", wrong.len(), group.len());
         assert!(wrong.len() * 100 <= group.len() * most_percent && !group.is_empty());

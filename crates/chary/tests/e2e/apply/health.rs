@@ -19,7 +19,8 @@ async fn install(t: &Cluster, columns: Value) -> String {
 /// What `apply --wait` says of `manifests`, whose exit code must be `code`.
 async fn wait_for(t: &Cluster, manifests: &[Value], code: i32) -> String {
     let timeout = if code == 0 { "60s" } else { "1s" };
-    let output = t.chary(&format!("apply -f - --yes --timeout {timeout}")).stdin(list(manifests)).await;
+    let output =
+        t.chary(&format!("apply -f - --yes --timeout {timeout}")).stdin(list(manifests)).await;
     let Output { stdout, stderr, .. } = output.expect(code);
     stdout + &stderr
 }
@@ -29,9 +30,16 @@ async fn a_kind_that_reports_readiness_is_waited_for_at_each_generation() {
     let t = Scenario::shared().await;
     let column = json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"});
     let queue = install(&t, json!([column])).await;
-    let input = |size| [widget(&t, "queue", json!({"size": size})), annotated(at(size, "later"), "chary.dev/wave", "1")];
+    let input = |size| {
+        [
+            widget(&t, "queue", json!({"size": size})),
+            annotated(at(size, "later"), "chary.dev/wave", "1"),
+        ]
+    };
     grant(&t, &input(1)).await;
-    for (generation, cause) in [(1, "has not reported on it yet"), (2, "has not seen this generation")] {
+    for (generation, cause) in
+        [(1, "has not reported on it yet"), (2, "has not seen this generation")]
+    {
         push(&t, "", &input(generation), 0).await;
         let waiting = t.wait_until(SHOP, |it| message(it, "Ready").contains(cause)).await;
         assert_mentions(message(&waiting, "Ready"), &["wave 1 waits"]);
@@ -57,7 +65,10 @@ async fn a_kind_that_never_reports_is_not_waited_for_and_a_refusal_is_seen() {
     let refused = json!({"type": "Accepted", "status": "False", "reason": "NotAllowedByListeners"});
     t.patch_status(&queue, json!({"status": {"parents": [{"conditions": [refused]}]}})).await;
     assert_mentions(wait_for(&t, &[manifest], 2).await, &["NotAllowedByListeners"]);
-    assert_mentions(message(&t.wait("Object/queue", "Ready=False").await, "Ready"), &["NotAllowedByListeners"]);
+    assert_mentions(
+        message(&t.wait("Object/queue", "Ready=False").await, "Ready"),
+        &["NotAllowedByListeners"],
+    );
     t.finish().await;
 }
 

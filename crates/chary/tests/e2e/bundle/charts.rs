@@ -251,10 +251,22 @@ async fn a_chart_runs_by_helms_annotations_and_finds_helms_marks_if_it_looks_for
 {{{{- end }}}}"#,
         at(1, "shared")
     );
-    chart(&t, &[for_both.to_string(), shared, config_map("settings", json!({"version": "{{ .Values.version }}"})).to_string()]);
+    chart(
+        &t,
+        &[
+            for_both.to_string(),
+            shared,
+            config_map("settings", json!({"version": "{{ .Values.version }}"})).to_string(),
+        ],
+    );
     for (number, migration) in [(1, None), (2, Some(1))] {
-        with_helm(&t, &format!("bundle push shop --chart ./chart --set version={number} --wait")).await.expect(0);
-        assert_eq!((version(&t, "shared").await, version(&t, "migration").await), (Some(1), migration));
+        with_helm(&t, &format!("bundle push shop --chart ./chart --set version={number} --wait"))
+            .await
+            .expect(0);
+        assert_eq!(
+            (version(&t, "shared").await, version(&t, "migration").await),
+            (Some(1), migration)
+        );
     }
     assert!(!has_condition(&t.get(SHOP).await, "PreviousOwner=True"));
     t.finish().await;

@@ -39,7 +39,10 @@ async fn drafts_go_before_the_last_healthy_revision_and_a_rollback_calls_one_off
             t.wait(SHOP, "UpToDate=True").await;
         }
     }
-    assert_mentions(rollback(&t, "").await, &["now wants revision 5.", "revision 7, which only waited"]);
+    assert_mentions(
+        rollback(&t, "").await,
+        &["now wants revision 5.", "revision 7, which only waited"],
+    );
     t.wait(SHOP, "UpToDate=True").await;
     assert_mentions(rollback(&t, "").await, &["now wants revision 1."]);
     t.approve(SHOP).await;
@@ -51,17 +54,28 @@ async fn drafts_go_before_the_last_healthy_revision_and_a_rollback_calls_one_off
 #[tokio::test]
 async fn an_unattended_rollback_leaves_the_spec_alone_and_holds_until_somebody_asks() {
     let t = scenario().await;
-    let input = |web| [web, hook("post-rollback", at(1, "undone")), hook("pre-upgrade", at(1, "upgrading"))];
+    let input = |web| {
+        [web, hook("post-rollback", at(1, "undone")), hook("pre-upgrade", at(1, "upgrading"))]
+    };
     push(&t, "--wait", &input(sound(1)), 0).await;
     set_rollout(&t, json!({"progressDeadline": "2s", "onFailure": "Rollback"})).await;
     let rolled_back = async |number: i64| {
-        let is_back = |it: &Value| it["status"]["rollout"]["number"] == number && it["status"]["rollout"]["result"] == "Succeeded";
+        let is_back = |it: &Value| {
+            it["status"]["rollout"]["number"] == number
+                && it["status"]["rollout"]["result"] == "Succeeded"
+        };
         t.wait_until(SHOP, is_back).await;
         let bundle = t.settle(SHOP).await;
         assert!(has_condition(&bundle, "Stalled=True/RolloutFailed"), "{bundle:#}");
-        assert_mentions(message(&bundle, "Ready"), &["Revision 2 has failed", "rolled back to revision 1", "0 of 2"]);
+        assert_mentions(
+            message(&bundle, "Ready"),
+            &["Revision 2 has failed", "rolled back to revision 1", "0 of 2"],
+        );
         assert_eq!([&bundle["spec"]["revision"], &bundle["status"]["appliedRevision"]], [2, 1]);
-        assert_eq!((running_version(&t).await, &bundle["status"]["rollout"]["number"]), (1, &json!(number)));
+        assert_eq!(
+            (running_version(&t).await, &bundle["status"]["rollout"]["number"]),
+            (1, &json!(number))
+        );
     };
     push(&t, "--wait", &input(broken(2)), 2).await;
     rolled_back(3).await;
@@ -72,11 +86,14 @@ async fn an_unattended_rollback_leaves_the_spec_alone_and_holds_until_somebody_a
     t.chary("bundle retry shop").await.expect(0);
     rolled_back(5).await;
     assert_mentions(rollback(&t, "--wait").await, &["now wants revision 1."]);
-    let hooks: Vec<_> = created_by_bundle(&t).await.into_iter().filter(|name| name != "web").collect();
+    let hooks: Vec<_> =
+        created_by_bundle(&t).await.into_iter().filter(|name| name != "web").collect();
     assert_eq!(hooks, ["upgrading", "undone", "upgrading", "undone"]);
     push(&t, "--wait", &input(sound(3)), 0).await;
 
-    let refused = t.try_apply(inline("other", &[sound(1)], json!({"rollout": {"onFailure": "Rollback"}}))).await;
+    let refused = t
+        .try_apply(inline("other", &[sound(1)], json!({"rollout": {"onFailure": "Rollback"}})))
+        .await;
     assert_mentions(refused.unwrap_err(), &["no earlier revision to roll back to"]);
     t.finish().await;
 }
@@ -96,11 +113,19 @@ async fn an_unattended_rollback_that_would_lose_data_waits() {
     assert!(has_condition(&waiting, "Stalled=True/RolloutFailed"));
     assert_mentions(
         message(&waiting, "Ready"),
-        &["rollback to revision 1 waits", "data would be lost", "chary approve", "post-upgrade hook has failed"],
+        &[
+            "rollback to revision 1 waits",
+            "data would be lost",
+            "chary approve",
+            "post-upgrade hook has failed",
+        ],
     );
     assert_eq!(running_version(&t).await, 2);
     t.chary("approve bundle/shop").stdin("y\n").await.expect(0);
-    t.gone("PersistentVolumeClaim/data").await;
+    t.wait_until("PersistentVolumeClaim/data", |it| {
+        it["metadata"]["deletionTimestamp"].is_string()
+    })
+    .await;
     assert_eq!(running_version(&t).await, 1);
     t.finish().await;
 }
@@ -124,7 +149,8 @@ async fn a_broken_webhook_does_not_block_the_rollback_that_mends_it() {
             }],
         }))
         .await;
-    let is_down = async || t.try_patch(format!("Widget.{group}/gate"), json!({})).await.err().map(drop);
+    let is_down =
+        async || t.try_patch(format!("Widget.{group}/gate"), json!({})).await.err().map(drop);
     eventually("the webhook is called", is_down).await;
 
     rollback(&t, "--wait").await;

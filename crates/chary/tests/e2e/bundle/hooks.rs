@@ -289,7 +289,11 @@ async fn an_application_that_runs_already_gets_no_install_hook() {
 async fn a_retry_of_the_install_does_not_make_the_next_revision_an_install() {
     let t = scenario().await;
     let input = |version| {
-        [hook("pre-install", job("set-up", "a:1")), hook("pre-upgrade", job("migrate", "a:1")), at(version, "settings")]
+        [
+            hook("pre-install", job("set-up", "a:1")),
+            hook("pre-upgrade", job("migrate", "a:1")),
+            at(version, "settings"),
+        ]
     };
     push(&t, "", &input(1), 0).await;
     end_next_run(&t, "set-up", "Complete").await;
@@ -306,7 +310,9 @@ async fn a_retry_of_the_install_does_not_make_the_next_revision_an_install() {
 #[tokio::test]
 async fn a_migration_waits_for_the_last_revisions_even_under_another_name() {
     let t = scenario().await;
-    let input = |version| [hook("pre-install", job(&format!("migrate-{version}"), "a:1")), at(version, "settings")];
+    let input = |version| {
+        [hook("pre-install", job(&format!("migrate-{version}"), "a:1")), at(version, "settings")]
+    };
     // The Job controller leaves the status of a Job alone that another controller manages.
     let mut first = input(2);
     first[0]["spec"]["managedBy"] = "example.com/test".into();
@@ -326,7 +332,11 @@ async fn a_migration_waits_for_the_last_revisions_even_under_another_name() {
 #[tokio::test]
 async fn a_restored_bundles_hooks_go_on_waiting_for_approval() {
     let t = scenario().await;
-    let input = [hook("post-install,post-upgrade", job("migrate", "a:1")), at(1, "settings"), at(1, "other")];
+    let input = [
+        hook("post-install,post-upgrade", job("migrate", "a:1")),
+        at(1, "settings"),
+        at(1, "other"),
+    ];
     push(&t, "", &input, 0).await;
     end_next_run(&t, "migrate", "Complete").await;
     t.wait(SHOP, "Ready=True").await;

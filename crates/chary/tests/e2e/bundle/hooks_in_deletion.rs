@@ -23,7 +23,11 @@ async fn a_hook_that_fails_or_cannot_run_holds_the_deletion_until_it_is_waived()
         if cause == "hook has failed" {
             end_job(&t, "clean-up", "Failed").await;
         }
-        let held = t.wait_until(SHOP, |it| message(it, "Ready").contains(cause)).await;
+        // A status from before the deletion may name the missing revision too.
+        let is_current =
+            |it: &Value| it["status"]["observedGeneration"] == it["metadata"]["generation"];
+        let held =
+            t.wait_until(SHOP, |it| is_current(it) && message(it, "Ready").contains(cause)).await;
         assert_mentions(message(&held, "Ready"), &["chary.dev/no-delete-hooks=true", "--no-hooks"]);
         assert_eq!(version(&t, "settings").await, Some(1));
         assert_mentions(push(&t, "", &input(), 2).await.stderr, &["is being deleted"]);

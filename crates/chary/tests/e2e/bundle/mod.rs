@@ -156,7 +156,7 @@ async fn restore(t: &Cluster, at: &str) {
 /// A Deployment that is healthy, since it wants no Pod.
 fn sound(version: u32) -> Value {
     let mut web = annotated(crate::plan::deployment("web"), "version", &version.to_string());
-    web["spec"]["replicas"] = 0.into();
+    (web["spec"]["replicas"], web["spec"]["paused"]) = (0.into(), false.into());
     web
 }
 
@@ -177,10 +177,14 @@ async fn set_rollout(t: &Cluster, settings: Value) {
 
 /// Waits for the result of the rollout, which is stored a moment after a hook's failure shows.
 async fn failed(t: &Cluster) -> Value {
-    t.wait_until(SHOP, |it| has_condition(it, "Stalled=True/RolloutFailed") && it["status"]["rollout"]["result"] == "Failed").await
+    t.wait_until(SHOP, |it| {
+        has_condition(it, "Stalled=True/RolloutFailed")
+            && it["status"]["rollout"]["result"] == "Failed"
+    })
+    .await
 }
 
 async fn record_states(t: &Cluster) -> Vec<String> {
     let history = t.chary("history bundle/shop -o json").await.expect(0).json();
-    items(&history).iter().map(|it| text(&it["state"]).to_owned()).collect()
+    items(&history["records"]).iter().map(|it| text(&it["state"]).to_owned()).collect()
 }

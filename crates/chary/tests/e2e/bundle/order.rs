@@ -85,7 +85,7 @@ async fn a_pre_hook_gets_what_it_needs_and_its_failure_leaves_the_rest_untouched
     ];
     push(&t, "", &next, 0).await;
     end_job(&t, "migrate", "Failed").await;
-    t.wait(SHOP, "Stalled=True/Unhealthy").await;
+    failed(&t).await;
     for (name, expected) in [("settings", 1), ("dropped", 1), ("script", 2), ("new", 2)] {
         assert_eq!(version(&t, name).await, Some(expected), "{name}");
     }

@@ -74,6 +74,12 @@ async fn what_holds_data_is_pruned_only_by_approval_and_never_from_under_what_st
     let going = [claim, widget_crd(&t, free_form()), namespace(&dropped)];
     push(&t, "", &[&going[..], &staying, &[namespace(&used)]].concat(), 0).await;
     t.wait(SHOP, "UpToDate=True").await;
+    // Nothing here binds a claim, and a prune waits for health.
+    t.patch(
+        SHOP,
+        json!({"spec": {"readiness": [{"kind": "PersistentVolumeClaim", "cel": "true"}]}}),
+    )
+    .await;
     t.create(widget(&t, "theirs", json!({}))).await;
     t.in_namespace(&dropped).create(at(1, "theirs")).await;
 

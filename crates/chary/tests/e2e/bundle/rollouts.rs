@@ -8,19 +8,28 @@ async fn a_rollout_that_never_comes_up_fails_aloud_and_recovers_by_itself() {
     push(&t, "--approval Required --wait", &[at(1, "aaa"), broken(1)], 1).await;
     set_rollout(&t, json!({"progressDeadline": "2s"})).await;
     let waiting = t.wait(SHOP, "Stalled=True/ApprovalRequired").await;
-    assert!(message(&waiting, "Ready").starts_with("Revision 1: Approval is required: spec.approval"));
+    assert!(
+        message(&waiting, "Ready").starts_with("Revision 1: Approval is required: spec.approval")
+    );
     t.approve(SHOP).await;
 
     let bundle = failed(&t).await;
     assert!(message(&bundle, "Ready").starts_with("Revision 1 has failed"), "{bundle:#}");
-    assert_mentions(message(&bundle, "Ready"), &["progressDeadline", "/web: availableReplicas is 0 of 2"]);
+    assert_mentions(
+        message(&bundle, "Ready"),
+        &["progressDeadline", "/web: availableReplicas is 0 of 2"],
+    );
     assert_eq!(bundle["status"]["lastHealthyRevision"], Value::Null);
     assert_eq!(t.wait_event(SHOP, "RolloutFailed").await["type"], "Warning");
     assert_eq!(record_states(&t).await, ["Failed"]);
     let metrics = t.shared_operator().metrics().await.unwrap();
-    let is_alerting = |line: &str| line.contains(&t.ns) && line.contains(r#"reason="RolloutFailed""#);
+    let is_alerting =
+        |line: &str| !line.ends_with(" 0") && line.contains(r#"reason="RolloutFailed""#);
     assert!(metrics.lines().any(is_alerting), "{metrics}");
-    assert_mentions(push(&t, "--wait", &[at(1, "aaa"), broken(1)], 2).await.stderr, &["has failed"]);
+    assert_mentions(
+        push(&t, "--wait", &[at(1, "aaa"), broken(1)], 2).await.stderr,
+        &["has failed"],
+    );
 
     t.run_pods("Deployment/web").await;
     assert_eq!(t.wait(SHOP, "Ready=True").await["status"]["lastHealthyRevision"], 1);
@@ -62,12 +71,21 @@ async fn what_the_old_pods_need_is_pruned_only_once_the_new_ones_run() {
     t.approve(SHOP).await;
     t.wait_until(SHOP, |it| it["status"]["stage"] == "Pruning").await;
     let waiting = t.settle(SHOP).await;
-    assert_mentions(message(&waiting, "Ready"), &["Revision 2: Deployment", "/settings-1 waits to be pruned"]);
-    assert_eq!((version(&t, "settings-1").await, record_states(&t).await), (Some(1), vec!["Approved".into()]));
+    assert_mentions(
+        message(&waiting, "Ready"),
+        &["Revision 2: Deployment", "/settings-1 waits to be pruned"],
+    );
+    assert_eq!(
+        (version(&t, "settings-1").await, record_states(&t).await),
+        (Some(1), vec!["Approved".into()])
+    );
 
     t.run_pods("Deployment/web").await;
     assert_eq!(t.wait(SHOP, "Ready=True").await["status"]["approvalsUsed"], 1);
-    assert_eq!((version(&t, "settings-1").await, record_states(&t).await), (None, vec!["Applied".into()]));
+    assert_eq!(
+        (version(&t, "settings-1").await, record_states(&t).await),
+        (None, vec!["Applied".into()])
+    );
     t.finish().await;
 }
 
@@ -97,7 +115,10 @@ async fn a_replacement_that_waits_for_a_finalizer_says_so_and_keeps_its_approval
     };
     hold("frozen", json!(["example.com/backup"])).await;
     push(&t, "--approval Required --wait", &[frozen(2), sound(2)], 1).await;
-    assert_mentions(message(&t.get(SHOP).await, "Ready"), &["Approval is required: ConfigMap", "immutable"]);
+    assert_mentions(
+        message(&t.get(SHOP).await, "Ready"),
+        &["Approval is required: ConfigMap", "immutable"],
+    );
     t.approve(SHOP).await;
     t.wait(SHOP, "Reconciling=True").await;
     let waiting = t.settle(SHOP).await;
@@ -122,12 +143,18 @@ async fn a_replacement_that_waits_for_a_finalizer_says_so_and_keeps_its_approval
     hold("single", json!(["example.com/backup"])).await;
     t.apply(object(2)).await;
     t.approve("Object/single").await;
-    assert_mentions(message(&t.wait("Object/single", "Reconciling=True").await, "Ready"), &["example.com/backup"]);
+    assert_mentions(
+        message(&t.wait("Object/single", "Reconciling=True").await, "Ready"),
+        &["example.com/backup"],
+    );
     hold("single", Value::Null).await;
     t.wait("Object/single", "Ready=True").await;
     assert_eq!(version(&t, "single").await, Some(2));
     let history = t.chary("history object/single -o json").await.expect(0).json();
-    assert!(items(&history).iter().all(|it| it["state"] == "Applied"), "{history:#}");
+    assert!(
+        items(&history["records"]).iter().map(|it| &it["state"]).eq(["Applied"; 2]),
+        "{history:#}"
+    );
     t.finish().await;
 }
 
@@ -135,7 +162,8 @@ async fn a_replacement_that_waits_for_a_finalizer_says_so_and_keeps_its_approval
 async fn a_push_to_a_bundle_that_is_being_deleted_fails() {
     let t = scenario().await;
     push(&t, "--wait", &[at(1, "settings")], 0).await;
-    t.patch("ConfigMap/settings", json!({"metadata": {"finalizers": ["example.com/backup"]}})).await;
+    t.patch("ConfigMap/settings", json!({"metadata": {"finalizers": ["example.com/backup"]}}))
+        .await;
     t.delete(SHOP).await;
     assert_mentions(push(&t, "", &[at(2, "settings")], 2).await.stderr, &["is being deleted"]);
     assert_eq!(t.find("Secret/chary.shop.v2").await, None);

@@ -132,7 +132,7 @@ async fn alerts_are_rendered_on_request() {
         Rendered::with("--set metrics.alerts.enabled=true,metrics.podMonitor.enabled=true").await;
     let rules = items(&rendered.find("PrometheusRule").unwrap()["spec"]["groups"][0]["rules"]);
     let names: Vec<_> = rules.iter().map(|rule| text(&rule["alert"])).collect();
-    assert_eq!(names, ["CharyDriftPending", "CharyConflict", "CharyFailing"]);
+    assert_eq!(names, ["CharyDriftPending", "CharyConflict", "CharyRolloutFailed", "CharyFailing"]);
     let scraped = &rendered.find("PodMonitor").unwrap()["spec"]["podMetricsEndpoints"][0]["port"];
     assert_eq!(*scraped, rendered.pod()["containers"][0]["ports"][0]["name"]);
 }

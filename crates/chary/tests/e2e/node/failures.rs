@@ -7,7 +7,10 @@ use crate::plan::list;
 fn migration(script: &str) -> Value {
     let container = json!({"name": "job", "image": BUSYBOX, "args": ["sh", "-c", script]});
     let spec = json!({"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never", "containers": [container]}}});
-    hook("pre-upgrade", json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}, "spec": spec}))
+    hook(
+        "pre-upgrade",
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}, "spec": spec}),
+    )
 }
 
 fn with(field: &str, value: Value, mut workload: Value) -> Value {
@@ -17,7 +20,8 @@ fn with(field: &str, value: Value, mut workload: Value) -> Value {
 
 /// Installs `good` as revision 1, under the roles that `chary rbac` prints for it and a migration.
 async fn install(t: &Cluster, good: &Value) {
-    let roles = t.chary("rbac --bundle shop -f - --pods").stdin(list(&[good.clone(), migration("")]));
+    let roles =
+        t.chary("rbac --bundle shop -f - --pods").stdin(list(&[good.clone(), migration("")]));
     t.apply(roles.await.expect(0).stdout).await;
     push(t, "--wait", std::slice::from_ref(good), 0).await;
 }
@@ -28,21 +32,34 @@ async fn a_bad_image_a_crash_loop_and_a_failed_migration_are_rolled_back() {
     let Some(t) = Scenario::on_node().await else { return };
     let good = web("web", 1);
     let faults = [
-        (vec![with("image", "localhost/absent:1".into(), good.clone())], "cannot pull localhost/absent:1"),
+        (
+            vec![with("image", "localhost/absent:1".into(), good.clone())],
+            "cannot pull localhost/absent:1",
+        ),
         (vec![with("args", json!(["false"]), good.clone())], "with 1"),
         (vec![web("web", 2), migration("exit 7")], "with 7"),
     ];
     let run = async |number: usize, on_failure: &str| {
-        let (t, (input, cause)) = (t.new_namespace(&format!("{}{number}", on_failure.to_lowercase())).await, &faults[number]);
+        let (t, (input, cause)) = (
+            t.new_namespace(&format!("{}{number}", on_failure.to_lowercase())).await,
+            &faults[number],
+        );
         install(&t, &good).await;
         let before = t.get("Deployment/web").await["spec"].take();
-        t.patch(SHOP, json!({"spec": {"rollout": {"progressDeadline": "25s", "onFailure": on_failure}}})).await;
+        t.patch(
+            SHOP,
+            json!({"spec": {"rollout": {"progressDeadline": "25s", "onFailure": on_failure}}}),
+        )
+        .await;
         assert_mentions(push(&t, "--wait", input, 2).await.stderr, &["Revision 2 has failed"]);
         t.wait_until(SHOP, |it| message(it, "Ready").contains(cause)).await;
         if on_failure == "Stop" {
             t.chary("bundle rollback shop --wait").await.expect(0);
         }
-        let is_back = |it: &Value| it["status"]["rollout"]["occasion"] == "Rollback" && it["status"]["rollout"]["result"] == "Succeeded";
+        let is_back = |it: &Value| {
+            it["status"]["rollout"]["occasion"] == "Rollback"
+                && it["status"]["rollout"]["result"] == "Succeeded"
+        };
         assert_eq!(t.wait_until(SHOP, is_back).await["status"]["lastHealthyRevision"], 1);
         assert_eq!(t.get("Deployment/web").await["spec"], before);
         t.delete(SHOP).await;

@@ -101,10 +101,9 @@ async fn offboarding_revokes_then_removes_the_copies_and_then_the_namespaces() {
     let finalizers = |all: Value| json!({"metadata": {"finalizers": all}});
     theirs.patch(kind.at("orders"), finalizers(json!(["example.com/clean-up"]))).await;
     provider.patch(grant, json!({"spec": {"deletionPolicy": "Delete"}})).await;
-    provider.file(
-        "base.json",
-        resource("APIGrant", &pair.name, json!({"exportRef": {"name": pair.name}})),
-    );
+    let base = resource("APIGrant", &pair.name, json!({"exportRef": {"name": pair.name}}));
+    provider.apply_as("kubectl", &base).await;
+    provider.file("base.json", base);
     let unrelated = secret("unrelated", json!({}));
     let plan = provider.chary("plan --base base.json -f -").stdin(unrelated).await.expect(1).stdout;
     assert!(plan.contains("copies and namespaces are deleted too"), "{plan}");

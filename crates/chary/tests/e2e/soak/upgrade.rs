@@ -164,21 +164,25 @@ async fn its_bundles_keep_their_targets_and_run_no_hook_for_the_upgrade() {
     let (previous, t) = (previous_release(), Scenario::fresh().await);
     t.install_chart_from(&previous.join("charts/chary")).await;
     let log = t.dir().join("log");
-    let operator = Operator::spawn(&previous.join("chary"), &t.operator_access().await, "", &log).unwrap();
+    let operator =
+        Operator::spawn(&previous.join("chary"), &t.operator_access().await, "", &log).unwrap();
     let mut namespaces = Vec::new();
     // One Bundle is ready, one is applied and not healthy, and in one the post-hook still runs.
     for name in ["ready", "unhealthy", "running"] {
         let app = t.new_namespace(name).await;
         app.accounts().await;
         let mut web = crate::plan::deployment("web");
-        web["spec"]["replicas"] = 0.into();
+        (web["spec"]["replicas"], web["spec"]["paused"]) = (0.into(), false.into());
         let input = [
             hook("pre-install,pre-upgrade", job("migrate", "a:1")),
             hook("pre-install,pre-upgrade", config_map("script", json!({"k": "1"}))),
             hook("post-install,post-upgrade", job("announce", "a:1")),
             web,
         ];
-        app.run(previous.join("chary"), "bundle push shop -f -").stdin(list(&input)).await.expect(0);
+        app.run(previous.join("chary"), "bundle push shop -f -")
+            .stdin(list(&input))
+            .await
+            .expect(0);
         end_job(&app, "migrate", "Complete").await;
         app.wait_until("Job/announce", |_| true).await;
         if name != "running" {
@@ -198,7 +202,8 @@ async fn its_bundles_keep_their_targets_and_run_no_hook_for_the_upgrade() {
     let uids = async || {
         let mut all = Vec::new();
         for (app, at) in namespaces.iter().flat_map(|app| {
-            ["Job/migrate", "Job/announce", "ConfigMap/script", "Deployment/web"].map(|at| (app, at))
+            ["Job/migrate", "Job/announce", "ConfigMap/script", "Deployment/web"]
+                .map(|at| (app, at))
         }) {
             all.push(app.get(at).await["metadata"]["uid"].take());
         }

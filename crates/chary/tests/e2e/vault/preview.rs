@@ -30,6 +30,7 @@ async fn a_vault_is_previewed_on_the_stored_connection_alone() {
     assert_mentions(plan, &["its targets is unknown", "does not exist"]);
     assert!(targets.is_empty() && elsewhere.requests().is_empty());
 
+    t.apply_as("kubectl", vault("old")).await;
     t.file("old.json", vault("old"));
     assert_eq!(previewed(&t, "--base old.json", "", 1).await.1[0]["action"], "delete");
     t.finish().await;
