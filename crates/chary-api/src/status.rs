@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chary_plan::schema::Class;
+use chary_plan::schema::{Affected, Class};
 use chary_plan::{
     Action, ApprovedRun, Effect, HookPlan, Inventory, InventoryState, Op, Record, Ref,
     RolloutStatus, Succession,
@@ -262,6 +262,12 @@ pub struct PendingFinding {
     pub class: Class,
     /// What would break.
     pub message: String,
+    /// The stored objects that it touches. Absent for a safe change, and if they could not be checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affected: Option<Affected>,
+    /// Why they could not be checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<String>,
 }
 
 // A newer operator may write words that this release does not know. The rest of its plan must still be readable.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chary_plan::Ref;
+use chary_plan::kubernetes;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -19,12 +19,14 @@ const LIFETIME: Duration = Duration::from_secs(60);
 pub(crate) struct KindsWithoutColumn(Mutex<HashMap<(String, String), Instant>>);
 
 impl Cluster {
-    /// Whether the object `at` has a status subresource, and a printer column that `is_wanted` and is still empty.
+    /// Whether `object` has a status subresource, and a printer column that `is_wanted` and may be empty for it. The
+    /// columns of a later version of the object tell nothing about this one.
     pub async fn has_empty_column(
         &self,
-        at: &Ref,
+        object: &Value,
         is_wanted: fn(&str) -> bool,
     ) -> Result<bool, Error> {
+        let at = &kubernetes::identity(object);
         let (known, kind) =
             (&self.shared.kinds_without_column.0, (at.api_version.clone(), at.kind.clone()));
         if self.has_plain_status(at)
@@ -40,6 +42,8 @@ impl Cluster {
         if cells.is_empty() {
             known.lock().insert(kind, Instant::now());
         }
-        Ok(cells.iter().any(|cell| cell.is_null() || *cell == ""))
+        let has_moved =
+            table["metadata"]["resourceVersion"] != object["metadata"]["resourceVersion"];
+        Ok(cells.iter().any(|cell| has_moved || cell.is_null() || *cell == ""))
     }
 }

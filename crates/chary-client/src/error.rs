@@ -102,6 +102,16 @@ impl Error {
             || (self.code == Some(403) && is_missing_right(&self.failure.message))
     }
 
+    /// The API version that an entry of the object's `managedFields` names, if an apply has failed because that version
+    /// is gone.
+    pub fn retired_version(&self) -> Option<&str> {
+        let (_, rest) = self
+            .failure
+            .message
+            .split_once("request to convert CR to an invalid group/version: ")?;
+        rest.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c)).next()
+    }
+
     /// Whether the request was neither accepted nor refused: the server is out of reach, overloaded or broken.
     pub fn is_unanswered(&self) -> bool {
         self.failure.reason == Reason::Unreachable

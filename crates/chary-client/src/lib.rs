@@ -13,6 +13,7 @@ mod discovery;
 mod error;
 pub mod list;
 mod list_cache;
+mod managers;
 mod place;
 mod transport;
 mod verbs;

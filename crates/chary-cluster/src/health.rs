@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use chary_plan::kubernetes::health::{self, Question};
-use chary_plan::{Doc, Health, Ref, Unhealthy, kubernetes};
+use chary_plan::{Doc, Health, Ref, Unhealthy};
 use serde_json::Value;
 
 use crate::ReadOnlyCluster;
@@ -20,9 +20,7 @@ impl ReadOnlyCluster {
         let Some(question) = Question::about(object) else { return health::health(object) };
         let answer = match &question {
             Question::ReportsReadiness => {
-                self.0
-                    .has_empty_column(&kubernetes::identity(object), health::is_readiness_column)
-                    .await
+                self.0.has_empty_column(object, health::is_readiness_column).await
             }
             Question::BindsWithFirstPod(class) => {
                 let at = Ref::new("storage.k8s.io/v1", "StorageClass", None, class);

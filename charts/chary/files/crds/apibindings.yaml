@@ -67,13 +67,16 @@ spec:
               autoApprove:
                 default:
                 - safe
-                description: "The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`."
+                description: |-
+                  The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`. With
+                  `unaffected`, a change of any class needs none if it touches no stored object.
                 items:
                   enum:
                   - safe
                   - rejectsWrites
                   - unknown
                   - losesData
+                  - unaffected
                   type: string
                 type: array
                 x-kubernetes-list-type: set
@@ -486,6 +489,30 @@ spec:
                           description: "For a CRD: what the change does to stored objects."
                           items:
                             properties:
+                              affected:
+                                description: >-
+                                  The stored objects that it touches. Absent for a safe change, and if they could
+                                  not be checked.
+                                nullable: true
+                                properties:
+                                  count:
+                                    description: How many objects it touches.
+                                    format: int64
+                                    type: integer
+                                  names:
+                                    default: []
+                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    items:
+                                      type: string
+                                    type: array
+                                  total:
+                                    description: How many are stored.
+                                    format: int64
+                                    type: integer
+                                required:
+                                - count
+                                - total
+                                type: object
                               class:
                                 description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
                                 type: string
@@ -497,6 +524,10 @@ spec:
                                 type: string
                               path:
                                 description: The field that changes.
+                                type: string
+                              unchecked:
+                                description: Why they could not be checked.
+                                nullable: true
                                 type: string
                               version:
                                 description: The version that changes; empty for the CRD as a whole.

@@ -528,6 +528,30 @@ spec:
                           description: "For a CRD: what the change does to stored objects."
                           items:
                             properties:
+                              affected:
+                                description: >-
+                                  The stored objects that it touches. Absent for a safe change, and if they could
+                                  not be checked.
+                                nullable: true
+                                properties:
+                                  count:
+                                    description: How many objects it touches.
+                                    format: int64
+                                    type: integer
+                                  names:
+                                    default: []
+                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    items:
+                                      type: string
+                                    type: array
+                                  total:
+                                    description: How many are stored.
+                                    format: int64
+                                    type: integer
+                                required:
+                                - count
+                                - total
+                                type: object
                               class:
                                 description: "`safe`, `rejectsWrites`, `losesData` or `unknown`."
                                 type: string
@@ -539,6 +563,10 @@ spec:
                                 type: string
                               path:
                                 description: The field that changes.
+                                type: string
+                              unchecked:
+                                description: Why they could not be checked.
+                                nullable: true
                                 type: string
                               version:
                                 description: The version that changes; empty for the CRD as a whole.

@@ -49,7 +49,8 @@ pub struct APIBindingSpec {
     /// Adds the bound kinds to this cluster's roles `view`, `edit` and `admin`. Cluster-scoped kinds can only be read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub aggregate_roles: bool,
-    /// The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`.
+    /// The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`. With
+    /// `unaffected`, a change of any class needs none if it touches no stored object.
     #[serde(default = "only_safe")]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub auto_approve: Vec<ChangeClass>,
@@ -80,6 +81,7 @@ pub enum ChangeClass {
     RejectsWrites,
     Unknown,
     LosesData,
+    Unaffected,
 }
 
 fn only_safe() -> Vec<ChangeClass> {

@@ -27,6 +27,10 @@ pub struct APIExportSpec {
     #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     #[schemars(inner(length(max = 253), regex(pattern = r"^[a-z0-9-]+(\.[a-z0-9-]+){2,}$")))]
     pub crds: Vec<String>,
+    /// Where the schemas come from: `CRD`, the default, or `OpenAPI` for resources that are served by any means, such as
+    /// an aggregated API. `crds` then names each as `plural.group`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schema_source: SchemaSource,
     /// The policy that new grants take if they name none. Changing it leaves existing grants as they are.
     #[serde(default)]
     pub schema_update_policy: SchemaUpdatePolicy,
@@ -59,6 +63,15 @@ pub struct SharedMetadata {
         inner(length(max = 317), regex(pattern = r"^[A-Za-z0-9*._/-]+$"))
     )]
     pub annotations: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SchemaSource {
+    #[default]
+    #[serde(rename = "CRD")]
+    Crd,
+    #[serde(rename = "OpenAPI")]
+    OpenApi,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

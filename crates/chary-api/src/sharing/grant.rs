@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SchemaUpdatePolicy, is_default};
+use super::{RelatedKind, SchemaUpdatePolicy, is_default};
 use crate::common::NameRef;
 use crate::status::Status;
 
@@ -105,6 +105,9 @@ pub struct APIGrantStatus {
     /// What the names of its cluster-scoped copies begin with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
+    /// The kinds of which the consumer may have sent objects. Once it may send a kind no more, those objects are deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received: Option<Vec<RelatedKind>>,
     /// The consumer's copies here. Absent while they cannot be counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<CopyCounts>,

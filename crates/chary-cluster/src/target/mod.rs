@@ -268,6 +268,7 @@ where
     async fn write(&self, step: &Step, _: Permit) -> Result<Written, Failure> {
         match (step.prediction.method, &step.live) {
             (Method::Replace, Some(old)) => self.replace(step, old).await,
+            _ if self.touches_more(step).await => Ok(Written::Moved),
             _ => self.write_in_place(step).await,
         }
     }

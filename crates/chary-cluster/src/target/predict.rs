@@ -3,14 +3,16 @@
 use std::ops::ControlFlow;
 
 use chary_client::{Effect, Error};
+use chary_plan::schema::{Finding, Impact};
 use chary_plan::{
     Basis, Desired, Doc, Failure, Live, Managers, Method, Path, Prediction, Reason, Record, Ref,
-    Target, kubernetes, schema,
+    Step, Target, kubernetes,
 };
 use serde_json::Value;
 
 use super::write::same_content;
 use super::{ApplyRules, KubeTarget, advice, estimate, made_up, version};
+use crate::{Among, ReadOnlyCluster};
 
 /// The server's answer to a dry run.
 pub(super) struct DryRun {
@@ -64,12 +66,29 @@ where
             let (before, after) = (live.whole.expose(), prediction.after.expose());
             if kubernetes::is_crd(at) && live.content.expose() != after {
                 self.prerequisites.iter().for_each(|input| input.note_crd(before, after));
-                prediction.findings = schema::check(before, after);
+                prediction.findings = self.findings(before, after).await;
             }
             self.annotate_update(desired, &body, live, record, &mut prediction).await?;
         }
         prediction.warnings.extend(self.warning(&body));
         Ok(prediction)
+    }
+
+    /// What the update of the CRD `before` to `after` would do to its stored objects.
+    pub(super) async fn findings(&self, before: &Value, after: &Value) -> Vec<Finding> {
+        ReadOnlyCluster::from(&self.cluster)
+            .count_affected(before, Impact::of(before, after), Among::All)
+            .await
+    }
+
+    /// Whether a finding of `step` that touched no stored object does by now. Its plan may have gone through for that reason.
+    pub(super) async fn touches_more(&self, step: &Step) -> bool {
+        let untouched =
+            |findings: &[Finding]| findings.iter().filter(|it| it.touches_nothing()).count();
+        let planned = untouched(&step.prediction.findings);
+        let Some(live) = step.live.as_ref().filter(|_| planned > 0) else { return false };
+        untouched(&self.findings(live.whole.expose(), step.prediction.after.expose()).await)
+            < planned
     }
 
     /// Asks the server. It breaks with an estimate if the server cannot tell before another part of the plan is applied.
@@ -104,6 +123,10 @@ where
             (Err(error), Some(input)) if input.will_redefine(at, &error) => {
                 let warning = format!("the CRD that this input replaces refuses it: {error}");
                 return estimated(input.definition(at), vec![warning]);
+            }
+            // The write mends the entry that fails this dry run.
+            (Err(error), _) if error.retired_version().is_some() => {
+                return estimated(None, Vec::new());
             }
             (reply, _) => reply?,
         };

@@ -54,6 +54,18 @@ fn fields_are_settled(wanted: &Value, live: &Value, owned: &FieldSet, exempt: &[
         })
 }
 
+/// `manifest`, with each of its lists as `other` has it.
+pub(super) fn with_lists_of(manifest: &Value, other: &Value) -> Value {
+    match manifest {
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, it)| (name.clone(), with_lists_of(it, &other[name])))
+            .collect(),
+        Value::Array(_) => other.clone(),
+        _ => manifest.clone(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

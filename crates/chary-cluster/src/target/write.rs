@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chary_client::{Effect, Error, Patch, Reply};
+use chary_client::{Effect, Error, Reply};
 use chary_plan::{Doc, Failure, Live, Managers, Path, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
@@ -74,6 +74,13 @@ where
                 (Err(error), Some(live)) if error.is_stale() => {
                     expected = self.refreshed(at, live, condition).await?
                 }
+                (Err(error), Some(live)) if error.retired_version().is_some() => {
+                    let retired = error.retired_version().unwrap_or_default();
+                    match self.cluster.move_managers(&live.whole, retired, manager).await {
+                        Err(error) if !error.is_stale() => return Err(error.into()),
+                        _ => expected = self.refreshed(at, live, condition).await?,
+                    }
+                }
                 (reply, _) => return Ok(Some(reply?.body)),
             }
             if expected.is_none() {
@@ -108,20 +115,12 @@ where
             if managers == now.managers {
                 return Ok(now.into_owned());
             }
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/managedFields", "value": managers},
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": version(now.whole.expose())},
-            ]);
-            match self
-                .cluster
-                .json_patch(Patch::of(at, &now.whole, &patch), &self.manager, Effect::Real)
-                .await
-            {
+            match self.cluster.set_managers(&now.whole, &managers, &self.manager).await {
                 Err(error) if error.is_stale() => {
                     let object = self.cluster.get(at).await?.ok_or_else(|| Failure::stale(at))?;
                     now = Cow::Owned(self.live(object, live.content.sensitive()));
                 }
-                reply => return Ok(self.live(reply?.body, live.content.sensitive())),
+                reply => return Ok(self.live(reply?, live.content.sensitive())),
             }
         }
         Err(Failure::stale(at))

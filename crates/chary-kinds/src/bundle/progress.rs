@@ -53,7 +53,13 @@ pub(super) fn status(
     let crds = rest.inventory.iter().map(|it| &it.at).filter(|at| kubernetes::is_crd(at));
     let is_of_chart = |name: &String| chart_crds.contains(name) || status.chart_crds.contains(name);
     status.chart_crds = crds.map(|at| at.name.clone()).filter(is_of_chart).collect();
-    if let Some(rollout) = rest.rollout.as_ref().filter(|_| next.is_none()) {
+    let has_succeeded = |it: &&RolloutStatus| it.result == Some(RolloutResult::Succeeded);
+    if let Some(rollout) = rest
+        .rollout
+        .as_ref()
+        .filter(|_| next.is_none())
+        .or(rest.stored_rollout().filter(has_succeeded))
+    {
         note_applied(&mut status, rollout);
     }
     status

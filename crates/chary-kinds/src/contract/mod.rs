@@ -26,5 +26,5 @@ pub use self::report::{
 pub use self::type_map::TypeMap;
 pub use self::work::{
     BoundApi, Forwarding, LinkConfig, ObjectRelease, Offboarding, ProviderLink, StatusWrites,
-    SyncOrder, SyncWork, Work,
+    SyncOrder, SyncWork, Withdrawal, Work,
 };

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use chary_apply::{observe, observe_hooks};
 use chary_plan::{
-    ChangeSet, Failure, Goal, Inventory, Observation, Observed, Policy, Step, Target, plan_rollout,
+    ChangeSet, Failure, Goal, Inventory, Mark, Observation, Observed, Policy, Step, Target,
+    plan_rollout,
 };
 
 use futures::StreamExt;
@@ -71,6 +72,12 @@ impl Wanted {
                     record: inventory.get(&desired.at).cloned(),
                     prediction: (**prediction).clone(),
                 });
+                // An owner that was restored without its status is that earlier owner.
+                match live.as_mut().filter(|_| review.is_predecessors) {
+                    Some(_) if self.policy.has_lost_status => review.hold = None,
+                    Some(live) => live.mark = Mark::Missing,
+                    None => {}
+                }
             }
         }
         let (desired, policy) = (&self.desired.targets, &self.policy);

@@ -1,9 +1,9 @@
 //! Work that does not fit a plan, as data. A kind describes it, and the operator does it while it holds the Lease.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use chary_api::sharing::SharedMetadata;
+use chary_api::sharing::{RelatedKind, SharedMetadata};
 use chary_client::Resource;
 use chary_plan::{Failure, Ref, Unhealthy};
 use serde_json::Value;
@@ -17,6 +17,8 @@ pub enum Work {
     RenewToken(Box<Renewal>),
     Sync(SyncOrder),
     ForwardEvents(Vec<Forwarding>),
+    /// Delete what an APIGrant's consumer has sent and can no longer withdraw, each by its uid.
+    Delete(Vec<(Ref, String)>),
 }
 
 /// What the operator must do with the task that syncs an APIBinding's objects.
@@ -68,7 +70,11 @@ pub struct BoundApi {
     pub status_schema: Value,
     /// A digest of the kind's schema. A new schema changes how stored objects read, so they must then be listed again.
     pub schema_digest: String,
+    /// The defaults of the kind's schema, by the path of each field without the indexes of lists.
+    pub defaults: BTreeMap<String, Value>,
     pub related: Vec<Rule>,
+    /// Each of the binding's kinds that sends objects up, as `Kind.group`, with what it sends.
+    pub senders: BTreeSet<(RelatedKind, String)>,
     pub metadata: SharedMetadata,
     /// Whether the provider offers to sync the kind's objects. If not, they can only be orphaned: deleted without their
     /// copies.
@@ -98,6 +104,16 @@ pub struct ObjectRelease {
     pub binding: String,
     /// Each bound kind with its CRD's name, or why that CRD could not be read.
     pub kinds: Vec<Result<(String, Resource), Failure>>,
+    /// What the binding may have sent to its provider, or why the provider cannot be asked for that.
+    pub sent: Option<Result<Withdrawal, Failure>>,
+}
+
+/// An order to delete the Secrets and ConfigMaps that a consumer has sent.
+pub struct Withdrawal {
+    pub login: Login,
+    /// The provider's namespaces.
+    pub namespaces: Vec<String>,
+    pub kinds: BTreeSet<RelatedKind>,
 }
 
 /// An order to delete a consumer's copies on the provider cluster, and then the consumer's namespaces there.

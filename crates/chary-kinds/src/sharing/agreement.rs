@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use chary_api::sharing::{BoundSchemaSpec, Direction, Related};
+use chary_api::sharing::{BoundSchemaSpec, Direction, Related, RelatedKind};
 use chary_plan::schema::{Class, Finding};
 use serde_json::{Value, json};
 
@@ -64,12 +64,8 @@ impl Agreement {
     }
 
     pub fn findings(&self, crd: &str) -> Vec<Finding> {
-        let finding = |rule| Finding {
-            crd: crd.into(),
-            version: String::new(),
-            path: String::new(),
-            class: Class::Unknown,
-            message: format!("more would travel with its objects: {rule}"),
+        let finding = |rule| {
+            Finding::new(crd, Class::Unknown, format!("more would travel with its objects: {rule}"))
         };
         self.offered.difference(&self.agreed).map(finding).collect()
     }
@@ -80,6 +76,11 @@ fn written_on(crd: &Value) -> Option<BTreeSet<String>> {
         serde_json::from_str(crd["metadata"]["annotations"][ANNOTATION].as_str()?)
             .unwrap_or_default(),
     )
+}
+
+/// Whether the rule that was recorded as `described` sends objects of `kind` up.
+pub(super) fn is_up(described: &str, kind: RelatedKind) -> bool {
+    described.starts_with(&format!("{:?}: {} ", Direction::Up, kind.as_str()))
 }
 
 /// A rule in words, such as `Up: Secret at spec.ca.secretName`.

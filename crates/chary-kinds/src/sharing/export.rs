@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_api::common::Mode;
-use chary_api::sharing::{APIExport, APIExportSpec};
+use chary_api::sharing::{APIExport, APIExportSpec, SchemaSource};
 use chary_plan::Failure;
 
 use super::{Rule, crd_ref, source};
@@ -31,8 +31,14 @@ impl ExportKind {
             }
         }
         for name in &self.spec.crds {
-            if !context.exists(&crd_ref(name)).await? {
-                return Err(source::missing(name));
+            let exists = match self.spec.schema_source {
+                SchemaSource::Crd => context.exists(&crd_ref(name)).await?,
+                other => {
+                    source::read(name, other, &context.base().reader, context).await?.is_some()
+                }
+            };
+            if !exists {
+                return Err(source::missing(name, self.spec.schema_source));
             }
         }
         Ok(())

@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use chary_api::common::{DeletionPolicy, Mode};
 use chary_api::sharing::{
     APIExport, APIExportSpec, APIGrant, APIGrantSpec, APIGrantStatus, Consumer, CopyCounts,
-    GrantDeletionPolicy, SchemaUpdatePolicy,
+    GrantDeletionPolicy, RelatedKind, SchemaUpdatePolicy,
 };
-use chary_plan::{Failure, InventoryState, Reason, Ref, Step, Unhealthy};
+use chary_plan::{Failure, InventoryState, Reason, Ref, Step, TargetSet, Unhealthy, kubernetes};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -19,10 +19,10 @@ use serde_json::{Value, json};
 use super::counts::{self, Count};
 use super::layout::{Layout, role_binding};
 use super::offer::Offer;
-use super::schemas::{self, Origin, Schemas, Terms};
+use super::schemas::{self, Api, Origin, Schemas, Terms};
 use super::{
-    BOUND_SCHEMA, HEARTBEAT, Reach, Requests, cluster_identity, crd_ref, granted, missing_rights,
-    offboard, rights, source,
+    BOUND_SCHEMA, HEARTBEAT, Reach, Requests, cluster_identity, granted, missing_rights, offboard,
+    received, rights, source,
 };
 use crate::{
     Condition, ConditionStatus, Connected, Context, DesiredState, Forwarding, Kind, Offboarding,
@@ -38,6 +38,8 @@ pub(super) struct GrantKind {
     spec: APIGrantSpec,
     /// The counts of the consumer's copies, from the grant's last reconcile.
     counts: Option<CopyCounts>,
+    /// The kinds that the consumer may have sent. A status of an earlier release does not say, so it stands for both.
+    received: Vec<RelatedKind>,
     is_terminating: bool,
     layout: Layout,
     interval: Duration,
@@ -50,6 +52,8 @@ pub(super) struct Granted {
     requests: Requests,
     /// The namespaces and cluster-scoped names that the consumer may use.
     reach: Reach,
+    /// Whether the export, and each schema of it, was found.
+    is_complete: bool,
 }
 
 #[async_trait]
@@ -134,15 +138,27 @@ impl Kind for GrantKind {
             }
         }
 
+        let policy = self.update_policy();
+        let behind = apis
+            .iter()
+            .filter(|(_, api)| api.findings.is_some() && policy == SchemaUpdatePolicy::Never);
         desired.targets.push(layout.offer(&Offer {
             provider: format!("{}/{}", cluster_identity(context).await?, self.name),
             crds: apis.keys().cloned().collect(),
+            behind: behind.map(|(crd, _)| crd.clone()).collect(),
             reach: reach.clone(),
         }));
-        let policy = self.update_policy();
-        desired.review = Some(Box::new(move |step| review(policy, step)));
+        // A namespace that the grant no longer names stays on its record, so that naming it again needs no approval.
+        let wanted: TargetSet = desired.targets.iter().map(|it| &it.at).collect();
+        let dropped = inventory
+            .iter()
+            .filter(|it| kubernetes::is_namespace(&it.at) && !wanted.contains(&it.at));
+        desired.kept.extend(dropped.map(|it| it.at.clone()));
+        let (apis, home) = (apis.clone(), layout.home.clone());
+        desired.review = Some(Box::new(move |step| review(policy, &apis, &home, step)));
+        let is_complete = gaps.is_empty();
         desired.incomplete = Unhealthy::gravest(gaps);
-        Ok((desired, Granted { schemas, requests, reach }))
+        Ok((desired, Granted { schemas, requests, reach, is_complete }))
     }
 
     /// The grant's own namespace is left to the garbage collector. While offboarding, the BoundSchemas are too, since
@@ -171,7 +187,19 @@ impl Kind for GrantKind {
         let lease = lease.map(|lease| lease.whole.expose());
         let consumer = lease.and_then(consumer);
         let (connected, stale_in) = connection(consumer.as_ref(), Timestamp::now());
+        let (mut received, mut unwanted) = (received::kinds(&granted.schemas.apis), Vec::new());
+        for &kind in &self.received {
+            // While the export is missing, nothing is deleted.
+            if !received.contains(&kind) && !granted.is_complete {
+                received.insert(kind);
+            } else if !received.contains(&kind) {
+                let left = received::of_kind(kind, context).await;
+                received.extend(left.as_ref().map_or(true, |it| !it.is_empty()).then_some(kind));
+                unwanted.extend(left.into_iter().flatten());
+            }
+        }
         let status = APIGrantStatus {
+            received: Some(received.into_iter().collect()),
             namespace: Some(self.layout.home.clone()),
             objects: self.count(&granted, context).await,
             namespaces: granted.reach.namespaces.clone(),
@@ -195,7 +223,7 @@ impl Kind for GrantKind {
             recheck,
             remark,
             pinned: pinned.unwrap_or_default(),
-            work: vec![Work::ForwardEvents(self.forwardings(&granted))],
+            work: vec![Work::ForwardEvents(self.forwardings(&granted)), Work::Delete(unwanted)],
             ..Report::default()
         }
         .with_status(&status)
@@ -224,6 +252,9 @@ impl GrantKind {
             name,
             is_terminating: grant.metadata.deletion_timestamp.is_some(),
             spec: grant.spec,
+            received: grant.status.as_ref().map_or(Vec::new(), |it| {
+                it.received.clone().unwrap_or(vec![RelatedKind::Secret, RelatedKind::ConfigMap])
+            }),
             counts: grant.status.and_then(|status| status.objects),
             interval: settings.schema_sync_interval,
         }
@@ -255,10 +286,10 @@ impl GrantKind {
             shared.filter_map(|(crd, api)| Some((crd.clone(), api.resource.clone()?))).collect();
         for crd in self.counted() {
             if !kinds.contains_key(crd) {
-                let Ok(found) = context.get(&crd_ref(crd)).await else {
+                let Ok(found) = source::served(crd, context).await else {
                     return self.counts.clone();
                 };
-                kinds.extend(found.as_ref().and_then(source::resource).map(|it| (crd.clone(), it)));
+                kinds.extend(found.map(|it| (crd.clone(), it)));
             }
         }
         let places =
@@ -280,7 +311,12 @@ impl GrantKind {
     }
 }
 
-fn review(policy: SchemaUpdatePolicy, step: &Step) -> Review {
+fn review(
+    policy: SchemaUpdatePolicy,
+    apis: &BTreeMap<String, Api>,
+    home: &str,
+    step: &Step,
+) -> Review {
     let Some(live) = &step.live else { return Review::default() };
     match step.desired.at.kind.as_str() {
         "Namespace" if !live.is_ours(step.record.as_ref()) => {
@@ -290,9 +326,19 @@ fn review(policy: SchemaUpdatePolicy, step: &Step) -> Review {
             );
             Review { hold: Some(hold), ..Review::default() }
         }
-        BOUND_SCHEMA => {
-            schemas::review(policy, live.whole.expose(), step.prediction.after.expose())
+        "Namespace" if step.record.is_none() && step.desired.at.name != home => {
+            let hold = format!(
+                "{} is left from an earlier grant of this name, and the new consumer would get what is in it",
+                step.desired.at
+            );
+            Review { hold: Some(hold), is_predecessors: true, ..Review::default() }
         }
+        BOUND_SCHEMA => schemas::review(
+            policy,
+            live.whole.expose(),
+            step.prediction.after.expose(),
+            apis.get(&step.desired.at.name),
+        ),
         _ => Review::default(),
     }
 }

@@ -1,7 +1,9 @@
 //! From a BoundSchema, which is not to be trusted, to the consumer's CRD, and from that to what is synced.
 
+use std::collections::BTreeSet;
+
 use chary_api::sharing::{BoundSchemaSpec, ChangeClass, SharedCrd};
-use chary_plan::schema::{Class, Finding};
+use chary_plan::schema::{self, Class, Finding};
 use chary_plan::{Failure, Health, Reason, Unhealthy};
 use serde_json::{Value, json};
 
@@ -65,7 +67,10 @@ pub(super) fn review(findings: &[Finding], auto_approve: &[ChangeClass]) -> Revi
             Class::LosesData => ChangeClass::LosesData,
         })
     };
-    let hold = findings.iter().find(|finding| !is_approved(finding.class));
+    let hold = findings.iter().find(|it| {
+        !is_approved(it.class)
+            && !(it.touches_nothing() && auto_approve.contains(&ChangeClass::Unaffected))
+    });
     Review {
         hold: hold.map(|finding| {
             format!("spec.autoApprove does not cover a change to {} ({finding})", finding.crd)
@@ -133,6 +138,8 @@ pub(super) fn bound_api(
             .or(undeclared)
             .unwrap_or_default(),
         schema_digest: digest(schema),
+        defaults: schema::defaults(schema),
+        senders: BTreeSet::new(),
         related: Vec::new(),
         metadata: offered.map(|it| it.metadata.clone()).unwrap_or_default(),
         is_offered: offered.is_some_and(BoundSchemaSpec::shares_objects),

@@ -17,6 +17,7 @@ mod offboard;
 mod offer;
 mod protocol;
 mod reach;
+mod received;
 mod rights;
 mod roles;
 mod rule;
@@ -32,7 +33,8 @@ pub use self::credential::Renewal;
 pub use self::layout::{short_name, unique_label};
 pub use self::offer::{CONSUMER, GrantNamespace, Offer};
 pub use self::protocol::{
-    COPY_UID, HEARTBEAT, SYNCED, core_resource, digest, is_copy, is_copy_metadata, matches_any,
+    COPY_UID, HEARTBEAT, NEWER_SCHEMA, SENT_LABEL, SYNCED, core_resource, digest, is_copy,
+    is_copy_metadata, matches_any,
 };
 pub use self::reach::{
     MOST_NAMES, Names, OnDemand, Prefixed, REQUESTS, Reach, Requests, is_name, prefix_for,

@@ -6,7 +6,7 @@ use chary_plan::{Failure, Managers, kubernetes};
 use serde_json::Value;
 
 use super::layout::Layout;
-use super::{crd_ref, granted, source};
+use super::{granted, source};
 use crate::{Context, Offboarding};
 
 pub(super) async fn of(
@@ -23,7 +23,7 @@ pub(super) async fn of(
     }
     let mut kinds = Vec::new();
     for crd in crds {
-        kinds.extend(context.get(&crd_ref(&crd)).await?.as_ref().and_then(source::resource));
+        kinds.extend(source::served(&crd, context).await?);
     }
     Ok(Offboarding { namespaces, prefix: layout.prefix.clone(), kinds })
 }

@@ -18,6 +18,9 @@ pub struct Offer {
     pub provider: String,
     /// The names of the BoundSchemas.
     pub crds: Vec<String>,
+    /// Those of them that are behind their source, until the provider approves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub behind: Vec<String>,
     #[serde(flatten)]
     pub(crate) reach: Reach,
 }

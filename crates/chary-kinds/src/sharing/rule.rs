@@ -42,6 +42,11 @@ impl Rule {
         Ok(Self { kind: related.kind, direction: related.direction, naming })
     }
 
+    /// Whether the name is in the object's status.
+    pub fn reads_status(&self) -> bool {
+        matches!(&self.naming, Naming::Path(pattern) if pattern.to_string().starts_with("status."))
+    }
+
     /// The names of the Secrets or ConfigMaps that `object` refers to by this rule.
     pub fn names(&self, object: &Value) -> Vec<String> {
         match &self.naming {

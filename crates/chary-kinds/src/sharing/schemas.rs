@@ -11,13 +11,15 @@ use chary_api::sharing::{
     SchemaUpdatePolicy,
 };
 use chary_client::{Reader, Resource, WatchSet};
-use chary_plan::{Failure, Ref, TargetSet, Unhealthy, schema};
+use chary_cluster::Among;
+use chary_plan::schema::{self, Finding, Impact};
+use chary_plan::{Failure, Ref, TargetSet, Unhealthy, kubernetes};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::layout::Layout;
-use super::{BOUND_SCHEMA, crd_ref, parse, source};
+use super::{BOUND_SCHEMA, parse, source};
 use crate::{Context, DesiredState, PlanResult, Review, TargetResult, TargetState};
 
 /// What a BoundSchema entitles its consumer to.
@@ -47,6 +49,8 @@ pub(super) struct Api {
     pub terms: Terms,
     /// How this cluster serves the kind, if it does.
     pub resource: Option<Resource>,
+    /// If the BoundSchema differs from its source: what the change does.
+    pub findings: Option<Vec<Finding>>,
 }
 
 /// The result of comparing one BoundSchema with its source CRD, and the watches that tell when it is out of date.
@@ -123,6 +127,10 @@ impl Schemas {
             let has_moved = terms
                 .zip(self.apis.get(&target.at.name))
                 .is_some_and(|(now, api)| now != api.terms);
+            // The offer says which schemas are behind their source, so it must follow too.
+            let has_caught_up = target.state == TargetState::Matches
+                && self.apis.get(&target.at.name).is_some_and(|api| api.findings.is_some());
+            let has_moved = has_moved || has_caught_up;
             has_same_terms &= !has_moved;
             if has_moved || target.state != TargetState::Matches {
                 self.readings.remove(&target.at.name);
@@ -157,15 +165,27 @@ impl Origin<'_> {
                 Some(it) => (Some(spec_of(&it)?), recorded_hash(&it).map(str::to_owned)),
                 None => (None, None),
             };
-        let found = context.cluster().get(reader, &crd_ref(crd)).await?;
-        let resource = found.as_ref().and_then(source::resource);
-        let latest = match (self.export, found) {
-            (Some(export), Some(found)) => Some(source::offered(&found, export, bound.as_ref())?),
-            (Some(_), None) => {
-                gaps.push(source::missing(crd).into());
+        let found = match self.export {
+            Some(export) => source::read(crd, export.schema_source, reader, context).await?,
+            None => None,
+        };
+        let resource = match self.export {
+            Some(_) => found.as_ref().and_then(source::resource),
+            None => source::served(crd, context).await?,
+        };
+        let latest = match (self.export, &found) {
+            (Some(export), Some(found)) => Some(source::offered(found, export, bound.as_ref())?),
+            (Some(export), None) => {
+                gaps.push(source::missing(crd, export.schema_source).into());
                 None
             }
             (None, _) => None,
+        };
+        let findings = match (&bound, &latest, &found) {
+            (Some(bound), Some(latest), Some(found)) if bound != latest => {
+                Some(self.findings(bound, latest, found, context).await)
+            }
+            _ => None,
         };
         let Some(terms) = bound.as_ref().or(latest.as_ref()).map(Terms::of) else {
             return Ok(None);
@@ -188,8 +208,44 @@ impl Origin<'_> {
         };
         Ok(spec.map(|spec| {
             let hash = hash.unwrap_or_else(|| source::hash(&spec));
-            (Api { terms, resource }, spec, hash)
+            (Api { terms, resource, findings }, spec, hash)
         }))
+    }
+
+    /// What the change from `bound` to `latest` does to the consumer's copies, whose definition is `crd` already. The
+    /// findings name no object, since the consumer's names are not for whoever may read a grant.
+    async fn findings(
+        &self,
+        bound: &BoundSchemaSpec,
+        latest: &BoundSchemaSpec,
+        crd: &Value,
+        context: &dyn Context,
+    ) -> Vec<Finding> {
+        let as_crd = |spec: &BoundSchemaSpec| json!({"metadata": {"name": crd["metadata"]["name"]}, "spec": spec.crd});
+        let inventory = context.inventory();
+        let namespaces: Vec<_> = inventory
+            .iter()
+            .filter(|it| kubernetes::is_namespace(&it.at))
+            .map(|it| it.at.name.clone())
+            .collect();
+        let among = if bound.crd.is_namespaced() {
+            Among::Namespaces(&namespaces)
+        } else {
+            Among::Prefixed(&self.layout.prefix)
+        };
+        let mut impact = Impact::of(&as_crd(bound), &as_crd(latest));
+        impact.give_up_on_hidden_values("the provider's copies have the new schema already; the consumer's binding counts its own objects");
+        if !bound.shares_objects() {
+            impact.versions().iter().for_each(|version| {
+                impact.give_up(version, "they are in the consumer's cluster alone")
+            });
+        }
+        let mut findings = context.cluster().count_affected(crd, impact, among).await;
+        findings
+            .iter_mut()
+            .flat_map(|it| &mut it.affected)
+            .for_each(|affected| affected.names.clear());
+        findings
     }
 }
 
@@ -226,7 +282,12 @@ pub(super) fn behind_source(result: &PlanResult) -> Option<TargetSet> {
 
 /// Judges a change to a BoundSchema by its content. The hash annotation is no evidence, since anybody can leave it
 /// unchanged.
-pub(super) fn review(policy: SchemaUpdatePolicy, before: &Value, after: &Value) -> Review {
+pub(super) fn review(
+    policy: SchemaUpdatePolicy,
+    before: &Value,
+    after: &Value,
+    api: Option<&Api>,
+) -> Review {
     if before["spec"] == after["spec"] {
         return Review::default();
     }
@@ -240,7 +301,10 @@ pub(super) fn review(policy: SchemaUpdatePolicy, before: &Value, after: &Value) 
         )
     };
     Review {
+        is_predecessors: false,
         hold: (policy == SchemaUpdatePolicy::Never).then(hold),
-        findings: schema::check(&as_crd(before), &as_crd(after)),
+        findings: api
+            .and_then(|api| api.findings.clone())
+            .unwrap_or_else(|| schema::check(&as_crd(before), &as_crd(after))),
     }
 }

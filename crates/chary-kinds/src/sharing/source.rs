@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use chary_api::sharing::{APIExportSpec, BoundSchemaSpec, Related, SharedCrd};
-use chary_client::Resource;
-use chary_plan::{Failure, Reason};
+use chary_api::sharing::{APIExportSpec, BoundSchemaSpec, Related, SchemaSource, SharedCrd};
+use chary_client::{Reader, Resource};
+use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{digest, parse};
+use super::{crd_ref, digest, parse};
+use crate::Context;
 
 /// The annotation without which the API server refuses a CRD in a `k8s.io` or `kubernetes.io` group.
 pub(super) const API_APPROVAL: &str = "api-approved.kubernetes.io";
@@ -60,11 +61,46 @@ pub(super) fn resource(crd: &Value) -> Option<Resource> {
     chary_cluster::resource_of(crd, served.min_by_key(|it| it["storage"] != true)?)
 }
 
-pub(super) fn missing(name: &str) -> Failure {
-    Failure::new(
-        Reason::DependencyNotReady,
-        format!("the CRD {name} does not exist; it is shared as soon as it does"),
-    )
+/// The definition of the resource `name` in this cluster, in the form of a CRD.
+pub(super) async fn read(
+    name: &str,
+    source: SchemaSource,
+    reader: &Reader,
+    context: &dyn Context,
+) -> Result<Option<Value>, Failure> {
+    match source {
+        SchemaSource::Crd => Ok(context.cluster().get(reader, &crd_ref(name)).await?),
+        SchemaSource::OpenApi => {
+            let group = name.split_once('.').map_or("", |(_, group)| group);
+            if !kubernetes::is_custom(&Ref::new(&format!("{group}/v1"), "", None, "")) {
+                return Err(Failure::invalid(format!(
+                    "{name} is built into Kubernetes, so every consumer has its own; remove it from spec.crds"
+                )));
+            }
+            context.cluster().definition_from_openapi(name).await
+        }
+    }
+}
+
+/// How this cluster serves the resource `name`, whichever source it was shared from.
+pub(super) async fn served(name: &str, context: &dyn Context) -> Result<Option<Resource>, Failure> {
+    let definition = match context.get(&crd_ref(name)).await? {
+        None => context.cluster().definition_from_openapi(name).await?,
+        crd => crd,
+    };
+    Ok(definition.as_ref().and_then(resource))
+}
+
+pub(super) fn missing(name: &str, source: SchemaSource) -> Failure {
+    let message = match source {
+        SchemaSource::Crd => {
+            format!("the CRD {name} does not exist; it is shared as soon as it does")
+        }
+        SchemaSource::OpenApi => {
+            format!("this cluster does not serve {name}; it is shared once it does")
+        }
+    };
+    Failure::new(Reason::DependencyNotReady, message)
 }
 
 fn shared(crd: &Value, bound: Option<&SharedCrd>) -> Result<SharedCrd, Failure> {

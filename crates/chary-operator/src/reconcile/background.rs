@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
-use chary_kinds::sharing::{Renewal, prefix_in};
-use chary_kinds::{ObjectRelease, Offboarding, Report, SyncOrder, SyncWork, Work};
+use chary_kinds::sharing::{NEWER_SCHEMA, Renewal, prefix_in};
+use chary_kinds::{ObjectRelease, Offboarding, Report, SyncOrder, SyncWork, Withdrawal, Work};
 use chary_plan::{Failure, Health, Ref, Unhealthy};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::context::OperatorContext;
+use crate::runtime::Event;
 use crate::sync::{self, Consumer, Forwarders, Host, Link, Progress, Supervisor};
 
 /// The lifetime that is asked for a grant's token. An API server may allow less.
 const TOKEN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+const RECHECK_DELETED: Duration = Duration::from_secs(2);
 
 /// Does the work of `report`, and adds the results to it.
 pub(super) async fn run(mut report: Report, context: &OperatorContext) -> Report {
@@ -26,7 +29,11 @@ pub(super) async fn run(mut report: Report, context: &OperatorContext) -> Report
             Work::ForwardEvents(wanted) if context.mode_allows_writes() => {
                 context.reads().keep(Forwarders::default).keep_to(&host(context), wanted);
             }
-            Work::ForwardEvents(_) => {}
+            Work::Delete(objects) if context.mode_allows_writes() && !objects.is_empty() => {
+                problems.extend(host(context).remove(&objects).await.err().map(Unhealthy::from));
+                report.recheck = Some(RECHECK_DELETED);
+            }
+            Work::ForwardEvents(_) | Work::Delete(_) => {}
         }
     }
     let health =
@@ -76,7 +83,14 @@ async fn supervise(order: SyncOrder, report: &mut Report, context: &OperatorCont
     report.conditions.push(sync::condition(progress.as_ref(), outage.as_ref()));
     report.status.get_or_insert_default()["objects"] =
         json!(progress.as_ref().map(|it| &it.objects));
-    let of_sync = progress.into_iter().flat_map(|it| [it.lease, it.watches]);
+    let newer = report.conditions.iter().find(|it| it.type_ == NEWER_SCHEMA);
+    let with_newer = |it: Unhealthy| {
+        it.map_message(|message| {
+            newer.iter().fold(message.into(), |all: String, it| format!("{all}; {}", it.message))
+        })
+    };
+    let of_sync =
+        progress.into_iter().flat_map(|it| [it.lease, it.watches, it.unsynced.map_err(with_newer)]);
     let problems = [report.health.clone()].into_iter().chain(of_sync).filter_map(Result::err);
     report.health = Unhealthy::gravest(problems).map_or(Ok(()), Err);
 }
@@ -101,10 +115,19 @@ async fn update(
 
 /// It needs no provider, so neither an outage nor a Secret that was deleted first holds up unbinding.
 pub(super) async fn release_objects(
-    ObjectRelease { binding, kinds }: ObjectRelease,
+    ObjectRelease { binding, kinds, sent }: ObjectRelease,
     context: &OperatorContext,
+    events: &mut Vec<Event>,
 ) -> Result<(), Failure> {
     context.reads().keep(Mutex::<Supervisor>::default).lock().await.stop().await;
+    if let Some(sent) = sent.filter(|_| context.mode_allows_writes())
+        && let Err(failure) = withdraw(sent, context).await
+    {
+        let note = format!(
+            "the Secrets and ConfigMaps that this cluster has sent stay on the provider, so rotate them: {failure}"
+        );
+        events.push(Event::warning("NotWithdrawn", note));
+    }
     let consumer = Consumer { cluster: context.runtime.cluster.clone(), binding };
     // One kind that cannot be released does not keep the others from it.
     let mut outcome = Ok(());
@@ -119,6 +142,22 @@ pub(super) async fn release_objects(
         });
     }
     outcome
+}
+
+async fn withdraw(
+    sent: Result<Withdrawal, Failure>,
+    context: &OperatorContext,
+) -> Result<(), Failure> {
+    let Withdrawal { login, namespaces, kinds } = sent?;
+    let provider = context.connect(&login).await?;
+    for (namespace, kind) in namespaces
+        .iter()
+        .flat_map(|it| kinds.iter().map(move |kind| (it, *kind)))
+        .collect::<Vec<_>>()
+    {
+        sync::withdraw_all(&provider, namespace, kind).await?;
+    }
+    Ok(())
 }
 
 /// The result is `Progressing` while anything is left.

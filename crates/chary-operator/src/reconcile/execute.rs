@@ -140,7 +140,7 @@ impl<'a> Executor<'a> {
 
 fn store_progress(set: &ChangeSet, status: &mut Status) {
     status.set_inventory(&set.inventory);
-    status.rollout = set.begun_rollout().cloned().or(status.rollout.take());
+    status.rollout = set.stored_rollout().cloned().or(status.rollout.take());
 }
 
 /// The status as the executor's journal: the claims, the rollout and each `Creating` are stored ahead of the writes.

@@ -36,7 +36,8 @@ pub(super) async fn run(
         return Ok(None);
     }
     if let Some(release) = kind.kind().before_deletion(context).await
-        && let Err(failure) = background::release_objects(release, context).await
+        && let Err(failure) =
+            background::release_objects(release, context, &mut executor.events).await
     {
         let spec = context.stored().common();
         // Only the spec itself, and not a kind's default policy, ends a deletion that is stuck.

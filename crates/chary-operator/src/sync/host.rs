@@ -92,7 +92,7 @@ impl Host {
             found.as_ref().filter(|it| !chary_plan::kubernetes::is_terminating(it))
         {
             self.0.delete(object).await?;
-            tracing::info!(resource = %at, "deleted, to offboard its consumer");
+            tracing::info!(resource = %at, "deleted what a consumer had left");
             found = find().await?;
         }
         Ok(found.map(|_| at.clone()))

@@ -62,6 +62,8 @@ pub(super) fn example_api(status_schema: serde_json::Value) -> chary_kinds::Boun
         status_writes: chary_kinds::StatusWrites::Subresource,
         status_schema,
         schema_digest: String::new(),
+        defaults: Default::default(),
+        senders: Default::default(),
         related: Vec::new(),
         metadata: Default::default(),
         is_offered: true,

@@ -22,6 +22,7 @@ mod link;
 mod object;
 mod origin;
 mod outcome;
+mod ownership;
 mod placement;
 mod related;
 mod release;
@@ -35,4 +36,5 @@ mod worker;
 
 pub(crate) use self::host::{Forwarders, Host};
 pub(crate) use self::link::{Consumer, Link};
+pub(crate) use self::related::up::withdraw_all;
 pub(crate) use self::supervisor::{Progress, Supervisor, condition};

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::context::{KindContext, key_of};
+use super::copy::Copies;
 use super::error::SyncError;
 use super::link::{Identity, Link, MANAGER};
 use super::origin::Origin;
@@ -17,7 +18,7 @@ use super::related::{self, down, up::Outbox};
 use super::release::{finalizers_with, patch_metadata};
 use super::state::{Entry, Key, Problem, SyncStatus};
 use super::step::{self, BEHIND, ORPHAN, Obstacle, SyncStep, TAKE_OVER, is_set, is_terminating};
-use super::{copy, repair, status};
+use super::{repair, status};
 use crate::runtime::Event;
 
 pub(super) struct ObjectSync<'a> {
@@ -131,7 +132,9 @@ impl<'a> ObjectSync<'a> {
             copy.as_ref().map_or(json!("1"), |copy| copy["metadata"]["resourceVersion"].clone());
         let written = match copy.as_ref().filter(|_| step == SyncStep::Settled) {
             Some(settled) => self.repair(link, settled, &body).await?,
-            None => Some(copy::write(&link.provider, &body, copy.as_ref()).await?),
+            None => {
+                Some(Copies { provider: &link.provider, api }.write(&body, copy.as_ref()).await?)
+            }
         };
         *copy = written.or(copy.take());
         let accepted = copy.as_ref().map(|copy| repair::outcome(copy, &body));
@@ -148,10 +151,11 @@ impl<'a> ObjectSync<'a> {
         copy: &Value,
         body: &Value,
     ) -> Result<Option<Value>, SyncError> {
+        let copies = Copies { provider: &link.provider, api: &self.context.assignment.api };
         let (seen, outcome) = (repair::view(copy, body), Some(repair::outcome(copy, body)));
         if seen == repair::view(body, body)
             || self.update_entry(|entry| entry.accepted == outcome) == Some(true)
-            || seen == repair::view(&copy::predict(&link.provider, body).await?, body)
+            || copies.predict(body).await?.is_some_and(|it| seen == repair::view(&it, body))
         {
             return Ok(None);
         }
@@ -160,7 +164,7 @@ impl<'a> ObjectSync<'a> {
         if let Some(pause) = pause.flatten() {
             return Err(SyncError::Contested(pause));
         }
-        let repaired = copy::write(&link.provider, body, Some(copy)).await?;
+        let repaired = copies.write(body, Some(copy)).await?;
         self.update_entry(|entry| entry.repairs.repaired(&at, now));
         let note = "the copy was edited on the provider, and has been put right";
         self.post(Event::normal("Repaired", note.into())).await;
@@ -203,7 +207,7 @@ impl<'a> ObjectSync<'a> {
         let followed = if is_terminating(&self.object) {
             Ok(())
         } else {
-            down::follow(consumer, link, &self.object, copy, &names).await
+            down::follow(consumer, link, &assignment.api, &self.object, copy, &names).await
         };
 
         if let Some(status) = status::change(&assignment.api, &self.object, copy, &origin) {

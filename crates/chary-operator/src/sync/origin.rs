@@ -6,6 +6,8 @@ use chary_plan::Ref;
 use chary_plan::kubernetes::LAST_APPLIED;
 use serde_json::{Map, Value, json};
 
+use super::ownership;
+
 const CLUSTER: &str = "chary.dev/consumer-cluster";
 const GENERATION: &str = "chary.dev/consumer-generation";
 const CONTENT: &str = "chary.dev/consumer-content-hash";
@@ -65,6 +67,9 @@ impl Origin {
         ];
         for (key, value) in stamps.into_iter().chain(self.metadata.iter().map(|it| (ENTRIES, it))) {
             metadata["annotations"][key] = json!(value);
+        }
+        if let Some(names) = ownership::field_names(object) {
+            metadata["annotations"][ownership::SENT_FIELDS] = names.into();
         }
         let mut copy = content(object);
         copy.insert("metadata".to_owned(), metadata);

@@ -7,7 +7,8 @@ use chary_api::sharing::ObjectCounts;
 use chary_client::Waker;
 use chary_kinds::sharing::{Reach, Requests, SYNCED};
 use chary_kinds::{BoundApi, Condition, ConditionStatus};
-use chary_plan::{Health, Unhealthy};
+use chary_plan::render::counted;
+use chary_plan::{Failure, Health, Reason, Unhealthy};
 
 use super::context::Assignment;
 use super::heartbeat::Heartbeat;
@@ -21,6 +22,8 @@ pub(crate) struct Progress {
     /// The first watch that fails, or has not listed yet.
     pub watches: Health,
     pub objects: ObjectCounts,
+    /// Why objects cannot sync, if any cannot.
+    pub unsynced: Health,
 }
 
 /// The tasks of one binding. Dropping it ends them.
@@ -65,7 +68,16 @@ impl Supervisor {
         let mut objects = ObjectCounts::default();
         self.workers.values().for_each(|worker| worker.count(&mut objects));
         let watches = self.workers.values().try_for_each(Worker::watches);
+        let stuck: Vec<_> = self.workers.values().filter_map(Worker::stuck).collect();
+        let count: usize = stuck.iter().map(|(count, _)| count).sum();
+        let unsynced = stuck.first().map_or(Ok(()), |(_, example)| {
+            let message = format!("{} cannot sync, such as {example}", counted(count, "object"));
+            Err(Failure::new(Reason::DependencyNotReady, message)
+                .labelled("ObjectsNotSynced")
+                .into())
+        });
         Progress {
+            unsynced,
             lease: lease_status.map_or(Ok(()), |lease_status| lease_status.health),
             watches,
             objects,
@@ -93,9 +105,9 @@ impl Supervisor {
     }
 }
 
-/// A binding's `ObjectsSynced`. One bad object is its author's to mend, so it shows here and leaves `Ready` alone.
+/// A binding's `ObjectsSynced`.
 pub(crate) fn condition(progress: Option<&Progress>, failure: Option<&Unhealthy>) -> Condition {
-    let Some(Progress { lease, watches, objects }) = progress else {
+    let Some(Progress { lease, watches, objects, .. }) = progress else {
         return Condition::new(
             SYNCED,
             ConditionStatus::Unknown,

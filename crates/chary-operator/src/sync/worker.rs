@@ -22,7 +22,7 @@ use super::events::{self, Addressee, Notice};
 use super::link::{Consumer, Link, announce};
 use super::outcome;
 use super::related::up::Outbox;
-use super::state::{Key, SyncStatus};
+use super::state::{Key, Problem, SyncStatus};
 use super::watches::Keys;
 
 const CONCURRENCY: u16 = 8;
@@ -85,6 +85,27 @@ impl Worker {
 
     pub fn count(&self, counts: &mut ObjectCounts) {
         self.context.state.lock().count(&self.assignment().api.resource.kind, counts);
+    }
+
+    /// How many objects cannot sync, and the first with its cause. An object outside the grant is not meant to, and one
+    /// whose Secret is not shared does.
+    pub fn stuck(&self) -> Option<(usize, String)> {
+        let state = self.context.state.lock();
+        let mut stuck = state.objects.iter().filter_map(|(key, entry)| match &entry.sync_status {
+            SyncStatus::Failed(Problem::Refused | Problem::Held | Problem::Unreachable, note) => {
+                Some((key, note))
+            }
+            _ => None,
+        });
+        let ((namespace, name), note) = stuck.next()?;
+        let Resource { api_version, kind, namespaced, .. } = &self.assignment().api.resource;
+        Some((
+            1 + stuck.count(),
+            format!(
+                "{}: {note}",
+                Ref::new(api_version, kind, namespaced.then_some(namespace), name)
+            ),
+        ))
     }
 
     pub fn watches(&self) -> Health {
@@ -159,7 +180,10 @@ impl KindContext {
             for (ours, theirs) in reach.namespaces.iter().filter(|(ours, _)| due.contains(*ours)) {
                 let (api, provider) = (&self.assignment.api, &link.provider);
                 let swept = async {
-                    Outbox::open(&self.consumer, provider, api, [ours, theirs]).await?.sweep().await
+                    Outbox::open(&self.consumer, provider, api, [ours, theirs])
+                        .await?
+                        .sweep(api)
+                        .await
                 };
                 failed.extend(swept.await.err().map(|_| ours.clone()));
             }

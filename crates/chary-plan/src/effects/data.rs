@@ -20,7 +20,7 @@ fn of_target(change: &Change) -> Option<&'static str> {
         spec["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
             && spec["volumeClaimTemplates"][0].is_object()
     };
-    let loses_values = change.plan.findings.iter().any(|it| it.class == Class::LosesData);
+    let loses_values = change.plan.findings.iter().any(|it| it.danger() == Class::LosesData);
     match change.kind() {
         ("apps", "StatefulSet") if change.deletes() => claims_go(before, "whenDeleted")
             .then_some("its PersistentVolumeClaims go with it, as whenDeleted is Delete"),

@@ -129,7 +129,15 @@ fn data_goes_with_what_holds_it() {
     for (class, is_marked) in [(Class::LosesData, true), (Class::RejectsWrites, false)] {
         let mut plan = between(shared, &any(), &spec(json!({"versions": []})));
         let [crd, version, path, message] = Default::default();
-        plan.findings.push(Finding { crd, version, path, class, message });
+        plan.findings.push(Finding {
+            affected: None,
+            unchecked: None,
+            crd,
+            version,
+            path,
+            class,
+            message,
+        });
         assert_eq!(!causes(&plan, Effect::DeletesData).is_empty(), is_marked);
     }
 }

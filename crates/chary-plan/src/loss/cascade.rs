@@ -110,10 +110,7 @@ impl<'a> Cascade<'a> {
                     taken.contents = Casualties { objects: self.in_namespace(listing), unknown };
                 }
                 Scope::StoredObjects { .. } => {
-                    // For a narrowed schema, objects that the plan deletes count too: the schema applies first, and the
-                    // deletes may never be reached.
-                    let is_narrowed = !change.plan().deletes_live();
-                    let objects = listing.objects.iter().filter(|it| is_narrowed || self.stays(it));
+                    let objects = listing.objects.iter().filter(|it| self.stays(it));
                     taken.contents = Casualties { objects: objects.collect(), unknown };
                 }
             }

@@ -8,12 +8,14 @@ mod cascade;
 mod survey;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::cascade::{Cascade, Casualties, Taken};
 pub(crate) use self::survey::is_storage;
 pub use self::survey::{Listing, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
-use crate::Ref;
+use crate::schema::Class;
+use crate::{Ref, ResourcePlan, kubernetes};
 
 const EXAMPLES: usize = 3;
 /// An approval stores one digest in the status for each lost object. With more objects than this, one digest stands for
@@ -56,9 +58,34 @@ impl Loss {
         (!loss.ids.is_empty()).then_some(loss)
     }
 
-    /// The loss of values in these objects, whose CRD's schema is narrowed.
-    pub(crate) fn of_narrowed(casualties: &Casualties) -> Option<Self> {
-        Self::of_deleted(casualties).map(|loss| Self { ids: vec![STORED_VALUES.into()], ..loss })
+    /// The loss of values that the findings of `plan` stand for, if it updates a CRD.
+    pub(crate) fn of_narrowed(plan: &ResourcePlan) -> Option<Self> {
+        let losing = plan
+            .findings
+            .iter()
+            .filter(|it| it.danger() == Class::LosesData && kubernetes::is_crd(&plan.at));
+        let widest = losing
+            .clone()
+            .max_by_key(|it| it.affected.as_ref().map(|it| it.count))?
+            .affected
+            .clone()
+            .unwrap_or_default();
+        let unchecked = losing.clone().find(|it| it.affected.is_none());
+        let spec = plan.before.as_deref().map_or(&Value::Null, |crd| &crd["spec"]);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let api_version = format!("{}/{}", text(&spec["group"]), losing.clone().next()?.version);
+        let example = |name: &String| {
+            let (namespace, name) =
+                name.split_once('/').map_or((None, &**name), |it| (Some(it.0), it.1));
+            Ref::new(&api_version, &text(&spec["names"]["kind"]), namespace, name)
+        };
+        Some(Self {
+            count: usize::try_from(widest.count).unwrap_or_default(),
+            examples: widest.names.iter().map(example).collect(),
+            unknown: unchecked
+                .map(|it| it.unchecked.clone().unwrap_or_else(|| "they were not read".into())),
+            ids: vec![STORED_VALUES.into()],
+        })
     }
 
     /// The loss that a saved plan of 0.1.0 stands for, which said only that everything in a Namespace or under a CRD

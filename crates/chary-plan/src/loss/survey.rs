@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::kubernetes::{self, Keep, managers};
-use crate::schema::Class;
-use crate::{Action, Change, Failure, Ref};
+use crate::{Change, Failure, Ref};
 
 /// The kinds whose deletion loses data, each as its API version, kind, plural and whether it has a namespace.
 pub const STORAGE_KINDS: [(&str, &str, &str, bool); 6] = [
@@ -66,15 +65,10 @@ impl Scope {
         let Some(live) = change.live().filter(|it| !it.is_terminating()) else {
             return Vec::new();
         };
-        let (plan, object) = (change.plan(), live.whole.expose());
-        match plan.action {
-            _ if plan.deletes_live() => Self::of_deleting(&plan.at, object),
-            Action::Update | Action::Run
-                if plan.findings.iter().any(|it| it.class == Class::LosesData) =>
-            {
-                Self::inside(&plan.at, object).into_iter().collect()
-            }
-            _ => Vec::new(),
+        if change.plan().deletes_live() {
+            Self::of_deleting(change.at(), live.whole.expose())
+        } else {
+            Vec::new()
         }
     }
 

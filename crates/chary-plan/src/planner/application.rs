@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use super::{BY_RULE, Change, ChangeSet, Goal, Hold, Role, RolloutStep, Stage, State};
+use super::{BY_RULE, Change, ChangeSet, Goal, Hold, Occasion, Role, RolloutStep, Stage, State};
 use crate::kubernetes::{autoscaler, is_container, job};
 use crate::{Action, Live, Unhealthy};
 
@@ -43,7 +43,11 @@ pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) 
         .find(|it| it.is_half_replaced())
         .and_then(|it| Some((it.stage, it.problem()?)));
     let targets = changes.iter().filter(|it| !it.is_prune() && !it.is_hook());
-    let unhealthy = Unhealthy::gravest(targets.filter_map(unready));
+    let with_old_pods = targets.clone().find(|it| it.has_old_pods()).map(|it| {
+        Unhealthy::progressing(format!("{} still has Pods of its last template", it.at()))
+    });
+    let unhealthy = Unhealthy::gravest(targets.filter_map(unready)).or(with_old_pods);
+    let occasion = rollout.as_ref().map(|it| it.occasion);
     // A release deletes nothing. But the record that it drops may be what keeps a Namespace or CRD from being deleted.
     let releases_wait =
         changes.iter().any(|it| it.plan.action == Action::Delete && is_container(it.at()));
@@ -93,14 +97,11 @@ pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) 
                     .or_else(|| running_predecessor(change))
             }
             Action::Delete | Action::Release => by_gate.or_else(|| {
-                let awaits_health = !change.is_terminating()
-                    && (change.plan.action == Action::Delete || releases_wait);
-                // An autoscaler that stayed would work against the `replicas` that the revision sets again.
-                let scales =
-                    |it: &Live| autoscaler::scale_target(change.at(), it.whole.expose()).is_some();
-                let unhealthy = unhealthy
-                    .clone()
-                    .filter(|_| awaits_health && !change.live().is_some_and(scales));
+                let awaits_health = match change.plan.action {
+                    Action::Delete => !change.is_terminating() && !is_in_the_way(change, occasion),
+                    _ => releases_wait,
+                };
+                let unhealthy = unhealthy.clone().filter(|_| awaits_health);
                 Some(
                     unfinished_hook
                         .clone()
@@ -120,6 +121,16 @@ pub(super) fn queue(ChangeSet { changes, policy, rollout, .. }: &mut ChangeSet) 
             earlier_hook = unready(change).map(|cause| (step, cause));
         }
     }
+}
+
+/// Whether what `prune` deletes may itself keep the new revision from becoming healthy. An autoscaler works against the
+/// `replicas` that the revision sets again, and a restriction that a rollback drops may be the very fault.
+fn is_in_the_way(prune: &Change, occasion: Option<Occasion>) -> bool {
+    let at = prune.at();
+    let restricts = at.group() == "admissionregistration.k8s.io"
+        || ["NetworkPolicy", "ResourceQuota", "LimitRange"].contains(&&*at.kind);
+    (restricts && occasion == Some(Occasion::Rollback))
+        || prune.live().is_some_and(|it| autoscaler::scale_target(at, it.whole.expose()).is_some())
 }
 
 /// Why what comes after `change` has to wait for it.

@@ -1,7 +1,7 @@
 //! What it takes for one target to be as desired, and how far that has got.
 
 use super::{Mode, Settled, Stage};
-use crate::kubernetes::PreviousOwner;
+use crate::kubernetes::{PreviousOwner, health};
 use crate::{
     Action, Failure, Health, Live, Reason, Record, Ref, ResourcePlan, Scrubber, Step, Unhealthy,
 };
@@ -185,6 +185,11 @@ impl Change {
             Found::Live(live) | Found::Written(live) => live.health(),
             Found::Nothing => Err(Unhealthy::progressing("it does not exist yet")),
         }
+    }
+
+    pub(super) fn has_old_pods(&self) -> bool {
+        self.live().is_some_and(|live| health::has_old_pods(live.whole.expose()))
+            || self.settled().is_some_and(|it| it.has_old_pods)
     }
 
     pub fn previous_owner(&self) -> Option<PreviousOwner> {

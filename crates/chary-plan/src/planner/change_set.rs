@@ -18,6 +18,8 @@ pub struct ChangeSet {
     pub policy: Policy,
     /// For a Bundle: the rollout that the changes belong to.
     pub rollout: Option<RolloutStatus>,
+    /// The rollout before that, while `rollout` has not begun.
+    pub last_rollout: Option<RolloutStatus>,
     /// For a Bundle: why its changes wait for approval.
     pub approval_cause: Option<String>,
 }

@@ -219,7 +219,7 @@ impl Change {
     fn loss_of(&self, taken: &Taken) -> Option<Loss> {
         match self.plan.deletes_live() {
             true => Loss::of_deleted(&taken.all()),
-            false => Loss::of_narrowed(&taken.contents),
+            false => Loss::of_narrowed(&self.plan),
         }
     }
 

@@ -388,6 +388,11 @@ impl ChangeSet {
         self.rollout.as_ref().filter(|rollout| rollout.phase != RolloutPhase::Planned)
     }
 
+    /// The rollout that the status is to have: this one, or the last until this one has begun.
+    pub fn stored_rollout(&self) -> Option<&RolloutStatus> {
+        self.begun_rollout().or(self.last_rollout.as_ref())
+    }
+
     /// Leaves out the hooks for a failure once nothing can fail any more, and holds every hook back if the mode
     /// holds back a part of the rollout: a migration must not run for an update that is not made.
     pub(super) fn restrict_hooks(&mut self) {

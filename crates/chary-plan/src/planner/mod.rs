@@ -98,6 +98,7 @@ pub fn plan_rollout(
         changes,
         inventory,
         policy: policy.clone(),
+        last_rollout: schedule.as_mut().and_then(|it| it.last.take()),
         rollout: schedule.map(|it| it.status),
         approval_cause: None,
     };

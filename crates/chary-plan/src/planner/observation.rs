@@ -39,13 +39,14 @@ pub struct Settled {
     pub health: Health,
     /// As [`health::progress`] counts it.
     pub progress: i64,
+    pub has_old_pods: bool,
     pub previous_owner: Option<PreviousOwner>,
 }
 
 impl Settled {
     /// For a Job or a hook of which only the result is known.
     pub(super) fn of_result(health: Health) -> Self {
-        Self { health, progress: 0, previous_owner: None }
+        Self { health, progress: 0, has_old_pods: false, previous_owner: None }
     }
 
     pub fn of(live: &Live) -> Self {
@@ -53,6 +54,7 @@ impl Settled {
         Self {
             health: live.health(),
             progress: health::progress(live.whole.expose()),
+            has_old_pods: health::has_old_pods(live.whole.expose()),
             previous_owner,
         }
     }
@@ -64,6 +66,8 @@ pub struct Review {
     /// Why a person must approve the change: a clause that follows "Approval is required:".
     pub hold: Option<String>,
     pub findings: Vec<Finding>,
+    /// The target has the owner's mark from an earlier owner of the same name, so taking it is an adoption.
+    pub is_predecessors: bool,
 }
 
 impl Observation {

@@ -8,7 +8,7 @@ use super::{
     Change, ChangeSet, FailedRevision, Hold, HookState, Mode, RolloutPhase, RolloutResult,
     RolloutStatus, RolloutStep, Settled,
 };
-use crate::{Failure, Health, Reason, Unhealthy};
+use crate::{Action, Failure, Health, Reason, Unhealthy};
 
 impl ChangeSet {
     /// Enters in the rollout of this executed plan whether it has made progress, succeeded or failed. Returns when to
@@ -28,6 +28,7 @@ impl ChangeSet {
             rollout.advance_to(RolloutPhase::Preparing);
         }
         if !rollout.has_begun() {
+            self.judge_last_rollout();
             return None;
         }
         // After a hook's failure, its delete policy and the hooks for a failure still have their turn.
@@ -39,13 +40,13 @@ impl ChangeSet {
         };
         let mut time_left = None;
         if rollout.is_applied() && changes.iter().all(|it| it.is_prune() || it.health().is_ok()) {
-            rollout.result = Some(RolloutResult::Succeeded);
-            (rollout.progress, rollout.progress_at) = (None, None);
+            rollout.succeed();
         } else if rollout.has_failed_hook() && !changes.iter().any(deals_with_failure) {
             rollout.result = Some(RolloutResult::Failed);
-        } else if awaits_person {
+        } else if awaits_person || only_awaits_old_pods(changes) {
             rollout.progress_at = None;
-        } else if is_known {
+        } else if is_known || changes.iter().any(|it| it.is_in_sync() && it.health().is_err()) {
+            // A target that cannot be read is no sign of failure. One that was read and is not healthy is.
             time_left = rollout.note_progress(steps_done(changes, rollout), now, deadline);
         }
         if rollout.result != Some(RolloutResult::Failed) {
@@ -55,6 +56,23 @@ impl ChangeSet {
         // What follows a failure, such as a rollback, begins with the next plan.
         (!had_failed).then_some(Duration::ZERO)
     }
+
+    /// The applied revision may become healthy while the next one waits.
+    fn judge_last_rollout(&mut self) {
+        let is_its_target = |it: &&Change| {
+            self.inventory.get(it.at()).is_some() && it.plan.action != Action::Release
+        };
+        let is_healthy = self.changes.iter().filter(is_its_target).all(|it| it.health().is_ok());
+        if let Some(last) = self.last_rollout.as_mut().filter(|it| it.is_applied() && is_healthy) {
+            last.succeed();
+        }
+    }
+}
+
+/// Whether all is healthy, and the prunes wait for a workload that keeps old Pods until a person lets it go on.
+fn only_awaits_old_pods(changes: &[Change]) -> bool {
+    let mut rest = changes.iter().filter(|it| !it.is_prune());
+    rest.clone().all(|it| it.is_in_sync() && it.health().is_ok()) && rest.any(Change::has_old_pods)
 }
 
 /// A count that grows with each hook, write, Pod, healthy resource and prune.
@@ -76,6 +94,11 @@ fn steps_done(changes: &[Change], rollout: &RolloutStatus) -> i64 {
 }
 
 impl RolloutStatus {
+    fn succeed(&mut self) {
+        self.result = Some(RolloutResult::Succeeded);
+        (self.progress, self.progress_at, self.message) = (None, None, None);
+    }
+
     fn has_failed_hook(&self) -> bool {
         self.hooks.iter().any(|run| run.state == HookState::Failed)
     }

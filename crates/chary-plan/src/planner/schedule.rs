@@ -40,6 +40,8 @@ pub struct RolloutRequest {
 /// A rollout, and the hooks of its occasion in the order in which they run.
 pub struct Schedule {
     pub(super) status: RolloutStatus,
+    /// The stored rollout, if this one has not begun.
+    pub(super) last: Option<RolloutStatus>,
     pub(super) hooks: Vec<Scheduled>,
     /// The hooks for the Bundle's deletion, if they have changed and that needs approval.
     pub(super) new_delete_hooks: Vec<Scheduled>,
@@ -125,6 +127,7 @@ impl RolloutRequest {
             false => Vec::new(),
         };
         Some(Schedule {
+            last: self.history.last.clone().filter(|_| !status.has_begun()),
             status,
             hooks,
             new_delete_hooks,

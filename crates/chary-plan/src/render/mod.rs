@@ -52,6 +52,6 @@ pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
 }
 
 /// As in `1 line` and `2 lines`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -56,9 +56,11 @@ impl Rank {
             _ if resource.blocked.is_some() => Self::Blocked,
             _ if matches!(resource.action, Action::Delete | Action::Replace) => Self::Deletes,
             Some(Effect::DeletesData | Effect::ReplacesSecret) => Self::Deletes,
-            _ if resource.findings.iter().any(|it| it.class == Class::LosesData) => Self::Deletes,
+            _ if resource.findings.iter().any(|it| it.danger() == Class::LosesData) => {
+                Self::Deletes
+            }
             Some(effect) => Self::Effect(effect),
-            None if resource.findings.iter().any(|it| it.class != Class::Safe) => Self::Schema,
+            None if resource.findings.iter().any(|it| it.danger() != Class::Safe) => Self::Schema,
             None if !resource.warnings.is_empty() => Self::Warned,
             None if resource.action == Action::Run => Self::Hooks,
             None => Self::Ordinary,
@@ -114,16 +116,19 @@ impl Section {
 
     /// The findings for one CRD, outside any plan.
     pub(crate) fn of_findings(crd: &str, findings: &[&Finding]) -> Self {
-        let worst = findings.iter().map(|it| it.class).max().unwrap_or(Class::Safe);
+        let worst = findings.iter().map(|it| it.danger()).max().unwrap_or(Class::Safe);
         let (sign, rank) = match worst {
             Class::Safe => (Sign::Replace, Rank::Ordinary),
             Class::RejectsWrites | Class::Unknown => (Sign::Warning, Rank::Schema),
             Class::LosesData => (Sign::Remove, Rank::Deletes),
         };
         let mut section = Self::titled(sign, rank, crd, worst.as_str());
+        section.alerts.extend(
+            Finding::folded(findings.iter().copied()).map(|it| Line::new(Sign::Context, &it)),
+        );
         for finding in findings {
             section.facets.push(("class", finding.class.to_string()));
-            match finding.class {
+            match finding.danger() {
                 Class::Safe => {
                     section.changes.push(vec![Line::new(Sign::Add, &finding.to_string())])
                 }
@@ -201,7 +206,9 @@ fn alerts(resource: &ResourcePlan, detail: Detail) -> Vec<Line> {
     let mut alike = IndexMap::<_, Vec<_>>::new();
     for (index, finding) in resource.findings.iter().enumerate() {
         let apart = (detail == Detail::Full).then_some(index);
-        alike.entry((finding.class, &finding.message, apart)).or_default().push(finding);
+        if apart.is_some() || !finding.touches_nothing() {
+            alike.entry((finding.class, finding.consequence(), apart)).or_default().push(finding);
+        }
     }
     for ((class, message, _), findings) in alike {
         if let [finding] = findings[..] {
@@ -215,5 +222,7 @@ fn alerts(resource: &ResourcePlan, detail: Detail) -> Vec<Line> {
         )));
         lines.extend(Line::list(Sign::Warning, 1, &places));
     }
+    let folded = Finding::folded(&resource.findings).filter(|_| detail == Detail::Brief);
+    lines.extend(folded.map(|line| Line::new(Sign::Context, &format!("schema: {line}"))));
     lines
 }

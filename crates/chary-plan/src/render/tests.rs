@@ -264,7 +264,15 @@ fn a_finding_in_very_many_places_is_said_once_and_leaves_room() {
     let finding = |n| {
         let [crd, version, path, message] =
             ["c", "v1", &format!("spec.{n:0>140}"), "it is removed"].map(Into::into);
-        Finding { crd, version, path, message, class: Class::LosesData }
+        Finding {
+            affected: None,
+            unchecked: None,
+            crd,
+            version,
+            path,
+            message,
+            class: Class::LosesData,
+        }
     };
     let crd = ResourcePlan {
         findings: (0..900).map(finding).collect(),

@@ -1,11 +1,11 @@
 //! The keywords that say which values one field takes.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::Class::{LosesData, RejectsWrites, Safe, Unknown};
-use super::{Place, changed_keys, is_unset, list, missing_from, same_items, structure};
+use super::{
+    Place, Test, changed_keys, is_unset, list, missing_from, pattern, rules, same_items, structure,
+};
 
 pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     // Defaults are compared on their own. For other keywords an empty value equals absence, but `false`, `""` and `[]`
@@ -13,14 +13,17 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     default(&old["default"], &new["default"], at);
 
     for key in changed_keys(old, new) {
-        let (before, after) = (&old[key], &new[key]);
+        let (before, after, known) = (&old[key], &new[key], at.findings.len());
         match key {
             "default" => {}
             _ if structure::KEYWORDS.contains(&key) => {}
             "description" | "title" | "example" | "externalDocs" => {
                 at.note(Safe, format!("the {key} changes"))
             }
-            "required" => required(old, new, at),
+            "required" => {
+                required(old, new, at);
+                continue;
+            }
             "enum" => allowed_values(before, after, at),
             "minimum" => limit(key, before.as_f64(), after.as_f64(), f64::gt, at),
             "minLength" | "minItems" | "minProperties" => {
@@ -39,12 +42,19 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
                 restriction(key, before, after, at)
             }
             "allOf" | "anyOf" | "oneOf" | "not" => combinator(key, old, new, at),
-            "x-kubernetes-validations" => rules(old, new, at),
+            "x-kubernetes-validations" => {
+                rules::compare(old, new, at);
+                continue;
+            }
             "x-kubernetes-list-type" => list_type(before, after, at),
             "x-kubernetes-list-map-keys"
                 if is_unset(before) || is_unset(after) || same_items(before, after) => {}
             "x-kubernetes-map-type" if before != "atomic" && after != "atomic" => {}
             _ => at.cannot_judge(key),
+        }
+        // What was noted for this keyword touches the values that the keyword now refuses.
+        for (_, probe) in at.findings.iter_mut().skip(known).filter(|(it, _)| it.class != Safe) {
+            probe.test = Test::breaks(key, new);
         }
     }
 }
@@ -62,7 +72,7 @@ fn default(old: &Value, new: &Value, at: &mut Place) {
             "the default changes from {old} to {new}: a manifest without the field means something else"
         ),
     };
-    at.note(Unknown, message);
+    at.note_if(Test::AbsentOr(old.clone()), Unknown, message);
 }
 
 fn required(old: &Value, new: &Value, at: &mut Place) {
@@ -74,7 +84,7 @@ fn required(old: &Value, new: &Value, at: &mut Place) {
         } else {
             "the field is now required: the API server fills in its default, but validators such as linters refuse a manifest without it"
         };
-        at.field(name).note(RejectsWrites, message);
+        at.field(name).note_if(Test::Absent, RejectsWrites, message);
     }
     for name in
         missing_from(&new["required"], &old["required"]).into_iter().filter_map(Value::as_str)
@@ -160,8 +170,9 @@ fn restriction(key: &str, old: &Value, new: &Value, at: &mut Place) {
             (old.as_str(), new.as_str()),
             (Some("int32"), Some("int64")) | (Some("float"), Some("double"))
         ),
-        "pattern" => (old.as_str().zip(new.as_str()))
-            .is_some_and(|(old, new)| new.strip_prefix(old).is_some_and(|it| it.starts_with('|'))),
+        "pattern" => {
+            old.as_str().zip(new.as_str()).is_some_and(|(old, new)| pattern::widens(old, new))
+        }
         "multipleOf" => old.as_f64().zip(new.as_f64()).is_some_and(|(old, new)| old % new == 0.0),
         _ => false,
     };
@@ -196,79 +207,6 @@ fn combinator(key: &str, old: &Value, new: &Value, at: &mut Place) {
         at.note(Safe, format!("`{key}` is removed"));
     } else if !reordered && !restates_type {
         at.cannot_judge(key);
-    }
-}
-
-/// Whether `rule` is `A || ...`, where the `old` schema made `A` true of every object.
-fn spares_old_objects(rule: &str, old: &Value) -> bool {
-    // A rule with `?` is not split: the conditional operator is the only one that binds more loosely than `||`.
-    let Some((first, _)) = rule.split_once(" || ").filter(|_| !rule.contains('?')) else {
-        return false;
-    };
-    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric());
-    let field_in =
-        |opening| first.strip_prefix(opening)?.strip_suffix(')').filter(|it| is_word(it));
-    let was_required = |name: &str| {
-        list(&old["required"]).contains(&json!(name)) && old["properties"][name]["nullable"] != true
-    };
-    if let Some(name) = field_in("has(self.") {
-        return was_required(name);
-    }
-    if let Some(name) = field_in("!has(self.") {
-        return old["type"] == "object" && structure::schema_of(old, name).is_none();
-    }
-    let compared = first.strip_prefix("self.").and_then(|it| it.strip_suffix('\''));
-    compared.and_then(|it| it.split_once(" != '")).is_some_and(|(name, value)| {
-        let choices = list(&old["properties"][name]["enum"]);
-        is_word(name)
-            && is_word(value)
-            && was_required(name)
-            && !choices.is_empty()
-            && !choices.contains(&json!(value))
-    })
-}
-
-fn rules(old_schema: &Value, new_schema: &Value, at: &mut Place) {
-    fn checks(rules: &Value) -> BTreeSet<(&str, bool)> {
-        list(rules)
-            .iter()
-            .map(|rule| {
-                (rule["rule"].as_str().unwrap_or_default(), rule["optionalOldSelf"] == true)
-            })
-            .collect()
-    }
-    let one_line = |rule: &str| rule.split_whitespace().collect::<Vec<_>>().join(" ");
-    let [old, new] = [old_schema, new_schema].map(|it| &it["x-kubernetes-validations"]);
-    let (before, after) = (checks(old), checks(new));
-    // A new default makes a field present in old objects too.
-    let gains_default = |rule: &str| {
-        let mut fields = new_schema["properties"].as_object().into_iter().flatten();
-        fields.any(|(name, field)| {
-            !field["default"].is_null() && rule.starts_with(&format!("!has(self.{name})"))
-        })
-    };
-    for (rule, _) in after.difference(&before) {
-        if spares_old_objects(rule, old_schema) && !gains_default(rule) {
-            let rule = one_line(rule);
-            at.note(
-                Safe,
-                format!("the CEL rule `{rule}` is new, and all that was valid passes it"),
-            );
-            continue;
-        }
-        at.note(
-            Unknown,
-            format!(
-                "the CEL rule `{}` is new, and Chary cannot tell what it refuses",
-                one_line(rule)
-            ),
-        );
-    }
-    for (rule, _) in before.difference(&after) {
-        at.note(Safe, format!("the CEL rule `{}` is removed", one_line(rule)));
-    }
-    if before == after && !same_items(old, new) {
-        at.note(Safe, "the message of a CEL rule changes");
     }
 }
 

@@ -5,19 +5,28 @@
 
 mod constraints;
 mod definition;
+mod impact;
+pub mod openapi;
+mod pattern;
+mod probe;
 mod review;
+mod rules;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod validation;
 mod versions;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::impact::{Affected, Impact};
+use self::probe::{Probe, Step, Test};
 pub use self::review::Review;
+use crate::render::counted;
 
 /// The worst that a change to a CRD can do to its objects, from harmless to destructive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -63,9 +72,65 @@ pub struct Finding {
     pub path: String,
     pub class: Class,
     pub message: String,
+    /// The stored objects that it touches. `None` if they were not looked at, or could not be checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affected: Option<Affected>,
+    /// Why they could not be checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<String>,
 }
 
 impl Finding {
+    /// A finding about the CRD as a whole.
+    pub fn new(crd: &str, class: Class, message: impl Into<String>) -> Self {
+        let (version, path) = Default::default();
+        Self {
+            crd: crd.into(),
+            version,
+            path,
+            class,
+            message: message.into(),
+            affected: None,
+            unchecked: None,
+        }
+    }
+
+    /// Whether it is known to touch no stored object.
+    pub fn touches_nothing(&self) -> bool {
+        self.affected.as_ref().is_some_and(|it| it.count == 0)
+    }
+
+    /// The class, or `Safe` if no stored object is touched.
+    pub fn danger(&self) -> Class {
+        if self.touches_nothing() { Class::Safe } else { self.class }
+    }
+
+    /// The message, and what is known of the stored objects.
+    pub fn consequence(&self) -> String {
+        match (&self.affected, &self.unchecked) {
+            (Some(affected), _) => format!("{}; it touches {affected}", self.message),
+            (None, Some(why)) => {
+                format!("{}; the stored objects could not be checked: {why}", self.message)
+            }
+            (None, None) => self.message.clone(),
+        }
+    }
+
+    /// One line for all of a CRD's `findings` that touch nothing.
+    pub fn folded<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+        let untouched = findings.into_iter().filter(|it| it.touches_nothing());
+        let totals: Vec<_> = untouched.filter_map(|it| Some(it.affected.as_ref()?.total)).collect();
+        let (total, verb) = (
+            *totals.iter().max()?,
+            if totals.len() == 1 { "is not safe touches" } else { "are not safe touch" },
+        );
+        Some(format!(
+            "{} that {verb} {}",
+            counted(totals.len(), "change"),
+            Affected { total, ..Affected::default() }
+        ))
+    }
+
     /// The version and the path, as far as the finding has them: `v1 spec.size`.
     pub fn location(&self) -> String {
         format!("{} {}", self.version, self.path).trim().to_owned()
@@ -73,8 +138,8 @@ impl Finding {
 
     fn sentence(&self) -> String {
         match self.location().as_str() {
-            "" => self.message.clone(),
-            location => format!("{location}: {}", self.message),
+            "" => self.consequence(),
+            location => format!("{location}: {}", self.consequence()),
         }
     }
 }
@@ -90,72 +155,86 @@ impl fmt::Display for Finding {
 ///
 /// `old` should keep its `status` if it comes from a cluster: `storedVersions` tells which versions can go.
 pub fn check(old: &Value, new: &Value) -> Vec<Finding> {
-    let crd =
-        [new, old].iter().find_map(|crd| crd["metadata"]["name"].as_str()).unwrap_or_default();
-    let mut findings = Vec::new();
-    definition::compare(
-        old,
-        new,
-        &mut Place { crd, version: "", path: String::new(), findings: &mut findings },
-    );
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.class));
-    findings
+    Impact::of(old, new).findings()
 }
+
+/// What the API server fills in for each field of `schema` that has a default, by a path such as `.spec.ports.protocol`.
+pub fn defaults(schema: &Value) -> BTreeMap<String, Value> {
+    let mut all =
+        if schema["items"].is_object() { defaults(&schema["items"]) } else { BTreeMap::new() };
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        all.extend(
+            field
+                .get("default")
+                .map(|it| (format!(".{name}"), kube_cel::apply_defaults(field, it))),
+        );
+        all.extend(defaults(field).into_iter().map(|(path, it)| (format!(".{name}{path}"), it)));
+    }
+    all
+}
+
+/// A finding, and how to tell whether it touches an object.
+type Noted = (Finding, Probe);
 
 /// The CRD, version and field that are being compared, and the list to which findings are added.
 struct Place<'a> {
     crd: &'a str,
     version: &'a str,
-    path: String,
-    findings: &'a mut Vec<Finding>,
+    /// The version in which the objects have the values that the change is about.
+    read_in: &'a str,
+    steps: Vec<Step>,
+    findings: &'a mut Vec<Noted>,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    fn of(crd: &'a str, findings: &'a mut Vec<Noted>) -> Self {
+        Self { crd, version: "", read_in: "", steps: Vec::new(), findings }
+    }
+
+    /// Notes a change that touches each object with a value here.
     fn note(&mut self, class: Class, message: impl Into<String>) {
-        self.findings.push(Finding {
-            crd: self.crd.to_owned(),
+        self.note_if(Test::Present, class, message);
+    }
+
+    /// Notes a change that touches each object whose value here meets `test`.
+    fn note_if(&mut self, test: Test, class: Class, message: impl Into<String>) {
+        let path: String = self.steps.iter().map(Step::to_string).collect();
+        let finding = Finding {
             version: self.version.to_owned(),
-            path: self.path.clone(),
-            class,
-            message: message.into(),
-        });
+            path: path.trim_start_matches('.').into(),
+            ..Finding::new(self.crd, class, message)
+        };
+        self.findings.push((
+            finding,
+            Probe {
+                version: self.read_in.into(),
+                steps: self.steps.clone(),
+                test,
+                also: Vec::new(),
+            },
+        ));
     }
 
     fn cannot_judge(&mut self, keyword: &str) {
-        self.note(
-            Class::Unknown,
-            format!("`{keyword}` changes, and Chary cannot tell what that does"),
-        );
+        let message = format!("`{keyword}` changes, and Chary cannot tell what that does");
+        self.note_if(Test::Unknown, Class::Unknown, message);
     }
 
     fn version<'b>(&'b mut self, version: &'b str) -> Place<'b> {
-        Place { crd: self.crd, version, path: String::new(), findings: self.findings }
+        Place { version, read_in: version, ..Place::of(self.crd, self.findings) }
     }
 
     fn field(&mut self, name: &str) -> Place<'_> {
-        let plain =
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if plain { self.dotted(name) } else { self.below(&format!("[{}]", Value::from(name))) }
+        self.below(Step::Field(name.into()))
     }
 
-    fn undeclared_keys(&mut self) -> Place<'_> {
-        self.dotted("*")
-    }
-
-    fn items(&mut self) -> Place<'_> {
-        self.below("[*]")
-    }
-
-    fn dotted(&mut self, name: &str) -> Place<'_> {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        self.below(&format!("{dot}{name}"))
-    }
-
-    fn below(&mut self, step: &str) -> Place<'_> {
+    fn below(&mut self, step: Step) -> Place<'_> {
+        let steps = self.steps.iter().cloned().chain([step]).collect();
         Place {
             crd: self.crd,
             version: self.version,
-            path: format!("{}{step}", self.path),
+            read_in: self.read_in,
+            steps,
             findings: self.findings,
         }
     }

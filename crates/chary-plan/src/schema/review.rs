@@ -6,12 +6,14 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Class, Finding, check};
+use super::{Class, Finding, Impact};
 use crate::render::markdown::{COMMENT_LIMIT, code};
 use crate::render::{Page, Section, printable};
 
 /// Room for saying what was left out.
 const FOOTER_ROOM: usize = 100;
+/// Stands in the place of a class, for the findings that touch no stored object.
+const UNAFFECTED: &str = "unaffected";
 
 /// The findings of `chary schema check` for a set of CRDs.
 #[derive(Debug, Serialize)]
@@ -21,28 +23,34 @@ pub struct Review {
 }
 
 impl Review {
-    /// Compares two revisions of a set of CRDs, each by its name.
-    pub fn between(old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) -> Self {
-        let mut findings = Vec::new();
-        for crd in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            let whole = |class, message: &str| {
-                vec![Finding {
-                    crd: crd.clone(),
-                    version: String::new(),
-                    path: String::new(),
-                    class,
-                    message: message.into(),
-                }]
-            };
-            findings.extend(match (old.get(crd), new.get(crd)) {
-                (Some(old), Some(new)) => check(old, new),
-                (Some(_), None) => {
-                    whole(Class::LosesData, "the CRD is removed: deleting it deletes every object")
-                }
-                (None, _) => whole(Class::Safe, "the CRD is new"),
-            });
-        }
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.class));
+    /// Compares two revisions of a set of CRDs, each by its name. Each change comes with the old CRD, whose objects it
+    /// can be held against.
+    pub fn changes<'a>(
+        old: &'a BTreeMap<String, Value>,
+        new: &'a BTreeMap<String, Value>,
+    ) -> impl Iterator<Item = (&'a Value, Impact)> {
+        old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().map(|crd| {
+            match (old.get(crd), new.get(crd)) {
+                (Some(old), Some(new)) => (old, Impact::of(old, new)),
+                (Some(old), None) => (
+                    old,
+                    Impact::of_whole(
+                        crd,
+                        old,
+                        Class::LosesData,
+                        "the CRD is removed: deleting it deletes every object",
+                    ),
+                ),
+                (None, _) => (
+                    &Value::Null,
+                    Impact::of_whole(crd, &Value::Null, Class::Safe, "the CRD is new"),
+                ),
+            }
+        })
+    }
+
+    pub fn new(mut findings: Vec<Finding>) -> Self {
+        Finding::sort(&mut findings);
         Self { findings }
     }
 
@@ -55,7 +63,20 @@ impl Review {
         let (bold, mut out) = (Style::new().bold(), String::new());
         for (crd, findings) in self.by_crd() {
             out += &format!("{bold}{}{bold:#}\n", printable(crd));
-            for finding in findings {
+            let (first_untouched, folded) = (
+                findings.iter().position(|it| it.touches_nothing()),
+                Finding::folded(findings.iter().copied()),
+            );
+            for (position, finding) in findings.into_iter().enumerate() {
+                if finding.touches_nothing() {
+                    out.extend(
+                        folded
+                            .iter()
+                            .filter(|_| Some(position) == first_untouched)
+                            .map(|line| format!("    {UNAFFECTED:<13}  {line}\n")),
+                    );
+                    continue;
+                }
                 let (class, style) = (finding.class, colour(finding.class).on_default());
                 out += &format!(
                     "    {style}{class:<13}{style:#}  {}\n",
@@ -73,21 +94,27 @@ impl Review {
         if !self.findings.is_empty() {
             out += "\n| Class | CRD | Change |\n|---|---|---|\n";
         }
-        for (shown, finding) in self.findings.iter().enumerate() {
-            let row = format!(
-                "| {} | {} | {} |\n",
-                finding.class,
-                code(&finding.crd),
-                code(&finding.sentence())
-            );
+        let row = |class: &str, crd: &str, change: &str| {
+            format!("| {class} | {} | {} |\n", code(crd), code(change))
+        };
+        let of_finding = |it: &Finding| row(it.class.as_str(), &it.crd, &it.sentence());
+        let folded = self
+            .by_crd()
+            .into_iter()
+            .filter_map(|(crd, all)| Some(row(UNAFFECTED, crd, &Finding::folded(all)?)));
+        let dangerous =
+            self.findings.iter().filter(|it| it.danger() != Class::Safe).map(of_finding);
+        let safe = self.findings.iter().filter(|it| it.class == Class::Safe).map(of_finding);
+        let rows: Vec<_> = dangerous.chain(folded).chain(safe).collect();
+        for (shown, row) in rows.iter().enumerate() {
             if out.len() + row.len() > COMMENT_LIMIT - FOOTER_ROOM {
                 return out
                     + &format!(
                         "\n{} more were left out to fit one comment.\n",
-                        self.findings.len() - shown
+                        rows.len() - shown
                     );
             }
-            out += &row;
+            out += row;
         }
         out
     }
@@ -111,9 +138,11 @@ impl Review {
     }
 
     fn summary(&self) -> String {
-        let groups = self.findings.chunk_by(|a, b| a.class == b.class);
+        let label =
+            |it: &Finding| if it.touches_nothing() { UNAFFECTED } else { it.class.as_str() };
+        let groups = self.findings.chunk_by(|a, b| label(a) == label(b));
         let counts: Vec<_> =
-            groups.map(|group| format!("{} {}", group.len(), group[0].class)).collect();
+            groups.map(|group| format!("{} {}", group.len(), label(&group[0]))).collect();
         if counts.is_empty() {
             "No changes.".into()
         } else {
@@ -140,7 +169,10 @@ mod tests {
         let crds = |prefix: &str, count| {
             (0..count).map(|n| (format!("{prefix}{n}.example.com"), Value::Null)).collect()
         };
-        let markdown = Review::between(&crds("zold", 1), &crds("new", 2000)).markdown();
+        let (old, new) = (crds("zold", 1), crds("new", 2000));
+        let markdown =
+            Review::new(Review::changes(&old, &new).flat_map(|(_, it)| it.findings()).collect())
+                .markdown();
         assert!(markdown.len() <= COMMENT_LIMIT);
         assert!(markdown.starts_with("**Changes: 1 losesData, 2000 safe.**"));
         assert!(markdown.contains("| losesData | <code>zold0.example.com</code> |"));

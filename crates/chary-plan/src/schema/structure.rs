@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::Class::{LosesData, RejectsWrites, Safe, Unknown};
-use super::{Place, constraints, keys};
+use super::{Place, Step, Test, constraints, keys};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
@@ -25,7 +25,11 @@ pub(super) fn compare_roots(old: &Value, new: &Value, at: &mut Place) {
     if old.is_object() && new.is_object() {
         compare(&with_implicit_fields(old), &with_implicit_fields(new), at);
     } else if old != new {
-        at.note(Unknown, "one side has no `openAPIV3Schema`, so the two cannot be compared");
+        at.note_if(
+            Test::Unknown,
+            Unknown,
+            "one side has no `openAPIV3Schema`, so the two cannot be compared",
+        );
     }
 }
 
@@ -63,14 +67,29 @@ fn compare(old: &Value, new: &Value, at: &mut Place) {
     constraints::compare(old, new, at);
 
     if before.includes(Type::OBJECT) && after.includes(Type::OBJECT) {
-        for name in keys(&old["properties"], &new["properties"]) {
-            field(schema_of(old, name), schema_of(new, name), &mut at.field(name));
+        let declared = keys(&old["properties"], &new["properties"]);
+        // One more field, by default, may be one too many for a constraint that counts or combines them.
+        let counts_fields =
+            ["maxProperties", "oneOf", "anyOf", "allOf", "not"].iter().any(|it| !new[it].is_null());
+        for name in &declared {
+            let (before, after) = (schema_of(old, name), schema_of(new, name));
+            if counts_fields && before.is_none() && after.is_some_and(|it| !it["default"].is_null())
+            {
+                at.field(name).note_if(
+                    Test::Absent,
+                    Unknown,
+                    "the field is new, and its default may break a constraint of its parent",
+                );
+            } else {
+                field(before, after, &mut at.field(name));
+            }
         }
-        undeclared_fields(undeclared(old), undeclared(new), &mut at.undeclared_keys());
+        let others = Step::OtherKeys(declared.into_iter().map(Into::into).collect());
+        undeclared_fields(undeclared(old), undeclared(new), &mut at.below(others));
     }
     let declares_items = old["items"].is_object() || new["items"].is_object();
     if declares_items && before.includes(Type::ARRAY) && after.includes(Type::ARRAY) {
-        compare(&items(old), &items(new), &mut at.items());
+        compare(&items(old), &items(new), &mut at.below(Step::Items));
     }
 }
 
@@ -79,9 +98,17 @@ fn changed_type(old: &Value, new: &Value, at: &mut Place) {
     let change = format!("the type changes from {before} to {after}");
     let keeps_fields = new[PRESERVE] == true || (before == Type::Any && after == Type::OBJECT);
     if holds_fields(old) && !keeps_fields {
-        at.note(LosesData, format!("{change}: the fields of an object stored here are erased"));
+        at.note_if(
+            Test::breaks("type", new),
+            LosesData,
+            format!("{change}: the fields of an object stored here are erased"),
+        );
     } else {
-        at.note(RejectsWrites, format!("{change}: values of another type are refused"));
+        at.note_if(
+            Test::breaks("type", new),
+            RejectsWrites,
+            format!("{change}: values of another type are refused"),
+        );
     }
 }
 
@@ -191,4 +218,18 @@ impl std::fmt::Display for Type<'_> {
             Self::Named(name) => name,
         })
     }
+}
+
+/// Whether `value` is of a type that `schema` accepts.
+pub(super) fn has_type(value: &Value, schema: &Value) -> bool {
+    let name = match value {
+        Value::Null => return schema["nullable"] == true || Type::of(schema) == Type::Any,
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    };
+    Type::of(schema).includes(Type::Named(name))
 }

@@ -331,3 +331,38 @@ proptest! {
         prop_assert!(check(&old, &new).iter().all(|finding| finding.path.starts_with("spec")));
     }
 }
+
+#[test]
+fn a_new_rule_is_safe_if_it_holds_whenever_the_new_fields_are_absent() {
+    let text = json!({"type": "string"});
+    let crd = |fields: Value, rules: Value| {
+        let spec =
+            json!({"type": "object", "properties": fields, "x-kubernetes-validations": rules});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+        json!({"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]}})
+    };
+    let mode = |choices: Value| json!({"type": "string", "enum": choices});
+    let old = crd(
+        json!({"old": text, "mode": mode(json!(["A"])), "nested": {"type": "object"}}),
+        json!([]),
+    );
+    let nested = json!({"type": "object", "properties": {"new": text}});
+    let fields = json!({"old": text, "new": text, "filled": {"type": "string", "default": "x"}, "mode": mode(json!(["A", "B"])), "nested": nested});
+    for (rule, is_safe) in [
+        ("!(has(self.old) && has(self.new))", true),
+        ("has(self.old) || !has(self.new)", true),
+        ("(has(self.old) ? 1 : 0) + (has(self.new) ? 1 : 0) <= 1", true),
+        ("has(self.new) ? self.new.size() > 1 : true", true),
+        ("!has(self.nested) || !has(self.nested.new)", true),
+        ("!has(self.mode) || self.mode != 'B' || has(self.new)", true),
+        ("!has(self.nested.new)", false),
+        ("self.mode != 'B'", false),
+        ("!has(self.mode) || self.mode != 'A'", false),
+        ("has(self.old) || has(self.new)", false),
+        ("!has(self.filled) || has(self.old)", false),
+        ("!has(self.new) && self.old == 'x'", false),
+    ] {
+        let findings = check(&old, &crd(fields.clone(), json!([{"rule": rule}])));
+        assert_eq!(findings.iter().all(|it| it.class == Class::Safe), is_safe, "{rule}");
+    }
+}

@@ -1,12 +1,12 @@
 //! The versions of one CRD against each other. Without a conversion webhook they are views of the same
 //! objects, and each prunes what it does not declare.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::Class::{Safe, Unknown};
-use super::{Finding, Place, list, structure};
+use super::{Finding, Noted, Place, Test, list, structure};
 
 /// `old` and `new` are the CRD's `spec`.
 pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
@@ -16,18 +16,17 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     }
     // If a served version lacks a field of the stored one, that is reported as a removed field, but only in the release
     // that introduces the difference.
-    let known: HashSet<_> = gaps(old, at.crd).into_iter().collect();
-    let mut told = HashMap::new();
-    for finding in at.findings.iter() {
-        let gravest = told.entry(finding.location()).or_insert(finding.class);
-        *gravest = finding.class.max(*gravest);
-    }
+    let known: HashSet<_> = gaps(old, at.crd).into_iter().map(|(gap, _)| gap).collect();
     let context =
         format!("it must hold all that the stored version {} can, but here", name(stored));
-    for gap in gaps(new, at.crd).into_iter().filter(|gap| !known.contains(gap)) {
-        if told.get(&gap.location()) < Some(&gap.class) {
-            told.insert(gap.location(), gap.class);
-            at.findings.push(Finding { message: format!("{context} {}", gap.message), ..gap });
+    for (gap, probe) in gaps(new, at.crd).into_iter().filter(|(gap, _)| !known.contains(gap)) {
+        let is_told =
+            |(told, _): &&mut Noted| told.location() == gap.location() && told.class >= gap.class;
+        match at.findings.iter_mut().find(is_told) {
+            Some((_, told)) => told.also.push(probe),
+            None => at
+                .findings
+                .push((Finding { message: format!("{context} {}", gap.message), ..gap }, probe)),
         }
     }
 }
@@ -45,22 +44,25 @@ fn storage(spec: &Value) -> Option<&Value> {
 }
 
 /// The findings for each served version that erases or refuses what the stored version holds.
-fn gaps(spec: &Value, crd: &str) -> Vec<Finding> {
+fn gaps(spec: &Value, crd: &str) -> Vec<Noted> {
     let stored = storage(spec).filter(|_| !converts_by_webhook(&spec["conversion"]));
     let Some(stored) = stored else { return Vec::new() };
     let others = list(&spec["versions"])
         .iter()
         .filter(|version| version["served"] == true && name(version) != name(stored));
-    others.flat_map(|other| differences(stored, other, crd)).filter(|it| it.class != Safe).collect()
+    others
+        .flat_map(|other| differences(stored, other, crd))
+        .filter(|(it, _)| it.class != Safe)
+        .collect()
 }
 
 /// The findings if the schema of `from` became that of `to`.
-fn differences(from: &Value, to: &Value, crd: &str) -> Vec<Finding> {
+fn differences(from: &Value, to: &Value, crd: &str) -> Vec<Noted> {
     let mut findings = Vec::new();
     structure::compare_roots(
         &from["schema"]["openAPIV3Schema"],
         &to["schema"]["openAPIV3Schema"],
-        &mut Place { crd, version: name(to), path: String::new(), findings: &mut findings },
+        &mut Place { version: name(to), read_in: name(from), ..Place::of(crd, &mut findings) },
     );
     findings
 }
@@ -70,19 +72,19 @@ fn differences(from: &Value, to: &Value, crd: &str) -> Vec<Finding> {
 fn moved_storage(old: &Value, new: &Value, conversion: &Value, at: &mut Place) {
     let moves = format!("storage moves here from {}", name(old));
     if converts_by_webhook(conversion) {
-        return at.note(
+        return at.note_if(
+            Test::Unknown,
             Unknown,
             format!("{moves}, and only the conversion webhook knows what survives"),
         );
     }
     let mut found = differences(old, new, at.crd);
-    found.retain(|finding| finding.class >= Unknown);
+    found.retain(|(finding, _)| finding.class >= Unknown);
     if found.is_empty() {
         at.note(Safe, format!("{moves}, and this version keeps all of its fields"));
     }
-    let explained = |finding: Finding| Finding {
-        message: format!("{moves}, and {}", finding.message),
-        ..finding
+    let explained = |(finding, probe): Noted| {
+        (Finding { message: format!("{moves}, and {}", finding.message), ..finding }, probe)
     };
     at.findings.extend(found.into_iter().map(explained));
 }

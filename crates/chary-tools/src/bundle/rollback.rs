@@ -3,7 +3,7 @@
 use std::fmt;
 
 use chary_api::bundle::BundleStatus;
-use chary_plan::{Failure, Reason};
+use chary_plan::{Failure, Reason, RolloutPhase, RolloutStatus};
 use serde_json::json;
 
 use super::{BundleClient, Settings};
@@ -74,7 +74,12 @@ impl BundleClient<'_> {
 
 fn choose(wanted: i64, status: &BundleStatus, stored: &[i64]) -> Option<(i64, Choice)> {
     let is_choice = |number: &i64| *number != wanted && stored.contains(number);
-    let rollout = status.common.rollout.as_ref().filter(|it| it.has_begun());
+    // Another revision that has not got past its pre-hooks has changed nothing that runs.
+    let counts = |it: &&RolloutStatus| {
+        it.phase >= RolloutPhase::Applying
+            || (it.has_begun() && it.asked_revision() == Some(wanted))
+    };
+    let rollout = status.common.rollout.as_ref().filter(counts);
     let running = rollout.map_or(status.applied_revision, |it| it.goal.revision);
     if let Some(running) = running.filter(is_choice) {
         let has_failed = rollout.is_some_and(|it| it.failure_of(wanted).is_some());

@@ -128,6 +128,6 @@ fn change_line(change: &PendingChange) -> Line {
 }
 
 fn finding(crd: &PendingResource, finding: &PendingFinding) -> Finding {
-    let PendingFinding { version, path, class, message, .. } = finding.clone();
-    Finding { crd: crd.target.name.clone(), version, path, class, message }
+    let PendingFinding { version, path, class, message, affected, unchecked, .. } = finding.clone();
+    Finding { crd: crd.target.name.clone(), version, path, class, message, affected, unchecked }
 }

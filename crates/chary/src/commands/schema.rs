@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use chary_client::Cluster;
+use chary_cluster::{Among, ReadOnlyCluster};
 use chary_plan::schema::Review;
 use chary_plan::{Ref, render};
 use chary_tools::manifest::{self, Folders};
@@ -43,6 +45,9 @@ struct Check {
     /// The later CRDs, to compare with those in the cluster
     #[arg(short, long = "filename", value_name = "NEW")]
     files: Vec<PathBuf>,
+    /// Objects to hold each change against, in place of the cluster's: a file or a folder
+    #[arg(long, value_name = "FILE|DIR")]
+    objects: Vec<PathBuf>,
     /// Read subfolders too
     #[arg(short = 'R', long)]
     recursive: bool,
@@ -58,19 +63,29 @@ pub async fn run(
     global: &Global,
 ) -> anyhow::Result<ExitCode> {
     let folders = if args.recursive { Folders::Recursive } else { Folders::TopLevel };
-    let review = match args.old.zip(args.new) {
-        Some((old, new)) => {
-            ensure!(
-                [&old, &new] != [Path::new("-"); 2],
-                "only one of OLD and NEW can be standard input"
-            );
-            Review::between(&read(&[old], folders)?, &read(&[new], folders)?)
-        }
+    let inputs = args.old.iter().chain(&args.new).chain(&args.files).chain(&args.objects);
+    ensure!(
+        inputs.filter(|it| *it == Path::new("-")).count() < 2,
+        "only one of OLD and NEW can be standard input, or else --objects"
+    );
+    let (old, new, cluster) = match args.old.zip(args.new) {
+        Some((old, new)) => (read(&[old], folders)?, read(&[new], folders)?, None),
         None => {
-            let new = read(&args.files, folders)?;
-            Review::between(&installed(global, &new).await?, &new)
+            let (new, cluster) = (read(&args.files, folders)?, global.connect().await?);
+            (installed(&cluster, &new).await?, new, Some(ReadOnlyCluster::from(&cluster)))
         }
     };
+    let objects =
+        (!args.objects.is_empty()).then(|| read_objects(&args.objects, folders)).transpose()?;
+    let mut findings = Vec::new();
+    for (crd, impact) in Review::changes(&old, &new) {
+        findings.extend(match (&objects, &cluster) {
+            (Some(objects), _) => impact.against(crd, objects),
+            (None, Some(cluster)) => cluster.count_affected(crd, impact, Among::All).await,
+            (None, None) => impact.findings(),
+        });
+    }
+    let review = Review::new(findings);
     match args.output {
         View::Text => terminal::print(&review.text())?,
         View::Markdown => terminal::print_raw(review.markdown().as_bytes())?,
@@ -109,8 +124,14 @@ fn read(paths: &[PathBuf], folders: Folders) -> anyhow::Result<Crds> {
     Ok(crds)
 }
 
-async fn installed(global: &Global, wanted: &Crds) -> anyhow::Result<Crds> {
-    let cluster = global.connect().await?;
+fn read_objects(paths: &[PathBuf], folders: Folders) -> anyhow::Result<Vec<Value>> {
+    let objects: Vec<_> = manifest::read(paths, folders)?.into_iter().map(|it| it.value).collect();
+    // Without objects every change would seem to touch none.
+    ensure!(!objects.is_empty(), "--objects has no resources");
+    Ok(objects)
+}
+
+async fn installed(cluster: &Cluster, wanted: &Crds) -> anyhow::Result<Crds> {
     let mut crds = Crds::new();
     for name in wanted.keys() {
         let crd = cluster.get(&Ref::new(API_VERSION, KIND, None, name)).await?;

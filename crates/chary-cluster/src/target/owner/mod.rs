@@ -83,12 +83,7 @@ impl ApplyRules for KubeTarget<Owner> {
             // block the very plan that mends it.
             (Err(error), Some(live))
                 if error.failure.message.contains("webhook \"")
-                    && unchanged::changes_nothing(
-                        body.expose(),
-                        live.whole.expose(),
-                        &live.managers,
-                        &self.manager,
-                    ) =>
+                    && self.needs_no_write(&desired.at, body, live) =>
             {
                 return Ok(Prediction::skipped(live));
             }
@@ -165,6 +160,18 @@ impl ApplyRules for KubeTarget<Owner> {
 }
 
 impl KubeTarget<Owner> {
+    /// Whether field ownership alone proves that applying `body` changes nothing. A default within a list is part of
+    /// the list's value, so the defaults that the input's CRD has are tried too.
+    fn needs_no_write(&self, at: &Ref, body: &Doc, live: &Live) -> bool {
+        let changes_nothing = |body: &Value| {
+            unchanged::changes_nothing(body, live.whole.expose(), &live.managers, &self.manager)
+        };
+        let mut defaulted = body.expose().clone();
+        self.prerequisites.iter().for_each(|input| input.scopes.fill_defaults(at, &mut defaulted));
+        changes_nothing(body.expose())
+            || changes_nothing(&unchanged::with_lists_of(body.expose(), &defaulted))
+    }
+
     /// `live` with its health, where that takes a rule of the owner's or a look at the cluster.
     async fn judged(&self, mut live: Live) -> Live {
         if let Some(rules) = &self.health_rules {
@@ -203,7 +210,12 @@ impl KubeTarget<Owner> {
         record: Option<&Record>,
     ) -> bool {
         let notes = self.notes(desired, Some(live), record, after);
-        if self.settled(&desired.at, next, &notes) != *next {
+        // An entry in another version would fail every apply once that version is retired.
+        let is_of_other_version = live
+            .managers
+            .apply_of(&self.manager)
+            .is_some_and(|it| it.api_version != desired.at.api_version);
+        if is_of_other_version || self.settled(&desired.at, next, &notes) != *next {
             return true;
         }
         let Some(record) = record.filter(|record| record.state != InventoryState::Creating) else {

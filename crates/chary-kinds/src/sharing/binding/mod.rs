@@ -4,13 +4,14 @@ mod offered;
 mod report;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
 use chary_api::sharing::{
     APIBinding, APIBindingSpec, APIBindingStatus, BoundSchemaSpec, Direction,
 };
-use chary_plan::{Failure, InventoryState, PruneRule, Ref, kubernetes};
+use chary_plan::{Failure, InventoryState, PruneRule, Reason, Ref, kubernetes};
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -23,6 +24,9 @@ use crate::{
     Connected, Context, DesiredState, IndexKeys, Kind, ObjectRelease, PlanResult, Report,
     ResourcePolicy,
 };
+
+/// How long unbinding waits for a provider, which it does not need.
+const PROVIDER_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct BindingKind {
     name: String,
@@ -108,7 +112,12 @@ impl Kind for BindingKind {
             });
             kinds.extend(kind.transpose());
         }
-        Some(ObjectRelease { binding: short_name(&self.name), kinds })
+        let silent = |_| Err(Failure::new(Reason::Unreachable, "the provider does not answer"));
+        let sent = tokio::time::timeout(PROVIDER_PATIENCE, self.withdrawal(context))
+            .await
+            .unwrap_or_else(silent)
+            .transpose();
+        Some(ObjectRelease { binding: short_name(&self.name), kinds, sent })
     }
 }
 

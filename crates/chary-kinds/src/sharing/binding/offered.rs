@@ -1,24 +1,28 @@
 //! From a provider's offer to the CRDs and roles that a binding wants.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use chary_api::sharing::BoundSchemaSpec;
+use chary_api::sharing::{BoundSchemaSpec, RelatedKind};
 use chary_cluster::ReadOnlyCluster;
+use chary_plan::schema::Finding;
 use chary_plan::{Failure, Reason, Ref, Review, Step, Unhealthy};
 use serde_json::Value;
 
 use super::{BindingKind, is_held, recorded_crds};
 use crate::sharing::credential::Credential;
 use crate::sharing::{
-    GrantNamespace, Offer, Reach, cluster_identity, crd_ref, desired, install, parse, roles,
+    GrantNamespace, Offer, Reach, agreement, cluster_identity, crd_ref, desired, install, parse,
+    roles,
 };
-use crate::{Context, DesiredState, LinkConfig, ProviderLink};
+use crate::{Context, DesiredState, LinkConfig, ProviderLink, Withdrawal};
 
 pub(in crate::sharing) struct AcceptedOffer {
     /// The provider's identity and the grant's name.
     pub provider: String,
     pub link: ProviderLink,
+    /// The CRDs of which the provider holds a newer schema back.
+    pub behind: Vec<String>,
     pub reach: Arc<Reach>,
     /// The schemas that are offered and accepted, by the CRD's name.
     pub schemas: BTreeMap<String, BoundSchemaSpec>,
@@ -65,9 +69,14 @@ impl BindingKind {
         let auto_approve = self.spec.auto_approve.clone();
         let review = move |step: &Step| {
             let widenings = widenings.iter().filter(|it| it.crd == step.desired.at.name);
-            let findings: Vec<_> =
+            let mut findings: Vec<_> =
                 step.prediction.findings.iter().chain(widenings).cloned().collect();
-            Review { hold: install::review(&findings, &auto_approve).hold, findings }
+            Finding::sort(&mut findings);
+            Review {
+                hold: install::review(&findings, &auto_approve).hold,
+                findings,
+                is_predecessors: false,
+            }
         };
         let desired = DesiredState {
             targets,
@@ -86,8 +95,41 @@ impl BindingKind {
         let link = ProviderLink { login: credential.login.clone(), config };
         Ok((
             desired,
-            AcceptedOffer { provider: offer.provider, link, reach: offer.reach.into(), schemas },
+            AcceptedOffer {
+                provider: offer.provider,
+                behind: offer.behind,
+                link,
+                reach: offer.reach.into(),
+                schemas,
+            },
         ))
+    }
+
+    /// Where to withdraw what the binding has sent. `None` if it has never had a rule to send by, or if the grant is
+    /// another cluster's.
+    pub(super) async fn withdrawal(
+        &self,
+        context: &dyn Context,
+    ) -> Result<Option<Withdrawal>, Failure> {
+        let agreed = || self.status.related.values().flatten();
+        let sends = |kind: &RelatedKind| agreed().any(|rule| agreement::is_up(rule, *kind));
+        let kinds: BTreeSet<_> =
+            [RelatedKind::Secret, RelatedKind::ConfigMap].into_iter().filter(sends).collect();
+        if kinds.is_empty() {
+            return Ok(None);
+        }
+        let Credential { login, provider, .. } =
+            Credential::read(context, &self.name, &self.spec.kubeconfig_secret_ref).await?;
+        let grant = GrantNamespace(provider.default_namespace());
+        let offer = Offer::from_config_map(&read(context, &provider, &grant.offer()).await?)?;
+        self.check_provider(&offer)?;
+        let holds_grant = read(context, &provider, &grant.lease()).await?["spec"]["holderIdentity"]
+            == cluster_identity(context).await?;
+        Ok(holds_grant.then(|| Withdrawal {
+            login,
+            namespaces: offer.reach.namespaces.into_values().collect(),
+            kinds,
+        }))
     }
 
     /// Fails if the offer comes from another provider than the binding's first. There, every copy would seem to be

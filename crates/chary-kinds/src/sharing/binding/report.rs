@@ -1,10 +1,10 @@
 //! A binding's status, and what it asks the operator to sync.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_api::sharing::{APIBindingStatus, BoundSchemaSpec, InstalledApi, Shares};
+use chary_api::sharing::{APIBindingStatus, BoundSchemaSpec, Direction, InstalledApi, Shares};
 use chary_plan::{Failure, Reason, Unhealthy, kubernetes};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::offered::AcceptedOffer;
 use super::{BindingKind, is_held};
 use crate::sharing::credential::Credential;
-use crate::sharing::{Rule, SYNCED, install, short_name};
+use crate::sharing::{NEWER_SCHEMA, Rule, SYNCED, install, short_name};
 use crate::{
     BoundApi, Condition, ConditionStatus, Context, PlanResult, Report, SyncOrder, SyncWork, Work,
 };
@@ -55,6 +55,17 @@ impl BindingKind {
             }
         };
         let apis = self.bound_apis(&mut status, &crds, accepted.as_deref());
+        let behind = accepted.as_ref().filter(|it| !it.behind.is_empty()).map(|it| {
+            format!(
+                "a newer schema of {} waits on the provider, until its APIGrant is approved",
+                it.behind.join(", ")
+            )
+        });
+        report.conditions.extend(
+            behind.iter().map(|it| {
+                Condition::new(NEWER_SCHEMA, ConditionStatus::True, "AwaitsProvider", it)
+            }),
+        );
         let (link, reach) = accepted.map(|it| (it.link.clone(), it.reach.clone())).unzip();
         let outage = if result.has_lost_claim { None } else { result.early_end.clone() };
         let work = SyncWork {
@@ -71,8 +82,12 @@ impl BindingKind {
         }));
         let unserved =
             Unhealthy::gravest(crds.iter().filter_map(|crd| install::established(crd).err()));
-        Report { health: unserved.map_or(Ok(()), Err), remark: remark(&status.apis), ..report }
-            .with_status(&status)
+        Report {
+            health: unserved.map_or(Ok(()), Err),
+            remark: remark(&status.apis, behind),
+            ..report
+        }
+        .with_status(&status)
     }
 
     /// The kinds to sync, from the installed CRDs. Without an accepted offer, the status keeps its last list of APIs.
@@ -100,6 +115,13 @@ impl BindingKind {
             listed.push(InstalledApi { crd: name.into(), shares, version });
             apis.extend(api);
         }
+        let sent_by = |api: &BoundApi| {
+            let up = api.related.iter().filter(|rule| rule.direction == Direction::Up);
+            let group = api.crd.split_once('.').map_or("", |(_, group)| group);
+            up.map(|rule| (rule.kind, format!("{}.{group}", api.resource.kind))).collect::<Vec<_>>()
+        };
+        let senders: BTreeSet<_> = apis.iter().flat_map(sent_by).collect();
+        apis.iter_mut().for_each(|api| api.senders.clone_from(&senders));
         if let Some(accepted) = accepted {
             status.related.retain(|crd, _| listed.iter().any(|api| api.crd == *crd));
             status.apis = listed;
@@ -169,7 +191,7 @@ async fn installed(result: &PlanResult<'_>, context: &dyn Context) -> Result<Vec
     Ok(crds.into_values().collect())
 }
 
-fn remark(apis: &[InstalledApi]) -> Option<String> {
+fn remark(apis: &[InstalledApi], behind: Option<String>) -> Option<String> {
     let remarks = apis.iter().filter_map(|api| match api.shares {
         Shares::Objects => None,
         Shares::SchemaOnly => {
@@ -179,5 +201,5 @@ fn remark(apis: &[InstalledApi]) -> Option<String> {
             Some(format!("{} is no longer offered, so its objects are not synced", api.crd))
         }
     });
-    remarks.reduce(|all, next| format!("{all}; {next}"))
+    remarks.chain(behind).reduce(|all, next| format!("{all}; {next}"))
 }

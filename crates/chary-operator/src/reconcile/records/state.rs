@@ -37,8 +37,13 @@ pub(super) fn next(
     let is_unedited =
         open.state == State::Approved && status.observed_generation == Some(open.generation);
     let is_unknown = !rest.is_known();
-    let is_its_rollout =
-        |it: &&RolloutStatus| Some(it.number) == open.rollout && rest.begun_rollout().is_some();
+    // A retry is another rollout of what was approved.
+    let is_its_rollout = |it: &&RolloutStatus| {
+        let is_retry =
+            status.observed_generation == Some(open.generation) && it.goal.instead_of.is_none();
+        open.rollout.is_some_and(|number| it.number == number || (it.number > number && is_retry))
+            && rest.begun_rollout().is_some()
+    };
     let rollout = status.rollout.as_ref().filter(is_its_rollout);
     let has_succeeded = rollout.is_some_and(|it| it.result == Some(RolloutResult::Succeeded));
     let is_running = is_running

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chary_api::status::{Blocked, PendingChange, PendingFinding, PendingPlan, PendingResource};
 use chary_plan::render::{cut_mark, truncate};
-use chary_plan::schema::Finding;
+use chary_plan::schema::{Class, Finding};
 use chary_plan::{Action, FieldChange, Op, ResourcePlan};
 use serde_json::Value;
 
@@ -16,8 +16,15 @@ const MAX_WARNINGS: usize = 10;
 const MAX_RESOURCES: usize = 150;
 
 pub(super) fn status_plan(id: String, plans: &[&ResourcePlan]) -> PendingPlan {
-    let mut room =
-        StatusQuota { changes: MAX_CHANGES, findings: MAX_FINDINGS, omitted: 0, shortened: 0 };
+    let dangerous =
+        plans.iter().map(|it| dangerous_findings(it).count()).sum::<usize>().min(MAX_FINDINGS);
+    let mut room = StatusQuota {
+        changes: MAX_CHANGES,
+        dangerous,
+        findings: MAX_FINDINGS - dangerous,
+        omitted: 0,
+        shortened: 0,
+    };
     let mut plans = plans.to_vec();
     // Blocked resources and deletes are sorted first, so that they are the last to be cut for size.
     plans.sort_by_key(|it| {
@@ -35,9 +42,15 @@ pub(super) fn status_plan(id: String, plans: &[&ResourcePlan]) -> PendingPlan {
     PendingPlan { id, resources, omitted, shortened, omitted_resources }
 }
 
+fn dangerous_findings(plan: &ResourcePlan) -> impl Iterator<Item = &Finding> {
+    plan.findings.iter().filter(|it| it.danger() != Class::Safe)
+}
+
 /// How many more changes and findings `status.plan` has room for, and how many were left out or shortened.
 struct StatusQuota {
     changes: usize,
+    /// The room that is kept for dangerous findings, so that the harmless ones of another CRD cannot take it.
+    dangerous: usize,
     findings: usize,
     omitted: usize,
     shortened: usize,
@@ -46,8 +59,12 @@ struct StatusQuota {
 impl StatusQuota {
     fn resource(&mut self, plan: &ResourcePlan) -> PendingResource {
         let changes = plan.changes.len().min(self.changes);
-        let findings = plan.findings.len().min(self.findings);
-        (self.changes, self.findings) = (self.changes - changes, self.findings - findings);
+        let dangerous = dangerous_findings(plan).count().min(self.dangerous);
+        let others = (plan.findings.len() - dangerous).min(self.findings);
+        self.changes -= changes;
+        self.dangerous -= dangerous;
+        self.findings -= others;
+        let findings = dangerous + others;
         self.omitted += plan.changes.len() - changes + plan.findings.len() - findings;
 
         let warnings = plan.warnings.iter().take(MAX_WARNINGS);
@@ -94,8 +111,17 @@ impl StatusQuota {
     }
 
     fn finding(&mut self, finding: &Finding) -> PendingFinding {
-        let Finding { crd, version, path, class, message } = finding.clone();
-        PendingFinding { crd, version, path, class, message: self.text(&message, 512) }
+        let Finding { crd, version, path, class, message, affected, unchecked } = finding.clone();
+        let unchecked = unchecked.map(|why| self.text(&why, 512));
+        PendingFinding {
+            crd,
+            version,
+            path,
+            class,
+            message: self.text(&message, 512),
+            affected,
+            unchecked,
+        }
     }
 }
 
@@ -106,7 +132,15 @@ pub(super) fn message(
     closing: &str,
     limit: usize,
 ) -> String {
-    let mut lines = Vec::new();
+    let line_of = |finding: &Finding| match plans.len() {
+        1 => format!("! {finding}"),
+        _ => format!("! {}: {finding}", finding.crd),
+    };
+    // The dangerous findings of all CRDs come first, since the message is cut at its end.
+    let mut dangerous: Vec<_> =
+        plans.iter().flat_map(|it| dangerous_findings(it)).cloned().collect();
+    Finding::sort(&mut dangerous);
+    let mut lines: Vec<_> = dangerous.iter().map(line_of).collect();
     for plan in plans {
         if plans.len() > 1 || plan.action != Action::Update {
             let action = if plan.action == Action::Unchanged && plan.adopt {
@@ -116,11 +150,8 @@ pub(super) fn message(
             };
             lines.push(format!("{action} {}", plan.at));
         }
-        lines.extend(
-            plan.findings
-                .iter()
-                .map(|finding| format!("! {}: {}", finding.class.as_str(), finding.message)),
-        );
+        lines.extend(Finding::folded(&plan.findings).map(|line| format!("! {line}")));
+        lines.extend(plan.findings.iter().filter(|it| it.class == Class::Safe).map(line_of));
         lines.extend(plan.changes.iter().map(line));
     }
     let (opening, closing) =

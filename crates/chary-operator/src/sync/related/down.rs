@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use chary_api::sharing::{Direction, RelatedKind};
 use chary_kinds::BoundApi;
+use chary_kinds::sharing::Rule;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Name, kinds, resource, store, up, with_content};
+use super::{Name, kinds, resource, rules, store, up, with_content};
 use crate::sync::error::SyncError;
 use crate::sync::link::{Consumer, Link, MANAGER};
 
@@ -24,13 +25,17 @@ pub(in crate::sync) fn selector(consumer: &Consumer) -> String {
 pub(in crate::sync) async fn follow(
     consumer: &Consumer,
     link: &Link,
+    api: &BoundApi,
     object: &Value,
     copy: &Value,
     names: &BTreeSet<Name>,
 ) -> Result<(), SyncError> {
     let mut outcome = Ok(());
-    // That the copy names none of a kind, as while its status is empty, is no reason to delete.
-    for kind in names.iter().map(|(kind, _)| *kind).collect::<BTreeSet<_>>() {
+    // A copy without any status has been made anew or restored, and has not cleared a name.
+    let has_a_say = |rule: &&Rule| !rule.reads_status() || !copy["status"].is_null();
+    for kind in
+        rules(api, Direction::Down).filter(has_a_say).map(|rule| rule.kind).collect::<BTreeSet<_>>()
+    {
         let mut ours = list(consumer, kind, object).await?;
         for (_, name) in names.iter().filter(|(named, _)| *named == kind) {
             let local = ours.extract_if(.., |local| local["metadata"]["name"] == *name).next();

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use chary_api::sharing::{Direction, RelatedKind, SHARE_LABEL};
 use chary_client::Cluster;
 use chary_kinds::BoundApi;
-use chary_kinds::sharing::is_name;
+use chary_kinds::sharing::{SENT_LABEL, is_name};
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
@@ -16,12 +16,22 @@ use super::{Name, kept_type, kinds, resource, store, with_content};
 use crate::sync::error::SyncError;
 use crate::sync::link::{Consumer, MANAGER};
 
-/// The chart's policy lets a consumer write only what has this label.
-const SENT_LABEL: &str = "chary.dev/from-consumer";
 const NAMED_BY: &str = "chary.dev/named-by";
 
 pub(in crate::sync) fn selector(consumer: &Consumer) -> String {
     format!("{SHARE_LABEL}={}", consumer.binding)
+}
+
+/// Deletes all objects of `kind` that were sent into the provider's `namespace`.
+pub(crate) async fn withdraw_all(
+    provider: &Cluster,
+    namespace: &str,
+    kind: RelatedKind,
+) -> Result<(), Failure> {
+    for sent in provider.list(&resource(kind), Some(namespace), Some(SENT_LABEL)).await? {
+        provider.delete(&sent).await?;
+    }
+    Ok(())
 }
 
 /// One of the consumer's namespaces, and what has been sent from it.
@@ -64,31 +74,46 @@ impl<'a> Outbox<'a> {
 
     /// Takes `object` off all that it has not just sent.
     pub async fn release(self, object: &Value) -> Result<(), SyncError> {
-        for (_, mut sent) in self.sent {
-            let mut holders = holders(&sent);
-            if !holders.remove(&holder(object)) {
-                continue;
-            }
-            let doing = format!("withdraw the provider's {}", kubernetes::identity(&sent));
-            let done = if holders.is_empty() {
-                self.provider.delete(&sent).await
-            } else {
-                set_holders(&mut sent, holders);
-                self.provider.replace(&sent, &sent, MANAGER).await.map(drop)
-            };
-            done.map_err(SyncError::of(doing))?;
+        for (_, sent) in &self.sent {
+            self.keep_holders(sent, |it| *it != holder(object)).await?;
         }
         Ok(())
     }
 
-    /// Withdraws what is no longer shared, whether or not an object still names it.
-    pub async fn sweep(self) -> Result<(), SyncError> {
+    /// Withdraws what is no longer shared, whether or not an object still names it, and what only kinds hold that no
+    /// longer send it.
+    pub async fn sweep(self, api: &BoundApi) -> Result<(), SyncError> {
         for ((kind, name), sent) in &self.sent {
-            if !self.source(*kind, name).await?.is_some_and(|it| self.is_shared(&it)) {
-                self.withdraw(sent).await?;
+            let still_sends = |holder: &String| {
+                holder
+                    .split_once('/')
+                    .is_some_and(|(of, _)| api.senders.contains(&(*kind, of.into())))
+            };
+            match self.source(*kind, name).await?.is_some_and(|it| self.is_shared(&it)) {
+                true => self.keep_holders(sent, still_sends).await?,
+                false => self.withdraw(sent).await?,
             }
         }
         Ok(())
+    }
+
+    /// Takes each holder but those to `keep` off `sent`, and withdraws it if none is left.
+    async fn keep_holders(
+        &self,
+        sent: &Value,
+        keep: impl Fn(&String) -> bool,
+    ) -> Result<(), SyncError> {
+        let (kept, dropped): (BTreeSet<_>, _) = holders(sent).into_iter().partition(keep);
+        if dropped.is_empty() {
+            return Ok(());
+        }
+        if kept.is_empty() {
+            return self.withdraw(sent).await;
+        }
+        let mut next = sent.clone();
+        set_holders(&mut next, kept);
+        let doing = format!("withdraw the provider's {}", kubernetes::identity(sent));
+        self.provider.replace(&next, sent, MANAGER).await.map(drop).map_err(SyncError::of(doing))
     }
 
     async fn send_one(

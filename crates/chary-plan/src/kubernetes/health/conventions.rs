@@ -120,7 +120,7 @@ pub(super) fn health(view: View) -> Health {
     Unhealthy::gravest(all.filter_map(Result::err)).map_or(Ok(()), Err)
 }
 
-fn by_conditions(view: View, conditions: &[Value]) -> Health {
+pub(super) fn by_conditions(view: View, conditions: &[Value]) -> Health {
     // Some controllers append a condition at each change, and so the last of a type is the present one.
     let latest = |type_: &str| conditions.iter().rfind(|it| it["type"] == type_);
     let summary = SUMMARIES.iter().find_map(|type_| latest(type_));

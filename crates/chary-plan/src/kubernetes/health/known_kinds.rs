@@ -1,5 +1,7 @@
 //! Widely used kinds that the conventions would judge wrongly. Each rule follows that kind's own API reference.
 
+use serde_json::Value;
+
 use super::{NOT_REPORTED, View, conventions, failed, items, progressing, require};
 use crate::{Health, Ref};
 
@@ -20,11 +22,20 @@ pub(super) fn rule(at: &Ref) -> Option<Rule> {
 
 /// A route has no printer column for readiness, and each Gateway that it names reports on it.
 fn route(view: View) -> Health {
-    let is_gateway =
-        |parent: &serde_json::Value| parent["kind"].as_str().is_none_or(|it| it == "Gateway");
-    let has_gateway = items(&view.0["spec"]["parentRefs"]).iter().any(is_gateway);
-    require(!has_gateway || !items(&view.status()["parents"]).is_empty(), || NOT_REPORTED.into())?;
-    conventions::health(view)
+    let named = items(&view.0["spec"]["parentRefs"]);
+    // The entry of a Gateway that the route has left stays if that Gateway's controller is gone.
+    let is_named = |entry: &&Value| {
+        named.iter().any(|parent| {
+            ["name", "sectionName"].iter().all(|it| parent[it] == entry["parentRef"][it])
+        })
+    };
+    let parents: Vec<_> = items(&view.status()["parents"]).iter().filter(is_named).collect();
+    let has_gateway =
+        named.iter().any(|parent| parent["kind"].as_str().is_none_or(|it| it == "Gateway"));
+    require(!has_gateway || !parents.is_empty(), || NOT_REPORTED.into())?;
+    parents
+        .iter()
+        .try_for_each(|entry| conventions::by_conditions(view, items(&entry["conditions"])))
 }
 
 /// A pause is a step of a canary, which waits for a person or a timer by design.

@@ -107,6 +107,16 @@ pub fn progress(object: &Value) -> i64 {
     counts.iter().filter(|_| is_current).map(|field| view.count(field).clamp(0, 1 << 20)).sum()
 }
 
+/// Whether the workload `object` runs Pods of an earlier template. One that is paused, or updates only on delete, is
+/// healthy with those.
+pub fn has_old_pods(object: &Value) -> bool {
+    let (view, at) = (View(object), identity(object));
+    (at.group() == "apps" && at.kind != "ReplicaSet"
+        || (at.group(), at.kind.as_str()) == ("argoproj.io", "Rollout"))
+        && (view.count("replicas") > view.count("updatedReplicas")
+            || view.count("currentNumberScheduled") > view.count("updatedNumberScheduled"))
+}
+
 const NOT_SEEN: &str = "its controller has not seen this generation yet";
 const NOT_REPORTED: &str = "its controller has not reported on it yet";
 

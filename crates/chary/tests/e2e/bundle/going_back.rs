@@ -1,7 +1,7 @@
 //! Rollbacks, by hand and unattended.
 
 use super::*;
-use crate::plan::{free_form, install_widgets, widget, widget_crd};
+use crate::plan::{widget, widget_crd};
 
 async fn rollback(t: &Cluster, flags: &str) -> String {
     t.chary(&format!("bundle rollback shop {flags}")).await.expect(0).stdout
@@ -133,10 +133,17 @@ async fn an_unattended_rollback_that_would_lose_data_waits() {
 #[tokio::test]
 async fn a_broken_webhook_does_not_block_the_rollback_that_mends_it() {
     let t = scenario().await;
-    install_widgets(&t, widget_crd(&t, free_form())).await;
-    let gate = |colour| widget(&t, "gate", json!({"colour": colour}));
-    push(&t, "--wait", &[sound(1), gate("red")], 0).await;
-    push_and_apply(&t, 2, &[broken(2), gate("red")]).await;
+    let rule = json!({"type": "object", "properties": {"colour": {"type": "string"}, "port": {"type": "integer", "default": 80}}});
+    let crd = widget_crd(
+        &t,
+        json!({"type": "object", "properties": {"rules": {"type": "array", "items": rule}}}),
+    );
+    let input = |web, colour| {
+        [web, crd.clone(), widget(&t, "gate", json!({"rules": [{"colour": colour}]}))]
+    };
+    grant(&t, &input(sound(1), "red")).await;
+    push(&t, "--wait", &input(sound(1), "red"), 0).await;
+    push_and_apply(&t, 2, &input(broken(2), "red")).await;
     let group = format!("{}.example.com", t.ns);
     let webhook = t
         .apply(json!({
@@ -156,9 +163,32 @@ async fn a_broken_webhook_does_not_block_the_rollback_that_mends_it() {
     rollback(&t, "--wait").await;
     assert_eq!(running_version(&t).await, 1);
     // A target that does need a write is still blocked, and the rest with it.
-    push(&t, "", &[sound(3), gate("green")], 0).await;
+    push(&t, "", &input(sound(3), "green"), 0).await;
     t.wait_until(SHOP, |it| message(it, "Ready").contains("failed calling webhook")).await;
     assert_eq!(running_version(&t).await, 1);
     t.delete(address(&webhook)).await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_rollback_drops_a_new_restriction_without_waiting_for_health() {
+    let t = scenario().await;
+    push_and_apply(&t, 1, &[broken(1)]).await;
+    let quota = json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "tight"}, "spec": {"limits": []}});
+    push_and_apply(&t, 2, &[broken(2), quota, at(2, "added")]).await;
+    assert_mentions(rollback(&t, "").await, &["no revision has been healthy"]);
+    t.gone("LimitRange/tight").await;
+    assert_mentions(message(&t.settle(SHOP).await, "Ready"), &["/added waits to be pruned"]);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_revision_that_comes_up_while_the_next_one_waits_counts_as_healthy() {
+    let t = scenario().await;
+    push_and_apply(&t, 1, &[broken(1)]).await;
+    push(&t, "--approval Required --wait", &[broken(2)], 1).await;
+    t.run_pods("Deployment/web").await;
+    let bundle = t.wait_until(SHOP, |it| it["status"]["lastHealthyRevision"] == 1).await;
+    assert_eq!(bundle["status"]["neverHealthy"], Value::Null);
     t.finish().await;
 }

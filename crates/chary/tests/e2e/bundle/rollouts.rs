@@ -171,3 +171,24 @@ async fn a_push_to_a_bundle_that_is_being_deleted_fails() {
     t.gone(SHOP).await;
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_paused_workload_keeps_what_its_old_pods_need_and_does_not_fail() {
+    let t = scenario().await;
+    push(&t, "", &[at(1, "settings-1"), broken(1)], 0).await;
+    t.wait(SHOP, "UpToDate=True").await;
+    t.run_pods("Deployment/web").await;
+    t.wait(SHOP, "Ready=True").await;
+    let mut paused = broken(2);
+    paused["spec"]["paused"] = true.into();
+    paused["spec"]["template"]["metadata"]["labels"]["version"] = "2".into();
+    push(&t, "", &[at(2, "settings-2"), paused], 0).await;
+    t.wait_until(SHOP, |it| message(it, "Ready").contains("still has Pods of its last template"))
+        .await;
+    let waiting = t.settle(SHOP).await;
+    assert_eq!(
+        (version(&t, "settings-1").await, &waiting["status"]["rollout"]["progressAt"]),
+        (Some(1), &Value::Null)
+    );
+    t.finish().await;
+}

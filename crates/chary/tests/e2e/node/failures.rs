@@ -37,7 +37,7 @@ async fn a_bad_image_a_crash_loop_and_a_failed_migration_are_rolled_back() {
             "cannot pull localhost/absent:1",
         ),
         (vec![with("args", json!(["false"]), good.clone())], "with 1"),
-        (vec![web("web", 2), migration("exit 7")], "with 7"),
+        (vec![web("web", 2), migration("exit 7")], "exit code 7"),
     ];
     let run = async |number: usize, on_failure: &str| {
         let (t, (input, cause)) = (

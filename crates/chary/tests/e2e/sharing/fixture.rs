@@ -174,6 +174,10 @@ const CONSUMER_FLAGS: &str = "--controllers binding";
 impl Pair {
     pub async fn start() -> Self {
         let (provider, consumer) = Scenario::exclusive_pair().await;
+        Self::on(provider, consumer).await
+    }
+
+    pub async fn on(provider: Scenario, consumer: Scenario) -> Self {
         let (provider_operator, consumer_operator) =
             tokio::join!(provider.operator(PROVIDER_FLAGS), consumer.operator(CONSUMER_FLAGS));
         let name = provider.ns.clone();
@@ -209,10 +213,20 @@ impl Pair {
     /// The same, on the terms in `export`.
     pub async fn offer_with(&self, crds: Vec<Value>, mut export: Value) -> Cluster {
         export["crds"] = crds.iter().map(|crd| crd["metadata"]["name"].clone()).collect();
-        export["schemaUpdatePolicy"] = "Always".into();
         for crd in crds {
             install(&self.provider, crd).await;
         }
+        self.export_and_grant(export).await
+    }
+
+    /// The same for one CRD, with each update waiting for the provider's approval.
+    pub async fn offer_pinned(&self, crd: Value) -> Cluster {
+        self.offer_with(vec![crd], json!({"schemaUpdatePolicy": "Never"})).await
+    }
+
+    /// Updates follow by themselves, unless `export` says otherwise.
+    pub async fn export_and_grant(&self, mut export: Value) -> Cluster {
+        export.as_object_mut().unwrap().entry("schemaUpdatePolicy").or_insert("Always".into());
         self.provider.apply(resource("APIExport", &self.name, export)).await;
         let grant = json!({"exportRef": {"name": self.name}, "namespaces": [self.consumer.ns]});
         self.provider.apply(resource("APIGrant", &self.name, grant)).await;

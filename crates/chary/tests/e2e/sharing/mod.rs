@@ -1,5 +1,6 @@
 //! Sharing CRDs between clusters.
 
+mod affected;
 mod binding;
 mod certificates;
 mod check;
@@ -10,9 +11,13 @@ mod grant;
 mod operators;
 mod preview;
 mod related;
+mod retirement;
+mod schema_oracle;
+mod sources;
 mod sync;
 mod tenancy;
 mod upward;
 mod versions;
 mod walkthrough;
 mod ways_out;
+mod withdrawal;

@@ -1,0 +1,161 @@
+//! Fields and versions that the provider has retired, and what the binding says of that.
+
+use super::fixture::*;
+use crate::plan::assert_mentions;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_dropped_default_stops_no_object_and_a_pinned_binding_says_what_waits() {
+    let (pair, kind) = (Pair::start().await, Kind::new());
+    let (provider, consumer) = (&pair.provider, &pair.consumer);
+    let mut crd = kind.definition();
+    let with_legacy = json!({"type": "object", "properties": {"port": {"type": "integer"}, "legacy": {"type": "boolean", "default": false}}});
+    crd.pointer_mut(SPEC_FIELDS).unwrap()["engine"]["default"] = "pg".into();
+    crd.pointer_mut(SPEC_FIELDS).unwrap()["ports"] = json!({"type": "array", "items": with_legacy});
+    let theirs = pair.offer_pinned(crd).await;
+    pair.bind(json!({})).await;
+    pair.synced(0).await;
+    kind.remove_field(provider, "ports/items/properties/legacy").await;
+    kind.remove_field(provider, "engine").await;
+    provider.wait(&pair.grant, "UpToDate=False").await;
+    assert_mentions(
+        message(&consumer.wait(&pair.binding, "NewerSchema=True").await, "Ready"),
+        &["waits on the provider"],
+    );
+    let probe = kind.object("probe", json!({"engine": "pg"}));
+    eventually("the new schema is in force", async || provider.try_apply(&probe).await.err()).await;
+
+    consumer
+        .apply(kind.object("plain", json!({"size": 1, "ports": [{"port": 1}, {"port": 2}]})))
+        .await;
+    assert_eq!(
+        wait_size(&theirs, &kind.at("plain"), 1).await["spec"]["ports"],
+        json!([{"port": 1}, {"port": 2}])
+    );
+    assert!(has_condition(&pair.synced(1).await, "Ready=True"));
+
+    consumer.apply(kind.object("chosen", json!({"engine": "mysql"}))).await;
+    let binding = consumer.wait(&pair.binding, "Ready=False/ObjectsNotSynced").await;
+    assert_mentions(
+        message(&binding, "Ready"),
+        &["1 object cannot sync", "/chosen", "waits on the provider"],
+    );
+    consumer.chary("status --check").await.expect(1);
+    provider.approve(&pair.grant).await;
+    consumer.wait_until(&pair.binding, |it| condition(it, "NewerSchema").is_null()).await;
+    pair.finish().await;
+}
+
+/// Takes the usual steps to retire `v1` for `v2`. `stored` is the kind's only object.
+async fn retire_v1(cluster: &Cluster, kind: &Kind, stored: &str) {
+    let mut crd = kind.definition();
+    let mut v2 = crd["spec"]["versions"][0].clone();
+    v2["name"] = "v2".into();
+    crd["spec"]["versions"][0]["storage"] = false.into();
+    crd["spec"]["versions"].as_array_mut().unwrap().push(v2.clone());
+    cluster.apply(&crd).await;
+    let in_v2 =
+        format!("/apis/{}/v2/namespaces/{}/{}/{stored}", kind.group, cluster.ns, kind.plural);
+    let is_served = async |path: &str| {
+        cluster.kubectl(&format!("get --raw {path}")).await.stdout.contains(stored)
+    };
+    eventually("v2 is served", async || is_served(&in_v2).await.then_some(())).await;
+    cluster.patch(kind.at(stored), annotate("stored", "again")).await;
+    cluster.patch_status(kind.crd(), json!({"status": {"storedVersions": ["v2"]}})).await;
+    crd["spec"]["versions"] = json!([v2]);
+    cluster.apply(&crd).await;
+    eventually("v1 is gone", async || {
+        (!is_served(&in_v2.replace("/v2/", "/v1/")).await).then_some(())
+    })
+    .await;
+}
+
+async fn read_v2(cluster: &Cluster, kind: &Kind, name: &str) -> Value {
+    let path = format!("/apis/{}/v2/namespaces/{}/{}/{name}", kind.group, cluster.ns, kind.plural);
+    serde_json::from_str(&cluster.kubectl(&format!("get --raw {path}")).await.stdout)
+        .unwrap_or_default()
+}
+
+fn in_v2(kind: &Kind, name: &str, spec: Value) -> Value {
+    let mut object = kind.object(name, spec);
+    object["apiVersion"] = format!("{}/v2", kind.group).into();
+    object
+}
+
+#[tokio::test]
+async fn objects_go_on_syncing_after_their_version_is_retired() {
+    for is_reset in [false, true] {
+        let (pair, kind, theirs) = Pair::bound().await;
+        let consumer = &pair.consumer;
+        consumer.create(kind.object("orders", json!({"size": 1, "engine": "pg"}))).await;
+        pair.synced(1).await;
+        retire_v1(&theirs, &kind, "orders").await;
+        let patch = async |cluster: &Cluster, flags: &str, patch: Value| {
+            let run = || {
+                cluster
+                    .kubectl(&format!(
+                        "patch {}.v2.{} orders --type merge {flags} -p",
+                        kind.plural, kind.group
+                    ))
+                    .arg(patch.to_string())
+            };
+            eventually("the patch", async || run().await.stdout.contains("patched").then_some(()))
+                .await;
+        };
+        if is_reset {
+            // An update makes the server forget who set which field.
+            patch(&theirs, "--subresource status", json!({"status": {"phase": "Ready"}})).await;
+        }
+        consumer
+            .wait_until(&pair.binding, |it| message(it, "UpToDate").contains("no longer served"))
+            .await;
+        consumer.approve(&pair.binding).await;
+        consumer.wait(&pair.binding, "UpToDate=True").await;
+        for (change, expected) in [
+            (json!({"engine": null, "size": 2}), json!({"size": 2})),
+            (json!({"engine": "my", "size": null}), json!({"engine": "my"})),
+        ] {
+            patch(consumer, "", json!({"spec": change})).await;
+            eventually("the edit arrives", async || {
+                (read_v2(&theirs, &kind, "orders").await["spec"] == expected).then_some(())
+            })
+            .await;
+        }
+        pair.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_bundles_target_is_written_after_its_version_is_retired() {
+    for is_reset in [false, true] {
+        let (t, kind) = (Scenario::shared().await, Kind::new());
+        install(&t, kind.definition()).await;
+        crate::bundle::all_rights(&t).await;
+        let bundle = |manifest| crate::bundle::inline("shop", &[manifest], json!({}));
+        t.apply(bundle(kind.object("orders", json!({"size": 1, "engine": "pg"})))).await;
+        t.wait("Bundle/shop", "Ready=True").await;
+        retire_v1(&t, &kind, "orders").await;
+        if is_reset {
+            let status = json!({"status": {"phase": "Ready"}}).to_string();
+            let command = format!(
+                "patch {}.v2.{} orders --type merge --subresource status -p",
+                kind.plural, kind.group
+            );
+            t.kubectl(&command).arg(status).await.expect(0);
+        }
+        t.apply(bundle(in_v2(&kind, "orders", json!({"size": 1, "engine": "pg"})))).await;
+        t.wait("Bundle/shop", "Ready=True").await;
+        let managers = read_v2(&t, &kind, "orders").await["metadata"]["managedFields"].take();
+        assert!(
+            items(&managers).iter().all(|it| text(&it["apiVersion"]).ends_with("/v2")),
+            "{managers:#}"
+        );
+        t.apply(bundle(in_v2(&kind, "orders", json!({"size": 2})))).await;
+        t.wait("Bundle/shop", "Ready=True").await;
+        assert_eq!(read_v2(&t, &kind, "orders").await["spec"], json!({"size": 2}));
+        t.delete("Bundle/shop").await;
+        t.gone("Bundle/shop").await;
+        t.delete(kind.crd()).await;
+        t.finish().await;
+    }
+}

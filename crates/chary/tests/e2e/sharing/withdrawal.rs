@@ -1,0 +1,112 @@
+//! Secrets stay with their owners, when a rule, a name, a binding or a grant goes.
+
+use super::fixture::*;
+use crate::plan::assert_mentions;
+use crate::support::*;
+
+/// Binds two kinds that send the Secret in `spec.engine` up, and sends one Secret for each, named after its plural.
+async fn sending() -> (Pair, [Kind; 2], Cluster) {
+    let (pair, kinds) = (Pair::start().await, [Kind::new(), Kind::new()]);
+    let rule = json!({"kind": "Secret", "namePath": "spec.engine", "direction": "Up"});
+    let theirs = pair
+        .offer_with(kinds.iter().map(Kind::definition).collect(), json!({"related": [rule]}))
+        .await;
+    pair.bind(json!({})).await;
+    pair.synced(0).await;
+    for kind in &kinds {
+        pair.consumer
+            .apply(shared_with(&pair.name, secret(&kind.plural, json!({"key": "1"}))))
+            .await;
+        pair.consumer.apply(kind.object("orders", json!({"engine": kind.plural}))).await;
+    }
+    pair.synced(2).await;
+    (pair, kinds, theirs)
+}
+
+fn sent(kind: &Kind) -> String {
+    format!("Secret/{}", kind.plural)
+}
+
+#[tokio::test]
+async fn what_went_up_is_withdrawn_with_its_rule() {
+    let (pair, [first, second], theirs) = sending().await;
+    theirs.apply(secret("own", json!({"key": "1"}))).await;
+    let rule = json!({"kind": "Secret", "namePath": "spec.engine", "direction": "Up", "crds": [second.crd_name()]});
+    pair.provider.patch(&pair.export, json!({"spec": {"related": [rule]}})).await;
+    theirs.gone(sent(&first)).await;
+    theirs.get(sent(&second)).await;
+    pair.provider.patch(&pair.export, json!({"spec": {"related": null}})).await;
+    theirs.gone(sent(&second)).await;
+    theirs.get("Secret/own").await;
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn what_went_up_is_withdrawn_with_the_binding_or_the_consumer_is_told() {
+    let (pair, [kind, _], theirs) = sending().await;
+    let unbind = async || {
+        pair.consumer.delete(&pair.binding).await;
+        pair.consumer.gone(&pair.binding).await;
+    };
+    unbind().await;
+    assert_eq!(theirs.find(sent(&kind)).await, None);
+
+    let [credential, _] = pair.bind(json!({})).await;
+    pair.synced(2).await;
+    pair.consumer.delete(address(&credential)).await;
+    unbind().await;
+    theirs.get(sent(&kind)).await;
+    let told =
+        async || {
+            pair.consumer.in_namespace("default").list("Event").await.into_iter().find(|it| {
+                it["reason"] == "NotWithdrawn" && it["involvedObject"]["name"] == pair.name
+            })
+        };
+    assert_mentions(&eventually("the warning", told).await["message"], &["stay on the provider"]);
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn a_new_grant_gets_an_earlier_ones_namespaces_only_by_approval() {
+    let (pair, _, theirs) = sending().await;
+    let provider = &pair.provider;
+    // A namespace that the same grant names again needs none.
+    for namespaces in [json!([]), json!([pair.consumer.ns])] {
+        provider.patch(&pair.grant, json!({"spec": {"namespaces": namespaces}})).await;
+        provider.wait(&pair.grant, "Ready=True").await;
+    }
+    let mut grant = provider.get(&pair.grant).await;
+    provider.delete(&pair.grant).await;
+    provider.gone(&pair.grant).await;
+    provider.gone(format!("Namespace/{}", text(&grant["status"]["namespace"]))).await;
+    provider.apply(resource("APIGrant", &pair.name, grant["spec"].take())).await;
+    let held = provider.wait(&pair.grant, "Stalled=True/ApprovalRequired").await;
+    assert_mentions(message(&held, "Ready"), &["an earlier grant of this name"]);
+    provider.settle(&pair.grant).await;
+    assert_eq!(theirs.find("RoleBinding/chary-consumer").await, None);
+    provider.approve(&pair.grant).await;
+    provider.wait(&pair.grant, "Ready=True").await;
+    theirs.get("RoleBinding/chary-consumer").await;
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn what_came_down_goes_when_its_name_is_cleared() {
+    let (pair, kind) = (Pair::start().await, Kind::new());
+    let theirs = pair.offer(vec![kind.definition()]).await;
+    pair.bind(json!({"acceptRelated": true})).await;
+    pair.synced(0).await;
+    pair.consumer.apply(kind.object("orders", json!({}))).await;
+    pair.synced(1).await;
+    theirs.apply(secret("login", json!({"key": "1"}))).await;
+    theirs
+        .patch_status(
+            kind.at("orders"),
+            json!({"status": {"phase": "Ready", "secretName": "login"}}),
+        )
+        .await;
+    pair.consumer.wait_until("Secret/login", |_| true).await;
+    theirs.patch_status(kind.at("orders"), json!({"status": {"secretName": null}})).await;
+    pair.consumer.gone("Secret/login").await;
+    pair.finish().await;
+}
