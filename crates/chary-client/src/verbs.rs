@@ -254,6 +254,20 @@ impl Cluster {
         propagation: Propagation,
         effect: Effect,
     ) -> Result<(), Error> {
+        match self.try_delete(object, preconditions, propagation, effect).await {
+            Err(error) if error.missing == Some(Missing::Object) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// As [`delete_if`](Self::delete_if), but it fails if the object is gone.
+    pub async fn try_delete(
+        &self,
+        object: &Doc,
+        preconditions: Value,
+        propagation: Propagation,
+        effect: Effect,
+    ) -> Result<(), Error> {
         let mut options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
         let mut query = None;
         if effect == Effect::DryRun {
@@ -265,9 +279,6 @@ impl Cluster {
             let request = Request::new(Method::DELETE, path).body(JSON, &options, &[object]);
             query.into_iter().fold(request, |request, (name, value)| request.query(name, value))
         };
-        match self.send_to::<IgnoredAny>(&kubernetes::identity(object.expose()), request).await {
-            Err(error) if error.missing == Some(Missing::Object) => Ok(()),
-            reply => reply.map(drop),
-        }
+        self.send_to::<IgnoredAny>(&kubernetes::identity(object.expose()), request).await.map(drop)
     }
 }

@@ -6,6 +6,7 @@ use chary_client::{
     Cluster, Error, Events, IndexReader, Indexed, Metadata, Reader, Resource, SharedIndex, Waker,
 };
 use chary_plan::{Failure, Ref};
+use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::Scopes;
@@ -74,6 +75,11 @@ impl ReadOnlyCluster {
 
     /// Follows the metadata of a kind, in every namespace.
     pub fn watch_metadata(&self, resource: &Resource) -> Events<Metadata> {
+        self.0.watch(resource, None, Default::default())
+    }
+
+    /// Follows the whole objects of a kind, in every namespace.
+    pub fn watch_objects(&self, resource: &Resource) -> Events<DynamicObject> {
         self.0.watch(resource, None, Default::default())
     }
 

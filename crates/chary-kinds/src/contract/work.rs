@@ -81,6 +81,17 @@ pub struct BoundApi {
     pub is_offered: bool,
 }
 
+impl BoundApi {
+    /// `Kind.group`
+    pub fn qualified_kind(&self) -> String {
+        format!(
+            "{}.{}",
+            self.resource.kind,
+            self.crd.split_once('.').map_or("", |(_, group)| group)
+        )
+    }
+}
+
 /// Whether a synced kind's status is written through the status subresource or with the object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StatusWrites {
@@ -111,8 +122,7 @@ pub struct ObjectRelease {
 /// An order to delete the Secrets and ConfigMaps that a consumer has sent.
 pub struct Withdrawal {
     pub login: Login,
-    /// The provider's namespaces.
-    pub namespaces: Vec<String>,
+    pub reach: Reach,
     pub kinds: BTreeSet<RelatedKind>,
 }
 

@@ -22,7 +22,7 @@ use super::offer::Offer;
 use super::schemas::{self, Api, Origin, Schemas, Terms};
 use super::{
     BOUND_SCHEMA, HEARTBEAT, Reach, Requests, cluster_identity, granted, missing_rights, offboard,
-    received, rights, source,
+    readable, received, rights, source,
 };
 use crate::{
     Condition, ConditionStatus, Connected, Context, DesiredState, Forwarding, Kind, Offboarding,
@@ -115,19 +115,32 @@ impl Kind for GrantKind {
             on_demand: granted::on_demand(&self.spec),
             prefixed: granted::names(layout, apis, &requests, context).await?,
             events: requests.events,
+            by_name: true,
         };
         if let Some(prefixed) = &reach.prefixed {
             desired.targets.extend(layout.cluster_rights(rights::to_names(prefixed)));
         }
-        let (inventory, rules) = (context.inventory(), rights::in_namespace(apis, &requests));
-        for consumers in granted::namespaces(&self.spec, layout, &requests, context).await? {
+        let (inventory, granted) = (
+            context.inventory(),
+            granted::namespaces(&self.spec, layout, &requests, context).await?,
+        );
+        let readable = readable::find(
+            apis,
+            granted.iter().map(|it| layout.namespace_for(it)).collect(),
+            context,
+            &mut gaps,
+        )
+        .await?;
+        for consumers in granted {
+            let ours = layout.namespace_for(&consumers);
+            let rules = rights::in_namespace(apis, &requests, readable.get(&ours));
             desired.targets.extend(layout.data_namespace(
                 &consumers,
                 &self.spec.namespace_template,
-                rules.clone(),
+                rules,
             ));
+            desired.targets.extend(readable.get(&ours).map(|it| layout.readable(&ours, it)));
             // The offer names a namespace only once the consumer's rights in it exist, which takes one more reconcile.
-            let ours = layout.namespace_for(&consumers);
             if inventory
                 .get(&role_binding(&ours))
                 .is_some_and(|it| it.state != InventoryState::Creating)
@@ -153,7 +166,9 @@ impl Kind for GrantKind {
         let dropped = inventory
             .iter()
             .filter(|it| kubernetes::is_namespace(&it.at) && !wanted.contains(&it.at));
-        desired.kept.extend(dropped.map(|it| it.at.clone()));
+        for at in dropped.map(|it| it.at.clone()).collect::<Vec<_>>() {
+            desired.kept.extend(context.exists(&at).await?.then_some(at));
+        }
         let (apis, home) = (apis.clone(), layout.home.clone());
         desired.review = Some(Box::new(move |step| review(policy, &apis, &home, step)));
         let is_complete = gaps.is_empty();

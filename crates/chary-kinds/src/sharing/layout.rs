@@ -6,7 +6,7 @@ use chary_plan::{Desired, Path, Ref, Stage};
 use serde_json::{Value, json};
 
 use super::offer::{CONSUMER, GrantNamespace, Offer};
-use super::{RBAC, desired, digest, prefix_for};
+use super::{RBAC, Readable, desired, digest, prefix_for};
 
 const MAX_LABEL: usize = 63;
 const HASH_LENGTH: usize = 10;
@@ -104,6 +104,15 @@ impl Layout {
         // The offer is written last, so that everything it announces exists by then.
         let stage = Stage { wave: 1, ..Stage::of(&self.inside().offer()) };
         Desired { stage, ..self.owned(self.inside().offer(), json!({"data": offer.to_data()})) }
+    }
+
+    /// It is written after the Role that lets the consumer read what it lists.
+    pub fn readable(&self, namespace: &str, readable: &Readable) -> Desired {
+        let at = Readable::at(namespace);
+        Desired {
+            stage: Stage { wave: 1, ..Stage::of(&at) },
+            ..self.owned(at, json!({"data": readable.to_data()}))
+        }
     }
 
     pub fn schema(&self, crd: &str, spec: BoundSchemaSpec, hash: &str) -> Desired {

@@ -17,12 +17,14 @@ mod offboard;
 mod offer;
 mod protocol;
 mod reach;
+mod readable;
 mod received;
 mod rights;
 mod roles;
 mod rule;
 mod schemas;
 mod source;
+mod tally;
 
 use chary_api::sharing::{APIBinding, APIExport, APIGrant};
 use chary_plan::{Desired, Doc, Failure, Reason, Ref, kubernetes};
@@ -33,13 +35,14 @@ pub use self::credential::Renewal;
 pub use self::layout::{short_name, unique_label};
 pub use self::offer::{CONSUMER, GrantNamespace, Offer};
 pub use self::protocol::{
-    COPY_UID, HEARTBEAT, NEWER_SCHEMA, SENT_LABEL, SYNCED, core_resource, digest, is_copy,
-    is_copy_metadata, matches_any,
+    COPY_UID, HEARTBEAT, NAMED_BY, NEWER_SCHEMA, SENT_LABEL, SYNCED, core_resource, digest,
+    is_copy, is_copy_metadata, matches_any,
 };
 pub use self::reach::{
     MOST_NAMES, Names, OnDemand, Prefixed, REQUESTS, Reach, Requests, is_name, prefix_for,
     prefix_in, prefixed_name,
 };
+pub use self::readable::{Readable, ReadableEntry};
 pub use self::rule::Rule;
 use crate::{Condition, ConditionStatus, Context, PlanResult, Registration, Settings, TargetState};
 

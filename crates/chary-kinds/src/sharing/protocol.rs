@@ -14,6 +14,8 @@ pub const HEARTBEAT: Duration = Duration::from_secs(60);
 pub const COPY_UID: &str = "chary.dev/consumer-uid";
 /// The label of a Secret or ConfigMap that a consumer has sent. The chart's policy lets it write no other.
 pub const SENT_LABEL: &str = "chary.dev/from-consumer";
+/// The annotation of such an object that lists the objects which it was sent for.
+pub const NAMED_BY: &str = "chary.dev/named-by";
 /// The type of the condition that an APIBinding has while its grant holds a schema back.
 pub const NEWER_SCHEMA: &str = "NewerSchema";
 /// The type of the APIBinding's condition that reports on the sync of its objects.

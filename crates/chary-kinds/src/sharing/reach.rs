@@ -34,6 +34,10 @@ pub struct Reach {
     /// Whether the credential may read Events.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub events: bool,
+    /// Whether the credential may read only the Secrets and ConfigMaps that are [`Readable`](super::Readable). A provider
+    /// of 0.1.0 lets it read all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_name: bool,
 }
 
 /// The rule by which the provider makes namespaces when the consumer asks for them.

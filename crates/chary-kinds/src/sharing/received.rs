@@ -6,20 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use chary_api::sharing::{Direction, RelatedKind};
 use chary_plan::{Failure, Ref, kubernetes};
 
-use super::schemas::{Api, Terms};
+use super::schemas::Api;
 use super::{SENT_LABEL, core_resource};
 use crate::Context;
 
 /// The kinds that the consumer may send.
 pub(super) fn kinds(apis: &BTreeMap<String, Api>) -> BTreeSet<RelatedKind> {
-    let related = apis
-        .values()
-        .filter_map(|api| if let Terms::Namespaced(it) = &api.terms { Some(it) } else { None });
-    related
-        .flatten()
-        .filter(|(_, direction)| *direction == Direction::Up)
-        .map(|(kind, _)| *kind)
-        .collect()
+    let related = apis.values().flat_map(|api| api.terms.related());
+    related.filter(|it| it.direction == Direction::Up).map(|it| it.kind).collect()
 }
 
 /// What the consumer has sent of `kind` into the grant's namespaces, each with its uid.

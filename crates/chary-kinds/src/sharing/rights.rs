@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chary_api::sharing::Direction;
 use serde_json::{Value, json};
 
 use super::offer::CONSUMER;
 use super::schemas::{Api, Terms};
-use super::{Prefixed, Requests};
+use super::{Prefixed, Readable, Requests, received};
 
 pub(super) const READ: [&str; 3] = ["get", "list", "watch"];
 /// The consumer's verbs on its copies. It gets no right to their status, which only the provider may write.
@@ -29,21 +28,33 @@ pub(super) fn at_home(requests: &Requests) -> Value {
 }
 
 /// The consumer's rules in each provider namespace that mirrors one of its own.
-pub(super) fn in_namespace(apis: &BTreeMap<String, Api>, requests: &Requests) -> Value {
-    let (mut crds, mut related) = (Vec::new(), BTreeSet::new());
-    for (crd, api) in apis {
-        if let Terms::Namespaced(kinds) = &api.terms {
-            crds.push(crd.as_str());
-            related.extend(kinds.iter().copied());
-        }
+pub(super) fn in_namespace(
+    apis: &BTreeMap<String, Api>,
+    requests: &Requests,
+    readable: Option<&Readable>,
+) -> Value {
+    let crds = apis
+        .iter()
+        .filter(|(_, api)| matches!(api.terms, Terms::Namespaced(_)))
+        .map(|(crd, _)| crd.as_str());
+    let mut names = BTreeMap::<_, Vec<_>>::new();
+    for (kind, name, _) in readable.into_iter().flat_map(Readable::iter) {
+        names.entry(kind).or_default().push(name.as_str());
     }
-    let read: BTreeSet<_> = related.iter().map(|(kind, _)| *kind).collect();
-    let sent = related.iter().filter(|(_, direction)| *direction == Direction::Up);
+    // A watch would outlast the right to it, so a related object can only be got.
+    let by_name =
+        names.into_iter().map(|(kind, names)| only(&names, core(kind.plural(), &["get"])));
     (to_kinds(crds, &SYNC).into_iter())
-        .chain(read.iter().map(|kind| core(kind.plural(), &READ)))
-        .chain(sent.map(|(kind, _)| core(kind.plural(), &SEND)))
+        .chain(readable.map(|_| only(&[CONSUMER], core("configmaps", &READ))))
+        .chain(by_name)
+        .chain(received::kinds(apis).into_iter().map(|kind| core(kind.plural(), &SEND)))
         .chain(events(requests))
         .collect()
+}
+
+fn only(names: &[&str], mut rule: Value) -> Value {
+    rule["resourceNames"] = names.into();
+    rule
 }
 
 /// The consumer's rules for its cluster-scoped copies, by `resourceNames`. A name also limits an apply that creates,

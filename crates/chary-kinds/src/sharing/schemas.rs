@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chary_api::sharing::{
-    APIExportSpec, BoundSchemaSpec, Direction, RelatedKind, SOURCE_HASH_ANNOTATION,
-    SchemaUpdatePolicy,
+    APIExportSpec, BoundSchemaSpec, Related, SOURCE_HASH_ANNOTATION, SchemaUpdatePolicy,
 };
 use chary_client::{Reader, Resource, WatchSet};
 use chary_cluster::Among;
@@ -25,15 +24,19 @@ use crate::{Context, DesiredState, PlanResult, Review, TargetResult, TargetState
 /// What a BoundSchema entitles its consumer to.
 #[derive(Clone, PartialEq)]
 pub(super) enum Terms {
-    Namespaced(BTreeSet<(RelatedKind, Direction)>),
+    Namespaced(Vec<Related>),
     Prefixed,
     SchemaOnly,
 }
 
 impl Terms {
+    pub fn related(&self) -> &[Related] {
+        if let Self::Namespaced(related) = self { related } else { &[] }
+    }
+
     fn of(spec: &BoundSchemaSpec) -> Self {
         if spec.crd.is_namespaced() {
-            Self::Namespaced(spec.all_related().map(|it| (it.kind, it.direction)).collect())
+            Self::Namespaced(spec.all_related().cloned().collect())
         } else if spec.shares_objects() {
             Self::Prefixed
         } else {
@@ -170,7 +173,7 @@ impl Origin<'_> {
             None => None,
         };
         let resource = match self.export {
-            Some(_) => found.as_ref().and_then(source::resource),
+            Some(_) => found.as_ref().and_then(|it| source::as_shared(it, bound.as_ref())),
             None => source::served(crd, context).await?,
         };
         let latest = match (self.export, &found) {

@@ -61,6 +61,17 @@ pub(super) fn resource(crd: &Value) -> Option<Resource> {
     chary_cluster::resource_of(crd, served.min_by_key(|it| it["storage"] != true)?)
 }
 
+/// As [`resource`], but in the version that `bound` shares while that is served. A rule's path is of that version.
+pub(super) fn as_shared(crd: &Value, bound: Option<&BoundSchemaSpec>) -> Option<Resource> {
+    let shared =
+        bound.and_then(|it| it.crd.versions.iter().find(|version| version["storage"] == true));
+    let is_shared = |it: &&Value| {
+        it["served"] == true && shared.is_some_and(|shared| shared["name"] == it["name"])
+    };
+    let version = crd["spec"]["versions"].as_array()?.iter().find(is_shared);
+    version.map_or_else(|| resource(crd), |version| chary_cluster::resource_of(crd, version))
+}
+
 /// The definition of the resource `name` in this cluster, in the form of a CRD.
 pub(super) async fn read(
     name: &str,

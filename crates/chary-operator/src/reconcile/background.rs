@@ -120,15 +120,15 @@ pub(super) async fn release_objects(
     events: &mut Vec<Event>,
 ) -> Result<(), Failure> {
     context.reads().keep(Mutex::<Supervisor>::default).lock().await.stop().await;
+    let consumer = Consumer { cluster: context.runtime.cluster.clone(), binding };
     if let Some(sent) = sent.filter(|_| context.mode_allows_writes())
-        && let Err(failure) = withdraw(sent, context).await
+        && let Err(failure) = withdraw(sent, &consumer, context).await
     {
         let note = format!(
             "the Secrets and ConfigMaps that this cluster has sent stay on the provider, so rotate them: {failure}"
         );
         events.push(Event::warning("NotWithdrawn", note));
     }
-    let consumer = Consumer { cluster: context.runtime.cluster.clone(), binding };
     // One kind that cannot be released does not keep the others from it.
     let mut outcome = Ok(());
     for kind in kinds {
@@ -146,18 +146,11 @@ pub(super) async fn release_objects(
 
 async fn withdraw(
     sent: Result<Withdrawal, Failure>,
+    consumer: &Consumer,
     context: &OperatorContext,
 ) -> Result<(), Failure> {
-    let Withdrawal { login, namespaces, kinds } = sent?;
-    let provider = context.connect(&login).await?;
-    for (namespace, kind) in namespaces
-        .iter()
-        .flat_map(|it| kinds.iter().map(move |kind| (it, *kind)))
-        .collect::<Vec<_>>()
-    {
-        sync::withdraw_all(&provider, namespace, kind).await?;
-    }
-    Ok(())
+    let Withdrawal { login, reach, kinds } = sent?;
+    sync::withdraw_all(consumer, &context.connect(&login).await?, &reach, &kinds).await
 }
 
 /// The result is `Progressing` while anything is left.

@@ -10,6 +10,8 @@ pub(super) enum SyncError {
     Failed(Failure),
     /// What it names may not go up. A watch tells when that changes.
     NotShared(String),
+    /// The provider has not let it read a Secret or ConfigMap yet.
+    NotReadable,
     /// The next repair of its copy waits this long.
     Contested(Duration),
 }
@@ -26,7 +28,12 @@ impl SyncError {
     }
 
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Stale(_) | Self::Failed(Failure { reason: Reason::Unreachable, .. }))
+        matches!(
+            self,
+            Self::Stale(_)
+                | Self::NotReadable
+                | Self::Failed(Failure { reason: Reason::Unreachable, .. })
+        )
     }
 
     /// For `map_err`: says what could not be done.

@@ -14,7 +14,8 @@ use super::error::SyncError;
 use super::link::{Identity, Link, MANAGER};
 use super::origin::Origin;
 use super::placement::Placement;
-use super::related::{self, down, up::Outbox};
+use super::related::up::{self, Outbox};
+use super::related::{self, down};
 use super::release::{finalizers_with, patch_metadata};
 use super::state::{Entry, Key, Problem, SyncStatus};
 use super::step::{self, BEHIND, ORPHAN, Obstacle, SyncStep, TAKE_OVER, is_set, is_terminating};
@@ -63,7 +64,7 @@ impl<'a> ObjectSync<'a> {
                 // A copy that stays keeps what it needs.
                 if copy.is_none() {
                     let ours = self.key.0.clone();
-                    open_outbox(self.context, link, &ours, &at)
+                    open_outbox(self.context, link, &ours, &at, &self.object)
                         .await?
                         .release(&self.object)
                         .await?;
@@ -119,7 +120,7 @@ impl<'a> ObjectSync<'a> {
         // Before they are read, so that no change of theirs goes unseen.
         self.update_entry(|entry| entry.set_related(Direction::Up, &names));
         // Before the copy, so that the provider's operator finds them.
-        let mut outbox = open_outbox(self.context, link, &ours, at).await?;
+        let mut outbox = open_outbox(self.context, link, &ours, at, &self.object).await?;
         let sent = outbox.send(&self.object, &names).await;
         if sent.as_ref().is_err_and(SyncError::is_passing) {
             return sent;
@@ -207,9 +208,17 @@ impl<'a> ObjectSync<'a> {
         let followed = if is_terminating(&self.object) {
             Ok(())
         } else {
-            down::follow(consumer, link, &assignment.api, &self.object, copy, &names).await
+            let theirs = self.context.theirs(
+                link,
+                &self.key.0,
+                copy["metadata"]["namespace"].as_str().unwrap_or_default(),
+            );
+            down::follow(consumer, &theirs, &assignment.api, &self.object, copy, &names).await
         };
 
+        if matches!(followed, Err(SyncError::NotReadable)) {
+            return followed;
+        }
         if let Some(status) = status::change(&assignment.api, &self.object, copy, &origin) {
             let patch = json!([
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": self.object["metadata"]["resourceVersion"]},
@@ -272,8 +281,15 @@ async fn open_outbox<'a>(
     context: &'a KindContext,
     link: &'a Link,
     ours: &'a str,
-    copy: &'a Ref,
+    copy: &Ref,
+    object: &Value,
 ) -> Result<Outbox<'a>, SyncError> {
-    let namespaces = [ours, copy.namespace.as_deref().unwrap_or_default()];
-    Outbox::open(&context.consumer, &link.provider, &context.assignment.api, namespaces).await
+    let (api, holder) = (&context.assignment.api, up::holder(object));
+    let theirs = context.theirs(link, ours, copy.namespace.as_deref().unwrap_or_default());
+    let (kinds, names) =
+        (related::kinds(api, Direction::Up), related::named(api, Direction::Up, object));
+    Outbox::open(&context.consumer, theirs, ours, kinds, &names, &|holders| {
+        holders.contains(&holder)
+    })
+    .await
 }

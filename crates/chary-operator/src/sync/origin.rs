@@ -139,8 +139,8 @@ mod tests {
     #[test]
     fn everything_but_status_and_metadata_goes_up() {
         let origin = Origin::of_object("c1", &object(), &SharedMetadata::default());
-        let annotations =
-            json!({CLUSTER: "c1", UID: "u1", GENERATION: "3", CONTENT: origin.content});
+        let fields = r#"{"apiVersion":0,"kind":0,"parameters":{"tuned":0},"spec":{"size":0}}"#;
+        let annotations = json!({CLUSTER: "c1", UID: "u1", GENERATION: "3", CONTENT: origin.content, ownership::SENT_FIELDS: fields});
         let copy = origin.copy_of(&object(), &SharedMetadata::default(), &at());
         assert_eq!(
             copy,

@@ -20,6 +20,7 @@ pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<KindContext>) -
     let (sync_status, next) = match sync.sync().await {
         Ok(sync_status) => (sync_status, Next::OnChange),
         Err(SyncError::NotShared(note)) => (failed(Problem::NotShared, note), Next::OnChange),
+        Err(SyncError::NotReadable) => (SyncStatus::Pending, Next::Retry),
         Err(SyncError::Contested(pause)) => {
             let note = "somebody on the provider keeps editing the copy, so its repairs slow down; ask the provider to stop that";
             (failed(Problem::Contested, note.into()), Next::After(pause))

@@ -1,8 +1,10 @@
 //! What a worker knows of its objects and watches. All of it is found again after a restart.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use chary_api::sharing::{Direction, ObjectCounts};
+use chary_kinds::sharing::Readable;
 use chary_plan::Unhealthy;
 
 use super::related::Name;
@@ -120,6 +122,8 @@ pub(super) struct SyncState {
     /// Whether `objects` has ever been whole.
     pub has_listed: bool,
     pub copies: BTreeMap<Place, BTreeSet<Key>>,
+    /// What may be read on the provider, by the consumer's namespace. A namespace is missing until its watch has listed.
+    pub readable: BTreeMap<String, Arc<Readable>>,
     /// The watches that are not well.
     pub faults: BTreeMap<Watch, Unhealthy>,
     /// The namespaces in which something may have lost its label since it was sent.
@@ -143,6 +147,7 @@ impl SyncState {
     /// Forgets the places that are no longer watched.
     pub fn keep_to(&mut self, places: &BTreeSet<Place>) {
         self.copies.retain(|place, _| places.contains(place));
+        self.readable.retain(|ours, _| places.iter().any(|place| place.key("").0 == *ours));
         self.faults.retain(|(place, _), _| place.as_ref().is_none_or(|it| places.contains(it)));
     }
 

@@ -52,7 +52,14 @@ impl Supervisor {
             .filter(|_| lease_status.as_ref().is_some_and(|lease_status| lease_status.is_holder));
 
         let assign = |api: BoundApi| {
-            (api.crd.clone(), Assignment { link: link.clone().filter(|_| api.is_offered), api })
+            (
+                api.crd.clone(),
+                Assignment {
+                    link: link.clone().filter(|_| api.is_offered),
+                    api,
+                    by_name: reach.by_name,
+                },
+            )
         };
         let wanted: BTreeMap<_, _> = apis.into_iter().map(assign).collect();
         let outdated =

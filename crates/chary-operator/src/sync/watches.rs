@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use chary_api::sharing::{Direction, RelatedKind};
 use chary_client::{Events, Metadata};
-use chary_kinds::sharing::Reach;
+use chary_kinds::sharing::{CONSUMER, Reach, Readable};
 use chary_plan::{Failure, Reason};
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
@@ -169,14 +169,80 @@ impl KindContext {
     fn watch_place(self: &Arc<Self>, link: &Link, place: &Place) -> Keys {
         let api = &self.assignment.api;
         let mut watches = vec![self.watch_copies(link, place)];
-        for &kind in related::kinds(api, Direction::Down).union(&related::kinds(api, Direction::Up))
-        {
+        let mut kinds = &related::kinds(api, Direction::Down) | &related::kinds(api, Direction::Up);
+        if self.assignment.by_name && !std::mem::take(&mut kinds).is_empty() {
+            watches.push(self.watch_readable(link, place));
+        }
+        for kind in kinds {
             let resource = related::resource(kind);
             let events = link.provider.watch(&resource, Some(place.theirs()), Config::default());
             let what = format!("the provider's {} in {}", resource.plural, place.theirs());
             watches.push(self.follow_related((Some(place.clone()), what), events, kind));
         }
         stream::select_all(watches).boxed()
+    }
+
+    /// The provider's list of what may be read in `place`. It stands for a watch of each of those objects.
+    fn watch_readable(self: &Arc<Self>, link: &Link, place: &Place) -> Keys {
+        let config = Config::default().fields(&format!("metadata.name={CONSUMER}"));
+        let events = link.provider.watch::<DynamicObject>(
+            &related::resource(RelatedKind::ConfigMap),
+            Some(place.theirs()),
+            config,
+        );
+        let watch = (
+            Some(place.clone()),
+            format!("the provider's ConfigMap {CONSUMER} in {}", place.theirs()),
+        );
+        let holder_prefix = format!("{}/", self.assignment.api.qualified_kind());
+        let (context, ours, mut latest) = (self.clone(), place.key("").0, Readable::default());
+        self.follow(watch, events, move |state, event| {
+            latest = match &event {
+                Event::Apply(list) | Event::InitApply(list) => {
+                    Readable::from_config_map(&list.data)
+                }
+                Event::Init | Event::Delete(_) => Readable::default(),
+                Event::InitDone => std::mem::take(&mut latest),
+            };
+            if matches!(event, Event::Init | Event::InitApply(_)) {
+                return Vec::new();
+            }
+            let Some(known) = state
+                .readable
+                .insert(ours.clone(), latest.clone().into())
+                .filter(|_| !matches!(event, Event::InitDone))
+            else {
+                context.sweep(state, [ours.clone()]);
+                return state.keys_where(|key, _| key.0 == ours);
+            };
+            let changed = latest
+                .iter()
+                .chain(known.iter())
+                .filter(|(kind, name, _)| known.get(*kind, name) != latest.get(*kind, name));
+            let (mut names, mut holders) = (BTreeSet::new(), BTreeSet::new());
+            for (kind, name, entry) in changed {
+                names.insert((kind, name.clone()));
+                holders.extend(
+                    entry
+                        .sent_for
+                        .iter()
+                        .flatten()
+                        .filter_map(|it| it.strip_prefix(&holder_prefix)),
+                );
+            }
+            // An object that was orphaned before this list came leaves what it has sent to the sweep.
+            if holders
+                .iter()
+                .any(|name| !state.objects.contains_key(&(ours.clone(), (*name).into())))
+            {
+                context.sweep(state, [ours.clone()]);
+            }
+            state.keys_where(|key, entry| {
+                key.0 == ours
+                    && (holders.contains(&*key.1)
+                        || entry.related.iter().any(|(_, it)| names.contains(it)))
+            })
+        })
     }
 
     fn watch_copies(self: &Arc<Self>, link: &Link, place: &Place) -> Keys {

@@ -1,10 +1,11 @@
 //! The queue of syncs for one kind, and the tasks beside it.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_api::sharing::ObjectCounts;
+use chary_api::sharing::{Direction, ObjectCounts};
 use chary_client::{Backoff, Resource, Waker};
 use chary_kinds::sharing::Reach;
 use chary_plan::{Health, Ref};
@@ -21,7 +22,7 @@ use super::context::{Assignment, KindContext};
 use super::events::{self, Addressee, Notice};
 use super::link::{Consumer, Link, announce};
 use super::outcome;
-use super::related::up::Outbox;
+use super::related::{self, up::Outbox};
 use super::state::{Key, Problem, SyncStatus};
 use super::watches::Keys;
 
@@ -178,9 +179,10 @@ impl KindContext {
                 (std::mem::take(&mut self.state.lock().unswept), self.reach.borrow().clone());
             let mut failed = Vec::new();
             for (ours, theirs) in reach.namespaces.iter().filter(|(ours, _)| due.contains(*ours)) {
-                let (api, provider) = (&self.assignment.api, &link.provider);
+                let (api, theirs) = (&self.assignment.api, self.theirs(link, ours, theirs));
                 let swept = async {
-                    Outbox::open(&self.consumer, provider, api, [ours, theirs])
+                    let kinds = related::kinds(api, Direction::Up);
+                    Outbox::open(&self.consumer, theirs, ours, kinds, &BTreeSet::new(), &|_| true)
                         .await?
                         .sweep(api)
                         .await

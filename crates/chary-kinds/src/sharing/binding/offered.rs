@@ -125,11 +125,7 @@ impl BindingKind {
         self.check_provider(&offer)?;
         let holds_grant = read(context, &provider, &grant.lease()).await?["spec"]["holderIdentity"]
             == cluster_identity(context).await?;
-        Ok(holds_grant.then(|| Withdrawal {
-            login,
-            namespaces: offer.reach.namespaces.into_values().collect(),
-            kinds,
-        }))
+        Ok(holds_grant.then(|| Withdrawal { login, reach: offer.reach, kinds }))
     }
 
     /// Fails if the offer comes from another provider than the binding's first. There, every copy would seem to be

@@ -117,8 +117,7 @@ impl BindingKind {
         }
         let sent_by = |api: &BoundApi| {
             let up = api.related.iter().filter(|rule| rule.direction == Direction::Up);
-            let group = api.crd.split_once('.').map_or("", |(_, group)| group);
-            up.map(|rule| (rule.kind, format!("{}.{group}", api.resource.kind))).collect::<Vec<_>>()
+            up.map(|rule| (rule.kind, api.qualified_kind())).collect::<Vec<_>>()
         };
         let senders: BTreeSet<_> = apis.iter().flat_map(sent_by).collect();
         apis.iter_mut().for_each(|api| api.senders.clone_from(&senders));

@@ -11,9 +11,10 @@ use chary_kinds::sharing::Rule;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Name, kinds, resource, rules, store, up, with_content};
+use super::theirs::{Theirs, is_sent};
+use super::{Name, kinds, resource, rules, store, with_content};
 use crate::sync::error::SyncError;
-use crate::sync::link::{Consumer, Link, MANAGER};
+use crate::sync::link::{Consumer, MANAGER};
 
 const LABEL: &str = "chary.dev/binding";
 
@@ -24,7 +25,7 @@ pub(in crate::sync) fn selector(consumer: &Consumer) -> String {
 /// One that fails holds back no other.
 pub(in crate::sync) async fn follow(
     consumer: &Consumer,
-    link: &Link,
+    theirs: &Theirs<'_>,
     api: &BoundApi,
     object: &Value,
     copy: &Value,
@@ -39,13 +40,12 @@ pub(in crate::sync) async fn follow(
         let mut ours = list(consumer, kind, object).await?;
         for (_, name) in names.iter().filter(|(named, _)| *named == kind) {
             let local = ours.extract_if(.., |local| local["metadata"]["name"] == *name).next();
-            let from = Ref::new("v1", kind.as_str(), copy["metadata"]["namespace"].as_str(), name);
-            let done = match link.provider.get(&from).await {
-                Ok(Some(source)) if !up::is_sent(&source) => {
+            let done = match theirs.get(&(kind, name.clone())).await {
+                Ok(Some(source)) if !is_sent(&source) => {
                     write(consumer, object, &source, local).await
                 }
                 Ok(_) => disown(consumer, object, local).await,
-                Err(error) => Err(SyncError::of(format_args!("read the provider's {from}"))(error)),
+                Err(error) => Err(error),
             };
             outcome = outcome.and(done);
         }

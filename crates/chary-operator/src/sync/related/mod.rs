@@ -1,6 +1,7 @@
 //! The Secrets and ConfigMaps that an object names: which they are, and what of them travels.
 
 pub(super) mod down;
+pub(super) mod theirs;
 pub(crate) mod up;
 
 use std::collections::BTreeSet;

@@ -3,33 +3,76 @@
 //! One goes only while the consumer has labelled it for the binding, so a provider gains nothing by naming it. It
 //! is there before the copy, which therefore cannot own it: it lists the objects that name it, and the last deletes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use chary_api::sharing::{Direction, RelatedKind, SHARE_LABEL};
+use chary_api::sharing::{RelatedKind, SHARE_LABEL};
 use chary_client::Cluster;
 use chary_kinds::BoundApi;
-use chary_kinds::sharing::{SENT_LABEL, is_name};
+use chary_kinds::sharing::{NAMED_BY, Reach, Readable, SENT_LABEL, is_name};
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
-use super::{Name, kept_type, kinds, resource, store, with_content};
+use super::theirs::{Access, Holder, Theirs};
+use super::{Name, kept_type, resource, store, with_content};
 use crate::sync::error::SyncError;
 use crate::sync::link::{Consumer, MANAGER};
 
-const NAMED_BY: &str = "chary.dev/named-by";
+/// How long a withdrawal waits for the provider to list what has just been sent.
+const WITHDRAWAL_PAUSE: Duration = Duration::from_millis(300);
+const WITHDRAWAL_TRIES: usize = 10;
 
 pub(in crate::sync) fn selector(consumer: &Consumer) -> String {
     format!("{SHARE_LABEL}={}", consumer.binding)
 }
 
-/// Deletes all objects of `kind` that were sent into the provider's `namespace`.
+/// Deletes all objects of these `kinds` that the consumer has sent to `provider`.
 pub(crate) async fn withdraw_all(
+    consumer: &Consumer,
     provider: &Cluster,
-    namespace: &str,
-    kind: RelatedKind,
+    reach: &Reach,
+    kinds: &BTreeSet<RelatedKind>,
 ) -> Result<(), Failure> {
-    for sent in provider.list(&resource(kind), Some(namespace), Some(SENT_LABEL)).await? {
-        provider.delete(&sent).await?;
+    let mut labelled = BTreeMap::<_, BTreeSet<_>>::new();
+    for &kind in kinds {
+        for metadata in
+            consumer.cluster.list_metadata(&resource(kind), None, &selector(consumer)).await?
+        {
+            let text = |field: &str| metadata[field].as_str().unwrap_or_default().to_owned();
+            labelled.entry(text("namespace")).or_default().insert((kind, text("name")));
+        }
+    }
+    for (ours, namespace) in &reach.namespaces {
+        let (names, mut tries) = (labelled.remove(ours).unwrap_or_default(), 1..WITHDRAWAL_TRIES);
+        loop {
+            let access = match reach.by_name {
+                true => Access::Only(
+                    Readable::from_config_map(
+                        &provider.get(&Readable::at(namespace)).await?.unwrap_or_default(),
+                    )
+                    .into(),
+                ),
+                false => Access::All,
+            };
+            let theirs = Theirs { provider, namespace: namespace.clone(), access };
+            let withdrawn = async {
+                Outbox::open(consumer, theirs, ours, kinds.clone(), &names, &|_| true)
+                    .await?
+                    .withdraw_each()
+                    .await
+            };
+            match withdrawn.await {
+                Ok(()) => break,
+                Err(SyncError::Failed(failure)) => return Err(failure),
+                Err(_) if tries.next().is_some() => tokio::time::sleep(WITHDRAWAL_PAUSE).await,
+                Err(_) => {
+                    return Err(Failure::new(
+                        Reason::Unreachable,
+                        "the provider's operator does not answer",
+                    ));
+                }
+            }
+        }
     }
     Ok(())
 }
@@ -37,28 +80,33 @@ pub(crate) async fn withdraw_all(
 /// One of the consumer's namespaces, and what has been sent from it.
 pub(in crate::sync) struct Outbox<'a> {
     consumer: &'a Consumer,
-    provider: &'a Cluster,
     ours: &'a str,
-    theirs: &'a str,
+    theirs: Theirs<'a>,
     sent: Vec<(Name, Value)>,
 }
 
 impl<'a> Outbox<'a> {
-    /// It makes no request for a kind that sends nothing.
+    /// Reads [what was sent](Theirs::sent) of these `kinds`. It makes no request if there are none.
     pub async fn open(
         consumer: &'a Consumer,
-        provider: &'a Cluster,
-        api: &BoundApi,
-        [ours, theirs]: [&'a str; 2],
+        theirs: Theirs<'a>,
+        ours: &'a str,
+        kinds: BTreeSet<RelatedKind>,
+        names: &BTreeSet<Name>,
+        of_interest: &(dyn Fn(&BTreeSet<String>) -> bool + Sync),
     ) -> Result<Self, SyncError> {
         let mut sent = Vec::new();
-        for kind in kinds(api, Direction::Up) {
-            let listed = provider.list(&resource(kind), Some(theirs), Some(SENT_LABEL)).await;
-            let doing = format!("list the provider's {}", kind.plural());
-            let named = |it: Value| ((kind, kubernetes::identity(&it).name), it);
-            sent.extend(listed.map_err(SyncError::of(doing))?.into_iter().map(named));
+        for kind in kinds {
+            sent.extend(theirs.sent(kind, names, of_interest).await?);
         }
-        Ok(Self { consumer, provider, ours, theirs, sent })
+        Ok(Self { consumer, ours, theirs, sent })
+    }
+
+    async fn withdraw_each(self) -> Result<(), SyncError> {
+        for (_, sent) in &self.sent {
+            self.withdraw(sent).await?;
+        }
+        Ok(())
     }
 
     /// Sends what `object` names. One that fails holds back no other.
@@ -113,7 +161,12 @@ impl<'a> Outbox<'a> {
         let mut next = sent.clone();
         set_holders(&mut next, kept);
         let doing = format!("withdraw the provider's {}", kubernetes::identity(sent));
-        self.provider.replace(&next, sent, MANAGER).await.map(drop).map_err(SyncError::of(doing))
+        self.theirs
+            .provider
+            .replace(&next, sent, MANAGER)
+            .await
+            .map(drop)
+            .map_err(SyncError::of(doing))
     }
 
     async fn send_one(
@@ -134,14 +187,18 @@ impl<'a> Outbox<'a> {
         let Some(shared) = shared else {
             return Err(SyncError::NotShared(self.how_to_share(*kind, name, source.is_some())));
         };
-        let metadata = json!({"namespace": self.theirs, "labels": {SENT_LABEL: "true"}});
+        let metadata = json!({"namespace": self.theirs.namespace, "labels": {SENT_LABEL: "true"}});
         let mut wanted =
             with_content(shared, sent.as_ref(), metadata).map_err(SyncError::Failed)?;
         named_by.insert(holder(object));
         set_holders(&mut wanted, named_by);
         let at = kubernetes::identity(&wanted);
-        match store(self.provider, &wanted, sent.as_ref()).await {
-            Err(error) if error.is_stale() && sent.is_none() && self.is_providers(&at).await => {
+        match store(self.theirs.provider, &wanted, sent.as_ref()).await {
+            Err(error)
+                if error.is_stale()
+                    && sent.is_none()
+                    && self.is_providers(&(*kind, name.clone())).await =>
+            {
                 let message = format!(
                     "the provider has a {} {name} of its own, so yours is not sent; give yours another name",
                     kind.as_str()
@@ -164,13 +221,13 @@ impl<'a> Outbox<'a> {
         source["metadata"]["labels"][SHARE_LABEL] == self.consumer.binding
     }
 
-    async fn is_providers(&self, at: &Ref) -> bool {
-        matches!(self.provider.get(at).await, Ok(Some(found)) if !is_sent(&found))
+    async fn is_providers(&self, name: &Name) -> bool {
+        matches!(self.theirs.holder(name).await, Ok(Holder::Provider))
     }
 
     async fn withdraw(&self, sent: &Value) -> Result<(), SyncError> {
         let doing = format!("withdraw the provider's {}", kubernetes::identity(sent));
-        self.provider.delete(sent).await.map_err(SyncError::of(doing))
+        self.theirs.provider.delete(sent).await.map_err(SyncError::of(doing))
     }
 
     fn how_to_share(&self, kind: RelatedKind, name: &str, exists: bool) -> String {
@@ -189,12 +246,8 @@ impl<'a> Outbox<'a> {
     }
 }
 
-pub(super) fn is_sent(theirs: &Value) -> bool {
-    theirs["metadata"]["labels"][SENT_LABEL].is_string()
-}
-
 /// By name, so that it still holds after a restore.
-fn holder(object: &Value) -> String {
+pub(in crate::sync) fn holder(object: &Value) -> String {
     let at = kubernetes::identity(object);
     format!("{}.{}/{}", at.kind, at.group(), at.name)
 }

@@ -187,7 +187,7 @@ async fn a_credential_reaches_its_own_namespaces_until_it_is_revoked() {
         cluster.api().list(kind).await.is_err_and(|error| matches!(error.code, 401 | 403))
     };
     assert!(
-        !is_refused(&consumer, "BoundSchema").await && !is_refused(&data(&ours), "Secret").await
+        !is_refused(&consumer, "BoundSchema").await && is_refused(&data(&ours), "Secret").await
     );
     let others_home = consumer.in_namespace(text(&others["status"]["namespace"]));
     for (cluster, kind) in [
@@ -232,9 +232,12 @@ async fn a_namespace_that_exists_is_not_opened_to_the_consumer_unasked() {
     namespace.gone("RoleBinding/chary-consumer").await;
     t.wait(&grant, "Ready=True").await;
 
-    // Without Chary's field manager it is anybody's, although it has the very labels.
-    t.patch(format!("Namespace/{}", namespace.ns), json!({"metadata": {"managedFields": [{}]}}))
-        .await;
+    // Somebody else makes it anew, with the very labels.
+    let mut made = t.get(format!("Namespace/{}", namespace.ns)).await;
+    t.delete(address(&made)).await;
+    t.gone(address(&made)).await;
+    made["metadata"] = json!({"name": namespace.ns, "labels": made["metadata"]["labels"]});
+    t.create(made).await;
     t.patch(&grant, json!({"spec": {"namespaces": ["team-a"]}})).await;
     t.wait(&grant, "Ready=False/ApprovalRequired").await;
     assert_eq!(t.settle(&grant).await["status"]["namespaces"], Value::Null);
@@ -305,10 +308,16 @@ async fn mistakes_on_the_provider_name_their_cause() {
 #[tokio::test]
 async fn the_right_to_read_related_secrets_is_pinned_with_the_schema() {
     let t = Scenario::shared().await;
-    let Offered { export, grant, .. } = offer(&t, json!({})).await;
+    let Offered { kind, export, grant, .. } = offer(&t, json!({})).await;
     let namespace = t.get(&grant).await["status"]["namespaces"]["team-a"].take();
     let role = format!("Role/{}/chary-consumer", text(&namespace));
     let reads_secrets = |role: &Value| role["rules"].to_string().contains("secrets");
+
+    let ours = t.in_namespace(text(&namespace));
+    let mut copy = kind.object("orders", json!({}));
+    copy["metadata"]["annotations"] = json!({"chary.dev/consumer-uid": "1"});
+    ours.create(copy).await;
+    ours.patch_status(kind.at("orders"), json!({"status": {"secretName": "login"}})).await;
 
     let related = json!([{"kind": "Secret", "namePath": "status.secretName"}]);
     t.patch(&export, json!({"spec": {"related": related}})).await;

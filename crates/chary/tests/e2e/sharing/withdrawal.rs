@@ -110,3 +110,45 @@ async fn what_came_down_goes_when_its_name_is_cleared() {
     pair.consumer.gone("Secret/login").await;
     pair.finish().await;
 }
+
+#[tokio::test]
+async fn the_credential_reads_only_what_a_rule_names_and_what_it_has_sent() {
+    let (pair, kind) = (Pair::start().await, Kind::new());
+    let rules = json!([
+        {"kind": "Secret", "namePath": "spec.engine", "direction": "Up"}, {"kind": "Secret", "namePath": "status.secretName"},
+        {"kind": "ConfigMap", "namePath": "status.configName"},
+    ]);
+    let theirs = pair.offer_with(vec![kind.definition()], json!({"related": rules})).await;
+    for name in ["admin", "login"] {
+        theirs.apply(secret(name, json!({"key": "1"}))).await;
+    }
+    theirs.apply(crate::plan::config_map("admin", json!({}))).await;
+    let [credential, _] = pair.bind(json!({"acceptRelated": true})).await;
+    pair.synced(0).await;
+    let (consumer, holder) =
+        (&pair.consumer, as_consumer(&pair.provider, &credential).in_namespace(&theirs.ns));
+    // Naming the provider's own Secret as one to send gains nothing.
+    for name in ["mine", "admin"] {
+        consumer.apply(shared_with(&pair.name, secret(name, json!({"key": "2"})))).await;
+        consumer.apply(kind.object(name, json!({"engine": name}))).await;
+    }
+    pair.counts("refused", 1).await;
+    theirs.wait_until(kind.at("mine"), |_| true).await;
+    theirs.patch_status(kind.at("mine"), json!({"status": {"secretName": "login"}})).await;
+    consumer.wait_until("Secret/login", |_| true).await;
+
+    let may = async |what: &str| {
+        !holder.kubectl(&format!("get {what}")).await.stderr.contains("Forbidden")
+    };
+    assert!(may("secret login").await);
+    eventually("it reads what it has sent", async || may("secret mine").await.then_some(())).await;
+    for what in ["secret admin", "configmap admin", "secrets", "configmaps"] {
+        assert!(!may(what).await, "{what}");
+    }
+    theirs
+        .patch_status(kind.at("mine"), json!({"status": {"secretName": null, "phase": "Ready"}}))
+        .await;
+    eventually("the right ends with the name", async || (!may("secret login").await).then_some(()))
+        .await;
+    pair.finish().await;
+}
