@@ -7,8 +7,8 @@ use chary_plan::{Change, ChangeSet, Health, Hold, RolloutStep, Unhealthy};
 
 /// A change whose turn has not come is not what holds the Bundle up, so it is only named as waiting.
 pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
-    let counts =
-        |it: &&Change| !it.is_prune() && !is_queued(it) && !(it.is_hook() && it.is_pending());
+    let is_to_run = |it: &Change| it.is_hook() && it.is_pending();
+    let counts = |it: &&Change| !it.is_prune() && !is_queued(it) && !is_to_run(it);
     let unhealthy: Vec<_> = rest
         .changes
         .iter()

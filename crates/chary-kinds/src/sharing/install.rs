@@ -67,10 +67,10 @@ pub(super) fn review(findings: &[Finding], auto_approve: &[ChangeClass]) -> Revi
             Class::LosesData => ChangeClass::LosesData,
         })
     };
-    let hold = findings.iter().find(|it| {
-        !is_approved(it.class)
-            && !(it.touches_nothing() && auto_approve.contains(&ChangeClass::Unaffected))
-    });
+    let passes_unaffected = auto_approve.contains(&ChangeClass::Unaffected);
+    let hold = findings
+        .iter()
+        .find(|it| !(is_approved(it.class) || passes_unaffected && it.touches_nothing()));
     Review {
         hold: hold.map(|finding| {
             format!("spec.autoApprove does not cover a change to {} ({finding})", finding.crd)

@@ -187,6 +187,12 @@ impl Inliner<'_> {
             }
             copy["properties"][name] = field;
         }
+        if let Some(keywords) = copy.as_object_mut() {
+            let mut required = list(&schema["required"]).to_vec();
+            required.retain(|name| !name.as_str().is_some_and(is_implicit));
+            keywords.remove("required");
+            keywords.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        }
         for key in
             ["items", "additionalProperties"].into_iter().filter(|key| !schema[key].is_null())
         {

@@ -34,7 +34,7 @@ pub(super) enum Test {
     AbsentOr(Value),
     /// The value does not meet this keyword of this schema.
     Breaks(String, Value),
-    Fails(Rule),
+    Fails(Box<Rule>),
     /// What happens to a value here is not known.
     Unknown,
 }

@@ -48,7 +48,7 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
         } else {
             let mut schema = without_rules(new);
             schema[RULES] = json!([{"rule": rule, "optionalOldSelf": optional_old_self}]);
-            let test = Test::Fails(Rule { schema, compiled: OnceLock::new() });
+            let test = Test::Fails(Box::new(Rule { schema, compiled: OnceLock::new() }));
             at.note_if(test, Unknown, format!("{name}, and Chary cannot tell what it refuses"));
         }
     }

@@ -61,7 +61,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let generated = if let Some(name) = &args.bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), name)?;
         let manifests =
-            (!input.manifests.is_empty()).then(|| bundle::Input::Manifests(input.manifests));
+            (!input.manifests.is_empty()).then_some(bundle::Input::Manifests(input.manifests));
         for_bundle(&cluster, &bundle, args.chart.input(global)?.or(manifests), &options).await?
     } else if args.apply {
         for_command(&cluster, input, replace, &namespace(global, &cluster), &options).await?
