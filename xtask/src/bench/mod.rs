@@ -11,6 +11,7 @@ mod memory;
 mod meter;
 mod objects;
 mod plan;
+mod schema;
 mod secrets;
 mod shapes;
 mod subject;
@@ -61,6 +62,8 @@ pub struct Options {
 enum Suite {
     Plan,
     Apply,
+    /// `schema check`, with stored objects to count
+    Schema,
     /// Also as one Bundle
     Objects,
     /// Ten times as many Objects
@@ -132,6 +135,7 @@ impl Suite {
         match self {
             Self::Plan => plan::measure(bench, &mut table).await,
             Self::Apply => apply::measure(bench, &mut table).await,
+            Self::Schema => schema::measure(bench, &mut table).await,
             Self::Objects => objects::measure(bench, &mut table).await,
             Self::Scale => objects::measure_tenfold(bench, &mut table).await,
             Self::Large => large::measure(bench, &mut table).await,

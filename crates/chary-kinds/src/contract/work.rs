@@ -70,11 +70,13 @@ pub struct BoundApi {
     pub status_schema: Value,
     /// A digest of the kind's schema. A new schema changes how stored objects read, so they must then be listed again.
     pub schema_digest: String,
-    /// The defaults of the kind's schema, by the path of each field without the indexes of lists.
+    /// The defaults of the kind's schema, by the path of each field: without the indexes of lists, and with `*` for a map's keys.
     pub defaults: BTreeMap<String, Value>,
     pub related: Vec<Rule>,
-    /// Each of the binding's kinds that sends objects up, as `Kind.group`, with what it sends.
-    pub senders: BTreeSet<(RelatedKind, String)>,
+    /// What the provider asks to be sent. Some of it may have been, by an earlier rule, even if no rule is agreed now.
+    pub asked_for: BTreeSet<RelatedKind>,
+    /// The binding's kinds, as `Kind.group`, each with what it is known not to send any more.
+    pub not_sent: BTreeSet<(RelatedKind, String)>,
     pub metadata: SharedMetadata,
     /// Whether the provider offers to sync the kind's objects. If not, they can only be orphaned: deleted without their
     /// copies.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chary_kinds::sharing::{NEWER_SCHEMA, Renewal, prefix_in};
 use chary_kinds::{ObjectRelease, Offboarding, Report, SyncOrder, SyncWork, Withdrawal, Work};
-use chary_plan::{Failure, Health, Ref, Unhealthy};
+use chary_plan::{Failure, Health, Reason, Ref, Unhealthy};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -121,7 +121,7 @@ pub(super) async fn release_objects(
 ) -> Result<(), Failure> {
     context.reads().keep(Mutex::<Supervisor>::default).lock().await.stop().await;
     let consumer = Consumer { cluster: context.runtime.cluster.clone(), binding };
-    if let Some(sent) = sent.filter(|_| context.mode_allows_writes())
+    if let Some(sent) = sent
         && let Err(failure) = withdraw(sent, &consumer, context).await
     {
         let note = format!(
@@ -150,6 +150,9 @@ async fn withdraw(
     context: &OperatorContext,
 ) -> Result<(), Failure> {
     let Withdrawal { login, reach, kinds } = sent?;
+    if !context.mode_allows_writes() {
+        return Err(Failure::new(Reason::Forbidden, "the binding's mode allows no writes"));
+    }
     sync::withdraw_all(consumer, &context.connect(&login).await?, &reach, &kinds).await
 }
 

@@ -4,6 +4,7 @@ use chary_client::{Cluster, Effect, Error, Patch};
 use chary_kinds::BoundApi;
 use chary_plan::kubernetes;
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use super::error::SyncError;
 use super::link::MANAGER;
@@ -65,10 +66,12 @@ impl Copies<'_> {
                 Ok(reply) => return Ok(reply.body),
                 Err(refusal) => refusal,
             };
-            let mut undeclared = undeclared_paths(&refusal.failure.message).into_iter();
-            if !undeclared.any(|path| {
-                self.api.defaults.get(&path).is_some_and(|it| remove_default(&mut body, &path, it))
-            }) {
+            let undeclared = undeclared_paths(&refusal.failure.message);
+            let mut dropped =
+                self.api.defaults.iter().filter(|(path, _)| {
+                    undeclared.iter().any(|it| WildMatch::new(path).matches(it))
+                });
+            if !dropped.any(|(path, it)| remove_default(&mut body, path, it)) {
                 return Err(refusal);
             }
         }
@@ -89,13 +92,17 @@ fn undeclared_paths(message: &str) -> Vec<String> {
         .collect()
 }
 
-/// Removes the field at `path`, in every item of the lists along it, where it is `default`. Returns whether it did.
+/// Removes the field at `path`, in every item of the lists and maps along it, where it is `default`. Returns whether it did.
 fn remove_default(value: &mut Value, path: &str, default: &Value) -> bool {
     let path = path.trim_start_matches('.');
     match (value, path.split_once('.')) {
         (Value::Array(items), _) => items
             .iter_mut()
             .map(|it| remove_default(it, path, default))
+            .fold(false, |any, this| any | this),
+        (Value::Object(fields), Some(("*", rest))) => fields
+            .values_mut()
+            .map(|it| remove_default(it, rest, default))
             .fold(false, |any, this| any | this),
         (Value::Object(fields), Some((name, rest))) => {
             fields.get_mut(name).is_some_and(|it| remove_default(it, rest, default))

@@ -81,7 +81,9 @@ fn provider_namespace<'a>(reach: &'a Reach, ours: &str) -> Result<&'a str, SyncS
             )
         }
         _ => {
-            format!("the grant does not name the namespace {ours}; ask the provider to add it")
+            format!(
+                "the grant does not name the namespace {ours}, so nothing is sent from it or withdrawn; ask the provider to add it"
+            )
         }
     };
     Err(SyncStatus::Failed(Problem::NotGranted, note))

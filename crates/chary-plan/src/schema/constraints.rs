@@ -59,7 +59,7 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     }
 }
 
-fn default(old: &Value, new: &Value, at: &mut Place) {
+pub(super) fn default(old: &Value, new: &Value, at: &mut Place) {
     let message = match (old, new) {
         _ if old == new => return,
         (Value::Null, _) => format!(

@@ -63,11 +63,13 @@ impl Impact {
         Self::reading(old, noted)
     }
 
-    /// Gives each probe a version that `old` serves. Without a conversion webhook, the storage version has every value.
+    /// Gives each probe a version that `old` serves. Without a conversion webhook, the storage version has every value
+    /// but those that are still stored in an earlier one.
     fn reading(old: &Value, mut noted: Vec<Noted>) -> Self {
         let served = || list(&old["spec"]["versions"]).iter().filter(|it| it["served"] == true);
         let usual = served().max_by_key(|it| it["storage"] == true).map(name).unwrap_or_default();
         let converts = converts_by_webhook(&old["spec"]["conversion"]);
+        let stored = list(&old["status"]["storedVersions"]);
         for (_, probe) in noted.iter_mut() {
             let is_served = served().any(|it| name(it) == probe.version);
             if !is_served && converts && !probe.steps.is_empty() {
@@ -77,7 +79,7 @@ impl Impact {
                     test: Test::Unknown,
                     also: Vec::new(),
                 };
-            } else if !is_served || !converts {
+            } else if !is_served || !(converts || stored.iter().any(|it| *it == probe.version)) {
                 probe.version = usual.into();
             }
         }
@@ -193,6 +195,52 @@ impl Finding {
                     affected.names.push(parts.collect::<Vec<_>>().join("/"));
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A CRD that stores `v2`, and has the fields of `spec` in `v1` and `v2`.
+    fn crd(fields: [Value; 2], stored: &[&str]) -> Value {
+        let versions = ["v1", "v2"].into_iter().zip(fields).map(|(name, fields)| {
+            let root = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
+            json!({"name": name, "served": true, "storage": name == "v2", "schema": {"openAPIV3Schema": root}})
+        });
+        json!({"spec": {"versions": versions.collect::<Vec<_>>()}, "status": {"storedVersions": stored}})
+    }
+
+    #[test]
+    fn values_that_an_earlier_version_still_stores_are_read_in_that_version() {
+        let versions = |stored| {
+            let old = crd([json!({"legacy": {"type": "string"}}), json!({})], stored);
+            Vec::from_iter(Impact::of(&old, &crd([json!({}), json!({})], stored)).versions())
+        };
+        assert_eq!(versions(&["v1", "v2"]), ["v1"]);
+        assert_eq!(versions(&["v2"]), ["v2"]);
+    }
+
+    #[test]
+    fn a_change_of_type_hides_no_other_change() {
+        let either = json!({"x-kubernetes-int-or-string": true});
+        for (old, new, spec) in [
+            (json!({"type": "string"}), json!({"type": "integer", "default": 3}), json!({})),
+            (either, json!({"type": "number", "maximum": 3}), json!({"size": 5})),
+        ] {
+            let with = |size: Value| crd([json!({"size": size}), json!({"size": size})], &["v2"]);
+            let mut impact = Impact::of(&with(old), &with(new.clone()));
+            impact.count("v2", std::iter::once(json!({"spec": spec})));
+            assert!(
+                impact
+                    .findings()
+                    .iter()
+                    .any(|it| it.affected.as_ref().is_some_and(|it| it.count == 1)),
+                "{new}"
+            );
         }
     }
 }

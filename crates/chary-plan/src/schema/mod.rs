@@ -159,9 +159,14 @@ pub fn check(old: &Value, new: &Value) -> Vec<Finding> {
 }
 
 /// What the API server fills in for each field of `schema` that has a default, by a path such as `.spec.ports.protocol`.
+/// A map's keys are `*`.
 pub fn defaults(schema: &Value) -> BTreeMap<String, Value> {
     let mut all =
         if schema["items"].is_object() { defaults(&schema["items"]) } else { BTreeMap::new() };
+    if schema["additionalProperties"].is_object() {
+        let values = defaults(&schema["additionalProperties"]).into_iter();
+        all.extend(values.map(|(path, it)| (format!(".*{path}"), it)));
+    }
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         all.extend(
             field

@@ -58,7 +58,9 @@ fn compare(old: &Value, new: &Value, at: &mut Place) {
         changed_type(old, new, at);
         // After a change of type, the remaining keywords are compared only if the old schema could have stored values
         // of the new type.
-        if before != Type::Any && !before.includes(after) {
+        let shares_integers = before.includes(Type::INTEGER) && after.includes(Type::INTEGER);
+        if before != Type::Any && !before.includes(after) && !shares_integers {
+            constraints::default(&old["default"], &new["default"], at);
             return;
         }
     } else if before != after {
@@ -188,6 +190,7 @@ enum Type<'a> {
 }
 
 impl<'a> Type<'a> {
+    const INTEGER: Self = Self::Named("integer");
     const OBJECT: Self = Self::Named("object");
     const ARRAY: Self = Self::Named("array");
 

@@ -26,6 +26,8 @@ pub(in crate::sharing) struct AcceptedOffer {
     pub reach: Arc<Reach>,
     /// The schemas that are offered and accepted, by the CRD's name.
     pub schemas: BTreeMap<String, BoundSchemaSpec>,
+    /// The CRDs that are offered, and whose schema is missing or not accepted.
+    pub unread: Vec<String>,
 }
 
 impl BindingKind {
@@ -100,6 +102,7 @@ impl BindingKind {
                 behind: offer.behind,
                 link,
                 reach: offer.reach.into(),
+                unread: offer.crds.into_iter().filter(|it| !schemas.contains_key(it)).collect(),
                 schemas,
             },
         ))

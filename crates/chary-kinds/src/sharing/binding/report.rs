@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_api::sharing::{APIBindingStatus, BoundSchemaSpec, Direction, InstalledApi, Shares};
+use chary_api::sharing::{
+    APIBindingStatus, BoundSchemaSpec, Direction, InstalledApi, RelatedKind, Shares,
+};
 use chary_plan::{Failure, Reason, Unhealthy, kubernetes};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -109,18 +111,25 @@ impl BindingKind {
                 (Some(_), None) => (Shares::SchemaOnly, None),
                 (Some(offered), Some(api)) => {
                     api.related = self.agree(status, name, offered, crd);
+                    let up = offered.all_related().filter(|it| it.direction == Direction::Up);
+                    api.asked_for = up.map(|it| it.kind).collect();
                     (Shares::Objects, api.resource.api_version.rsplit('/').next().map(Into::into))
                 }
             };
             listed.push(InstalledApi { crd: name.into(), shares, version });
             apis.extend(api);
         }
-        let sent_by = |api: &BoundApi| {
-            let up = api.related.iter().filter(|rule| rule.direction == Direction::Up);
-            up.map(|rule| (rule.kind, api.qualified_kind())).collect::<Vec<_>>()
+        // A kind whose schema could not be read just now may well go on sending.
+        let is_known = |api: &&BoundApi| accepted.is_some_and(|it| !it.unread.contains(&api.crd));
+        let not_sent_by = |api: &BoundApi| {
+            let sends = |kind| {
+                api.related.iter().any(|it| it.direction == Direction::Up && it.kind == kind)
+            };
+            let kinds = [RelatedKind::Secret, RelatedKind::ConfigMap].into_iter();
+            kinds.filter(|it| !sends(*it)).map(|it| (it, api.qualified_kind())).collect::<Vec<_>>()
         };
-        let senders: BTreeSet<_> = apis.iter().flat_map(sent_by).collect();
-        apis.iter_mut().for_each(|api| api.senders.clone_from(&senders));
+        let not_sent: BTreeSet<_> = apis.iter().filter(is_known).flat_map(not_sent_by).collect();
+        apis.iter_mut().for_each(|api| api.not_sent.clone_from(&not_sent));
         if let Some(accepted) = accepted {
             status.related.retain(|crd, _| listed.iter().any(|api| api.crd == *crd));
             status.apis = listed;

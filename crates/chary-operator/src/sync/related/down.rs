@@ -49,7 +49,9 @@ pub(in crate::sync) async fn follow(
             };
             outcome = outcome.and(done);
         }
-        outcome = outcome.and(disown(consumer, object, ours).await);
+        if rules(api, Direction::Down).filter(|it| it.kind == kind).all(|it| has_a_say(&it)) {
+            outcome = outcome.and(disown(consumer, object, ours).await);
+        }
     }
     outcome
 }

@@ -35,7 +35,10 @@ fn rules(api: &BoundApi, direction: Direction) -> impl Iterator<Item = &Rule> {
 }
 
 pub(super) fn kinds(api: &BoundApi, direction: Direction) -> BTreeSet<RelatedKind> {
-    rules(api, direction).map(|rule| rule.kind).collect()
+    match direction {
+        Direction::Up => api.asked_for.clone(),
+        Direction::Down => rules(api, direction).map(|rule| rule.kind).collect(),
+    }
 }
 
 /// What goes up is named by the consumer's object, and what comes down by the provider's copy.

@@ -74,7 +74,14 @@ pub(crate) async fn withdraw_all(
             }
         }
     }
-    Ok(())
+    let out_of_reach = Vec::from_iter(labelled.into_keys()).join(", ");
+    if out_of_reach.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "the grant does not cover {out_of_reach}, so what was sent from there cannot be reached"
+    );
+    Err(Failure::new(Reason::Forbidden, message))
 }
 
 /// One of the consumer's namespaces, and what has been sent from it.
@@ -135,7 +142,7 @@ impl<'a> Outbox<'a> {
             let still_sends = |holder: &String| {
                 holder
                     .split_once('/')
-                    .is_some_and(|(of, _)| api.senders.contains(&(*kind, of.into())))
+                    .is_some_and(|(of, _)| !api.not_sent.contains(&(*kind, of.into())))
             };
             match self.source(*kind, name).await?.is_some_and(|it| self.is_shared(&it)) {
                 true => self.keep_holders(sent, still_sends).await?,

@@ -102,6 +102,11 @@ async fn a_narrowed_schema_waits_only_if_something_is_stored_and_rbac_grants_the
         &["loses stored values", "1 stored object (Widget"],
     );
     assert_eq!(t.get(address(&theirs)).await["spec"]["b"], 2);
+    let plan = preview(&t, &with(&["a"])).await;
+    assert_eq!(
+        named(&plan, text(&with(&[])[0]["metadata"]["name"]))["findings"][0]["affected"],
+        json!({"count": 1, "total": 1, "names": [format!("{}/theirs", t.ns)]})
+    );
     let waiting = held(&t, &[at(1, "stays")]).await;
     assert_mentions(message(&waiting, "Stalled"), &["it takes 1 stored object (Widget"]);
 

@@ -12,10 +12,13 @@ async fn a_dropped_default_stops_no_object_and_a_pinned_binding_says_what_waits(
     let with_legacy = json!({"type": "object", "properties": {"port": {"type": "integer"}, "legacy": {"type": "boolean", "default": false}}});
     crd.pointer_mut(SPEC_FIELDS).unwrap()["engine"]["default"] = "pg".into();
     crd.pointer_mut(SPEC_FIELDS).unwrap()["ports"] = json!({"type": "array", "items": with_legacy});
+    crd.pointer_mut(SPEC_FIELDS).unwrap()["pools"] =
+        json!({"type": "object", "additionalProperties": with_legacy});
     let theirs = pair.offer_pinned(crd).await;
     pair.bind(json!({})).await;
     pair.synced(0).await;
     kind.remove_field(provider, "ports/items/properties/legacy").await;
+    kind.remove_field(provider, "pools/additionalProperties/properties/legacy").await;
     kind.remove_field(provider, "engine").await;
     provider.wait(&pair.grant, "UpToDate=False").await;
     assert_mentions(
@@ -26,7 +29,7 @@ async fn a_dropped_default_stops_no_object_and_a_pinned_binding_says_what_waits(
     eventually("the new schema is in force", async || provider.try_apply(&probe).await.err()).await;
 
     consumer
-        .apply(kind.object("plain", json!({"size": 1, "ports": [{"port": 1}, {"port": 2}]})))
+        .apply(kind.object("plain", json!({"size": 1, "ports": [{"port": 1}, {"port": 2}], "pools": {"eu.west": {"port": 3}}})))
         .await;
     assert_eq!(
         wait_size(&theirs, &kind.at("plain"), 1).await["spec"]["ports"],

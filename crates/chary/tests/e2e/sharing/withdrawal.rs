@@ -27,6 +27,15 @@ fn sent(kind: &Kind) -> String {
     format!("Secret/{}", kind.plural)
 }
 
+async fn not_withdrawn(pair: &Pair) -> Value {
+    let told = async || {
+        let mut events = pair.consumer.in_namespace("default").list("Event").await.into_iter();
+        events
+            .find(|it| it["reason"] == "NotWithdrawn" && it["involvedObject"]["name"] == pair.name)
+    };
+    eventually("the warning", told).await["message"].take()
+}
+
 #[tokio::test]
 async fn what_went_up_is_withdrawn_with_its_rule() {
     let (pair, [first, second], theirs) = sending().await;
@@ -56,13 +65,30 @@ async fn what_went_up_is_withdrawn_with_the_binding_or_the_consumer_is_told() {
     pair.consumer.delete(address(&credential)).await;
     unbind().await;
     theirs.get(sent(&kind)).await;
-    let told =
-        async || {
-            pair.consumer.in_namespace("default").list("Event").await.into_iter().find(|it| {
-                it["reason"] == "NotWithdrawn" && it["involvedObject"]["name"] == pair.name
-            })
-        };
-    assert_mentions(&eventually("the warning", told).await["message"], &["stay on the provider"]);
+    assert_mentions(&not_withdrawn(&pair).await, &["stay on the provider"]);
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn what_went_up_is_withdrawn_when_its_rule_is_replaced_by_one_that_is_not_agreed() {
+    let (pair, kinds, theirs) = sending().await;
+    let rule = json!({"kind": "Secret", "name": "{name}-key", "direction": "Up"});
+    pair.provider.patch(&pair.export, json!({"spec": {"related": [rule]}})).await;
+    pair.provider.wait(&pair.grant, "Stalled=True/ApprovalRequired").await;
+    pair.provider.approve(&pair.grant).await;
+    for kind in &kinds {
+        theirs.gone(sent(kind)).await;
+    }
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn the_consumer_is_told_of_what_is_left_in_a_namespace_that_the_grant_has_dropped() {
+    let (pair, ..) = sending().await;
+    pair.provider.patch(&pair.grant, json!({"spec": {"namespaces": []}})).await;
+    pair.provider.wait(&pair.grant, "Ready=True").await;
+    pair.consumer.delete(&pair.binding).await;
+    assert_mentions(&not_withdrawn(&pair).await, &["does not cover", &pair.consumer.ns]);
     pair.finish().await;
 }
 
@@ -93,7 +119,8 @@ async fn a_new_grant_gets_an_earlier_ones_namespaces_only_by_approval() {
 #[tokio::test]
 async fn what_came_down_goes_when_its_name_is_cleared() {
     let (pair, kind) = (Pair::start().await, Kind::new());
-    let theirs = pair.offer(vec![kind.definition()]).await;
+    let rules = json!([{"kind": "Secret", "namePath": "status.secretName"}, {"kind": "Secret", "name": "{name}-tls"}]);
+    let theirs = pair.offer_with(vec![kind.definition()], json!({"related": rules})).await;
     pair.bind(json!({"acceptRelated": true})).await;
     pair.synced(0).await;
     pair.consumer.apply(kind.object("orders", json!({}))).await;
