@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use chary_plan::kubernetes;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::object::{DefaultNamespaces, ObjectFile};
@@ -76,14 +76,11 @@ impl Generated {
 
 /// Remarks on resources. One that applies to many is said once.
 #[derive(Debug, Default)]
-pub struct Notes(IndexMap<String, Vec<String>>);
+pub struct Notes(IndexMap<String, IndexSet<String>>);
 
 impl Notes {
     pub fn add(&mut self, subject: impl fmt::Display, text: impl Into<String>) {
-        let (subject, subjects) = (subject.to_string(), self.0.entry(text.into()).or_default());
-        if subjects.last() != Some(&subject) {
-            subjects.push(subject);
-        }
+        self.0.entry(text.into()).or_default().insert(subject.to_string());
     }
 
     pub(crate) fn append(&mut self, other: Self) {
@@ -95,8 +92,12 @@ impl Notes {
 
 impl fmt::Display for Notes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|(text, subjects)| writeln!(f, "note: {}: {text}", subjects.join(", ")))
+        self.0.iter().try_for_each(|(text, subjects)| {
+            writeln!(
+                f,
+                "note: {}: {text}",
+                Vec::from_iter(subjects.iter().map(String::as_str)).join(", ")
+            )
+        })
     }
 }

@@ -43,6 +43,8 @@ pub(super) async fn upgrade(t: &Cluster, extra: Value) -> &'static str {
     t.file("old.json", list(&old));
     t.file("new.json", list(&[application(t, 2), vec![extra]].concat()));
     t.chary("apply --yes -f old.json").await.expect(0);
+    t.wait(address(&old[0]), "Established").await;
+    t.create(widget(t, "stored", json!({"field399": "kept"}))).await;
     "plan -f new.json --base old.json"
 }
 

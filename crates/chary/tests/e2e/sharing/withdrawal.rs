@@ -74,8 +74,7 @@ async fn what_went_up_is_withdrawn_when_its_rule_is_replaced_by_one_that_is_not_
     let (pair, kinds, theirs) = sending().await;
     let rule = json!({"kind": "Secret", "name": "{name}-key", "direction": "Up"});
     pair.provider.patch(&pair.export, json!({"spec": {"related": [rule]}})).await;
-    pair.provider.wait(&pair.grant, "Stalled=True/ApprovalRequired").await;
-    pair.provider.approve(&pair.grant).await;
+    pair.consumer.wait(&pair.binding, "Stalled=True/ApprovalRequired").await;
     for kind in &kinds {
         theirs.gone(sent(kind)).await;
     }

@@ -47,7 +47,11 @@ async fn the_current_operator_takes_over_from_the_previous_release() {
     let before = states(&installation, "61s").await;
     assert_every_kind_is_ready(&installation).await;
     assert!(old.terminate().await.success(), "{}", old.last_words());
-    let content = targets(&installation).await;
+    let mut content = targets(&installation).await;
+    // The one change that is meant: an offer now says that its credential reads Secrets by name only.
+    for offer in content.iter_mut().filter_map(|it| it.pointer_mut("/data/offer.json")) {
+        *offer = text(offer).replacen('{', r#"{"byName":true,"#, 1).into();
+    }
 
     installation.t.install_chart("").await;
     let operator = installation.t.operator("").await;
@@ -95,15 +99,11 @@ async fn each_release_shares_with_the_other() {
     let operator =
         Operator::spawn(&previous.join("chary"), &access, "", &old.dir().join("log")).unwrap();
     let down = json!({"kind": "Secret", "namePath": "status.secretName"});
-    let up = json!({"kind": "Secret", "namePath": "spec.engine", "direction": "Up"});
-    let everything = json!({
-        "related": [down, up, {"kind": "Secret", "name": "{name}-tls"}],
-        "metadata": {"labels": ["*"]}, "clusterScoped": "Prefixed",
-    });
+    let all_but_related = json!({"metadata": {"labels": ["*"]}, "clusterScoped": "Prefixed"});
     share(&old, &new, json!({"related": [down]}), json!([new.ns])).await;
-    // A consumer of the first release must be upgraded before its provider.
+    // A consumer must be upgraded before its provider if it is of the first release, or uses `related`.
     if !previous.ends_with("381e490") {
-        share(&new, &old, everything, json!([old.ns, "team-*"])).await;
+        share(&new, &old, all_but_related, json!([old.ns, "team-*"])).await;
     }
     operator.kill();
     old.finish().await;
@@ -232,6 +232,7 @@ async fn share(provider: &Cluster, consumer: &Cluster, mut export: Value, namesp
     install(provider, kind.definition()).await;
     install(provider, global.cluster_scoped()).await;
     export["crds"] = json!([kind.crd_name(), global.crd_name()]);
+    let has_related = !export["related"].is_null();
     provider.apply(resource("APIExport", name, export)).await;
     provider
         .apply(resource(
@@ -251,8 +252,8 @@ async fn share(provider: &Cluster, consumer: &Cluster, mut export: Value, namesp
     wait_size(&theirs, &orders, 1).await;
     theirs.patch_status(&orders, json!({"status": {"secretName": "login"}})).await;
     consumer.wait_until(&orders, |it| it["status"]["secretName"] == "login").await;
-    consumer.get("Secret/login").await;
-    assert_eq!(consumer.find("Secret/private").await, None, "Up was taken for Down");
+    assert_eq!(consumer.find("Secret/login").await.is_some(), has_related);
+    assert_eq!(consumer.find("Secret/private").await, None);
     consumer.delete(&orders).await;
     consumer.gone(&orders).await;
     assert_eq!(theirs.find(&orders).await, None);
