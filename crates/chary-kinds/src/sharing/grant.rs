@@ -117,8 +117,16 @@ impl Kind for GrantKind {
             events: requests.events,
             by_name: true,
         };
+        // Copies that are there before the grant's first right to any were made by another consumer.
+        let mut inherits = None;
         if let Some(prefixed) = &reach.prefixed {
-            desired.targets.extend(layout.cluster_rights(rights::to_names(prefixed)));
+            let [role, binding] = layout.cluster_rights(rights::to_names(prefixed));
+            if context.inventory().get(&role.at).is_none()
+                && granted::has_copies(layout, apis, context).await?
+            {
+                inherits = Some(role.at.clone());
+            }
+            desired.targets.extend([role, binding]);
         }
         let (inventory, granted) = (
             context.inventory(),
@@ -170,7 +178,13 @@ impl Kind for GrantKind {
             desired.kept.extend(context.exists(&at).await?.then_some(at));
         }
         let (apis, home) = (apis.clone(), layout.home.clone());
-        desired.review = Some(Box::new(move |step| review(policy, &apis, &home, step)));
+        desired.review = Some(Box::new(move |step| {
+            if step.live.is_none() && inherits.as_ref() == Some(&step.desired.at) {
+                let hold = "cluster-scoped copies are left from an earlier grant of this name, and the new consumer would get them";
+                return Review { hold: Some(hold.into()), ..Review::default() };
+            }
+            review(policy, &apis, &home, step)
+        }));
         let is_complete = gaps.is_empty();
         desired.incomplete = Unhealthy::gravest(gaps);
         Ok((desired, Granted { schemas, requests, reach, is_complete }))

@@ -87,6 +87,23 @@ pub(super) async fn names(
     Ok(Some(prefixed))
 }
 
+/// Whether the provider has a cluster-scoped copy under the grant's prefix.
+pub(super) async fn has_copies(
+    layout: &Layout,
+    apis: &BTreeMap<String, Api>,
+    context: &dyn Context,
+) -> Result<bool, Failure> {
+    let is_grants =
+        |it: &Value| is_copy(it) && kubernetes::identity(it).name.starts_with(&layout.prefix);
+    let prefixed = apis.values().filter(|api| api.terms == Terms::Prefixed);
+    for resource in prefixed.filter_map(|api| api.resource.as_ref()) {
+        if context.cluster().list(resource, "").await?.iter().any(is_grants) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -87,6 +87,32 @@ async fn a_credential_reaches_its_own_copies_and_no_other_object() {
 }
 
 #[tokio::test]
+async fn a_new_grant_gets_an_earlier_ones_copies_only_by_approval() {
+    let (t, kind) = (Scenario::shared().await, Kind::new());
+    install(&t, kind.cluster_scoped()).await;
+    let export = json!({"crds": [kind.crd_name()], "clusterScoped": "Prefixed"});
+    t.apply(resource("APIExport", &t.ns, export)).await;
+    consumer(&t, &kind, "one", &["ca"]).await;
+    let name = format!("{}-one", t.ns);
+    let at = format!("APIGrant/{name}");
+    let mut grant = t.get(&at).await;
+    let [home, role] = ["Namespace", "ClusterRole"]
+        .map(|it| format!("{it}/{}", text(&grant["status"]["namespace"])));
+    t.delete(&at).await;
+    for gone in [&at, &role, &home] {
+        t.gone(gone).await;
+    }
+    t.apply(resource("APIGrant", &name, grant["spec"].take())).await;
+    let held = t.wait(&at, "Stalled=True/ApprovalRequired").await;
+    assert!(message(&held, "Ready").contains("an earlier grant of this name"), "{held}");
+    assert_eq!(t.find(&role).await, None);
+    t.approve(&at).await;
+    t.wait(&at, "Ready=True").await;
+    t.get(&role).await;
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn long_names_stay_apart_and_the_providers_own_is_left_alone() {
     let (pair, kind) = (Pair::start().await, Kind::new());
     let Pair { consumer, provider, .. } = &pair;
