@@ -43,7 +43,7 @@ spec:
         summary: {{ `"{{ $value }} {{ $labels.kind }} resources want what another holds"` }}
         description: They write nothing until the holder lets go. `chary status -A` lists them.
     - alert: CharyRolloutFailed
-      expr: max by (kind) (chary_resources{condition="Stalled", status="True", reason="RolloutFailed"}) > 0
+      expr: max by (kind) (chary_resources{status="True", reason="RolloutFailed"}) > 0
       labels: {severity: warning}
       annotations:
         summary: {{ `"{{ $value }} Bundles have a failed rollout"` }}

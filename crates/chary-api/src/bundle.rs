@@ -16,6 +16,8 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
     vec![Bundle::crd()]
 }
 
+/// The condition that tells of a failed rollout while the next one waits.
+pub const LAST_ROLLOUT_FAILED: &str = "LastRolloutFailed";
 /// On a Bundle whose application another tool has installed, so that its install hooks have run.
 pub const ADOPTED_ANNOTATION: &str = "chary.dev/adopted";
 

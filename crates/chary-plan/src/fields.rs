@@ -114,6 +114,14 @@ impl FieldSet {
         }
     }
 
+    /// This set without the members that have others below them.
+    #[must_use]
+    pub fn leaves(&self) -> Self {
+        let children =
+            self.children.iter().map(|(edge, child)| (edge.clone(), child.leaves())).collect();
+        Self { member: self.member && self.is_empty(), children }
+    }
+
     /// The part of this set under one top-level field.
     #[must_use]
     pub fn under(&self, field: &str) -> Self {

@@ -124,6 +124,8 @@ pub struct Desired {
     pub allowed: Method,
     /// For a Secret: why a change of its values may not be meant.
     pub doubt: Option<Doubt>,
+    /// The room in the owner's status for the largest entry of this target's memo.
+    pub memo_bytes: usize,
 }
 
 /// How a target that exists is changed.
@@ -138,7 +140,16 @@ pub enum Method {
 impl Desired {
     pub fn new(at: Ref, doc: Doc) -> Self {
         let (stage, allowed) = (Stage::of(&at), Method::InPlace);
-        Self { at, doc, ignore: Vec::new(), stage, after: None, allowed, doubt: None }
+        Self {
+            at,
+            doc,
+            ignore: Vec::new(),
+            stage,
+            after: None,
+            allowed,
+            doubt: None,
+            memo_bytes: 32 << 10,
+        }
     }
 
     /// Removes the secrets of this manifest, and of the `live` target, from text that may quote them.
@@ -237,6 +248,8 @@ pub struct Prediction {
     pub unmanaged: Vec<Path>,
     /// For a Job that has gone before its result was read: how it ended.
     pub ending: Option<Ending>,
+    /// What the target's record must have, even if the target is not written.
+    pub memo: Memo,
 }
 
 /// What a prediction rests on.

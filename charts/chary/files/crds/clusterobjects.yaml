@@ -833,6 +833,18 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  stabilizing:
+                    additionalProperties:
+                      properties:
+                        readySince:
+                          description: Since when the workload has been ready without a break.
+                          nullable: true
+                          type: string
+                      type: object
+                    description: >-
+                      The workloads without a readiness probe whose new Pods have not stayed ready
+                      for ten seconds yet.
+                    type: object
                 required:
                 - formatVersion
                 - number

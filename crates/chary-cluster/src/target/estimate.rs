@@ -1,9 +1,9 @@
 //! Resources that the server cannot check until another part of the same input is applied.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use chary_client::{Cluster, Error, Missing};
-use chary_plan::{Failure, FieldSet, Live, Reason, Ref};
+use chary_plan::{Failure, FieldSet, Live, Managers, Path, Reason, Ref};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -91,27 +91,40 @@ impl Prerequisites {
 /// What applying `manifest` would leave, as far as that can be told without the server.
 pub(super) fn apply(manifest: &Value, live: Option<&Live>, manager: &str) -> Value {
     let mut after = live.map(|live| live.whole.expose().clone()).unwrap_or_default();
-    if let Some(Live { managers, .. }) = live {
-        let client_side = managers.client_side();
-        let (ours, others): (Vec<_>, Vec<_>) =
-            managers.iter().partition(|it| it.name == manager || client_side.contains(&&*it.name));
-        let held: Vec<_> = others.iter().map(|entry| &entry.fields).collect();
-        ours.iter().for_each(|entry| drop_unlisted(&mut after, manifest, &entry.fields, &held));
-    }
+    live.into_iter()
+        .for_each(|live| drop_unlisted_of(&mut after, manifest, &live.managers, manager));
     overlay(&mut after, manifest);
     after
 }
 
+/// Removes from `object` what an apply of `manifest` by `manager` removes, if the object has these `managers`.
+pub(super) fn drop_unlisted_of(
+    object: &mut Value,
+    manifest: &Value,
+    managers: &Managers,
+    manager: &str,
+) {
+    let client_side = managers.client_side();
+    let (ours, others): (Vec<_>, Vec<_>) =
+        managers.iter().partition(|it| it.name == manager || client_side.contains(&&*it.name));
+    let held: Vec<_> = others.iter().map(|entry| &entry.fields).collect();
+    ours.iter().for_each(|entry| drop_unlisted(object, manifest, &entry.fields, &held));
+}
+
 /// Removes the fields that only earlier applies have set, and that `manifest` no longer has.
 fn drop_unlisted(live: &mut Value, manifest: &Value, owned: &FieldSet, held: &[&FieldSet]) {
-    let Value::Object(fields) = live else { return };
-    for (edge, owned) in owned.children() {
-        let Some(name) = edge.strip_prefix("f:") else { continue };
+    let listed: HashMap<_, _> = owned
+        .children_in(manifest)
+        .into_iter()
+        .map(|(edge, _, step)| (edge, step.get(manifest)))
+        .collect();
+    for (edge, owned, step) in owned.children_in(live) {
         let held: Vec<_> = held.iter().filter_map(|set| set.get(edge)).collect();
-        if manifest.get(name).is_none() && held.is_empty() {
-            fields.remove(name);
-        } else if let Some(field) = fields.get_mut(name) {
-            drop_unlisted(field, &manifest[name], owned, &held);
+        let (wanted, path) = (listed.get(edge).copied().flatten(), Path::from_iter([step]));
+        if wanted.is_none() && held.is_empty() {
+            path.remove(live);
+        } else if let Some(field) = path.get_mut(live) {
+            drop_unlisted(field, wanted.unwrap_or(&Value::Null), owned, &held);
         }
     }
 }

@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 
+use chary_api::bundle::LAST_ROLLOUT_FAILED;
 use chary_cluster::ReadOnlyCluster;
-use chary_plan::{Change, ChangeSet, Health, Hold, RolloutStep, Unhealthy};
+use chary_plan::{Change, ChangeSet, Health, Hold, Reason, RolloutStep, Unhealthy};
+
+use crate::{Condition, ConditionStatus};
 
 /// A change whose turn has not come is not what holds the Bundle up, so it is only named as waiting.
 pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
@@ -30,6 +33,22 @@ pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> H
         Some(waiting) => cause.map_message(|message| format!("{message}. Meanwhile {waiting}")),
         None => cause,
     })
+}
+
+/// While the next rollout waits, `Ready` speaks of that. This condition then tells that the last one has failed.
+pub(super) fn of_last_rollout(rest: &ChangeSet) -> Option<Condition> {
+    let last =
+        rest.stored_rollout().filter(|it| it.is_failing() && rest.begun_rollout().is_none())?;
+    let name =
+        last.goal.revision.map_or("The last rollout".into(), |number| format!("Revision {number}"));
+    let message =
+        format!("{name} has failed: {}", last.message.as_deref().unwrap_or("a hook has failed"));
+    Some(Condition::new(
+        LAST_ROLLOUT_FAILED,
+        ConditionStatus::True,
+        Reason::RolloutFailed.as_str(),
+        message,
+    ))
 }
 
 async fn with_stuck_cause(

@@ -207,6 +207,7 @@ impl Kind for Bundle {
             .filter(|it| !it.is_prune())
             .find_map(condition)
             .into_iter()
+            .chain(health::of_last_rollout(rest))
             .collect();
         let report = Report {
             health: health::of(rest, cluster).await,

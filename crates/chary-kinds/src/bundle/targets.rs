@@ -85,7 +85,16 @@ pub(super) async fn targets(
     put_crds_before_their_objects(&mut desired, &hooks);
     let recorded = inventory.iter().map(|it| it.at.unversioned());
     let all: HashSet<_> = seen.into_keys().map(|(at, _)| at).chain(recorded).collect();
-    check_room(all.iter())?;
+    let custom = desired
+        .iter()
+        .map(|it| &it.at)
+        .chain(inventory.iter().map(|it| &it.at))
+        .filter(|at| kubernetes::is_custom(at))
+        .map(Ref::unversioned)
+        .collect::<HashSet<_>>()
+        .len();
+    let memo_bytes = spare_room(all.iter())? / custom.max(1);
+    desired.iter_mut().for_each(|it| it.memo_bytes = it.memo_bytes.min(memo_bytes));
     let given = desired.iter().chain(hooks.iter().map(|hook| &hook.desired));
     let prerequisites = Prerequisites::of(given.map(|it| &it.at), scopes);
     Ok(Targets { desired, hooks, prerequisites, left_out })
@@ -143,11 +152,11 @@ fn covers(IgnoreRule { kind, namespace, name, .. }: &IgnoreRule, at: &Ref) -> bo
         && (namespace.is_none() || *namespace == at.namespace)
 }
 
-/// Fails if the inventory could not list `targets`. During an upgrade it lists the targets of both revisions.
-fn check_room<'a>(targets: impl Iterator<Item = &'a Ref>) -> Result<(), Failure> {
+/// The room that is left for memos. Fails if the inventory could not list `targets`. During an upgrade it lists the targets of both revisions.
+fn spare_room<'a>(targets: impl Iterator<Item = &'a Ref>) -> Result<usize, Failure> {
     let bytes: usize =
         targets.map(|at| ENTRY_BYTES + at.api_version.len() + at.to_string().len()).sum();
-    (bytes <= INVENTORY_ROOM).then_some(()).ok_or_else(|| {
+    INVENTORY_ROOM.checked_sub(bytes).ok_or_else(|| {
         Failure::invalid(
             "the names of its new and old resources together would not fit in its status; drop the old \
              ones in a revision of their own first, or split it into Bundles",

@@ -112,9 +112,14 @@ impl DryRunCache {
         while let Some((at, observation)) = observations.next().await {
             let record = inventory.get(&at);
             // An observer keeps no inventory, so it has no record that the planner would have to correct.
+            let has_memo = |record: &Record| {
+                let mut noted = observation.prediction().into_iter().flat_map(|it| &it.memo);
+                noted.all(|(key, value)| record.memo.get(key) == Some(value))
+            };
             let is_recorded = |live: &Live| {
                 policy.mode == Mode::Observe
-                    || record.is_some_and(|it| is_right(it, &at, live, &observed.place))
+                    || record
+                        .is_some_and(|it| has_memo(it) && is_right(it, &at, live, &observed.place))
             };
             let is_exact = observation.prediction().is_some_and(|it| it.basis != Basis::Estimated);
             let unchanged = observation.unchanged().filter(|live| is_exact && is_recorded(live));

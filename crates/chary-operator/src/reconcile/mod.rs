@@ -213,7 +213,8 @@ impl Reconciliation<'_> {
         next.common.successors = successors;
         next.common.awaited = moves::awaited_targets(context);
         let (next, obstacle) = status::status(context.status(), next, &mut executor.rollout, facts);
-        let stalled = status::newly_stalled(context.status(), &next.common);
+        let warnings = [status::newly_stalled, status::newly_failed]
+            .map(|it| it(context.status(), &next.common));
         executor.writer.status = next;
         let retry = match outcome.change_set() {
             Some(rest) => executor.update_record(rest).await,
@@ -228,7 +229,7 @@ impl Reconciliation<'_> {
             .flatten()
             .fold(self.requeue_after, Duration::min);
         executor.writer.save().await?;
-        executor.events.extend(stalled);
+        executor.events.extend(warnings.into_iter().flatten());
         Ok(conclusion(obstacle, &outcome, context.awaits_dependency()))
     }
 

@@ -187,6 +187,19 @@ impl Change {
         }
     }
 
+    /// The target's summary, unless it is absent or unread.
+    pub(super) fn summary(&self) -> Option<Settled> {
+        self.live().map(Settled::of).or_else(|| self.settled().cloned())
+    }
+
+    pub(super) fn set_health(&mut self, health: Health) {
+        match &mut self.found {
+            Found::Settled(settled) => settled.health = health,
+            Found::Live(live) | Found::Written(live) => live.verdict = Some(health),
+            Found::Nothing => {}
+        }
+    }
+
     pub(super) fn has_old_pods(&self) -> bool {
         self.live().is_some_and(|live| health::has_old_pods(live.whole.expose()))
             || self.settled().is_some_and(|it| it.has_old_pods)
@@ -348,7 +361,10 @@ impl Change {
     /// The change after its write has left the target as `live`. The diff is dropped, which frees its memory.
     #[must_use]
     pub fn done(&self, live: Option<Live>) -> Self {
-        let plan = ResourcePlan::new(self.at().clone(), self.plan.action);
+        let plan = ResourcePlan {
+            effects: self.plan.effects.clone(),
+            ..ResourcePlan::new(self.at().clone(), self.plan.action)
+        };
         Self { plan, stage: self.stage, role: self.role, found: live.into(), state: State::InSync }
     }
 

@@ -116,6 +116,7 @@ impl History {
             installed: occasion == Occasion::Install && !self.awaits_install(),
             progress: None,
             progress_at: None,
+            stabilizing: last.map(|it| it.stabilizing.clone()).unwrap_or_default(),
             result: None,
             message: None,
         }

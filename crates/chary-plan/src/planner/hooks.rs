@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
+use super::progress::target_name;
 use super::schedule::{EarlierRuns, HookObservation, Schedule, Scheduled};
 use super::{
     Approval, BY_RULE, Change, ChangeSet, Found, Hold, HookState, Operation, Planner, Role,
     RolloutPhase, RolloutStatus, RolloutStep, Settled, State, Write, unplanned,
 };
+use crate::kubernetes::health::Stabilizing;
 use crate::kubernetes::hook::{DeleteWhen, Dialect, is_hook};
 use crate::kubernetes::{self, Keep, job, managers};
 use crate::render::truncate;
@@ -16,7 +18,7 @@ use crate::{
     Memo, Method, Preconditions, Prediction, Reason, Record, Ref, ResourcePlan, Step, Unhealthy,
 };
 
-const MAX_MESSAGE_BYTES: usize = 1024;
+pub(super) const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// Enters the result of each hook that has begun in `schedule`.
 pub(super) fn note_results(schedule: &mut Schedule, observations: &[HookObservation]) {
@@ -336,6 +338,10 @@ impl ChangeSet {
             } else {
                 RolloutPhase::Applying
             });
+            let workload = change
+                .step()
+                .and_then(|step| Stabilizing::after(&change.plan, step.desired.doc.expose()));
+            rollout.stabilizing.extend(workload.map(|it| (target_name(change.at()), it)));
             if change.plan.action == Action::Run {
                 let run = rollout.run_mut(change.stage.step, change.at());
                 run.started_at = Some(self.policy.now);

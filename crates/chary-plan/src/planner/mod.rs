@@ -43,8 +43,8 @@ use crate::kubernetes::job::{self, Absence, Ending};
 use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
-    Action, Basis, Desired, Failure, Inventory, Live, Mark, Preconditions, Reason, Record, Ref,
-    ResourcePlan, Step, kubernetes, manifest_digest,
+    Action, Basis, Desired, Failure, Inventory, Live, Mark, Memo, Preconditions, Reason, Record,
+    Ref, ResourcePlan, Step, kubernetes, manifest_digest,
 };
 
 /// Why a change waits, if nothing about the change itself calls for a person.
@@ -103,6 +103,7 @@ pub fn plan_rollout(
         approval_cause: None,
     };
     set.restrict_hooks();
+    set.judge_stability();
     let has_findings = |it: &Observation| matches!(it, Observation::Predicted { review, .. } if !review.findings.is_empty());
     let reviewed = observed.targets.iter().filter(|(_, it)| has_findings(it)).map(|(at, _)| at);
     Draft::new(set, reviewed.collect())
@@ -147,7 +148,7 @@ impl Planner<'_> {
         };
         let mut plan = step.plan();
         let written = (plan.action == Action::Unchanged).then_some(desired);
-        live.iter().for_each(|live| self.correct_record(at, live, written));
+        live.iter().for_each(|live| self.correct_record(at, live, written, &prediction.memo));
         plan.adopt = live.as_ref().is_some_and(|live| !self.is_ours(live, step.record.as_ref()));
         // A refused dry run gives no diff, but proves that the target differs, unless the server refuses every write.
         let is_refused =
@@ -242,10 +243,11 @@ impl Planner<'_> {
 
     /// Corrects the inventory's record of `at`, which may be wrong after a crash, a lost reply or a lost status.
     /// `written` is the target's manifest, if the target is as that says.
-    fn correct_record(&mut self, at: &Ref, live: &Live, written: Option<&Desired>) {
+    fn correct_record(&mut self, at: &Ref, live: &Live, written: Option<&Desired>, noted: &Memo) {
         let (record, place) = (self.inventory.get(at), &self.observed.place);
         if self.is_ours(live, record) {
             let mut memo = record.map(|record| record.memo.clone()).unwrap_or_default();
+            memo.extend(noted.clone());
             job::note(live.whole.expose(), written, &mut memo);
             self.inventory.confirm(at, &live.id, place.clone(), memo);
         } else if record.is_some_and(|record| record.place == *place) {

@@ -4,12 +4,15 @@
 //! Planned ──► Preparing ──► Applying ──► Applied
 //! ```
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RolloutStep;
 use crate::Ref;
+use crate::kubernetes::health::Stabilizing;
 
 pub(super) const FORMAT_VERSION: i64 = 1;
 
@@ -104,6 +107,9 @@ pub struct RolloutStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub progress_at: Option<Timestamp>,
+    /// The workloads without a readiness probe whose new Pods have not stayed ready for ten seconds yet.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stabilizing: BTreeMap<String, Stabilizing>,
     /// `Succeeded` once all has been applied and healthy, or `Failed`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<RolloutResult>,
@@ -143,7 +149,7 @@ pub enum HookState {
 }
 
 /// The form of `at` in a [`HookRun`].
-fn target_name(at: &Ref) -> String {
+pub(super) fn target_name(at: &Ref) -> String {
     let kind = format!("{}.{}", at.kind, at.group());
     Ref { kind: kind.trim_end_matches('.').into(), ..at.clone() }.to_string()
 }

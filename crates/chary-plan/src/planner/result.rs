@@ -4,16 +4,28 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::hooks::MAX_MESSAGE_BYTES;
+use super::progress::target_name;
 use super::{
-    Change, ChangeSet, FailedRevision, Hold, HookState, Mode, RolloutPhase, RolloutResult,
-    RolloutStatus, RolloutStep, Settled,
+    Change, ChangeSet, FailedRevision, Hold, HookRun, HookState, Mode, RolloutPhase, RolloutResult,
+    RolloutStatus, RolloutStep,
 };
+use crate::kubernetes::health::STABLE_AFTER;
+use crate::render::truncate;
 use crate::{Action, Failure, Health, Reason, Unhealthy};
 
 impl ChangeSet {
     /// Enters in the rollout of this executed plan whether it has made progress, succeeded or failed. Returns when to
     /// judge it again even if nothing changes.
     pub fn judge_rollout(&mut self, now: Timestamp, deadline: Duration) -> Option<Duration> {
+        let stabilizing = self.stored_rollout().into_iter().flat_map(|it| it.stabilizing.values());
+        let stable_in = stabilizing.filter_map(|it| it.time_left(now)).min();
+        // The wait for Pods to stay ready is Chary's own, and so does not count towards the deadline.
+        let deadline = deadline.saturating_add(stable_in.map_or(Duration::ZERO, |_| STABLE_AFTER));
+        self.judge_result(now, deadline).into_iter().chain(stable_in).min()
+    }
+
+    fn judge_result(&mut self, now: Timestamp, deadline: Duration) -> Option<Duration> {
         let (is_known, is_stopped) = (self.is_known(), self.is_stopped());
         let rollout =
             self.rollout.as_mut().filter(|it| it.result != Some(RolloutResult::Succeeded))?;
@@ -28,8 +40,7 @@ impl ChangeSet {
             rollout.advance_to(RolloutPhase::Preparing);
         }
         if !rollout.has_begun() {
-            self.judge_last_rollout();
-            return None;
+            return self.judge_last_rollout(now, deadline);
         }
         // After a hook's failure, its delete policy and the hooks for a failure still have their turn.
         let deals_with_failure = |it: &Change| {
@@ -57,15 +68,60 @@ impl ChangeSet {
         (!had_failed).then_some(Duration::ZERO)
     }
 
-    /// The applied revision may become healthy while the next one waits.
-    fn judge_last_rollout(&mut self) {
+    /// The last rollout may still succeed or fail while the next one waits.
+    fn judge_last_rollout(&mut self, now: Timestamp, deadline: Duration) -> Option<Duration> {
+        let last = self
+            .last_rollout
+            .as_mut()
+            .filter(|it| it.has_begun() && it.result != Some(RolloutResult::Succeeded))?;
         let is_its_target = |it: &&Change| {
-            self.inventory.get(it.at()).is_some() && it.plan.action != Action::Release
+            !it.is_hook()
+                && self.inventory.get(it.at()).is_some()
+                && it.plan.action != Action::Release
         };
-        let is_healthy = self.changes.iter().filter(is_its_target).all(|it| it.health().is_ok());
-        if let Some(last) = self.last_rollout.as_mut().filter(|it| it.is_applied() && is_healthy) {
+        let targets = self.changes.iter().filter(is_its_target);
+        if last.is_applied() && targets.clone().all(|it| it.health().is_ok()) {
             last.succeed();
+            return None;
         }
+        let causes = targets
+            .clone()
+            .filter(|it| !it.is_unknown())
+            .filter_map(|it| Some(it.health().err()?.context(it.at())));
+        let cause = Unhealthy::gravest(causes)
+            .filter(|_| !last.has_failed_hook() && self.policy.mode != Mode::Observe)?;
+        let time_left = last.note_progress(
+            targets.map(steps_of).sum::<i64>() + last.steps_of_hooks(),
+            now,
+            deadline,
+        );
+        last.message = last.result.map(|_| truncate(cause.message(), MAX_MESSAGE_BYTES));
+        time_left
+    }
+
+    /// Makes each workload unhealthy whose new Pods have not [stayed ready](crate::kubernetes::health::Stabilizing) yet.
+    pub(super) fn judge_stability(&mut self) {
+        let Some(rollout) = self.rollout.as_mut().filter(|it| !it.stabilizing.is_empty()) else {
+            return;
+        };
+        let mut earlier = std::mem::take(&mut rollout.stabilizing);
+        for change in self.changes.iter_mut().filter(|it| !it.is_hook()) {
+            let Some((name, mut workload)) = earlier.remove_entry(&target_name(change.at())) else {
+                continue;
+            };
+            let health = workload.judge(
+                change.health(),
+                change.summary().map_or(0, |it| it.progress),
+                self.policy.now,
+            );
+            if health.is_err() {
+                change.set_health(health);
+                rollout.stabilizing.insert(name, workload);
+            }
+        }
+        self.last_rollout
+            .iter_mut()
+            .for_each(|last| last.stabilizing.clone_from(&rollout.stabilizing));
     }
 }
 
@@ -80,23 +136,28 @@ fn steps_done(changes: &[Change], rollout: &RolloutStatus) -> i64 {
     let of_change = |change: &Change| match change {
         _ if change.is_prune() => -i64::from(change.is_left()),
         _ if change.is_hook() || !change.is_in_sync() => 0,
-        _ => {
-            let summary = change.live().map(Settled::of).or_else(|| change.settled().cloned());
-            1 + summary.map_or(0, |it| it.progress + i64::from(it.health.is_ok()))
-        }
+        _ => steps_of(change),
     };
-    let of_hooks = rollout.hooks.iter().map(|run| match run.state {
-        HookState::Starting | HookState::Failed => 0,
-        HookState::Running => 1,
-        HookState::Succeeded => 2,
-    });
-    changes.iter().map(of_change).chain(of_hooks).sum()
+    changes.iter().map(of_change).sum::<i64>() + rollout.steps_of_hooks()
+}
+
+fn steps_of(written: &Change) -> i64 {
+    1 + written.summary().map_or(0, |it| it.progress + i64::from(it.health.is_ok()))
 }
 
 impl RolloutStatus {
     fn succeed(&mut self) {
         self.result = Some(RolloutResult::Succeeded);
         (self.progress, self.progress_at, self.message) = (None, None, None);
+    }
+
+    fn steps_of_hooks(&self) -> i64 {
+        let steps = |run: &HookRun| match run.state {
+            HookState::Starting | HookState::Failed => 0,
+            HookState::Running => 1,
+            HookState::Succeeded => 2,
+        };
+        self.hooks.iter().map(steps).sum()
     }
 
     fn has_failed_hook(&self) -> bool {

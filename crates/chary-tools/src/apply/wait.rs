@@ -1,17 +1,20 @@
 //! Waiting until what was applied is healthy and what was deleted is gone, by watch.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use chary_apply::CONCURRENCY;
 use chary_client::Cluster;
 use chary_cluster::ReadOnlyCluster;
 use chary_plan::kubernetes;
+use chary_plan::kubernetes::health::{Stabilizing, progress};
 use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{Action, Change, Failure, Health, Reason, Ref, Unhealthy};
 use futures::{Stream, StreamExt, stream};
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Progress;
@@ -82,18 +85,25 @@ impl<'a> Waiter<'a> {
 
     /// A look after each event, until it is healthy.
     fn follow<'c>(&self, change: &'c Change) -> impl Stream<Item = Sample<'c>> {
-        stream::unfold(Some(Follower::default()), async move |follower| {
-            let mut follower = follower?;
-            follower.news().await;
+        let workload =
+            change.live().and_then(|live| Stabilizing::after(change.plan(), live.whole.expose()));
+        stream::unfold(Some((Follower::default(), workload)), async move |state| {
+            let (mut follower, mut workload) = state?;
+            let stable_in = workload.and_then(|it| it.time_left(Timestamp::now()));
+            let _ = timeout(stable_in.unwrap_or(Duration::MAX), follower.news()).await;
             let _turn = self.reads.acquire().await;
             let read = follower.read(&self.cluster, change.at()).await;
-            let (health, object) = match read {
+            let (mut health, object) = match read {
                 Ok(object) => (self.health(change, object.as_ref()).await, object),
                 // Its CRD went with it.
                 Err(error) if change.is_prune() && error.missing.is_some() => (Ok(()), None),
                 Err(error) => (Err(error.failure.into()), None),
             };
-            let state = health.is_err().then_some(follower);
+            if let Some(workload) = &mut workload {
+                health =
+                    workload.judge(health, object.as_ref().map_or(0, progress), Timestamp::now());
+            }
+            let state = health.is_err().then_some((follower, workload));
             // Only what is not healthy is asked about again.
             let object = object.filter(|_| health.is_err());
             Some((Sample { change, object, health }, state))

@@ -9,13 +9,13 @@ use chary_plan::{Failure, Reason, Scrubber};
 /// The variables that tell Helm its cluster and identity. `None` unsets one, so that Helm goes where Chary does.
 pub type HelmEnvironment = Vec<(&'static str, Option<String>)>;
 
-pub(super) struct Helm<'a> {
-    pub environment: &'a HelmEnvironment,
+pub(super) struct Helm {
+    pub environment: HelmEnvironment,
     /// Removes the secrets among the values from Helm's messages.
     pub secrets: Scrubber,
 }
 
-impl Helm<'_> {
+impl Helm {
     /// The standard output of `helm VERB ARGUMENTS`.
     pub fn run(
         &self,
@@ -26,7 +26,7 @@ impl Helm<'_> {
         command.args(verb.split(' ')).args(arguments).stdin(Stdio::null());
         // In debug mode Helm prints whole manifests with its errors.
         command.env_remove("HELM_DEBUG");
-        for (name, value) in self.environment {
+        for (name, value) in &self.environment {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),

@@ -6,9 +6,9 @@
 mod helm;
 pub(crate) mod marks;
 mod output;
+mod relay;
 mod values;
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,6 @@ use std::{fs, io};
 
 use chary_client::Cluster;
 use chary_client::yaml::Stream;
-use chary_cluster::defined_by;
 use chary_kinds::bundle::origin::{Chart, Values};
 use chary_plan::{Failure, Reason, Scrubber};
 use serde_json::Value;
@@ -24,7 +23,8 @@ use tempfile::TempDir;
 
 use self::helm::Helm;
 pub use self::helm::HelmEnvironment;
-use self::output::{Output, identity};
+use self::output::Output;
+use self::relay::Relay;
 pub use self::values::EarlierValues;
 use crate::json::text;
 use crate::manifest::{MAX_BYTES, Manifest};
@@ -64,9 +64,9 @@ pub(crate) struct Rendered {
 }
 
 /// One run of `--chart`. Its folder holds secrets, and only the user can read it.
-struct Workspace<'a> {
+struct Workspace {
     folder: TempDir,
-    helm: Helm<'a>,
+    helm: Helm,
 }
 
 impl ChartSource {
@@ -75,7 +75,7 @@ impl ChartSource {
         cluster: &Cluster,
         release: Release,
     ) -> Result<Rendered, Failure> {
-        let helm = Helm { environment: &self.environment, secrets: Scrubber::default() };
+        let helm = Helm { environment: self.environment.clone(), secrets: Scrubber::default() };
         let mut work = Workspace { folder: private_folder().map_err(cannot_write)?, helm };
         let mut flags = work.flags_of(self)?;
         let (chart, (server_flags, given)) = rayon::join(
@@ -101,20 +101,24 @@ impl ChartSource {
         flags
             .extend(["--include-crds".into(), format!("--namespace={}", release.namespace).into()]);
         flags.extend(release.is_upgrade.then(|| "--is-upgrade".into()));
-        let render = |folder: &str, more: Vec<OsString>| {
-            let named = ["--".into(), release.name.clone().into(), path.clone().into()];
-            work.render(folder, flags.iter().cloned().chain(more).chain(named))
-        };
-        let on_server: Vec<OsString> = server_flags?.iter().map(Into::into).collect();
-        let (first, second) = rayon::join(
-            || render("first", on_server.clone()),
-            || render("second", on_server.clone()),
-        );
-        let mut output = first?;
-        chart.unstable_secrets = output.unstable_secrets(&second?, &release.namespace);
+        flags.extend(server_flags?.iter().map(Into::into));
+        flags.extend(["--".into(), release.name.clone().into(), path.clone().into()]);
+        let mut renderings = work.render_twice("cluster", &flags);
         if !release.is_upgrade {
-            output.templates.extend(gated_by_own_crds(cluster, &output, render).await?);
+            // A template may fail for want of the chart's own CRDs, as when it looks up one of their kinds.
+            let crds = match &renderings {
+                Ok((output, _)) => output.crds.clone(),
+                Err(_) => work.all_crds(&path),
+            };
+            if let Some(relay) =
+                Relay::start(cluster, &crds, &self.environment, work.folder.path()).await?
+            {
+                work.helm.environment.clone_from(&relay.environment);
+                renderings = tokio::task::block_in_place(|| work.render_twice("relay", &flags));
+            }
         }
+        let (output, second) = renderings?;
+        chart.unstable_secrets = output.unstable_secrets(&second, &release.namespace);
         chart.crds = output.crds.iter().filter_map(|it| Some(it.name()?.to_owned())).collect();
         (chart.release, chart.namespace) = (release.name, release.namespace);
         let Output { crds, templates } = output;
@@ -128,43 +132,7 @@ impl ChartSource {
     }
 }
 
-/// The resources that a chart renders only where its own CRDs are served. `helm install` creates those CRDs first,
-/// and a rendering against the cluster cannot be told of them. So the chart is rendered without the cluster too,
-/// with and without their kinds.
-async fn gated_by_own_crds(
-    cluster: &Cluster,
-    output: &Output,
-    render: impl Fn(&str, Vec<OsString>) -> Result<Output, Failure> + Sync,
-) -> Result<Vec<Manifest>, Failure> {
-    let mut coming = Vec::<OsString>::new();
-    for kind in output.crds.iter().flat_map(|crd| defined_by(&crd.value)) {
-        match cluster.resolve(&kind.api_version, &kind.kind).await {
-            Err(error) if error.missing.is_some() => {
-                coming.push(
-                    format!("--api-versions={0},{0}/{1}", kind.api_version, kind.kind).into(),
-                );
-            }
-            served => drop(served?),
-        }
-    }
-    if coming.is_empty() {
-        return Ok(Vec::new());
-    }
-    let version =
-        format!("--kube-version={}", text(&cluster.server_version().await?["gitVersion"]));
-    coming.push(version.clone().into());
-    // A chart that cannot be rendered without the cluster is taken as the cluster's rendering has it.
-    let (Ok(with), Ok(without)) =
-        rayon::join(|| render("with", coming), || render("without", vec![version.into()]))
-    else {
-        return Ok(Vec::new());
-    };
-    let known: HashSet<_> =
-        output.templates.iter().chain(&without.templates).map(identity).collect();
-    Ok(with.templates.into_iter().filter(|it| !known.contains(&identity(it))).collect())
-}
-
-impl Workspace<'_> {
+impl Workspace {
     /// Helm's flags for the given values. Each file is copied, since a pipe can be read only once.
     fn flags_of(&self, source: &ChartSource) -> Result<Vec<OsString>, Failure> {
         let mut flags = Vec::new();
@@ -251,15 +219,25 @@ impl Workspace<'_> {
             .ok_or_else(|| Failure::invalid(format!("`helm pull` found no {chart}")))
     }
 
-    fn render(
-        &self,
-        name: &str,
-        arguments: impl Iterator<Item = OsString>,
-    ) -> Result<Output, Failure> {
-        let folder = self.folder.path().join(name);
-        fs::create_dir(&folder).map_err(cannot_write)?;
-        self.helm.run("template", [flag("--output-dir=", &folder)].into_iter().chain(arguments))?;
-        Output::read(&folder)
+    /// Two renderings, which differ where the chart makes values up.
+    fn render_twice(&self, name: &str, flags: &[OsString]) -> Result<(Output, Output), Failure> {
+        let render = |number: u8| {
+            let folder = self.folder.path().join(format!("{name}-{number}"));
+            fs::create_dir(&folder).map_err(cannot_write)?;
+            self.helm
+                .run("template", [&flag("--output-dir=", &folder)].into_iter().chain(flags))?;
+            Output::read(&folder)
+        };
+        let (first, second) = rayon::join(|| render(1), || render(2));
+        Ok((first?, second?))
+    }
+
+    /// The CRDs of a chart that does not render, with those of all its subcharts. If they cannot be read, the
+    /// rendering's own error is the one to tell.
+    fn all_crds(&self, chart: &Path) -> Vec<Manifest> {
+        let text = self.helm.run("show crds", [Path::new("--"), chart]).unwrap_or_default();
+        let documents = Stream::check("crds", &text, text.len()).and_then(|it| it.documents());
+        documents.into_iter().flatten().map(|it| Manifest::made(it.value)).collect()
     }
 }
 

@@ -60,7 +60,7 @@ impl Output {
     }
 }
 
-pub(super) fn identity(manifest: &Manifest) -> Ref {
+fn identity(manifest: &Manifest) -> Ref {
     kubernetes::identity(&manifest.value).unversioned()
 }
 

@@ -2,6 +2,7 @@
 //! and leaves ignored paths alone.
 
 mod admission;
+mod applied_fields;
 mod body;
 mod collateral;
 mod handover;
@@ -16,16 +17,16 @@ use chary_client::Error;
 use chary_plan::kubernetes::health::Question;
 use chary_plan::kubernetes::{Notes, job};
 use chary_plan::{
-    Desired, Doc, Failure, Fingerprinter, InventoryState, Live, Managers, Mark, Memo, PathSet,
-    Prediction, Reason, Record, Ref, Step, WriteResult, Written, kubernetes,
+    Basis, Desired, Doc, Failure, Fingerprinter, InventoryState, Live, Managers, Mark, Memo,
+    PathSet, Prediction, Reason, Record, Ref, Step, WriteResult, Written, kubernetes,
 };
 use serde_json::Value;
 
 pub(super) use self::body::ignored_paths;
 pub(super) use self::notes::masks;
-use super::predict::Admitted;
+use super::predict::{Admitted, DryRun};
 use super::write::same_content;
-use super::{ApplyRules, Authorship, KubeTarget, advice, field_manager, unchanged};
+use super::{ApplyRules, Authorship, KubeTarget, advice, estimate, field_manager, unchanged};
 use crate::ReadOnlyCluster;
 
 /// A Chary resource, and the installation of the operator that it belongs to.
@@ -74,6 +75,22 @@ impl ApplyRules for KubeTarget<Owner> {
         live: Option<&Live>,
         record: Option<&Record>,
     ) -> Result<Prediction, Error> {
+        // A dry run keeps the fields that only the lost entry had, and the write removes them.
+        if let Some(live) = live
+            && let Some(lost) = applied_fields::lost(live, record)
+            && let ControlFlow::Continue(DryRun { mut object, prediction }) =
+                self.dry_run(&desired.at, body, Some(live)).await?
+        {
+            let managers = applied_fields::restored(&prediction.managers, &lost, &self.manager);
+            estimate::drop_unlisted_of(&mut object, body.expose(), &managers, &self.manager);
+            let after = self.predicted(&object, body).after;
+            let basis = if after.expose() == prediction.after.expose() {
+                Basis::Validated
+            } else {
+                Basis::Estimated
+            };
+            return Ok(Prediction { after, basis, ..prediction });
+        }
         let ask = async || match self.dry_run(&desired.at, body, live).await? {
             ControlFlow::Break(estimate) => Ok(estimate),
             ControlFlow::Continue(dry_run) => self.unless_edited(&desired.at, live, dry_run).await,
@@ -110,6 +127,7 @@ impl ApplyRules for KubeTarget<Owner> {
         prediction.rewrite = self.needs_rewrite(desired, live, prediction, record);
         let staying = handover::staying(&live.managers, prediction, &self.manager);
         prediction.warnings.extend(staying);
+        prediction.memo = applied_fields::memo(desired, &live.whole, &live.managers, &self.manager);
         Ok(())
     }
 
@@ -132,6 +150,21 @@ impl ApplyRules for KubeTarget<Owner> {
             let Some(signed) = self.signed(step, foreign).await? else { return Ok(Written::Moved) };
             planned = Some(signed);
         }
+        if let Some(live) = planned
+            .as_ref()
+            .filter(|_| step.prediction.managers.applied_by(&self.manager).is_some())
+            && let Some(lost) = applied_fields::lost(live, step.record.as_ref())
+        {
+            let Some(now) = self.refreshed(at, live, &same_content).await? else {
+                return Ok(Written::Moved);
+            };
+            let managers =
+                applied_fields::restored(&step.prediction.managers, &lost, &self.manager);
+            planned = Some(self.live(
+                self.cluster.set_managers(&now.whole, &managers, &self.manager).await?,
+                body.sensitive(),
+            ));
+        }
         let Some(applied) = self.apply_if(at, &body, &self.manager, planned, &same_content).await?
         else {
             return Ok(Written::Moved);
@@ -150,6 +183,12 @@ impl ApplyRules for KubeTarget<Owner> {
         let mut memo = notes::memo(&notes);
         job::note(live.whole.expose(), Some(&step.desired), &mut memo);
         memo.extend(self.overrides(step, &body, &live));
+        memo.extend(applied_fields::memo(
+            &step.desired,
+            &live.whole,
+            &live.managers,
+            &self.manager,
+        ));
         Ok(WriteResult { live: self.judged(live).await, memo, refusal }.into())
     }
 

@@ -7,6 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use chary_api::bundle::LAST_ROLLOUT_FAILED;
 use chary_api::common::Mode;
 use chary_api::status::{PendingPlan, Status};
 use chary_apply::Done;
@@ -116,6 +117,13 @@ pub(super) fn newly_stalled(before: &Status, after: &Status) -> Option<Event> {
         .condition("Stalled")
         .filter(|it| it.reason == stalled.reason && gist(&it.message) == gist(&stalled.message));
     known.is_none().then(|| Event::warning(&stalled.reason, stalled.message.clone()))
+}
+
+/// A warning, if the last rollout has just failed while the next one waits.
+pub(super) fn newly_failed(before: &Status, after: &Status) -> Option<Event> {
+    let is_new = before.rollout.as_ref().is_some_and(|it| !it.is_failing());
+    let failed = after.condition(LAST_ROLLOUT_FAILED).filter(|_| is_new)?;
+    Some(Event::warning(&failed.reason, failed.message.clone()))
 }
 
 /// An Event for each write, or one for all if they are many.

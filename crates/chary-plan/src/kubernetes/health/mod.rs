@@ -6,11 +6,13 @@
 mod built_in;
 mod conventions;
 mod known_kinds;
+mod stability;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use self::stability::{STABLE_AFTER, Stabilizing};
 use super::{identity, is_custom, is_terminating, job};
 use crate::{Failure, Health, Unhealthy};
 

@@ -81,6 +81,51 @@ async fn crds_are_installed_with_what_depends_on_them_and_upgraded_and_shared_an
 }
 
 #[tokio::test]
+async fn an_install_is_rendered_with_the_charts_own_crds_served_as_under_helm() {
+    let template = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: facts}
+data:
+  own: "{{ .Capabilities.APIVersions.Has "GROUP/v1" }} {{ .Capabilities.APIVersions.Has "GROUP/v1/Widget" }}"
+  others: "{{ .Capabilities.APIVersions.Has "policy/v1beta1" }} {{ .Capabilities.APIVersions.Has "chary.dev/v1alpha1/Bundle" }}"
+  seen: "{{ (lookup "v1" "ConfigMap" .Release.Namespace "seen").data.version }} {{ lookup "v1" "ConfigMap" .Release.Namespace "absent" }}"
+  crd: "{{ empty (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "widgets.GROUP") }}"
+  {{- if .Values.looksUp }}
+  stored: "{{ (lookup "GROUP/v1" "Widget" .Release.Namespace "").items }} {{ lookup "GROUP/v1" "Widget" .Release.Namespace "a" }}"
+  {{- end }}
+---
+{{- if not (.Capabilities.APIVersions.Has "GROUP/v1") }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: fallback}}
+{{- end }}"#;
+    for (tool, flags) in
+        [(Tool::Helm3, ""), (Tool::Helm3, "--set looksUp=true"), (Tool::Helm, "--set looksUp=true")]
+    {
+        let t = Scenario::shared().await;
+        let (by_helm, helm) = (t.new_namespace("helm").await, tool.path().unwrap());
+        all_rights(&t).await;
+        for cluster in [&*t, &by_helm] {
+            let crd = widget_crd(cluster, free_form());
+            cluster.apply(at(7, "seen")).await;
+            chart(cluster, &[template.replace("GROUP", text(&crd["spec"]["group"]))]);
+            cluster.file("chart/crds/widgets.yaml", crd);
+            if cluster.ns == by_helm.ns {
+                // Without `--wait`, Helm 4 may ask for the served kinds before the server has the new ones.
+                cluster.run(&helm, &format!("install shop chart --wait {flags}")).await.expect(0);
+            } else {
+                let push = t.chary(&format!("bundle push shop --chart chart --wait {flags}"));
+                push.env("PATH", helm.parent().unwrap()).await.expect(0);
+            }
+        }
+        let [ours, helms] = [t.get("ConfigMap/facts").await, by_helm.get("ConfigMap/facts").await];
+        assert_eq!(ours["data"], helms["data"], "{tool:?} {flags}");
+        assert_eq!(ours["data"]["own"], "true true");
+        assert_eq!(t.find("ConfigMap/fallback").await, None);
+        t.finish().await;
+    }
+}
+
+#[tokio::test]
 async fn an_adoption_keeps_the_values_the_releases_name_and_what_its_hooks_left() {
     let t = scenario().await;
     let (key, password) = (

@@ -157,6 +157,8 @@ async fn restore(t: &Cluster, at: &str) {
 fn sound(version: u32) -> Value {
     let mut web = annotated(crate::plan::deployment("web"), "version", &version.to_string());
     (web["spec"]["replicas"], web["spec"]["paused"]) = (0.into(), false.into());
+    web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] =
+        json!({"tcpSocket": {"port": 80}});
     web
 }
 

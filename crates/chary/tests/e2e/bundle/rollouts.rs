@@ -192,3 +192,22 @@ async fn a_paused_workload_keeps_what_its_old_pods_need_and_does_not_fail() {
     );
     t.finish().await;
 }
+
+#[tokio::test]
+async fn a_rollout_fails_aloud_while_the_next_revision_waits_for_approval() {
+    let t = scenario().await;
+    push(&t, "--approval Required --wait", &[broken(1)], 1).await;
+    t.approve(SHOP).await;
+    t.wait(SHOP, "UpToDate=True").await;
+    push(&t, "--wait", &[broken(2)], 1).await;
+    set_rollout(&t, json!({"progressDeadline": "1s"})).await;
+    let bundle = t.wait(SHOP, "LastRolloutFailed=True/RolloutFailed").await;
+    assert_mentions(message(&bundle, "LastRolloutFailed"), &["Revision 1 has failed", "0 of 2"]);
+    assert!(has_condition(&bundle, "Stalled=True/ApprovalRequired"));
+    assert_eq!(t.wait_event(SHOP, "RolloutFailed").await["type"], "Warning");
+
+    t.run_pods("Deployment/web").await;
+    let bundle = t.wait_until(SHOP, |it| it["status"]["lastHealthyRevision"] == 1).await;
+    assert!(condition(&bundle, "LastRolloutFailed").is_null());
+    t.finish().await;
+}

@@ -18,6 +18,15 @@ fn with(field: &str, value: Value, mut workload: Value) -> Value {
     workload
 }
 
+/// Kubernetes calls its Pod ready for a few seconds before each crash.
+fn ready_for_a_moment(workload: Value) -> Value {
+    with(
+        "args",
+        json!(["sh", "-c", "sleep 3; exit 1"]),
+        with("readinessProbe", Value::Null, workload),
+    )
+}
+
 /// Installs `good` as revision 1, under the roles that `chary rbac` prints for it and a migration.
 async fn install(t: &Cluster, good: &Value) {
     let roles =
@@ -37,6 +46,7 @@ async fn a_bad_image_a_crash_loop_and_a_failed_migration_are_rolled_back() {
             "cannot pull localhost/absent:1",
         ),
         (vec![with("args", json!(["false"]), good.clone())], "with 1"),
+        (vec![ready_for_a_moment(good.clone())], "Deployment"),
         (vec![web("web", 2), migration("exit 7")], "exit code 7"),
     ];
     let run = async |number: usize, on_failure: &str| {
@@ -65,7 +75,12 @@ async fn a_bad_image_a_crash_loop_and_a_failed_migration_are_rolled_back() {
         t.delete(SHOP).await;
     };
     for on_failure in ["Stop", "Rollback"] {
-        tokio::join!(run(0, on_failure), run(1, on_failure), run(2, on_failure));
+        tokio::join!(
+            run(0, on_failure),
+            run(1, on_failure),
+            run(2, on_failure),
+            run(3, on_failure)
+        );
     }
     t.finish().await;
 }
@@ -85,5 +100,25 @@ async fn the_rollback_of_a_stateful_set_names_the_step_that_frees_its_pod() {
     t.wait_until(SHOP, |it| message(it, "Ready").contains(&format!("`kubectl {step}`"))).await;
     t.kubectl(&step).await.expect(0);
     t.wait(SHOP, "Ready=True").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, for a real node: .ci/node"]
+async fn pods_without_a_probe_are_healthy_only_if_they_stay_ready() {
+    let Some(t) = Scenario::on_node().await else { return };
+    let steady = with("readinessProbe", Value::Null, web("steady", 1));
+    let mut crashing = ready_for_a_moment(web("crashing", 1));
+    crashing["kind"] = "StatefulSet".into();
+    let apply = t.chary("apply -f - --yes --timeout 25s -o json").stdin(list(&[steady, crashing]));
+    let in_bundle = with("readinessProbe", Value::Null, web("web", 1));
+    let (report, ()) = tokio::join!(apply.into_future(), install(&t, &in_bundle));
+    let report = report.expect(2).json();
+    assert_eq!(
+        ["steady", "crashing"].map(|name| crate::plan::named(&report, name)["healthy"].clone()),
+        [true, false]
+    );
+    assert_eq!(t.get(SHOP).await["status"]["lastHealthyRevision"], 1);
+    t.delete(SHOP).await;
     t.finish().await;
 }

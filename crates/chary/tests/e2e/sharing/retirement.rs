@@ -49,7 +49,7 @@ async fn a_dropped_default_stops_no_object_and_a_pinned_binding_says_what_waits(
     pair.finish().await;
 }
 
-/// Takes the usual steps to retire `v1` for `v2`. `stored` is the kind's only object.
+/// Takes the usual steps to retire `v1` for `v2`. `stored` is one of the kind's objects.
 async fn retire_v1(cluster: &Cluster, kind: &Kind, stored: &str) {
     let mut crd = kind.definition();
     let mut v2 = crd["spec"]["versions"][0].clone();
@@ -63,7 +63,11 @@ async fn retire_v1(cluster: &Cluster, kind: &Kind, stored: &str) {
         cluster.kubectl(&format!("get --raw {path}")).await.stdout.contains(stored)
     };
     eventually("v2 is served", async || is_served(&in_v2).await.then_some(())).await;
-    cluster.patch(kind.at(stored), annotate("stored", "again")).await;
+    for object in cluster.list(kind.at("").trim_end_matches('/')).await {
+        cluster
+            .patch(kind.at(text(&object["metadata"]["name"])), annotate("stored", "again"))
+            .await;
+    }
     cluster.patch_status(kind.crd(), json!({"status": {"storedVersions": ["v2"]}})).await;
     crd["spec"]["versions"] = json!([v2]);
     cluster.apply(&crd).await;
@@ -161,4 +165,57 @@ async fn a_bundles_target_is_written_after_its_version_is_retired() {
         t.delete(kind.crd()).await;
         t.finish().await;
     }
+}
+
+#[tokio::test]
+async fn a_field_that_goes_in_the_edit_that_leaves_a_retired_version_is_shown_and_removed() {
+    let (t, kind) = (Scenario::shared().await, Kind::new());
+    install(&t, kind.definition()).await;
+    crate::bundle::all_rights(&t).await;
+    let owners = |of: &dyn Fn(&str) -> Value, approval: &str| {
+        let spec = json!({"approval": approval});
+        vec![
+            crate::bundle::inline("shop", &[of("orders")], spec.clone()),
+            crate::object::object("single", of("single"), spec),
+        ]
+    };
+    let labelled = |name: &str| {
+        let mut object = kind.object(name, json!({"size": 1, "engine": "pg"}));
+        object["metadata"]["labels"] = json!({"old": "yes"});
+        object
+    };
+    t.apply(owners(&labelled, "Automatic")).await;
+    let all = [("Bundle/shop", "orders"), ("Object/single", "single")];
+    for (owner, name) in all {
+        t.wait(owner, "Ready=True").await;
+        t.patch(kind.at(name), json!({"metadata": {"labels": {"theirs": "yes"}}})).await;
+    }
+    retire_v1(&t, &kind, "orders").await;
+    for (_, name) in all {
+        let command = format!(
+            "patch {}.v2.{} {name} --type merge --subresource status -p",
+            kind.plural, kind.group
+        );
+        t.kubectl(&command).arg(json!({"status": {"phase": "Ready"}}).to_string()).await.expect(0);
+        assert_eq!(read_v2(&t, &kind, name).await["metadata"]["managedFields"], Value::Null);
+    }
+
+    t.apply(owners(&|name| in_v2(&kind, name, json!({"size": 1})), "Required")).await;
+    for (owner, name) in all {
+        assert_mentions(
+            message(&t.wait(owner, "Stalled=True/ApprovalRequired").await, "UpToDate"),
+            &["- spec.engine", "- metadata.labels.old"],
+        );
+        t.approve(owner).await;
+        t.wait(owner, "Ready=True").await;
+        let object = read_v2(&t, &kind, name).await;
+        assert_eq!(
+            [&object["spec"], &object["metadata"]["labels"]],
+            [&json!({"size": 1}), &json!({"theirs": "yes"})]
+        );
+        t.delete(owner).await;
+        t.gone(owner).await;
+    }
+    t.delete(kind.crd()).await;
+    t.finish().await;
 }
