@@ -54,7 +54,7 @@ separateDuties: false
 webhook:
   enabled: true
   # Also refuses a KongVault whose prefix is taken in its ingress class, whoever makes it.
-  kongVaults: false
+  kongVaults: true
   port: 9443
   # Ignore or Fail
   failurePolicy: Ignore

@@ -53,6 +53,7 @@ webhooks:
   - name: enters-a-class
     expression: >-
       oldObject == null ||
+      object.spec.?controlPlaneRef.?type.orValue('kic') != oldObject.spec.?controlPlaneRef.?type.orValue('kic') ||
       object.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('') !=
       oldObject.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')
 {{- end }}

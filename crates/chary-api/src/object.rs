@@ -8,7 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{CustomResource, CustomResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::common::Common;
 use crate::status::Status;
@@ -23,7 +23,13 @@ pub const OBSERVER_ACCOUNT: &str = "chary-observer";
 
 /// The manifest, and how Chary treats its target.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "chary.dev", version = "v1alpha1", kind = "Object", namespaced, status = "Status")]
+#[kube(
+    group = "chary.dev",
+    version = "v1alpha1",
+    kind = "Object",
+    namespaced,
+    status = "ObjectStatus"
+)]
 #[kube(
     category = "chary",
     shortname = "chobj",
@@ -73,6 +79,11 @@ pub struct ObjectSpec {
     /// Values of the live target to copy into a Secret beside the Object, also in `Observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Outputs>,
+    /// For each key of `status.values`, the path in the live target that gives its value, in every mode. A secret value
+    /// is refused, and all together may take 32 KiB.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 64))]
+    pub status_values: BTreeMap<String, String>,
     /// What happens to the target's dependents when Chary deletes it.
     #[serde(default)]
     pub propagation_policy: Propagation,
@@ -80,7 +91,7 @@ pub struct ObjectSpec {
 
 /// The manifest, and how Chary treats its target.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "chary.dev", version = "v1alpha1", kind = "ClusterObject", status = "Status")]
+#[kube(group = "chary.dev", version = "v1alpha1", kind = "ClusterObject", status = "ObjectStatus")]
 #[kube(category = "chary", shortname = "chcobj", doc = "An Object that is itself cluster-scoped.")]
 #[kube(printcolumn = r#"{"name": "Kind", "type": "string", "jsonPath": ".spec.manifest.kind"}"#)]
 #[kube(printcolumn = r#"{"name": "Mode", "type": "string", "jsonPath": ".spec.mode"}"#)]
@@ -110,6 +121,21 @@ pub struct ClusterObjectSpec {
         {"rule": "self == oldSelf", "message": "is immutable"}
     ]))]
     pub home_namespace: Option<String>,
+}
+
+/// What Chary last observed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ObjectStatus {
+    #[serde(flatten)]
+    pub common: Status,
+    /// The values that `spec.statusValues` names. One that the target lacks is left out.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "any_fields")]
+    pub values: Map<String, Value>,
+}
+
+fn any_fields(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 pub(crate) fn manager_account() -> String {
@@ -207,6 +233,16 @@ pub struct ValueFrom {
     pub source: ValueSource,
     /// The path in the manifest that gets the value.
     pub to: String,
+    /// `Base64` keeps a Secret's data encoded, and encodes any other value. `Text` turns a number or a boolean into a
+    /// string. In a map or a list, it applies to each value.
+    #[serde(default, rename = "as", skip_serializing_if = "Option::is_none")]
+    pub form: Option<ValueForm>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ValueForm {
+    Base64,
+    Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

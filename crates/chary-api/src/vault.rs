@@ -168,4 +168,15 @@ pub struct VaultStatus {
     /// The prefix in force: `spec.prefix`, or else the Vault's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
+    /// The KongVault's content that Kong's ingress controller last confirmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub programmed: Option<Programmed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Programmed {
+    /// The KongVault's generation.
+    pub generation: i64,
+    /// An HMAC of its uid and its spec.
+    pub digest: String,
 }

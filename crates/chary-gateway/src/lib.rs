@@ -8,7 +8,10 @@ pub mod listing;
 mod owner;
 pub mod wso2;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use owner::Owner;
 
@@ -22,6 +25,8 @@ pub struct View<G> {
     pub adoption_hold: Option<String>,
     /// How old the shared lists may be. Zero trusts nothing that is remembered.
     pub max_age: Duration,
+    /// When the resource was made or edited, if it has not been answered since. No older list may answer it.
+    pub edited_at: Option<Instant>,
 }
 
 // A derive would ask for `G: Clone`.
@@ -33,6 +38,7 @@ impl<G> Clone for View<G> {
             owner: self.owner.clone(),
             adoption_hold: self.adoption_hold.clone(),
             max_age: self.max_age,
+            edited_at: self.edited_at,
         }
     }
 }

@@ -81,6 +81,11 @@ impl<Row: Clone> Listing<Row> {
         }
     }
 
+    /// Whether the rows may lack what happened before `instant`.
+    pub fn predates(&self, instant: Option<std::time::Instant>) -> bool {
+        instant.is_some_and(|instant| self.state.lock().listed_at < Some(instant.into()))
+    }
+
     /// The time until the rows reach `max_age`. Resources that all look again then share one list.
     pub fn expires_in(&self, max_age: Duration) -> Duration {
         self.state

@@ -13,6 +13,7 @@ use serde_json::Value;
 const MAX_COST: u64 = 1_000_000;
 /// The stack size for evaluation. The CEL parser and interpreter recurse, with large frames.
 const STACK_BYTES: usize = 64 << 20;
+const MAX_CHARS: usize = 1024;
 
 /// An expression, compiled once for as long as its text stays.
 #[derive(Default)]
@@ -75,6 +76,20 @@ impl Compiled {
             Err(error) => Err(Failure::invalid(cause(&error)).into()),
         }
     }
+}
+
+/// Fails if `source` is longer than the CRDs allow, or does not compile.
+pub(super) fn check_syntax(source: &str) -> Result<(), Failure> {
+    if source.chars().count() > MAX_CHARS {
+        return Err(Failure::invalid(format!("it has over {MAX_CHARS} characters; shorten it")));
+    }
+    let source = source.to_owned();
+    let compile = move || Program::compile(&source).map(drop).map_err(|errors| errors.to_string());
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(compile);
+    let compiled = thread.ok().and_then(|it| it.join().ok());
+    compiled
+        .unwrap_or_else(|| Err("it cannot be compiled; simplify it".into()))
+        .map_err(Failure::invalid)
 }
 
 /// The crate's own conversion makes a positive number a `uint`, which equals no literal such as `2`.

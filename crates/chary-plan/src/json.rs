@@ -1,6 +1,16 @@
-//! What JSON takes in memory once it is parsed, also told from its text alone.
+//! Reading JSON leniently, and what JSON takes in memory once it is parsed, also told from its text alone.
 
 use serde_json::Value;
+
+/// The string here, or else an empty one.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items here, or else none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
 
 /// Even a small map takes a whole node of a B-tree, with room for eleven entries.
 pub const MAP_BYTES: usize = 640;

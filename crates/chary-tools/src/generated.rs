@@ -52,8 +52,8 @@ impl Generated {
                     "too large for the annotation of a plain `kubectl apply`; add --server-side",
                 );
             }
-            let namespaces = DefaultNamespaces { of_objects: "", of_cluster_objects: "" };
-            let Some(Ok(object)) = ObjectFile::read(resource, &namespaces) else { continue };
+            refusals(resource).into_iter().for_each(|it| self.notes.add(&subject, it));
+            let Some(Ok(object)) = ObjectFile::read(resource, &NO_NAMESPACES) else { continue };
             let mut target = object.target().unversioned();
             let is_namespaced = !CLUSTER_SCOPED.contains(&target.kind.as_str());
             target.namespace = target.namespace.or(at.namespace).filter(|_| is_namespaced);
@@ -72,6 +72,19 @@ impl Generated {
             }
         }
     }
+}
+
+const NO_NAMESPACES: DefaultNamespaces =
+    DefaultNamespaces { of_objects: "", of_cluster_objects: "" };
+
+/// A note for each thing that the operator would refuse in `resource`, if that is an Object.
+pub(crate) fn refusals(resource: &Value) -> Vec<String> {
+    let failures = match ObjectFile::read(resource, &NO_NAMESPACES) {
+        Some(Ok(object)) => chary_kinds::object::refusals(&object.spec),
+        Some(Err(failure)) => vec![failure],
+        None => Vec::new(),
+    };
+    failures.iter().map(|it| format!("Chary will refuse it until you correct this: {it}")).collect()
 }
 
 /// Remarks on resources. One that applies to many is said once.

@@ -1,16 +1,7 @@
 //! Small helpers for resources held as JSON.
 
+pub(super) use chary_plan::json::{items, text};
 use serde_json::Value;
-
-/// The string here, or else an empty one.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The items here, or else none.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
 
 pub(super) fn group(resource: &Value) -> &str {
     text(&resource["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group)

@@ -14,6 +14,7 @@ pub async fn tour(sandbox: &mut Sandbox) -> Result<()> {
     let infra = sandbox.api.in_namespace("openstack-infra");
     infra.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}").await?;
     infra.apply(vec![traefik.certificate_secret(), traefik.gateway("openstack-gateway")]).await?;
+    infra.apply(Traefik::proxy("openstack-gateway")).await?;
 
     let port = Port::reserve()?;
     let free_port = format!("port: {}", port.number());

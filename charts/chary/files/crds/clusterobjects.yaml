@@ -233,6 +233,14 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              statusValues:
+                additionalProperties:
+                  type: string
+                description: |-
+                  For each key of `status.values`, the path in the live target that gives its value, in every mode. A secret value
+                  is refused, and all together may take 32 KiB.
+                maxProperties: 64
+                type: object
               suspend:
                 description: Stops all work on the target until it is false again.
                 type: boolean
@@ -240,6 +248,16 @@ spec:
                 description: Values that are filled into the manifest when planning, and never stored.
                 items:
                   properties:
+                    as:
+                      description: |-
+                        `Base64` keeps a Secret's data encoded, and encodes any other value. `Text` turns a number or a boolean into a
+                        string. In a map or a list, it applies to each value.
+                      enum:
+                      - Base64
+                      - Text
+                      - null
+                      nullable: true
+                      type: string
                     source:
                       description: >-
                         Where the value is read, in this cluster. A Secret's data is decoded, and stays
@@ -880,6 +898,12 @@ spec:
                   - targets
                   type: object
                 type: array
+              values:
+                description: >-
+                  The values that `spec.statusValues` names. One that the target lacks is left
+                  out.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               verified:
                 description: >-
                   An HMAC for each target that a dry run found as it should be. While it holds, a

@@ -488,8 +488,8 @@ spec:
                   allowGatewayNamespace:
                     default: true
                     description: |-
-                      Admits the Gateway's namespace while `spec.gateway` is set. If false, `from` alone must
-                      admit the proxy.
+                      Admits the Gateway's namespace, and the pods behind the Gateway's address, while `spec.gateway` is set. If
+                      false, `from` alone must admit the proxy.
                     type: boolean
                   extraIngress:
                     description: >-
@@ -962,9 +962,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               endpoint:
-                description: >-
-                  The URL that follows from `spec.gateway` and its listener. Without a gateway,
-                  the internal URL.
+                description: The URL that the route serves. Without a gateway, the internal URL.
                 nullable: true
                 type: string
               internalEndpoint:

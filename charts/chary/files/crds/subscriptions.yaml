@@ -819,6 +819,12 @@ spec:
                   - targets
                   type: object
                 type: array
+              takesOver:
+                description: >-
+                  The id of the subscription that this resource takes over once the Subscription
+                  that has it is deleted.
+                nullable: true
+                type: string
               tokenAppliedAt:
                 description: >-
                   When the gateway last took a token from Chary. The condition `TokenApplied`

@@ -575,6 +575,21 @@ spec:
                 description: "The prefix in force: `spec.prefix`, or else the Vault's name."
                 nullable: true
                 type: string
+              programmed:
+                description: The KongVault's content that Kong's ingress controller last confirmed.
+                nullable: true
+                properties:
+                  digest:
+                    description: An HMAC of its uid and its spec.
+                    type: string
+                  generation:
+                    description: The KongVault's generation.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                - generation
+                type: object
               record:
                 description: The PlanRecord of the plan that waits for approval, or is being applied.
                 nullable: true

@@ -7,6 +7,7 @@
 - apiGroups: [chary.dev]
   resources: [exposures/finalizers]
   verbs: [update]
+# The exposed Service, and the one that has a Gateway's address.
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch]

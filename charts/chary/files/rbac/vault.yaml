@@ -12,3 +12,7 @@
 - apiGroups: [networking.k8s.io]
   resources: [ingressclasses]
   verbs: [list, watch]
+# Kong's refusal of a KongVault is told only in an Event.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]

@@ -229,8 +229,8 @@ pub struct NetworkAccess {
     /// The NetworkPolicy peers that may reach the Service's port.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub from: Vec<NetworkPolicyPeer>,
-    /// Admits the Gateway's namespace while `spec.gateway` is set. If false, `from` alone must
-    /// admit the proxy.
+    /// Admits the Gateway's namespace, and the pods behind the Gateway's address, while `spec.gateway` is set. If
+    /// false, `from` alone must admit the proxy.
     #[serde(default = "yes")]
     pub allow_gateway_namespace: bool,
     /// Whole NetworkPolicy rules for other ports, such as metrics. Each must name its peers.
@@ -349,7 +349,7 @@ pub struct ExposureStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Endpoints {
-    /// The URL that follows from `spec.gateway` and its listener. Without a gateway, the internal URL.
+    /// The URL that the route serves. Without a gateway, the internal URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
     /// `PUBLIC_URL`: `spec.publicEndpoint`, or else `endpoint`.

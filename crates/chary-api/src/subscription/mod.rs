@@ -230,4 +230,7 @@ pub struct SubscriptionStatus {
     /// When the gateway last took a token from Chary. The condition `TokenApplied` says whether that is the current one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token_applied_at: Option<Time>,
+    /// The id of the subscription that this resource takes over once the Subscription that has it is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub takes_over: Option<String>,
 }

@@ -34,6 +34,8 @@ const ANY: &str = "";
 /// What an index keeps of an object. A change to the object that leaves this value equal wakes no reader.
 pub trait Indexed: PartialEq + Sized + Send + Sync + 'static {
     const COLLECTION: Collection;
+    /// A field selector for the watch.
+    const FIELDS: &'static str = "";
 
     /// Extracts the indexed value. `None` leaves the object out of the index.
     fn read(object: &Value) -> Option<Self>;
@@ -145,7 +147,7 @@ impl<T: Indexed> Index<T> {
     async fn start(self: &Arc<Self>, cluster: &Cluster) -> Result<AbortOnDropHandle<()>, Failure> {
         let Collection { api_version, kind, labels, detail } = T::COLLECTION;
         let resource = cluster.resolve(api_version, kind).await?;
-        let config = Config::default().labels(labels).page_size(PAGE_SIZE);
+        let config = Config::default().labels(labels).fields(T::FIELDS).page_size(PAGE_SIZE);
         let mut news = match detail {
             Detail::Metadata => {
                 cluster.watch::<Metadata>(&resource, None, config).map(digest).boxed()

@@ -1,11 +1,12 @@
 //! The calls of Kong's Admin API that vaults need.
 //!
-//! Vaults are addressed by id alone: a PUT by prefix would silently overwrite whoever holds that prefix.
+//! Vaults are written by id alone: a PUT by prefix would silently overwrite whoever holds that prefix.
 //! There is no call for `POST /config`, which would replace a DB-less node's whole configuration.
 
 use chary_plan::{Failure, Reason};
 use reqwest::header::HeaderName;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     backend::Schema,
@@ -49,7 +50,7 @@ impl Node {
 #[derive(Deserialize)]
 struct Page {
     #[serde(deserialize_with = "lua_table")]
-    data: Vec<Entity>,
+    data: Vec<Value>,
     offset: Option<String>,
 }
 
@@ -61,6 +62,7 @@ struct Refusal {
 
 impl Refusal {
     const UNIQUE_VIOLATION: u32 = 5;
+    const INVALID_PREFIX: u32 = 10;
     const OPERATION_UNSUPPORTED: u32 = 12;
 }
 
@@ -91,7 +93,7 @@ impl Admin {
                 request = request.query("offset", offset);
             }
             let page: Page = self.expect(StatusCode::OK, request.send().await?, None)?.json()?;
-            rows.extend(page.data.into_iter().map(|vault| (vault.id.clone(), vault)));
+            rows.extend(page.data.iter().map(Entity::read).map(|vault| (vault.id.clone(), vault)));
             offset = page.offset;
             if offset.is_none() {
                 return Ok(rows);
@@ -100,9 +102,15 @@ impl Admin {
         Err(Failure::invalid(format!("Kong's list of vaults does not end after {MAX_PAGES} pages")))
     }
 
-    pub async fn get(&self, id: &str) -> Result<Option<Entity>, Failure> {
-        let reply = self.request(Method::GET, &["vaults", id]).send().await?;
-        if is_absence(&reply) { Ok(None) } else { self.expect(StatusCode::OK, reply, None)?.json() }
+    pub async fn get(&self, id_or_prefix: &str) -> Result<Option<Entity>, Failure> {
+        let reply = self.request(Method::GET, &["vaults", id_or_prefix]).send().await?;
+        // Kong answers 400 for a prefix that no vault can have.
+        if is_absence(&reply)
+            || matches!(reply.json(), Ok(Refusal { code: Some(Refusal::INVALID_PREFIX), .. }))
+        {
+            return Ok(None);
+        }
+        Ok(Some(Entity::read(&self.expect(StatusCode::OK, reply, None)?.json()?)))
     }
 
     /// Creates or replaces the vault with this id. Kong's unique constraint guards the prefix.
@@ -118,6 +126,11 @@ impl Admin {
 
     /// Checks everything but uniqueness, and stores nothing.
     pub async fn validate(&self, vault: &Entity) -> Result<(), Failure> {
+        if vault.has_nul() {
+            return Err(Failure::invalid(
+                "Kong's database cannot store the NUL character in its description or config; remove that",
+            ));
+        }
         let reply = self
             .request(Method::POST, &["schemas", "vaults", "validate"])
             .json(vault)

@@ -1,6 +1,6 @@
 //! A backend's schema, read for the defaults that Kong gives a vault's `config`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -10,7 +10,12 @@ use super::entity::lua_table;
 /// One field of a Kong schema. A whole schema has the same shape.
 #[derive(Default, Deserialize)]
 pub struct Schema {
+    #[serde(default, rename = "type")]
+    type_: String,
     default: Option<Value>,
+    /// The items of a list or a set, or the values of a map.
+    #[serde(alias = "values")]
+    elements: Option<Box<Schema>>,
     #[serde(default)]
     required: bool,
     /// A record's fields, each a map with one entry.
@@ -37,33 +42,22 @@ impl Schema {
             let is_required_record = field.required && !field.fields.is_empty();
             let default =
                 field.default.clone().or_else(|| is_required_record.then(|| Map::new().into()));
-            if let Value::Object(inner) = record.entry(name).or_insert(default.unwrap_or_default())
-            {
-                field.fill(inner);
-            }
+            field.fill_value(record.entry(name).or_insert(default.unwrap_or_default()));
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn fills_only_what_was_left_out() {
-        let schema = json!({"fields": [{"config": {"fields": [
-            {"host": {"default": "localhost"}},
-            {"port": {"default": 8200}},
-            {"mount": {"default": "secret"}},
-            {"retry": {"required": true, "fields": [{"times": {"default": 3}}]}},
-            {"proxy": {"fields": [{"port": {"default": 80}}]}},
-        ]}}]});
-        let config = json!({"port": 443, "mount": null});
-        assert_eq!(
-            Value::from(Schema::deserialize(schema).unwrap().complete(config.as_object().unwrap())),
-            json!({"host": "localhost", "port": 443, "mount": null, "retry": {"times": 3}, "proxy": null})
-        );
+    fn fill_value(&self, value: &mut Value) {
+        match (value, &self.elements) {
+            (Value::Object(record), None) => self.fill(record),
+            (Value::Object(map), Some(values)) => {
+                map.values_mut().for_each(|it| values.fill_value(it))
+            }
+            (Value::Array(items), Some(elements)) => {
+                items.iter_mut().for_each(|it| elements.fill_value(it));
+                let mut seen = HashSet::new();
+                items.retain(|it| self.type_ != "set" || seen.insert(it.clone()));
+            }
+            _ => {}
+        }
     }
 }

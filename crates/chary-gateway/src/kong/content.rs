@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Entity, Holder, entity::without_unset};
+use super::{Entity, Holder, entity::normalized};
 
 /// A vault made directly in Kong has no marks to say what is secret, so these names are masked on sight.
 const SECRET_SOUNDING: [&str; 5] = ["token", "secret", "password", "credential", "key"];
@@ -56,7 +56,7 @@ pub(super) fn request(desired: &Desired, holder: &Holder, id: String) -> Result<
         holder
             .marks(config.keys().filter(|key| desired.doc.sensitive().contains(&config_path(key)))),
     );
-    Ok(Entity { id, prefix, backend, description, config, tags, created_at: None })
+    Ok(Entity { id, prefix, backend, description, config, tags, ..Entity::default() })
 }
 
 /// The vault without Kong's nulls and bookkeeping, and without Chary's marks.
@@ -68,7 +68,7 @@ pub(super) fn shown(vault: &Entity) -> Doc {
         config: vault.config.clone(),
         tags: vault.tags_without_marks(),
     };
-    masked(without_unset(&content.into_map()).into(), vault)
+    masked(normalized(&content.into_map()).into(), vault)
 }
 
 /// The vault as Kong has it.

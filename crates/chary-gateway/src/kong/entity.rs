@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use chary_plan::json::{items, text};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// Not `Debug`, as `config` can hold secrets.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entity {
     pub id: String,
     pub prefix: String,
@@ -16,11 +17,47 @@ pub struct Entity {
     pub description: Option<String>,
     #[serde(default, deserialize_with = "lua_table")]
     pub config: Map<String, Value>,
-    #[serde(default, deserialize_with = "lua_table")]
+    #[serde(default, deserialize_with = "tags")]
     pub tags: BTreeSet<String>,
     /// A PUT resets this unless it is sent back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<i64>,
+    /// Set if Kong's answer has another shape than expected. Only the id, the prefix and the tags are then known.
+    #[serde(skip)]
+    pub is_unreadable: bool,
+}
+
+impl Entity {
+    /// Never fails, so that one odd vault does not stop the others of a list.
+    pub(super) fn read(row: &Value) -> Self {
+        Self::deserialize(row).unwrap_or_else(|_| Self {
+            id: text(&row["id"]).into(),
+            prefix: text(&row["prefix"]).into(),
+            tags: items(&row["tags"]).iter().filter_map(Value::as_str).map(String::from).collect(),
+            is_unreadable: true,
+            ..Self::default()
+        })
+    }
+
+    /// Whether some text of the vault has a NUL, which passes Kong's validation and which its database refuses.
+    pub(super) fn has_nul(&self) -> bool {
+        fn is_in(value: &Value) -> bool {
+            match value {
+                Value::Object(fields) => {
+                    fields.iter().any(|(key, it)| key.contains('\0') || is_in(it))
+                }
+                Value::Array(items) => items.iter().any(is_in),
+                other => text(other).contains('\0'),
+            }
+        }
+        is_in(&json!(self))
+    }
+}
+
+/// Some of Kong's database drivers return the tag `NULL` as null.
+fn tags<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeSet<String>, D::Error> {
+    let tags: Vec<Option<String>> = lua_table(from)?;
+    Ok(tags.into_iter().map(|tag| tag.unwrap_or_else(|| "NULL".into())).collect())
 }
 
 /// Lua has one table type, so an empty collection may come as `null`, `[]` or `{}`.
@@ -33,13 +70,27 @@ pub(super) fn lua_table<'de, D: Deserializer<'de>, T: DeserializeOwned + Default
     }
 }
 
-/// The map without its nulls and empty collections, all of which mean "unset" to Kong.
-pub(super) fn without_unset(map: &Map<String, Value>) -> Map<String, Value> {
-    let pruned = |value: &Value| {
-        value.as_object().map_or_else(|| value.clone(), |map| without_unset(map).into())
-    };
+/// The map as it is compared: without its nulls and empty collections, all of which mean "unset" to Kong, and with
+/// the 15 digits of each number that Kong keeps.
+pub(super) fn normalized(map: &Map<String, Value>) -> Map<String, Value> {
+    fn of_value(value: &Value) -> Value {
+        match value {
+            Value::Object(map) => normalized(map).into(),
+            Value::Array(items) => items.iter().map(of_value).collect(),
+            Value::Number(number) => {
+                let rounded =
+                    format!("{:.14e}", number.as_f64().unwrap_or_default()).parse::<f64>();
+                // A whole number is printed, and so parsed, without a fraction.
+                rounded
+                    .ok()
+                    .and_then(|it| it.to_string().parse().ok())
+                    .unwrap_or_else(|| value.clone())
+            }
+            other => other.clone(),
+        }
+    }
     map.iter()
-        .map(|(key, value)| (key.clone(), pruned(value)))
+        .map(|(key, value)| (key.clone(), of_value(value)))
         .filter(|(_, value)| !is_unset(value))
         .collect()
 }
@@ -73,7 +124,7 @@ mod tests {
     fn false_and_zero_are_set() {
         let config = json!({"a": null, "b": [], "c": {"d": null}, "e": false, "f": 0});
         assert_eq!(
-            Value::from(without_unset(config.as_object().unwrap())),
+            Value::from(normalized(config.as_object().unwrap())),
             json!({"e": false, "f": 0})
         );
     }

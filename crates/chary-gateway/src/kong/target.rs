@@ -36,7 +36,7 @@ impl Target for Vaults {
         record: Option<&Record>,
     ) -> Result<Option<Live>, Failure> {
         let vault = match desired {
-            Some(_) => self.find(at, record, self.view.max_age).await?,
+            Some(_) => self.find_readable(at, record).await?,
             None => self.find_own(at, record).await?,
         };
         Ok(vault.map(|vault| self.live(&vault)))
@@ -133,6 +133,34 @@ impl Vaults {
         ids.push(self.holder.id_for(&at.name));
         ids.dedup();
         ids
+    }
+
+    async fn find_readable(
+        &self,
+        at: &Ref,
+        record: Option<&Record>,
+    ) -> Result<Option<Entity>, Failure> {
+        let (gateway, max_age) = (&self.view.gateway, self.view.max_age);
+        let mut vault = self.find(at, record, max_age).await?;
+        // Only this vault is read again, or many new Vaults would each list all the others.
+        if gateway.vaults.predates(self.view.edited_at) {
+            let listed = match vault {
+                Some(listed) => self.read(&listed.id).await?,
+                None => None,
+            };
+            if listed.is_none_or(|it| it.prefix != at.name)
+                && let Some(holder) = gateway.admin.get(&at.name).await?
+            {
+                gateway.vaults.put(holder.id.clone(), holder);
+            }
+            vault = self.find(at, record, max_age).await?;
+        }
+        match vault {
+            Some(Entity { is_unreadable: true, id, prefix, .. }) => Err(Failure::invalid(format!(
+                "Kong's answer for the vault {prefix}, with the id {id}, cannot be read; correct or delete that vault in Kong"
+            ))),
+            vault => Ok(vault),
+        }
     }
 
     /// Our vault, even if somebody changed its prefix; otherwise whichever has the prefix.

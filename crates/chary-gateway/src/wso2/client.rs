@@ -4,6 +4,7 @@ use chary_plan::{Failure, Reason};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use crate::http::{Http, Method, Reply, Request, StatusCode};
@@ -17,6 +18,18 @@ const EXPECTED: &str = "a WSO2 gateway's management API";
 
 /// What one of the gateway's handlers said. If anything else answers, a proxy or the router, that is a [`Failure`].
 pub(super) type Answer<T> = Result<T, Refusal>;
+
+/// A row of a list. One that has another shape than expected must neither stop the others nor pass for absent.
+pub(super) trait Listed: DeserializeOwned {
+    /// A row with as much of `row` as tells whose it is.
+    fn unreadable(row: &Value) -> Self;
+}
+
+pub(super) fn unreadable(id: &str) -> Failure {
+    Failure::invalid(format!(
+        "the gateway's answer for the row {id} cannot be read; correct or delete that row on the gateway"
+    ))
+}
 
 /// A handler's no.
 pub(super) struct Refusal {
@@ -85,15 +98,15 @@ impl Client {
         Err(self.http.wrong_url(EXPECTED))
     }
 
-    pub async fn list<T: DeserializeOwned>(
+    pub async fn list<T: Listed>(
         &self,
         collection: &str,
         filters: &[(&str, &str)],
     ) -> Result<Answer<Vec<T>>, Failure> {
         #[derive(Deserialize)]
-        struct List<T> {
-            #[serde(rename = "subscriptions", alias = "subscriptionPlans")]
-            rows: Option<Vec<T>>,
+        struct List {
+            #[serde(rename = "subscriptions", alias = "subscriptionPlans", alias = "apis")]
+            rows: Option<Vec<Box<RawValue>>>,
             count: usize,
         }
         let request = self.request(Method::GET, &[collection]).await?;
@@ -108,7 +121,12 @@ impl Client {
             let message = format!("the gateway listed {} of its {count} {collection}", rows.len());
             return Err(Failure::new(Reason::Unsupported, message));
         }
-        Ok(Ok(rows))
+        let read = |row: Box<RawValue>| {
+            serde_json::from_str(row.get()).unwrap_or_else(|_| {
+                T::unreadable(&serde_json::from_str(row.get()).unwrap_or_default())
+            })
+        };
+        Ok(Ok(rows.into_iter().map(read).collect()))
     }
 
     /// `None` only if the gateway itself says that there is no such row.

@@ -3,6 +3,7 @@
 //! Two generations of gateway speak this API. Up to v1.2 it picks every id itself, and answers 200 to
 //! changes that it ignores. Nothing names the generation, so it is inferred from what comes back.
 
+mod api;
 mod client;
 mod plan;
 mod subscription;
@@ -15,8 +16,9 @@ use tokio::time::Instant;
 
 use self::client::{Answer, Client};
 pub use self::{
+    api::{Enforcement, VALIDATION_POLICY},
     plan::{PlanTerms, Plans},
-    subscription::{Id, Subscriber, Subscriptions, Terms, Token, TokenState},
+    subscription::{Id, Subscriber, Subscriptions, Terms, Token, TokenState, was_last_sent},
 };
 use crate::{Profile, http::Http, listing::Listing};
 
@@ -39,6 +41,7 @@ enum Generation {
 /// One gateway, shared by all the resources of a connection.
 pub struct Gateway {
     client: Client,
+    apis: Listing<api::Row>,
     plans: Listing<plan::Row>,
     subscriptions: Listing<subscription::Row>,
     handles: subscription::Handles,
@@ -50,6 +53,7 @@ impl Gateway {
     pub fn new(http: Http) -> Self {
         Self {
             client: Client::new(http),
+            apis: Listing::default(),
             plans: Listing::default(),
             subscriptions: Listing::default(),
             handles: subscription::Handles::default(),

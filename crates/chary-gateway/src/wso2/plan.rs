@@ -11,15 +11,17 @@ use jiff::{SignedDuration, fmt::temporal::Pieces};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::client::{Listed, unreadable};
 use super::{Generation, SYSTEM, View, after_write, appeared_meanwhile, client::Refusal};
 use crate::{http::StatusCode, listing::Rows};
+use chary_plan::json::text;
 
 const COLLECTION: &str = "subscription-plans";
 /// In the memo: the name that was free just before the create.
 const CREATED_AS: &str = "createdAs";
 
 /// All of a plan that can be set.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanTerms {
     pub plan_name: String,
@@ -96,6 +98,15 @@ pub(super) struct Row {
     id: String,
     #[serde(flatten)]
     terms: PlanTerms,
+    #[serde(skip)]
+    is_unreadable: bool,
+}
+
+impl Listed for Row {
+    fn unreadable(row: &Value) -> Self {
+        let terms = PlanTerms { plan_name: text(&row["planName"]).into(), ..PlanTerms::default() };
+        Self { id: text(&row["id"]).into(), terms, is_unreadable: true }
+    }
 }
 
 impl Row {
@@ -138,7 +149,8 @@ impl Plans {
     async fn update(&self, live: &Live, terms: &PlanTerms) -> Result<Written, Failure> {
         let gateway = &self.0.gateway;
         // The plan came from a list that may be old, and the gateway has no conditional write.
-        let planned = Row { id: live.id.clone(), terms: PlanTerms::of(&live.content)? };
+        let planned =
+            Row { id: live.id.clone(), terms: PlanTerms::of(&live.content)?, is_unreadable: false };
         if gateway.client.get(COLLECTION, &live.id).await?.as_ref() != Some(&planned) {
             gateway.plans.invalidate();
             return Ok(Written::Moved);
@@ -176,12 +188,15 @@ impl Target for Plans {
         record: Option<&Record>,
     ) -> Result<Option<Live>, Failure> {
         let terms = desired.map(|desired| PlanTerms::of(&desired.doc)).transpose()?;
-        let max_age = if desired.is_some() { self.0.max_age } else { Duration::ZERO };
-        self.read(max_age, |rows| match own(rows, record) {
-            Some(row) => Some(row.live(Mark::Ours)),
-            None => Some(named(rows, &terms?.plan_name)?.live(Mark::Missing)),
-        })
-        .await
+        let trusts_list = desired.is_some() && !self.0.gateway.plans.predates(self.0.edited_at);
+        let find = |rows: &Rows<Row>| match own(rows, record) {
+            Some(row) => Some((row.clone(), Mark::Ours)),
+            None => Some((named(rows, &terms?.plan_name)?.clone(), Mark::Missing)),
+        };
+        match self.read(if trusts_list { self.0.max_age } else { Duration::ZERO }, find).await? {
+            Some((row, _)) if row.is_unreadable && desired.is_some() => Err(unreadable(&row.id)),
+            found => Ok(found.map(|(row, mark)| row.live(mark))),
+        }
     }
 
     async fn predict(

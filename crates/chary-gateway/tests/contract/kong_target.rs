@@ -35,6 +35,7 @@ fn vaults_of(gateway: Gateway) -> Vaults {
         owner: Owner::new("prod"),
         adoption_hold: Some("it is a stranger's".into()),
         max_age: Duration::from_secs(3600),
+        edited_at: None,
     };
     Vaults::new(view, "a")
 }

@@ -34,7 +34,9 @@ pub enum Class {
     /// The KongVault names no class, so it belongs to the default IngressClass.
     #[default]
     Default,
-    /// The KongVault belongs to no class: it is for Konnect, or is being deleted.
+    /// The KongVault is for Konnect, and the ingress controller skips it whatever class it names.
+    Konnect,
+    /// The KongVault is being deleted.
     None,
 }
 
@@ -49,8 +51,8 @@ impl KongVault {
         let is_konnects = spec["controlPlaneRef"]["type"].as_str().is_some_and(|it| it != "kic");
         let class = match text(&metadata["annotations"][CLASS_ANNOTATION]) {
             _ if !metadata["deletionTimestamp"].is_null() => Class::None,
+            _ if is_konnects => Class::Konnect,
             name if !name.is_empty() => Class::Named(name),
-            _ if is_konnects => Class::None,
             _ => Class::Default,
         };
         Self {
@@ -67,7 +69,7 @@ impl KongVault {
         match &self.class {
             Class::Named(name) => std::slice::from_ref(name),
             Class::Default => defaults,
-            Class::None => &[],
+            Class::Konnect | Class::None => &[],
         }
     }
 

@@ -167,6 +167,9 @@ async fn view<G>(
         place: place(&spec)?,
         owner: Owner::new(owner),
         adoption_hold: adoption_hold(name, &spec),
+        edited_at: (context.base().status.observed_generation
+            != Some(context.base().stored.generation))
+        .then_some(context.base().stored.received),
         max_age: if context.base().is_requested() {
             Duration::ZERO
         } else {

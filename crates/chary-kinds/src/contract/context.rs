@@ -31,6 +31,9 @@ pub trait Context: Send + Sync {
     /// Another Chary resource. The namespace of `id` is ignored for a cluster-scoped kind.
     async fn stored(&self, id: &ResourceId) -> Result<Option<Arc<Stored>>, Failure>;
 
+    /// The other resources of this one's kind and namespace that have this [group](crate::IndexKeys::group).
+    async fn group(&self, group: &str) -> Result<Vec<Arc<Stored>>, Failure>;
+
     /// Fails while one of `dependencies` holds the resource back. A preview waits for no dependency.
     fn check_dependencies(&self, dependencies: &[ResourceId]) -> Result<(), Failure>;
 

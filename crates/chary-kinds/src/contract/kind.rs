@@ -88,6 +88,12 @@ pub trait Kind: Send + Sync {
         false
     }
 
+    /// Whether `deletionPolicy: Retain` also keeps a target that the spec drops, and not only those that the resource
+    /// has when it is deleted.
+    fn retains_dropped_targets(&self) -> bool {
+        true
+    }
+
     /// Whether the resource reaches its targets with an account or a kubeconfig of its own namespace.
     fn acts_as_account(&self) -> bool {
         false

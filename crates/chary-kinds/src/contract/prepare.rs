@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chary_apply::{observe, observe_hooks};
 use chary_plan::{
-    ChangeSet, Failure, Goal, Inventory, Mark, Observation, Observed, Policy, Step, Target,
-    plan_rollout,
+    ChangeSet, DeletionPolicy, Failure, Goal, Inventory, Mark, Observation, Observed, Policy, Step,
+    Target, plan_rollout,
 };
 
 use futures::StreamExt;
@@ -40,6 +40,11 @@ pub fn policy_for(kind: &dyn Kind, inventory: &Inventory, goal: Goal) -> Policy 
     let retained = inventory.iter().map(|it| &it.at).filter(|at| kind.retains(at)).collect();
     let policy = Policy { prune_rule: kind.prune_rule(), retained, ..kind.policy().into() };
     match goal {
+        Goal::Converge
+            if policy.deletion == DeletionPolicy::Retain && !kind.retains_dropped_targets() =>
+        {
+            Policy { deletion: DeletionPolicy::DeleteIfCreated, ..policy }
+        }
         Goal::Converge => policy,
         Goal::Deletion => policy.for_deletion(),
     }

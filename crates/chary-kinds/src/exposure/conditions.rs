@@ -1,19 +1,19 @@
 //! An Exposure's own conditions: one for each thing that its spec asks for.
 
 use chary_plan::{Failure, Live, Reason, Ref, Unhealthy};
-use k8s_openapi::api::networking::v1::NetworkPolicy;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::admission::Verdict;
 use super::derived::Derived;
 use super::endpoint;
 use super::features::{self, Feature};
 use super::gateway_api::Listener;
 use super::neighbours::Neighbours;
 use super::parent::{self, Parent};
-use super::precedence::{Request, Route};
+use super::precedence::{Ranking, Request, Route};
 use super::prober::{self, Probe, ProbeResult, Prober};
-use super::proxies::{Admission, PolicyPort};
+use super::proxies::TRAEFIK;
 use super::readiness::Attachment;
 use super::references::{FoundGateway, parse};
 use super::tls_policy::TlsPolicy;
@@ -129,9 +129,25 @@ fn judge_route(
             return Err(Failure::invalid(message).labelled("NoMatchingListenerHostname").into());
         }
         if let Some(listener) = listener {
+            let isolates =
+                features::isolates_listeners(class) && matches!(role, Role::Serves { .. });
+            if let Some(closer) =
+                found.more_specific(parent, listener, hostname).filter(|_| isolates)
+            {
+                let message = format!(
+                    "listener {0} of {parent} is more specific than {1}, and takes every request for {hostname}: put the route on {0}, or use another hostname",
+                    closer.name, listener.name
+                );
+                return Err(Failure::new(Reason::Conflict, message).labelled("Outranked").into());
+            }
             let others = neighbours.routes.as_ref().map_err(Clone::clone)?;
             let others = others.iter().map(|(route, labels)| (&**route, labels));
-            said.extend(own.wins(Request { parent, listener, hostname, path }, others)?);
+            let ranking = if class.spec.controller_name == TRAEFIK {
+                Ranking::PathFirst
+            } else {
+                Ranking::HostnameFirst
+            };
+            said.extend(own.wins(Request { parent, listener, hostname, path, ranking }, others)?);
         }
     }
     said.extend(features::check(class, needs)?);
@@ -171,50 +187,16 @@ pub fn tls_policy(
     Some(Finding::new("BackendTLSReady", "Accepted", followed))
 }
 
-/// Whether the NetworkPolicy admits the Gateway's proxy pods. It never makes `Ready` false, as another policy may admit
-/// them. `None` if no proxy is found.
-pub fn proxies(
-    derived: Derived,
-    result: &PlanResult,
-    neighbours: &Neighbours,
-) -> Option<Condition> {
-    let said = |status, reason, message: &str| {
-        Some(Condition::new("ProxyAdmitted", status, reason, message))
-    };
-    let (subject, parent) = (derived.subject, derived.subject.parent()?);
-    let (target, live) = existing(result, &subject.policy_ref()).ok()?;
-    let proxies = match &neighbours.proxies {
-        Ok(proxies) => proxies,
-        Err(failure) => return said(ConditionStatus::Unknown, failure.label(), &failure.message),
-    };
-    let policy_port = PolicyPort {
-        policy: &parse::<NetworkPolicy>(&target.at, live.whole.expose()).ok()?.spec?,
-        namespace: &subject.namespace,
-        port: &derived.references.backend.pods().ok()?.port,
-    };
-    // It is enough that one proxy is admitted: Traefik's pods do not say which installation of it serves the Gateway.
-    let (admission, namespace) = proxies
-        .iter()
-        .map(|(it, labels)| (policy_port.admission(it, labels), &it.namespace))
-        .max()?;
-    let who = format!("the proxies of {parent}, which run in namespace {namespace}");
-    match admission {
-        Admission::Admitted => {
-            said(ConditionStatus::True, "Admitted", &format!("the NetworkPolicy admits {who}"))
-        }
-        Admission::ByAddressIfAtAll => said(
-            ConditionStatus::Unknown,
-            "IPBlock",
-            &format!("only an ipBlock of the NetworkPolicy could admit {who}"),
-        ),
-        Admission::ShutOut => {
-            let message = format!(
-                "the NetworkPolicy shuts out {who}: unless another policy admits them, add {{namespaceSelector: \
-                 {{matchLabels: {{kubernetes.io/metadata.name: {namespace}}}}}}} to spec.networkPolicy.from"
-            );
-            said(ConditionStatus::False, "ShutOut", &message)
-        }
-    }
+pub fn proxies(derived: Derived) -> Option<Finding> {
+    const TYPE: &str = "ProxyAdmitted";
+    Some(match derived.admission()? {
+        Ok(Verdict::Admitted(message)) => Finding::new(TYPE, "Admitted", Ok(message)),
+        Ok(Verdict::Declared(message)) => Finding {
+            condition: Condition::new(TYPE, ConditionStatus::Unknown, "Declared", message),
+            failure: None,
+        },
+        Err(cause) => Finding::new(TYPE, "", Err(cause)),
+    })
 }
 
 pub fn policy(derived: Derived, result: &PlanResult) -> Option<Finding> {

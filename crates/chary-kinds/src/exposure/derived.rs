@@ -1,9 +1,12 @@
 //! All that follows from an Exposure's spec and its references.
 
 use chary_api::exposure::{Endpoints, HealthCheck, NetworkAccess, Scheme, ServiceTls};
-use chary_plan::{Failure, Reason};
+use chary_plan::{Failure, Reason, Unhealthy};
+use k8s_openapi::api::networking::v1::NetworkPolicySpec;
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::admission::{PolicyPort, Verdict};
 use super::endpoint::Origin;
 use super::gateway_api::Listener;
 use super::parent::{self, Parent};
@@ -48,7 +51,8 @@ impl<'a> Derived<'a> {
     }
 
     /// The URLs for the status. `None` while a read fails temporarily, so that the published URLs stay as they are.
-    pub fn endpoints(self) -> Option<Endpoints> {
+    /// `served` is the URL through the Gateway.
+    pub fn endpoints(self, served: Option<String>) -> Option<Endpoints> {
         let (spec, references) = (&self.subject.spec, self.references);
         let gateway = references.gateway.as_ref().and_then(|found| found.as_ref().err());
         let authority = self.authority();
@@ -61,8 +65,7 @@ impl<'a> Derived<'a> {
         }
         let scheme = if spec.service.tls.is_some() { Scheme::Https } else { Scheme::Http };
         let internal = authority.ok().map(|at| endpoint::internal(scheme, &at, &spec.base_path));
-        let parent = self.subject.parent();
-        let endpoint = parent.map_or_else(|| internal.clone(), |parent| self.url(parent).ok());
+        let endpoint = if spec.gateway.is_some() { served } else { internal.clone() };
         Some(Endpoints {
             public_endpoint: spec.public_endpoint.clone().or_else(|| endpoint.clone()),
             internal_endpoint: internal,
@@ -146,10 +149,43 @@ impl<'a> Derived<'a> {
         ))
     }
 
+    /// No policy is made that is known to shut the Gateway's proxies out.
     fn policy_for(self, access: &NetworkAccess) -> Result<Value, Failure> {
+        let manifest = self.unchecked_policy(access)?;
+        match self.admission_by(&manifest, access) {
+            Some(Err(Unhealthy::Failed(shut_out))) => Err(shut_out),
+            _ => Ok(manifest),
+        }
+    }
+
+    /// Whether the NetworkPolicy admits the Gateway's proxies. `None` without a policy or a Gateway.
+    pub fn admission(self) -> Option<Result<Verdict, Unhealthy>> {
+        let access = self.subject.spec.network_policy.as_ref()?;
+        self.admission_by(&self.unchecked_policy(access).ok()?, access)
+    }
+
+    fn admission_by(
+        self,
+        manifest: &Value,
+        access: &NetworkAccess,
+    ) -> Option<Result<Verdict, Unhealthy>> {
+        let (parent, proxies) =
+            (self.subject.parent()?, self.references.proxies.as_ref().ok()?.as_ref()?);
+        let policy = &NetworkPolicySpec::deserialize(&manifest["spec"]).ok()?;
+        let port = &self.references.backend.pods().ok()?.port;
+        Some(proxies.judge(
+            &PolicyPort { policy, namespace: &self.subject.namespace, port },
+            parent,
+            access,
+        ))
+    }
+
+    fn unchecked_policy(self, access: &NetworkAccess) -> Result<Value, Failure> {
         let Subject { name, namespace, spec, .. } = self.subject;
+        let proxies = self.references.proxies.as_ref().map_err(Clone::clone)?;
         let callers = Callers {
             gateway: self.subject.parent().map(Parent::namespace),
+            proxies: proxies.as_ref().map_or(&[], |it| &it.at_address),
             prober: spec.health_check.as_ref().map(|_| self.settings.namespace.as_str()),
         };
         policy::manifest(name, namespace, access, callers, &self.references.backend.pods()?)
@@ -169,7 +205,7 @@ impl<'a> Derived<'a> {
         })
     }
 
-    fn url(self, parent: Parent) -> Result<String, Failure> {
+    pub fn url(self, parent: Parent) -> Result<String, Failure> {
         endpoint::public(parent.spec, &self.subject.spec.base_path, self.listener(parent))
     }
 

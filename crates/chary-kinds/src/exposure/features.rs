@@ -6,6 +6,7 @@ use chary_api::exposure::{FilterType, GatewayRoute};
 use chary_plan::{Failure, Reason};
 
 use super::gateway_api::GatewayClass;
+use super::proxies::{KONG, TRAEFIK};
 
 /// An optional Gateway API feature that an Exposure needs its Gateway to support.
 #[derive(Clone, Copy)]
@@ -44,12 +45,24 @@ pub fn of_timeouts(spec: &GatewayRoute) -> Vec<Feature> {
     .collect()
 }
 
+/// Whether a request goes only to the most specific listener of its port. The Gateway API recommends that, and of the
+/// controllers whose classes list no features, only Kong's and older Traefiks are known not to.
+pub fn isolates_listeners(class: &GatewayClass) -> bool {
+    match class.status.supported_features.is_empty() {
+        true => ![KONG, TRAEFIK].contains(&&*class.spec.controller_name),
+        false => is_listed(class, "GatewayHTTPListenerIsolation"),
+    }
+}
+
+fn is_listed(class: &GatewayClass, feature: &str) -> bool {
+    class.status.supported_features.iter().any(|it| *it == feature || it["name"] == feature)
+}
+
 /// Fails if the class lists its supported features and one of `needed` is not among them. If the class lists none,
 /// returns a remark that support is unconfirmed.
 pub fn check(class: &GatewayClass, needed: &[Feature]) -> Result<Option<String>, Failure> {
     let listed = &class.status.supported_features;
-    let is_listed = |name| listed.iter().any(|it| *it == name || it["name"] == name);
-    let missing = needed.iter().filter(|it| !is_listed(it.name));
+    let missing = needed.iter().filter(|it| !is_listed(class, it.name));
     let missing: Vec<_> = missing.map(|it| format!("{} ({})", it.field, it.name)).collect();
     let (controller, missing) = (&class.spec.controller_name, missing.join(" or "));
     if missing.is_empty() {

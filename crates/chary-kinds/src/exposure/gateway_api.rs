@@ -1,5 +1,6 @@
 //! The parts of the Gateway API's objects that an Exposure reads.
 
+pub use chary_plan::json::items;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
@@ -85,6 +86,7 @@ pub struct RouteKind {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct GatewayStatus {
+    pub addresses: Vec<Value>,
     pub conditions: Vec<Condition>,
     pub listeners: Vec<ListenerStatus>,
 }
@@ -159,10 +161,6 @@ pub fn current<'a>(
     of: &ObjectMeta,
 ) -> Option<&'a Condition> {
     conditions.iter().find(|c| c.r#type == r#type && c.observed_generation == of.generation)
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn text(value: &Value) -> String {

@@ -6,6 +6,7 @@
 //!          Neighbours (reads) ─────────────────────────────────────────────┘
 //! ```
 
+mod admission;
 mod backend;
 mod conditions;
 mod derived;
@@ -23,6 +24,7 @@ mod proxies;
 mod readiness;
 mod references;
 mod route;
+mod served;
 mod tls_policy;
 
 use std::sync::Arc;
@@ -39,8 +41,8 @@ use self::neighbours::Neighbours;
 use self::parent::Parent;
 use self::references::References;
 use crate::{
-    ConditionStatus, Connected, Context, DesiredState, IndexKeys, Kind, Output, OutputContent,
-    PlanResult, Registration, Report, ResourcePolicy, Settings,
+    Connected, Context, DesiredState, IndexKeys, Kind, Output, OutputContent, PlanResult,
+    Registration, Report, ResourcePolicy, Settings,
 };
 
 const ROUTE: &str = "HTTPRoute";
@@ -89,6 +91,10 @@ impl Kind for ExposureKind {
         let mut keys: Vec<_> = targets.iter().map(claim_key).chain(addresses).collect();
         keys.dedup();
         IndexKeys { keys, ..IndexKeys::default() }
+    }
+
+    fn retains_dropped_targets(&self) -> bool {
+        false
     }
 
     async fn connect(&self, context: &dyn Context) -> Result<Connected<()>, Failure> {
@@ -153,9 +159,10 @@ impl Kind for ExposureKind {
             conditions::route(derived, result, &neighbours),
             conditions::redirect(derived, result, &neighbours),
             conditions::policy(derived, result),
+            conditions::proxies(derived),
             conditions::health(derived, context),
         ];
-        let (mut conditions, failures): (Vec<_>, Vec<_>) =
+        let (conditions, failures): (Vec<_>, Vec<_>) =
             findings.into_iter().flatten().map(|found| (found.condition, found.failure)).unzip();
         let failures = references
             .backend
@@ -166,22 +173,18 @@ impl Kind for ExposureKind {
             .chain(failures.into_iter().flatten());
         let gravest = failures.min_by_key(|failure: &Unhealthy| !failure.needs_a_person());
 
-        let proxies = conditions::proxies(derived, result, &neighbours);
-        let shut_out = proxies.as_ref().filter(|it| it.status == ConditionStatus::False);
-        let remark = shut_out.map(|it| format!("Warning: {}.", it.message));
-        conditions.extend(proxies);
-
         let report = Report {
-            remark,
             health: gravest.map_or(Ok(()), Err),
             conditions,
             recheck: references.missing_api().map(|_| API_RECHECK),
             ..Report::default()
         };
-        let Some(endpoints) = derived.endpoints() else { return report };
+        let served = served::url(derived, result, context);
+        let Some(endpoints) = derived.endpoints(served) else { return report };
         // An Exposure that has lost a claim does not write its ConfigMap, since its URL would lead to the Service of
         // the claim's holder.
-        let outputs = subject.outputs(&endpoints).filter(|_| !result.has_lost_claim);
+        let is_written = !context.base().status.outputs.is_empty();
+        let outputs = subject.outputs(&endpoints, is_written).filter(|_| !result.has_lost_claim);
         Report { outputs, ..report }.with_status(&endpoints)
     }
 }
@@ -218,14 +221,16 @@ impl Subject {
         Ref::new("networking.k8s.io/v1", POLICY, Some(&self.namespace), &self.name)
     }
 
-    /// The ConfigMap with the Exposure's URLs. `None` leaves it as it is, while one of the URLs cannot be derived.
-    fn outputs(&self, endpoints: &Endpoints) -> Option<Vec<Output>> {
+    /// The ConfigMap with the Exposure's URLs. `None` leaves it as it is. It is not made until it has both, so that a
+    /// Pod which needs it waits. Once it `is_written`, it loses a public URL that is no longer served.
+    fn outputs(&self, endpoints: &Endpoints, is_written: bool) -> Option<Vec<Output>> {
         let Some(name) = self.spec.config_map_name.clone() else { return Some(Vec::new()) };
-        let data = [
-            ("PUBLIC_URL".into(), endpoints.public_endpoint.clone()?),
-            ("INTERNAL_URL".into(), endpoints.internal_endpoint.clone()?),
-        ];
-        let content = OutputContent::ConfigMap(data.into());
+        let public = endpoints.public_endpoint.clone().map(|url| ("PUBLIC_URL".into(), url));
+        if public.is_none() && !is_written {
+            return None;
+        }
+        let internal = ("INTERNAL_URL".into(), endpoints.internal_endpoint.clone()?);
+        let content = OutputContent::ConfigMap(public.into_iter().chain([internal]).collect());
         Some(vec![Output { namespace: self.namespace.clone(), name, content }])
     }
 }

@@ -9,7 +9,6 @@ use super::derived::Derived;
 use super::endpoint;
 use super::parent::{Labels, Parent};
 use super::precedence::{Route, keys_for};
-use super::proxies::{self, Beside, Elsewhere, Proxy};
 use super::references::{FoundGateway, namespace_labels};
 use super::tls_policy::TlsPolicy;
 use crate::Context;
@@ -17,20 +16,17 @@ use crate::Context;
 /// Objects, each with the labels of its namespace.
 pub type Labelled<T> = Vec<(T, Labels)>;
 
-/// The routes, policies and proxy pods around an Exposure, which affect its status but never what it writes.
+/// The routes and policies around an Exposure, which affect its status but never what it writes.
 pub struct Neighbours {
     /// The accepted HTTPRoutes that can match a request for the Exposure's URL, its own route included.
     pub routes: Result<Labelled<Arc<Route>>, Failure>,
     /// The BackendTLSPolicies on the Exposure's Service. They are read only if the spec has `service.tls`.
     pub tls_policies: Result<Vec<Arc<TlsPolicy>>, Failure>,
-    /// The proxy pods of the Exposure's Gateway. They are read only if the spec has `networkPolicy`.
-    pub proxies: Result<Labelled<Proxy>, Failure>,
 }
 
 impl Neighbours {
     pub async fn read(derived: Derived<'_>, context: &dyn Context) -> Self {
-        let mut all =
-            Self { routes: Ok(Vec::new()), tls_policies: Ok(Vec::new()), proxies: Ok(Vec::new()) };
+        let mut all = Self { routes: Ok(Vec::new()), tls_policies: Ok(Vec::new()) };
         let (subject, found) = (derived.subject, derived.references.found_gateway());
         let (Some(parent), Some(Ok(found))) = (subject.parent(), found) else { return all };
         let path = endpoint::request_path(parent.spec, &subject.spec.base_path);
@@ -38,9 +34,6 @@ impl Neighbours {
         if subject.spec.service.tls.is_some() {
             let service = format!("{}/{}", subject.namespace, subject.spec.service.name);
             all.tls_policies = context.index().find(&[service]).await;
-        }
-        if subject.spec.network_policy.is_some() {
-            all.proxies = proxies(parent, found, context).await;
         }
         all
     }
@@ -60,20 +53,7 @@ async fn routes(
     Ok(routes.into_iter().map(|route| (route, Labels::new())).collect())
 }
 
-async fn proxies(
-    parent: Parent<'_>,
-    found: &FoundGateway,
-    context: &dyn Context,
-) -> Result<Labelled<Proxy>, Failure> {
-    let controller = found.class.as_ref().map_or("", |class| &class.spec.controller_name);
-    let keys = proxies::keys(parent, &found.gateway.spec.gateway_class_name, controller);
-    let beside = context.index::<Beside>().find(&keys).await?;
-    let elsewhere = context.index::<Elsewhere>().find(&keys).await?;
-    let all = beside.iter().map(|it| it.0.clone()).chain(elsewhere.iter().map(|it| it.0.clone()));
-    labelled(all.collect(), |proxy: &Proxy| &proxy.namespace, context).await
-}
-
-async fn labelled<T>(
+pub async fn labelled<T>(
     all: Vec<T>,
     namespace: fn(&T) -> &str,
     context: &dyn Context,

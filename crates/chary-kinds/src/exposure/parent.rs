@@ -134,8 +134,13 @@ pub fn serves(listener: &Listener, hostname: &str) -> bool {
     listener.hostname.as_deref().is_none_or(|own| covers(own, hostname) || covers(hostname, own))
 }
 
+/// Orders hostnames as the Gateway API does: any name before a wildcard, and a longer wildcard before a shorter one.
+pub fn specificity(hostname: &str) -> (bool, usize) {
+    (!hostname.starts_with('*'), hostname.len())
+}
+
 /// A wildcard covers subdomains of any depth, but not the domain itself.
-fn covers(pattern: &str, hostname: &str) -> bool {
+pub fn covers(pattern: &str, hostname: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == hostname, |suffix| hostname.ends_with(suffix))
 }
 

@@ -5,12 +5,15 @@ use chary_plan::Failure;
 use serde_json::{Value, json};
 
 use super::backend::Pods;
+use super::proxies::Proxy;
 
 /// The namespaces that the NetworkPolicy must admit because of the rest of the Exposure's spec.
 #[derive(Clone, Copy)]
 pub struct Callers<'a> {
     /// The Gateway's namespace, if the spec has a Gateway.
     pub gateway: Option<&'a str>,
+    /// The pods behind the Gateway's address.
+    pub proxies: &'a [Proxy],
     /// The operator's namespace, if the spec has a health check.
     pub prober: Option<&'a str>,
 }
@@ -19,6 +22,9 @@ pub struct Callers<'a> {
 pub fn peers(access: &NetworkAccess, callers: Callers) -> Vec<Value> {
     let named = |namespace| json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
     let gateway = callers.gateway.filter(|_| access.allow_gateway_namespace);
+    let elsewhere =
+        callers.proxies.iter().filter(|it| gateway.is_some_and(|own| own != it.namespace));
+    let proxies: Vec<_> = elsewhere.map(|it| json!({"namespaceSelector": named(it.namespace.as_str()), "podSelector": {"matchLabels": it.labels}})).collect();
     let gateway = gateway.map(|namespace| json!({"namespaceSelector": named(namespace)}));
     let prober = callers.prober.map(|namespace| {
         json!({
@@ -26,7 +32,7 @@ pub fn peers(access: &NetworkAccess, callers: Callers) -> Vec<Value> {
             "podSelector": {"matchLabels": {"app.kubernetes.io/name": "chary"}},
         })
     });
-    access.from.iter().map(|peer| json!(peer)).chain(gateway).chain(prober).collect()
+    access.from.iter().map(|peer| json!(peer)).chain(gateway).chain(proxies).chain(prober).collect()
 }
 
 /// The NetworkPolicy. With no peers it gets no ingress rule and admits nobody, because a rule with no peers would admit
@@ -70,8 +76,11 @@ mod tests {
 
     fn ingress(access: Value, gateway: bool, prober: bool) -> Result<Value, Failure> {
         let pods = Pods { labels: parsed(json!({"app": "id"})), port: parsed(json!("http")) };
-        let callers =
-            Callers { gateway: gateway.then_some("infra"), prober: prober.then_some("chary") };
+        let callers = Callers {
+            gateway: gateway.then_some("infra"),
+            proxies: &[],
+            prober: prober.then_some("chary"),
+        };
         Ok(manifest("id", "shop", &parsed(access), callers, &pods)?["spec"]["ingress"].take())
     }
 

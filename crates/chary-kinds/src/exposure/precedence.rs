@@ -1,6 +1,4 @@
 //! Which of several HTTPRoutes gets a request, by the Gateway API's precedence.
-//!
-//! The longest hostname comes first, so a route can lose only to one that has the very same.
 
 use std::cmp::Reverse;
 
@@ -13,7 +11,7 @@ use super::endpoint::is_under;
 use super::gateway_api::{
     API_VERSION, Attached, ConditionStatus, Listener, ParentReference, items, text,
 };
-use super::parent::{Labels, Parent};
+use super::parent::{Labels, Parent, covers, specificity};
 
 /// What decides the precedence of an HTTPRoute, whoever made it.
 #[derive(Debug, PartialEq)]
@@ -22,6 +20,7 @@ pub struct Route {
     name: String,
     /// The creation time as RFC 3339 in UTC, which sorts as text.
     created: String,
+    /// `*` for a route that names none.
     hostnames: Vec<String>,
     /// The route's matches that ask for nothing but a path. A match that also asks for a header or a method takes only
     /// some requests.
@@ -44,7 +43,20 @@ pub struct Request<'a> {
     pub listener: &'a Listener,
     pub hostname: &'a str,
     pub path: &'a str,
+    pub ranking: Ranking,
 }
+
+/// What a Gateway looks at first, among routes that all match a request.
+#[derive(Clone, Copy)]
+pub enum Ranking {
+    /// As the Gateway API says.
+    HostnameFirst,
+    /// As Traefik does.
+    PathFirst,
+}
+
+/// How closely a route matches: whether the match is exact, and its length.
+type Fit = (bool, usize);
 
 impl Route {
     pub fn of(object: &Value) -> Self {
@@ -64,7 +76,10 @@ impl Route {
             namespace: text(&metadata["namespace"]),
             name: text(&metadata["name"]),
             created: text(&metadata["creationTimestamp"]),
-            hostnames: items(&spec["hostnames"]).iter().map(text).collect(),
+            hostnames: match items(&spec["hostnames"]) {
+                [] => vec!["*".into()],
+                hostnames => hostnames.iter().map(text).collect(),
+            },
             paths: matches.filter_map(PathMatch::of).collect(),
             parents: Vec::deserialize(&spec["parentRefs"]).unwrap_or_default(),
             accepted_by: accepted.map(|entry| entry.parent_ref).collect(),
@@ -96,7 +111,7 @@ impl Route {
         let address = format!("{}{}", request.hostname, request.path);
         let why = match fit.cmp(&own_fit) {
             std::cmp::Ordering::Less => return Ok(None),
-            std::cmp::Ordering::Greater => "it matches the path more closely",
+            std::cmp::Ordering::Greater => "it matches more closely",
             std::cmp::Ordering::Equal if rival.seniority() < self.seniority() => "it came first",
             std::cmp::Ordering::Equal => {
                 return Ok(Some(format!(
@@ -123,13 +138,35 @@ impl Route {
             && parent.admits(listener, &self.namespace, labels)
     }
 
-    /// How well the route matches `request`: whether its best match is exact, and the length of that match.
-    fn fit(&self, request: Request) -> Option<(bool, usize)> {
+    /// Whether the route takes the requests for this address, if no other route does.
+    pub fn takes(&self, hostname: &str, path: &str) -> bool {
+        self.hostname_fit(hostname).and(self.path_fit(path)).is_some()
+    }
+
+    /// How well the route matches `request`, in the order in which its Gateway compares that.
+    fn fit(&self, request: Request) -> Option<[Fit; 2]> {
+        // A route's hostname counts as its listener's, if that is more specific.
+        let of_listener =
+            request.listener.hostname.as_deref().filter(|it| covers(it, request.hostname));
+        let hostname =
+            self.hostname_fit(request.hostname)?.max(specificity(of_listener.unwrap_or("*")));
+        let path = self.path_fit(request.path)?;
+        Some(match request.ranking {
+            Ranking::HostnameFirst => [hostname, path],
+            Ranking::PathFirst => [path, hostname],
+        })
+    }
+
+    fn hostname_fit(&self, hostname: &str) -> Option<Fit> {
+        self.hostnames.iter().filter(|it| covers(it, hostname)).map(|it| specificity(it)).max()
+    }
+
+    fn path_fit(&self, requested: &str) -> Option<Fit> {
         let fits = self.paths.iter().filter_map(|path| match path {
-            PathMatch::Exact(path) => (path == request.path).then_some((true, path.len())),
-            PathMatch::Prefix(path) => is_under(request.path, path).then_some((false, path.len())),
+            PathMatch::Exact(path) => (path == requested).then_some((true, path.len())),
+            PathMatch::Prefix(path) => is_under(requested, path).then_some((false, path.len())),
         });
-        fits.max().filter(|_| self.hostnames.iter().any(|it| it == request.hostname))
+        fits.max()
     }
 
     fn seniority(&self) -> (&str, String) {
@@ -175,7 +212,9 @@ impl Indexed for Route {
 /// every Exposure on its hostname.
 pub fn keys_for(hostname: &str, path: &str) -> Vec<String> {
     let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
-    ends.map(|end| format!("{hostname}{}", &path[..end])).collect()
+    let wildcards = hostname.match_indices('.').map(|(at, _)| format!("*{}", &hostname[at..]));
+    let hostnames: Vec<_> = [hostname.into(), "*".into()].into_iter().chain(wildcards).collect();
+    ends.flat_map(|end| hostnames.iter().map(move |it| format!("{it}{}", &path[..end]))).collect()
 }
 
 #[cfg(test)]
@@ -204,6 +243,7 @@ mod tests {
             listener: &parsed(json!({"name": "https", "port": 443})),
             hostname: "id.test",
             path: "/id/v3",
+            ranking: Ranking::HostnameFirst,
         };
         let matching = |matcher: Value| json!({"spec": {"rules": [{"matches": [matcher]}]}});
         let path =

@@ -1,28 +1,89 @@
-//! The pods that carry a Gateway's traffic, and whether a NetworkPolicy lets them in.
+//! Finding the pods that carry a Gateway's traffic.
 
 use chary_client::{Collection, Detail, Indexed};
-use k8s_openapi::api::networking::v1::{NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use chary_plan::Failure;
+use chary_plan::json::{items, text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::parent::{Labels, Parent, selects};
+use super::neighbours::{Labelled, labelled};
+use super::parent::{Labels, Parent};
+use super::references::FoundGateway;
+use crate::Context;
 
 const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
-const TRAEFIK: &str = "traefik.io/gateway-controller";
+pub const TRAEFIK: &str = "traefik.io/gateway-controller";
+pub const KONG: &str = "konghq.com/kic-gateway-controller";
+
+/// What is known of the proxies of one Gateway.
+pub struct Proxies {
+    pub controller: String,
+    /// Those behind the Services that have the Gateway's addresses. Only these are admitted without being asked for,
+    /// since anybody can give a Pod a proxy's labels, and nobody can give a Service another's address.
+    pub at_address: Vec<Proxy>,
+    /// Those, and the Pods with a proxy's labels.
+    pub all: Labelled<Proxy>,
+}
+
+impl Proxies {
+    pub async fn find(
+        parent: Parent<'_>,
+        found: &FoundGateway,
+        context: &dyn Context,
+    ) -> Result<Self, Failure> {
+        let controller = found.class.as_ref().map_or("", |class| &class.spec.controller_name);
+        let addresses: Vec<_> = found
+            .gateway
+            .status
+            .addresses
+            .iter()
+            .map(|it| address_key(text(&it["value"])))
+            .collect();
+        let mut at_address: Vec<_> = context
+            .index::<Front>()
+            .find(&addresses)
+            .await?
+            .iter()
+            .map(|it| it.proxy.clone())
+            .collect();
+        at_address.sort();
+        at_address.dedup();
+
+        let keys = [
+            gateway_key(parent.namespace(), parent.name()),
+            class_key(&found.gateway.spec.gateway_class_name),
+            controller.into(),
+        ];
+        let beside = context.index::<Beside>().find(&keys).await?;
+        let elsewhere = context.index::<Elsewhere>().find(&keys).await?;
+        let pods = beside.iter().map(|it| &it.0).chain(elsewhere.iter().map(|it| &it.0));
+        let pods = pods.filter(|pod| {
+            at_address.is_empty() || at_address.iter().any(|it| it.namespace == pod.namespace)
+        });
+        let all = labelled(
+            pods.chain(&at_address).cloned().collect(),
+            |proxy: &Proxy| &proxy.namespace,
+            context,
+        )
+        .await?;
+        Ok(Self { controller: controller.into(), at_address, all })
+    }
+}
 
 /// A pod that carries a Gateway's traffic.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Proxy {
     pub namespace: String,
-    labels: Labels,
+    pub labels: Labels,
+    /// Whether `labels` are only a Service's selector, so that the pod may have more.
+    pub is_selector: bool,
 }
 
 impl Proxy {
     fn of(pod: &Value) -> Option<Self> {
         let metadata = &pod["metadata"];
         let labels = Labels::deserialize(&metadata["labels"]).ok()?;
-        Some(Self { namespace: metadata["namespace"].as_str()?.into(), labels })
+        Some(Self { namespace: metadata["namespace"].as_str()?.into(), labels, is_selector: false })
     }
 
     fn label(&self, key: &str) -> Option<&str> {
@@ -30,9 +91,42 @@ impl Proxy {
     }
 }
 
-/// The index keys under which the proxy pods of a Gateway are found.
-pub fn keys(parent: Parent, class: &str, controller: &str) -> Vec<String> {
-    vec![gateway_key(parent.namespace(), parent.name()), class_key(class), controller.into()]
+/// A Service that selects pods, by the addresses that its author cannot choose.
+#[derive(PartialEq)]
+struct Front {
+    proxy: Proxy,
+    addresses: Vec<String>,
+}
+
+impl Indexed for Front {
+    const COLLECTION: Collection =
+        Collection { api_version: "v1", kind: "Service", labels: "", detail: Detail::Whole };
+
+    fn read(service: &Value) -> Option<Self> {
+        let (namespace, spec) = (text(&service["metadata"]["namespace"]), &service["spec"]);
+        let labels = Labels::deserialize(&spec["selector"]).ok().filter(|it| !it.is_empty())?;
+        let of_balancer = items(&service["status"]["loadBalancer"]["ingress"])
+            .iter()
+            .flat_map(|it| [&it["ip"], &it["hostname"]]);
+        let addresses = of_balancer
+            .chain(items(&spec["clusterIPs"]))
+            .filter_map(Value::as_str)
+            .map(String::from);
+        let name = format!("{}.{namespace}.svc", text(&service["metadata"]["name"]));
+        Some(Self {
+            proxy: Proxy { namespace: namespace.into(), labels, is_selector: true },
+            addresses: addresses.chain([name]).collect(),
+        })
+    }
+
+    fn keys(&self) -> Vec<String> {
+        self.addresses.clone()
+    }
+}
+
+/// A Gateway's address without the cluster's domain, if it is a Service's name.
+fn address_key(address: &str) -> String {
+    address.split_once(".svc.").map_or(address.into(), |(service, _)| format!("{service}.svc"))
 }
 
 fn gateway_key(namespace: &str, name: &str) -> String {
@@ -45,7 +139,7 @@ fn class_key(name: &str) -> String {
 
 /// A proxy beside its Gateway, with the Gateway API's own label: Istio's, or NGINX Gateway Fabric's.
 #[derive(PartialEq)]
-pub struct Beside(pub Proxy);
+struct Beside(Proxy);
 
 impl Indexed for Beside {
     const COLLECTION: Collection = Collection {
@@ -68,15 +162,15 @@ impl Indexed for Beside {
     }
 }
 
-/// A proxy that runs where its controller does: Envoy Gateway's, or Traefik.
+/// A proxy that runs where its controller does: Envoy Gateway's, Traefik, or Kong.
 #[derive(PartialEq)]
-pub struct Elsewhere(pub Proxy);
+struct Elsewhere(Proxy);
 
 impl Indexed for Elsewhere {
     const COLLECTION: Collection = Collection {
         api_version: "v1",
         kind: "Pod",
-        labels: "app.kubernetes.io/name in (envoy,traefik)",
+        labels: "app.kubernetes.io/name in (envoy,traefik,kong)",
         detail: Detail::Metadata,
     };
 
@@ -85,8 +179,10 @@ impl Indexed for Elsewhere {
     }
 
     fn keys(&self) -> Vec<String> {
-        if self.0.label("app.kubernetes.io/name") == Some("traefik") {
-            return vec![TRAEFIK.into()];
+        match self.0.label("app.kubernetes.io/name") {
+            Some("traefik") => return vec![TRAEFIK.into()],
+            Some("kong") => return vec![KONG.into()],
+            _ => {}
         }
         let owning = |what| self.0.label(&format!("gateway.envoyproxy.io/owning-{what}"));
         let key = match owning("gateway-namespace").zip(owning("gateway-name")) {
@@ -95,110 +191,5 @@ impl Indexed for Elsewhere {
             None => owning("gatewayclass").map(class_key),
         };
         key.into_iter().collect()
-    }
-}
-
-/// Whether a NetworkPolicy lets a proxy pod in, ordered from the worst answer to the best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Admission {
-    ShutOut,
-    /// Only an `ipBlock` could admit the proxy, and the network plugin decides which source address that rule sees.
-    ByAddressIfAtAll,
-    Admitted,
-}
-
-/// A NetworkPolicy in `namespace`, and the pod port that the proxy connects to.
-pub struct PolicyPort<'a> {
-    pub policy: &'a NetworkPolicySpec,
-    pub namespace: &'a str,
-    pub port: &'a IntOrString,
-}
-
-impl PolicyPort<'_> {
-    pub fn admission(&self, proxy: &Proxy, its_namespace: &Labels) -> Admission {
-        let of_peer = |peer: &NetworkPolicyPeer| {
-            let in_namespace = (peer.namespace_selector.as_ref())
-                .map_or(proxy.namespace == self.namespace, |it| selects(it, its_namespace));
-            if peer.ip_block.is_some() {
-                Admission::ByAddressIfAtAll
-            } else if in_namespace
-                && peer.pod_selector.as_ref().is_none_or(|it| selects(it, &proxy.labels))
-            {
-                Admission::Admitted
-            } else {
-                Admission::ShutOut
-            }
-        };
-        let rules = self.policy.ingress.iter().flatten().filter(|rule| {
-            let ports = rule.ports.as_deref().unwrap_or_default();
-            ports.is_empty() || ports.iter().any(|port| self.is_opened_by(port))
-        });
-        // A rule without peers admits everyone.
-        let of_rules = rules.map(|rule| {
-            rule.from.iter().flatten().map(of_peer).max().unwrap_or(Admission::Admitted)
-        });
-        of_rules.max().unwrap_or(Admission::ShutOut)
-    }
-
-    fn is_opened_by(&self, open: &NetworkPolicyPort) -> bool {
-        open.protocol.as_deref().is_none_or(|it| it == "TCP")
-            && match (&open.port, self.port) {
-                (None, _) => true,
-                (Some(IntOrString::Int(first)), IntOrString::Int(port)) => {
-                    (*first..=open.end_port.unwrap_or(*first)).contains(port)
-                }
-                (Some(open), port) => open == port,
-            }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::exposure::fixtures::parsed;
-
-    #[test]
-    fn a_proxy_is_admitted_by_a_peer_of_a_rule_for_the_port() {
-        let proxy = Proxy { namespace: "edge".into(), labels: parsed(json!({"app": "envoy"})) };
-        let (edge, envoy) =
-            (json!({"matchLabels": {"zone": "edge"}}), json!({"matchLabels": {"app": "envoy"}}));
-        let anywhere = json!([{"namespaceSelector": {}}]);
-        for (rule, expected) in [
-            (json!({"from": [{"namespaceSelector": edge}]}), Admission::Admitted),
-            (
-                json!({"from": [{"namespaceSelector": edge, "podSelector": envoy}]}),
-                Admission::Admitted,
-            ),
-            (
-                json!({"from": [{"namespaceSelector": edge, "podSelector": edge}]}),
-                Admission::ShutOut,
-            ),
-            (json!({"from": [{"namespaceSelector": envoy}]}), Admission::ShutOut),
-            (json!({"from": [{"podSelector": envoy}]}), Admission::ShutOut),
-            (json!({"from": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]}), Admission::ByAddressIfAtAll),
-            (
-                json!({"from": anywhere, "ports": [{"port": 8000, "endPort": 9000}]}),
-                Admission::Admitted,
-            ),
-            (json!({"from": anywhere, "ports": [{"port": 9090}]}), Admission::ShutOut),
-            (
-                json!({"from": anywhere, "ports": [{"port": 8080, "protocol": "UDP"}]}),
-                Admission::ShutOut,
-            ),
-            (json!({}), Admission::Admitted),
-        ] {
-            let policy_port = PolicyPort {
-                policy: &parsed(json!({"ingress": [rule]})),
-                namespace: "shop",
-                port: &IntOrString::Int(8080),
-            };
-            assert_eq!(
-                policy_port.admission(&proxy, &parsed(json!({"zone": "edge"}))),
-                expected,
-                "{rule}"
-            );
-        }
     }
 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::Subject;
 use super::backend::Backend;
 use super::gateway_api::{API_VERSION, FromNamespaces, Gateway, GatewayClass, Listener};
-use super::parent::{Labels, Parent};
+use super::parent::{self, Labels, Parent};
+use super::proxies::Proxies;
 use crate::Context;
 
 const NOT_INSTALLED: &str = "GatewayAPINotInstalled";
@@ -18,6 +19,8 @@ pub struct References {
     pub backend: Backend,
     /// The Gateway, if the spec has `gateway`.
     pub gateway: Option<Result<FoundGateway, Failure>>,
+    /// The Gateway's proxies, if the spec has `networkPolicy` and the Gateway exists.
+    pub proxies: Result<Option<Proxies>, Failure>,
     /// Whether the cluster can take the BackendTLSPolicy, if the spec asks for one.
     pub tls_api: Result<(), Failure>,
     /// What the health check trusts, if that is not the system's authorities.
@@ -40,6 +43,18 @@ impl References {
             Some(parent) => Some(FoundGateway::read(parent, context).await),
             None => None,
         };
+        let proxies = match subject
+            .parent()
+            .zip(gateway.as_ref())
+            .filter(|_| subject.spec.network_policy.is_some())
+        {
+            Some((parent, Ok(found))) => Proxies::find(parent, found, context).await.map(Some),
+            // A Gateway that could not be read must not take its proxies out of the policy.
+            Some((_, Err(failure))) if failure.reason == Reason::Unreachable => {
+                Err(failure.clone())
+            }
+            _ => Ok(None),
+        };
         let tls = subject.spec.service.tls.as_ref();
         let tls_api = match tls.and(gateway.as_ref()) {
             Some(_) => {
@@ -57,7 +72,7 @@ impl References {
             Some(name) => ca(&subject.namespace, name, context).await.map(Some),
             None => Ok(None),
         };
-        Self { backend, gateway, tls_api, ca }
+        Self { backend, gateway, proxies, tls_api, ca }
     }
 
     pub fn found_gateway(&self) -> Option<Result<&FoundGateway, Failure>> {
@@ -109,6 +124,25 @@ impl FoundGateway {
 
     pub fn admits(&self, parent: Parent, listener: &Listener) -> bool {
         parent.admits(listener, parent.route_namespace, &self.namespace_labels)
+    }
+
+    /// The listener that gets the requests for `hostname` in the place of `own`, and that the route is not on.
+    pub fn more_specific(
+        &self,
+        parent: Parent,
+        own: &Listener,
+        hostname: &str,
+    ) -> Option<&Listener> {
+        let specificity =
+            |it: &Listener| parent::specificity(it.hostname.as_deref().unwrap_or("*"));
+        let rivals = self.gateway.spec.listeners.iter().filter(|it| {
+            it.port == own.port
+                && it.hostname.as_deref().is_none_or(|it| parent::covers(it, hostname))
+        });
+        let closest = rivals
+            .max_by_key(|it| specificity(it))
+            .filter(|it| specificity(it) > specificity(own))?;
+        (!self.takers(parent).iter().any(|it| it.name == closest.name)).then_some(closest)
     }
 
     pub fn named(&self, section: &str) -> Option<&Listener> {

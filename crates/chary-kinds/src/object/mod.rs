@@ -2,17 +2,18 @@
 
 pub mod manifest;
 mod outputs;
+mod status_values;
 pub mod values_from;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
-use chary_api::object::{self as api, ObjectSpec};
+use chary_api::object::{self as api, ObjectSpec, ObjectStatus};
 use chary_client::{ExecPlugins, Propagation};
 use chary_cluster::{ReadOnlyCluster, claim_key};
 use chary_plan::kubernetes::{self, PreviousOwner};
-use chary_plan::{Failure, Health, Live, Ref, json};
+use chary_plan::{ChangeSet, Failure, Health, Live, Ref, json};
 use kube::ResourceExt;
 
 use self::values_from::Values;
@@ -39,6 +40,19 @@ pub(crate) fn registrations() -> Vec<Registration> {
             Object::new(object.name_any(), home, object.spec.object, settings.kubeconfig_exec)
         }),
     ]
+}
+
+/// What the operator would refuse in `spec`, whatever is in the cluster.
+pub fn refusals(spec: &ObjectSpec) -> Vec<Failure> {
+    let sources = spec.values_from.iter().enumerate();
+    let sources = sources
+        .map(|(index, entry)| (format!("spec.valuesFrom[{index}]"), values_from::check(entry)));
+    let readiness =
+        spec.readiness.iter().map(|it| ("spec.readiness.cel".into(), cel::check_syntax(&it.cel)));
+    sources
+        .chain(readiness)
+        .filter_map(|(field, checked)| Some(checked.err()?.context(field)))
+        .collect()
 }
 
 struct Object {
@@ -167,7 +181,13 @@ impl Kind for Object {
                 changes.into_iter().find_map(|it| Some((it.at(), it.settled()?.health.clone())));
             report.health =
                 ended.map_or(Ok(()), |(at, result)| result.map_err(|it| it.context(at)));
-            return report;
+            // The values stay while the target cannot be read.
+            let is_absent = result.rest.is_some_and(ChangeSet::is_known);
+            return if is_absent || self.spec.status_values.is_empty() {
+                report.with_status(&ObjectStatus::default())
+            } else {
+                report
+            };
         };
         let at = kubernetes::identity(live.whole.expose());
         report.health = self
@@ -186,6 +206,12 @@ impl Kind for Object {
             Some(Err(failure)) => report.health = report.health.and(Err(failure)),
             None => {}
         }
-        report
+        let mut status = ObjectStatus::default();
+        if !self.spec.status_values.is_empty() {
+            let (values, refusal) = status_values::read(&self.spec.status_values, &live.whole);
+            status.values = values;
+            report.health = refusal.map_or(report.health, |it| Err(it.into()));
+        }
+        report.with_status(&status)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_api::object::ValueFrom;
+use chary_api::object::{ValueForm, ValueFrom};
 use chary_cluster::ReadOnlyCluster;
 use chary_plan::{Doc, Failure, Path, Reason, Ref, kubernetes};
 use serde_json::Value;
@@ -79,22 +79,58 @@ fn copy(
     let mut value =
         from.get(object).ok_or_else(|| missing(&format!("has nothing at {from}")))?.clone();
     // From one Secret's `data` to another's, a value stays encoded, and so may be binary.
-    if is_encoded(object, &from) && !is_encoded(manifest, &to) {
-        decode(&mut value).ok_or_else(|| {
-            Failure::invalid(format!("{from} of {} is not UTF-8 text", source(entry)))
-        })?;
+    let stays_encoded = entry.form.map_or(is_encoded(manifest, &to), |it| it == ValueForm::Base64);
+    match (is_encoded(object, &from), entry.form) {
+        (true, _) if stays_encoded => {}
+        (true, _) => decode(&mut value).ok_or_else(|| {
+            Failure::invalid(format!(
+                "{from} of {} is not UTF-8 text; `as: Base64` keeps it encoded",
+                source(entry)
+            ))
+        })?,
+        (false, Some(form)) => convert(&mut value, form),
+        (false, None) => {}
     }
     *room = room.checked_sub(value.to_string().len()).ok_or_else(too_large)?;
     let target = kubernetes::identity(manifest);
     to.set(manifest, value)?;
     if kubernetes::identity(manifest) != target {
-        return Err(Failure::invalid(format!("{to} names the target, and cannot be filled in")));
+        return Err(names_the_target(&to));
     }
     let is_secret = kubernetes::is_secret(object) || is_sensitive(&from);
     // If the value replaced the key of a list item, `to` no longer leads anywhere. The nearest path that still exists
     // is masked instead.
     let mut around = std::iter::successors(is_secret.then_some(to), Path::parent);
     Ok(around.find(|path| path.get(manifest).is_some()))
+}
+
+/// Fails for an entry that is wrong whatever its source holds.
+pub(super) fn check(entry: &ValueFrom) -> Result<(), Failure> {
+    let (_, to) = (parse(&entry.source.path)?, parse(&entry.to)?);
+    let identity =
+        [&["apiVersion"][..], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
+    match identity.into_iter().any(|fields| to == Path::of(fields.iter().copied())) {
+        true => Err(names_the_target(&to)),
+        false => Ok(()),
+    }
+}
+
+fn names_the_target(to: &Path) -> Failure {
+    Failure::invalid(format!("{to} names the target, and cannot be filled in"))
+}
+
+fn convert(value: &mut Value, form: ValueForm) {
+    let text = match value {
+        Value::Object(fields) => return fields.values_mut().for_each(|it| convert(it, form)),
+        Value::Array(items) => return items.iter_mut().for_each(|it| convert(it, form)),
+        Value::Null => return,
+        Value::String(text) => std::mem::take(text),
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+    };
+    *value = match form {
+        ValueForm::Base64 => BASE64_STANDARD.encode(text).into(),
+        ValueForm::Text => text.into(),
+    };
 }
 
 fn too_large() -> Failure {

@@ -13,6 +13,8 @@ pub struct IndexKeys {
     pub keys: Vec<String>,
     /// Resources that must outlive this one. Their deletion waits for it.
     pub needs: Vec<ResourceId>,
+    /// Resources with the same group can [find each other](crate::Context::group).
+    pub group: Option<String>,
     pub wants: Wants,
     /// The Secret key with the resource's kubeconfig, if its targets are in a remote cluster.
     pub kubeconfig: Option<Box<SecretKey>>,

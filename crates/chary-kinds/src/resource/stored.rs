@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use chary_api::bundle::{ADOPTED_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION, RETRY_ANNOTATION};
 use chary_api::common::Common;
@@ -34,6 +35,8 @@ pub struct Stored {
     pub generation: i64,
     pub index_keys: IndexKeys,
     pub version: u64,
+    /// When this version of the resource arrived.
+    pub received: Instant,
     pub created: Option<Time>,
     pub deleted: Option<Time>,
     pub finalizers: Vec<String>,
@@ -94,6 +97,7 @@ impl Stored {
                 .resource_version
                 .and_then(|version| version.parse().ok())
                 .unwrap_or_default(),
+            received: Instant::now(),
             created: metadata.creation_timestamp,
             deleted: metadata.deletion_timestamp,
             finalizers: metadata.finalizers.unwrap_or_default(),
@@ -286,6 +290,9 @@ mod tests {
         let status = json!({"conditions": [{"lastTransitionTime": "never"}], "inventory": [entry]});
         let stored = object(json!({"manifest": {}}), status);
         assert_eq!(stored.status().common.inventory.len(), 1);
-        assert_eq!(stored.parse::<Object>().unwrap().status, Some(stored.status().common));
+        assert_eq!(
+            stored.parse::<Object>().unwrap().status.unwrap().common,
+            stored.status().common
+        );
     }
 }

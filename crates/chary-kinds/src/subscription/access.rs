@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_api::common::{Approval, DeletionPolicy};
+use chary_api::common::{DeletionPolicy, Mode};
 use chary_api::subscription::{
     Subscription, SubscriptionPlan, SubscriptionSpec, SubscriptionState, SubscriptionStatus,
     SubscriptionToken,
 };
-use chary_gateway::wso2::{Id, Subscriber, Subscriptions, Terms, Token, TokenState, View};
+use chary_gateway::wso2::{
+    Enforcement, Id, Subscriber, Subscriptions, Terms, Token, TokenState, VALIDATION_POLICY, View,
+};
 use chary_plan::{Desired, Failure, Fingerprinter, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Row, plan};
+use super::{Row, plan, rename};
 use crate::{
     Condition, ConditionStatus, Connected, Context, DesiredState, IndexKeys, Kind, PlanResult,
     Report, ResourceId, ResourcePolicy, connection,
@@ -22,6 +24,16 @@ use crate::{
 pub(super) struct SubscriptionKind {
     namespace: String,
     spec: SubscriptionSpec,
+    /// `status.takesOver`
+    takes_over: Option<String>,
+}
+
+pub(super) struct Connection {
+    view: View,
+    /// The name of the Subscription that still has the row.
+    predecessor: Option<String>,
+    /// The row that this resource takes over.
+    inherited: Option<String>,
 }
 
 impl SubscriptionKind {
@@ -29,6 +41,7 @@ impl SubscriptionKind {
         Self {
             namespace: subscription.metadata.namespace.unwrap_or_default(),
             spec: subscription.spec,
+            takes_over: subscription.status.and_then(|it| it.takes_over),
         }
     }
 
@@ -122,7 +135,7 @@ impl SubscriptionKind {
 
 #[async_trait]
 impl Kind for SubscriptionKind {
-    type Connection = View;
+    type Connection = Connection;
     type Reading = ();
 
     fn policy(&self) -> ResourcePolicy {
@@ -141,16 +154,18 @@ impl Kind for SubscriptionKind {
             index_keys.needs.push(ResourceId::of::<SubscriptionPlan>(Some(&self.namespace), plan));
         }
         index_keys.keys.extend(self.chosen_id().as_ref().map(Id::key));
-        index_keys
+        IndexKeys { group: Some(rename::group(&self.spec)), ..index_keys }
     }
 
-    async fn connect(&self, context: &dyn Context) -> Result<Connected<View>, Failure> {
-        let mut view = connection::wso2(context, &self.spec.connection_ref.name).await?;
-        if self.spec.common.approval == Approval::Required {
-            // Adoption may replace the token, which no diff can show, as the gateway does not return tokens.
-            view.adoption_hold.get_or_insert_with(|| {
-                "spec.approval is Required, and taking it over may replace its token".into()
-            });
+    async fn connect(&self, context: &dyn Context) -> Result<Connected<Connection>, Failure> {
+        let view = connection::wso2(context, &self.spec.connection_ref.name).await?;
+        let (mut predecessor, mut inherited) = (None, None);
+        let lacks_row = context.inventory().iter().all(|it| it.id.is_none());
+        if lacks_row && self.spec.common.mode != Mode::Observe {
+            let token = self.token(context).await.ok();
+            (predecessor, inherited) =
+                rename::succession(&self.spec, token.as_ref(), self.takes_over.as_ref(), context)
+                    .await?;
         }
         let derived_id = || {
             Id::Derived(
@@ -165,6 +180,7 @@ impl Kind for SubscriptionKind {
             application: self.spec.application_id.clone(),
             billing_customer: self.spec.billing_customer_id.clone(),
             billing_subscription: self.spec.billing_subscription_id.clone(),
+            inherited: inherited.clone(),
         };
         // A preview lacks the operator's key, and so cannot tell which token was last sent.
         let key = context
@@ -175,14 +191,20 @@ impl Kind for SubscriptionKind {
         let request = context.base().stored.reconcile.as_deref();
         let target =
             Subscriptions::new(view.clone(), subscriber, context.held_by_another(), key, request);
-        Ok(Some((Arc::new(target), view)))
+        Ok(Some((Arc::new(target), Connection { view, predecessor, inherited })))
     }
 
     async fn desired(
         &self,
-        _: &View,
+        connection: &Connection,
         context: &dyn Context,
     ) -> Result<(DesiredState, ()), Failure> {
+        if let Some(name) = &connection.predecessor {
+            let message = format!(
+                "Subscription {name} has this subscription; once that is deleted, this one takes it over, with no gap in access"
+            );
+            return Err(Failure::new(Reason::Conflict, message));
+        }
         match self.all_terms(context).await {
             Ok(desired) => Ok((desired.into(), ())),
             Err(failure) if self.spec.status == SubscriptionState::Active => Err(failure),
@@ -195,17 +217,28 @@ impl Kind for SubscriptionKind {
         }
     }
 
+    async fn desired_in_deletion(
+        &self,
+        _: &Connection,
+        context: &dyn Context,
+    ) -> Result<DesiredState, Failure> {
+        let spared = rename::inheritance(&self.spec, context).await?.into_iter().collect();
+        Ok(DesiredState { spared, ..DesiredState::default() })
+    }
+
     async fn report(
         &self,
-        view: Option<&View>,
+        connection: Option<&Connection>,
         _: (),
         result: &PlanResult,
         context: &dyn Context,
     ) -> Report {
+        let view = connection.map(|it| &it.view);
         let recheck =
             view.and_then(|view| view.gateway.subscriptions_expire_in(context.base().interval));
         let report =
             |condition| Report { conditions: vec![condition], recheck, ..Report::default() };
+        let takes_over = connection.map_or(&self.takes_over, |it| &it.inherited).clone();
         match Row::of(result) {
             Row::Present(live) => {
                 let Token { state, applied_at } = Token::of(live).unwrap_or_default();
@@ -216,19 +249,41 @@ impl Kind for SubscriptionKind {
                     token_applied_at: applied_at.map(Time),
                     ..SubscriptionStatus::default()
                 };
-                Report { remark, ..report(token_applied(state)) }.with_status(&status)
+                let mut report = Report { remark, ..report(token_applied(state)) };
+                if let Some(view) = view {
+                    let enforced =
+                        enforced(view.enforcement(&self.spec.api_id).await, &self.spec.api_id);
+                    if enforced.status == ConditionStatus::False
+                        && self.spec.status != SubscriptionState::Active
+                    {
+                        let message = format!(
+                            "{} ends no access: {}",
+                            self.spec.status.as_str(),
+                            enforced.message
+                        );
+                        report.health =
+                            Err(Failure::invalid(message).labelled("NotEnforced").into());
+                    }
+                    report.conditions.push(enforced);
+                }
+                report.with_status(&status)
             }
             Row::Absent => report(condition(
                 ConditionStatus::False,
                 "NotFound",
                 "This resource has no subscription on the gateway.",
             ))
-            .with_status(&SubscriptionStatus::default()),
-            Row::Unknown => report(condition(
-                ConditionStatus::Unknown,
-                "ObserveFailed",
-                "The subscription was not observed: see Ready.",
-            )),
+            .with_status(&SubscriptionStatus { takes_over, ..SubscriptionStatus::default() }),
+            Row::Unknown => {
+                let mut status = context.base().stored.status().own;
+                status.insert("takesOver".into(), takes_over.into());
+                report(condition(
+                    ConditionStatus::Unknown,
+                    "ObserveFailed",
+                    "The subscription was not observed: see Ready.",
+                ))
+                .with_status(&status)
+            }
         }
     }
 }
@@ -246,6 +301,37 @@ fn problem(token: &str) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// The condition that tells whether the API `api` checks subscriptions at all.
+fn enforced(enforcement: Result<Option<Enforcement>, Failure>, api: &str) -> Condition {
+    let open = |which: &str| {
+        format!(
+            "the API {api} serves {which} without a subscription; add the policy {VALIDATION_POLICY} to its spec.policies"
+        )
+    };
+    let (status, reason, message) = match enforcement {
+        Ok(Some(Enforcement::All)) => (
+            ConditionStatus::True,
+            "Enforced",
+            format!("The API {api} has the policy {VALIDATION_POLICY}."),
+        ),
+        Ok(Some(Enforcement::Some)) => {
+            (ConditionStatus::False, "PartlyEnforced", open("some requests"))
+        }
+        Ok(Some(Enforcement::None)) => {
+            (ConditionStatus::False, "NotEnforced", open("every request"))
+        }
+        Ok(None) => (
+            ConditionStatus::Unknown,
+            "NotFound",
+            format!(
+                "The gateway does not show the policies of {api}. It finds an API by its handle, and not by its UUID."
+            ),
+        ),
+        Err(failure) => (ConditionStatus::Unknown, "ObserveFailed", failure.message),
+    };
+    Condition::new("Enforced", status, reason, message)
 }
 
 fn token_applied(state: TokenState) -> Condition {

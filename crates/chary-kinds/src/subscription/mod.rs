@@ -2,6 +2,7 @@
 
 mod access;
 mod plan;
+mod rename;
 
 use chary_api::subscription::{Subscription, SubscriptionPlan};
 use chary_plan::{Live, Reason};

@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chary_api::connection::GatewayConnectionSpec;
-use chary_api::vault::Vault;
+use chary_api::vault::{Programmed, Vault};
 use chary_gateway::kong;
-use chary_plan::{Desired, Failure, Health, Path, Reason, Step, Unhealthy, kubernetes};
+use chary_plan::kubernetes::Keep;
+use chary_plan::{Desired, Failure, Path, Reason, Step, kubernetes};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::connection::ingress_class::{self, CLASS_ANNOTATION, KongVault, KongVaults};
+use super::programmed::{Evidence, Refusal};
+use crate::connection::ingress_class::{self, CLASS_ANNOTATION, Class, KongVault, KongVaults};
 use crate::{Context, DesiredState, PlanResult, Report, Review, TargetState, connection};
 
 /// Kong's ingress controller takes a vault's tags from this annotation. `spec.tags` is only for Konnect.
@@ -30,6 +33,7 @@ struct Found {
     name: String,
     /// The KongVault called `name`, if it exists.
     named: Option<KongVault>,
+    object: Option<Value>,
     /// Whether the inventory has `named`, with the same uid.
     is_ours: bool,
     /// All KongVaults with the Vault's prefix, in any class. They are not looked up while the Vault's own has the right
@@ -49,11 +53,12 @@ impl InClass {
         }))
     }
 
+    /// Also returns the KongVault as it is before any write.
     pub async fn desired(
         &self,
         vault: &Vault,
         context: &dyn Context,
-    ) -> Result<DesiredState, Failure> {
+    ) -> Result<(DesiredState, Option<Value>), Failure> {
         if !vault.spec.config_from.is_empty() {
             return Err(Failure::invalid(
                 "spec.configFrom would put a Secret's value into a KongVault, whose config is plain \
@@ -69,16 +74,27 @@ impl InClass {
             let adopts = step.live.as_ref().is_some_and(|live| !live.is_ours(step.record.as_ref()));
             Review { hold: if adopts { adoption_hold.clone() } else { None }, ..Review::default() }
         };
-        Ok(DesiredState {
-            claims,
-            review: Some(Box::new(review)),
-            ..desired(vault, name, &self.class).into()
-        })
+        let before = if name == found.name {
+            found.object.clone()
+        } else {
+            context.get(&KongVault::at(name)).await?
+        };
+        Ok((
+            DesiredState {
+                claims,
+                review: Some(Box::new(review)),
+                ..desired(vault, name, &self.class).into()
+            },
+            before,
+        ))
     }
 
+    /// It brings `confirmed` up to date.
     pub async fn report(
         &self,
         vault: &Vault,
+        before: Option<Value>,
+        confirmed: &mut Option<Programmed>,
         result: &PlanResult<'_>,
         context: &dyn Context,
     ) -> Report {
@@ -97,15 +113,58 @@ impl InClass {
         // A rival KongVault that appeared after the target was chosen should be adopted instead, so the Vault is
         // reconciled again.
         let recheck = (rival.is_some() && !target.is_ours).then_some(LOOK_AGAIN);
-        let Some(live) = target.live.as_ref().map(|live| live.whole.expose()) else {
+        let (Some(whole), Some(key)) =
+            (target.live.as_ref().map(|live| &live.whole), &context.base().key)
+        else {
             return Report { recheck, ..Report::default() };
         };
+        let live = whole.expose();
+        let refusals = match context.index::<Refusal>().find(&[KongVault::of(live).uid]).await {
+            Ok(refusals) => refusals,
+            Err(failure) => return Report { health: Err(failure.into()), ..Report::default() },
+        };
+        let mut judge = |object| {
+            let evidence = Evidence {
+                object,
+                confirmed: confirmed.as_ref(),
+                refusals: &refusals,
+                key,
+                now: Timestamp::now(),
+            };
+            let verdict = evidence.judge(&self.class);
+            *confirmed = verdict.confirmed;
+            (verdict.health, verdict.recheck)
+        };
+        // This reconcile's own write may have begun a generation that the controller never confirms.
+        before.iter().for_each(|it| drop(judge(it)));
+        let (programmed, changes_in) = judge(live);
+        let recheck = recheck.into_iter().chain(changes_in).min();
         let health = match rival.filter(|it| *it < KongVault::of(live)) {
             Some(rival) => Err(taken(&rival, &target.at.name, &self.class).into()),
-            None => programmed(live, &self.class),
+            None => programmed.map_err(|it| it.scrubbed(&whole.scrubber())),
         };
         let remark = foreign_keys(live, vault).filter(|_| target.state == TargetState::Matches);
         Report { health, recheck, remark, ..Report::default() }
+    }
+
+    /// A KongVault that has gone over to Konnect is not deleted with the Vault.
+    pub async fn desired_in_deletion(
+        &self,
+        context: &dyn Context,
+    ) -> Result<DesiredState, Failure> {
+        let mut desired = DesiredState::default();
+        for record in context.inventory().iter() {
+            match context.get(&record.at).await {
+                Ok(Some(object)) if KongVault::of(&object).class == Class::Konnect => {
+                    desired
+                        .spared
+                        .push((record.at.clone(), Keep::Always("it belongs to Konnect".into())));
+                }
+                Err(failure) if failure.reason != Reason::NotFound => return Err(failure),
+                _ => {}
+            }
+        }
+        Ok(desired)
     }
 
     async fn winner(
@@ -124,9 +183,9 @@ impl Found {
     async fn read(prefix: &str, class: &str, context: &dyn Context) -> Result<Self, Failure> {
         let record = context.inventory().iter().last().cloned();
         let name = record.as_ref().map_or(&context.id().name, |it| &it.at.name).clone();
-        let named =
+        let object =
             context.get(&KongVault::at(&name)).await.map_err(ingress_class::blame_the_crd)?;
-        let named = named.as_ref().map(KongVault::of);
+        let named = object.as_ref().map(KongVault::of);
         let is_ours = (record.zip(named.as_ref())).is_some_and(|(record, it)| {
             it.prefix == prefix && record.id.is_none_or(|id| id == it.uid)
         });
@@ -138,13 +197,20 @@ impl Found {
                 // would make a duplicate.
                 KongVaults::watched_by(context).afresh(prefix).await?
             };
-        Ok(Self { name, named, is_ours, with_prefix, default_classes })
+        Ok(Self { name, named, object, is_ours, with_prefix, default_classes })
     }
 
     /// The name of the KongVault to write.
     fn target(&self, class: &str) -> Result<&str, Failure> {
         let winner = ingress_class::winner(&self.with_prefix, class, &self.default_classes);
         match (&self.named, winner) {
+            (Some(ours), _) if self.is_ours && ours.class == Class::Konnect => {
+                let message = format!(
+                    "KongVault {} belongs to Konnect by its controlPlaneRef, so it is left alone; remove that field, or replace this Vault with one of another name",
+                    ours.name
+                );
+                Err(Failure::new(Reason::Conflict, message))
+            }
             // Somebody moved the Vault's KongVault to another class, and another has the prefix in this one. Moving it
             // back would duplicate or displace that other.
             (Some(ours), Some(other))
@@ -157,7 +223,7 @@ impl Found {
             (None, None) => Ok(&self.name),
             (Some(stranger), None) => {
                 let message = format!(
-                    "the name of KongVault {} is taken by one that has another prefix or class, or is \
+                    "the name of KongVault {} is taken by one that has another prefix or class, is Konnect's, or is \
                      being deleted; make a Vault of another name, with spec.prefix",
                     stranger.name
                 );
@@ -208,31 +274,6 @@ fn foreign_keys(object: &Value, vault: &Vault) -> Option<String> {
         .then(|| format!("Its KongVault's config also has {keys}, which another writer set."))
 }
 
-fn programmed(object: &Value, class: &str) -> Health {
-    let name = object["metadata"]["name"].as_str().unwrap_or_default();
-    let said = object["status"]["conditions"].as_array().into_iter().flatten().find(|it| {
-        it["type"] == "Programmed" && it["observedGeneration"] == object["metadata"]["generation"]
-    });
-    match said {
-        Some(said) if said["status"] == "True" => Ok(()),
-        Some(said) if said["status"] == "False" && said["reason"] != "Pending" => {
-            let message = format!(
-                "Kong's ingress controller has not programmed KongVault {name} ({}); its Events say \
-                 why: `kubectl describe kongvault {name}`",
-                said["reason"].as_str().unwrap_or_default()
-            );
-            Err(Failure::invalid(message).labelled("NotProgrammed").into())
-        }
-        _ => {
-            let message = format!(
-                "Kong's ingress controller has not programmed this generation of KongVault {name}: if \
-                 that lasts, see that one runs for the class {class}, and reaches Kong"
-            );
-            Err(Unhealthy::progressing(message).labelled("Pending"))
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -262,6 +303,7 @@ mod tests {
             let case = format!("{named:?} {is_ours} {rival:?}");
             let with_prefix = named.iter().chain(&rival).cloned().map(Arc::new).collect();
             let found = Found {
+                object: None,
                 name: "own".into(),
                 named,
                 is_ours,

@@ -2,6 +2,7 @@
 
 mod admin_api;
 mod kong_vault;
+mod programmed;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use chary_api::common::DeletionPolicy;
 use chary_api::vault::{Vault, VaultStatus};
 use chary_gateway::kong::{self, Vaults};
 use chary_plan::Failure;
+use serde_json::Value;
 
 use self::kong_vault::InClass;
 use super::connection;
@@ -35,7 +37,7 @@ enum Way {
 #[async_trait]
 impl Kind for VaultKind {
     type Connection = Way;
-    type Reading = ();
+    type Reading = Option<Value>;
 
     fn policy(&self) -> ResourcePolicy {
         ResourcePolicy::of(
@@ -64,18 +66,28 @@ impl Kind for VaultKind {
         &self,
         way: &Way,
         context: &dyn Context,
-    ) -> Result<(DesiredState, ()), Failure> {
-        let desired = match way {
-            Way::IngressController(class) => class.desired(&self.vault, context).await?,
-            Way::AdminApi(_) => admin_api::desired(&self.vault, context).await?,
-        };
-        Ok((desired, ()))
+    ) -> Result<(DesiredState, Option<Value>), Failure> {
+        match way {
+            Way::IngressController(class) => class.desired(&self.vault, context).await,
+            Way::AdminApi(_) => Ok((admin_api::desired(&self.vault, context).await?, None)),
+        }
+    }
+
+    async fn desired_in_deletion(
+        &self,
+        way: &Way,
+        context: &dyn Context,
+    ) -> Result<DesiredState, Failure> {
+        match way {
+            Way::IngressController(class) => class.desired_in_deletion(context).await,
+            Way::AdminApi(_) => Ok(DesiredState::default()),
+        }
     }
 
     async fn report(
         &self,
         way: Option<&Way>,
-        _: (),
+        kong_vault: Option<Value>,
         result: &PlanResult,
         context: &dyn Context,
     ) -> Report {
@@ -92,14 +104,17 @@ impl Kind for VaultKind {
             None => context.inventory().iter().find_map(|it| Some((it.at.clone(), it.id.clone()?))),
         };
         let (at, id) = held.unzip();
-        let status = VaultStatus {
+        let mut status = VaultStatus {
+            programmed: self.vault.status.as_ref().and_then(|it| it.programmed.clone()),
             id,
             kong_vault: at.filter(|at| at.kind == "KongVault").map(|at| at.name),
             prefix: Some(self.vault.prefix().into()),
             ..VaultStatus::default()
         };
         let report = match way {
-            Some(Way::IngressController(class)) => class.report(&self.vault, result, context).await,
+            Some(Way::IngressController(class)) => {
+                class.report(&self.vault, kong_vault, &mut status.programmed, result, context).await
+            }
             // All Vaults of a connection reconcile when their shared list expires, so that they share the next list
             // too. After a failure, the operator's backoff decides instead.
             Some(Way::AdminApi(gateway)) => {

@@ -202,6 +202,10 @@ impl Context for OperatorContext {
         Ok(self.runtime.store.get_and_follow(&self.runtime.resolve(id)?, self.id()))
     }
 
+    async fn group(&self, group: &str) -> Result<Vec<Arc<Stored>>, Failure> {
+        Ok(self.runtime.store.group_and_follow(group, self.id()))
+    }
+
     fn check_dependencies(&self, dependencies: &[ResourceId]) -> Result<(), Failure> {
         dependencies::check(&self.runtime, self.id(), dependencies).inspect_err(|failure| {
             self.awaits_dependency

@@ -45,6 +45,8 @@ struct State {
     /// The same links, by the follower.
     followed: Links,
     needs: Needs,
+    /// The members of each group, which is named as a resource of its members' kind and namespace would be.
+    groups: Links,
     claims: ClaimIndex,
 }
 
@@ -132,6 +134,19 @@ impl Store {
         let mut state = self.0.lock();
         state.follow(id, follower);
         state.get(id)
+    }
+
+    /// The others of `follower`'s kind and namespace in `group`.
+    pub fn group_and_follow(&self, group: &str, follower: &ResourceId) -> Vec<Arc<Stored>> {
+        let mut state = self.0.lock();
+        let members: Vec<_> = state
+            .groups
+            .of(&group_id(follower, group))
+            .filter(|it| *it != follower)
+            .cloned()
+            .collect();
+        members.iter().for_each(|member| state.follow(member, follower));
+        members.iter().filter_map(|member| state.get(member)).collect()
     }
 
     pub fn cycle_and_follow(&self, id: &ResourceId) -> Option<Vec<ResourceId>> {
@@ -230,6 +245,10 @@ fn may_want(of_spec: &IndexKeys, keys: &HashSet<&String>) -> bool {
     of_spec.wants == Wants::Any || of_spec.keys.iter().any(|key| keys.contains(key))
 }
 
+fn group_id(member: &ResourceId, group: &str) -> ResourceId {
+    ResourceId::new(&member.kind, member.namespace.as_deref(), group)
+}
+
 impl State {
     fn get(&self, id: &ResourceId) -> Option<Arc<Stored>> {
         self.slots.get(id)?.stored.clone()
@@ -261,6 +280,10 @@ impl State {
             let is_deleting = |it: &&ResourceId| self.get(it).is_some_and(|it| it.is_deleting());
             needed.iter().filter(is_deleting).for_each(|need| self.wake(need));
         }
+        let [left, joined] =
+            [&old, &new].map(|it| Some(group_id(id, it.as_ref()?.index_keys.group.as_ref()?)));
+        left.iter().for_each(|group| self.groups.unlink(group, id));
+        joined.iter().for_each(|group| self.groups.link(group, id));
         for follower in self.followers.take(id) {
             self.followed.unlink(&follower, id);
             self.wake(&follower);

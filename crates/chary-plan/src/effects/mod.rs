@@ -8,6 +8,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
+use crate::json::items;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -108,10 +109,6 @@ impl Change<'_> {
         let field = Path::of(field.iter().copied());
         self.plan.changes.iter().any(|it| it.path.overlaps(&field))
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn words(list: &Value) -> Vec<&str> {

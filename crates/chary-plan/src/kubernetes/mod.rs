@@ -271,6 +271,17 @@ fn mark_token_volume(value: &mut Value) {
     }
 }
 
+/// Whether `body` has nothing but a kind, a name and a namespace.
+pub fn is_identity_only(body: &Value) -> bool {
+    let has_only = |value: &Value, keys: &[&str]| {
+        value.as_object().is_some_and(|map| {
+            map.iter().all(|(key, value)| value.is_null() || keys.contains(&key.as_str()))
+        })
+    };
+    has_only(body, &["apiVersion", "kind", "metadata"])
+        && has_only(&body["metadata"], &["name", "namespace"])
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -1,5 +1,6 @@
 //! Why a workload's Pods do not run.
 
+use crate::json::text;
 use serde_json::Value;
 
 use crate::{Ref, kubernetes};
@@ -111,10 +112,6 @@ fn of_container(status: &Value) -> Option<String> {
         "" | "ContainerCreating" | "PodInitializing" => is_looping.then(crash),
         reason => Some(format!("{reason}: container {name}: {}", text(&waiting["message"]))),
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn items(value: &Value) -> impl Iterator<Item = &Value> {

@@ -43,8 +43,8 @@ use crate::kubernetes::job::{self, Absence, Ending};
 use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
-    Action, Basis, Desired, Failure, Inventory, Live, Mark, Memo, Preconditions, Reason, Record,
-    Ref, ResourcePlan, Step, kubernetes, manifest_digest,
+    Action, Basis, Desired, Failure, Inventory, Live, Mark, Memo, Preconditions, Prediction,
+    Reason, Record, Ref, ResourcePlan, Step, kubernetes, manifest_digest,
 };
 
 /// Why a change waits, if nothing about the change itself calls for a person.
@@ -140,12 +140,19 @@ impl Planner<'_> {
         if let Some(Absence::Ran(health)) = absence {
             return settled(desired, Settled::of_result(health));
         }
-        let step = Step {
+        let mut step = Step {
             desired: desired.clone(),
             live: live.clone(),
             record: self.inventory.get(at).cloned(),
             prediction: (**prediction).clone(),
         };
+        // A manifest that only names its target is not meant to create it.
+        if live.is_none()
+            && !self.policy.mode.allows(Action::Create)
+            && kubernetes::is_identity_only(desired.doc.expose())
+        {
+            step.prediction = Prediction::default();
+        }
         let mut plan = step.plan();
         let written = (plan.action == Action::Unchanged).then_some(desired);
         live.iter().for_each(|live| self.correct_record(at, live, written, &prediction.memo));
@@ -293,9 +300,7 @@ impl Policy {
             {
                 Hold::Mode(self.mode)
             }
-            Some(refusal) if is_forbidden && plan.action != Action::Create && !is_malformed => {
-                Hold::WouldBeRefused(refusal)
-            }
+            Some(refusal) if is_forbidden && !is_malformed => Hold::WouldBeRefused(refusal),
             Some(failure) => return State::Refused { write, failure },
             None if write.approval.is_some() => Hold::Approval,
             None if is_repair && self.backing_off.contains(&plan.at) => Hold::Backoff,

@@ -5,9 +5,13 @@ use serde_json::{Map, Value, json};
 
 use super::{Conversion, field_path};
 use crate::json::{compact, group, items, take, text};
+use crate::manifest::Manifest;
 
 pub(super) const CLUSTER_GROUP: &str = "kubernetes.crossplane.io";
 pub(super) const NAMESPACED_GROUP: &str = "kubernetes.m.crossplane.io";
+/// Where a Crossplane Object has its manifest, and its live target.
+pub(super) const WANTED: &str = "spec.forProvider.manifest";
+pub(super) const OBSERVED: &str = "status.atProvider.manifest";
 
 pub(super) fn object(from: &mut Conversion) -> Result<Value, &'static str> {
     let mut for_provider = from.take("forProvider");
@@ -15,7 +19,10 @@ pub(super) fn object(from: &mut Conversion) -> Result<Value, &'static str> {
     if !manifest.is_object() {
         return Err("spec.forProvider.manifest");
     }
-    let mut spec = json!({"manifest": manifest});
+    if !manifest["apiVersion"].is_string() || !manifest["kind"].is_string() {
+        return Err("the apiVersion or kind of spec.forProvider.manifest");
+    }
+    let mut spec = json!({"manifest": manifest, "mode": "Observe"});
     let propagation = take(&mut for_provider, "deletionPropagationPolicy");
     if propagation != "Background" {
         spec["propagationPolicy"] = propagation;
@@ -63,17 +70,23 @@ fn policies(from: &mut Conversion, spec: &mut Value) {
         }
         (false, false) => return,
     };
-    from.note(format!("for what it did before, change `mode` from Observe to {mode}"));
+    spec["mode"] = mode.into();
+}
+
+/// The kind, namespace and name of the config that the Crossplane Object `object` connects by.
+fn config_of(object: &Manifest) -> (&'static str, Option<&str>, &str) {
+    let reference = &object.value["spec"]["providerConfigRef"];
+    let name = reference["name"].as_str().unwrap_or("default");
+    match (object.group(), text(&reference["kind"])) {
+        (CLUSTER_GROUP, _) => ("ProviderConfig", None, name),
+        (_, "ProviderConfig") => ("ProviderConfig", object.namespace(), name),
+        _ => ("ClusterProviderConfig", None, name),
+    }
 }
 
 fn connection(from: &mut Conversion, spec: &mut Value) {
-    let reference = from.take("providerConfigRef");
-    let name = reference["name"].as_str().unwrap_or("default");
-    let (kind, namespace) = match (from.source.group(), text(&reference["kind"])) {
-        (CLUSTER_GROUP, _) => ("ProviderConfig", None),
-        (_, "ProviderConfig") => ("ProviderConfig", from.source.namespace()),
-        _ => ("ClusterProviderConfig", None),
-    };
+    from.take("providerConfigRef");
+    let (kind, namespace, name) = config_of(from.source);
     let Some(config) = from.sibling(kind, namespace, name) else {
         return from.note(format!(
             "{kind} {name} is not in the input, so the target is taken to be in Chary's own \
@@ -161,37 +174,62 @@ fn as_dependency(from: &Conversion, reference: &Value) -> Option<Value> {
         && reference["namespace"].as_str().is_none_or(|other| {
             own_group == CLUSTER_GROUP || Some(other) == from.source.namespace()
         });
-    let kind = if own_group == CLUSTER_GROUP { "ClusterObject" } else { "Object" };
+    let kind = converted_kind(own_group);
     (is_object(reference) && is_here).then(|| json!({"kind": kind, "name": reference["name"]}))
 }
 
 fn value_from(from: &mut Conversion, patch: &Value, to: Option<&str>) -> Result<Value, String> {
     let path = text(&patch["fieldPath"]);
     let to = field_path::translate(to.unwrap_or(path))?;
-    // The old Object will be deleted, so read what it stood for.
-    let (mut source, path) = if is_object(patch) {
-        let name = text(&patch["name"]);
-        let inner = ["status.atProvider.manifest.", "spec.forProvider.manifest."]
-            .iter()
-            .find_map(|prefix| path.strip_prefix(prefix))
-            .ok_or_else(|| format!("{path} is a field of the Crossplane Object itself"))?;
-        let other = from
-            .sibling("Object", patch["namespace"].as_str().or(from.source.namespace()), name)
-            .ok_or_else(|| format!("the Object {name} is not in the input"))?;
-        (identity(&other.value["spec"]["forProvider"]["manifest"], name), inner)
-    } else {
-        (reference_identity(patch), path)
+    let (mut source, path) = match is_object(patch) {
+        true => source_in_object(from, patch)?,
+        false => (reference_identity(patch), field_path::translate(path)?),
     };
-    let path = field_path::translate(path)?;
-
-    // Crossplane copies a Secret's base64 as it is. Chary does so only into another Secret's data.
+    if ["apiVersion", "kind", "name"].iter().any(|field| !source[field].is_string()) {
+        return Err("it lacks an apiVersion, a kind or a name".into());
+    }
+    // Crossplane copies a Secret's base64 as it is. Chary does so by itself only into another Secret's data.
     let is_encoded = |object, path: &str| kubernetes::is_secret(object) && path.starts_with("data");
     let manifest = &from.source.value["spec"]["forProvider"]["manifest"];
-    if is_encoded(&source, &path) && !is_encoded(manifest, &to) {
-        from.note(format!("{to} now gets the Secret's value decoded, not in base64"));
-    }
+    let form = (is_encoded(&source, &path) && !is_encoded(manifest, &to)).then_some("Base64");
     source["path"] = path.into();
-    Ok(json!({"source": source, "to": to}))
+    Ok(compact(json!({"source": source, "to": to, "as": form})))
+}
+
+/// What to read, and at which path, for a `patch` from another Crossplane Object, which will be deleted. A target in
+/// Chary's own cluster is read itself, and one in another cluster through the status of the converted Object.
+fn source_in_object(from: &mut Conversion, patch: &Value) -> Result<(Value, String), String> {
+    let (name, path) = (text(&patch["name"]), text(&patch["fieldPath"]));
+    let inner = [OBSERVED, WANTED].iter().find_map(|prefix| field_path::below(path, prefix));
+    let inner = field_path::translate(
+        inner.ok_or_else(|| format!("{path} is a field of the Crossplane Object itself"))?,
+    )?;
+    let other = from
+        .sibling("Object", patch["namespace"].as_str().or(from.source.namespace()), name)
+        .ok_or_else(|| format!("the Object {name} is not in the input"))?;
+    let target = identity(&other.value["spec"]["forProvider"]["manifest"], name);
+    let (kind, namespace, config) = config_of(other);
+    let is_local = match from.sibling(kind, namespace, config) {
+        Some(config) => config.value["spec"]["credentials"]["source"] == "InjectedIdentity",
+        None => false,
+    };
+    if is_local {
+        return Ok((target, inner));
+    }
+    if kubernetes::is_secret(&target) && !inner.starts_with("metadata") {
+        return Err(format!(
+            "it reads a Secret that may be in another cluster. Add {kind} {config} to the input if that names Chary's own; \
+             otherwise copy {inner} with `outputs` of {name}, and read that Secret with `valuesFrom`"
+        ));
+    }
+    let (at, kind) = (kubernetes::identity(&other.value), converted_kind(other.group()));
+    let key = from.exports.entry(at.unversioned()).or_default().key_of(&inner);
+    let source = json!({"apiVersion": chary_api::API_VERSION, "kind": kind, "namespace": at.namespace, "name": name});
+    Ok((compact(source), format!("status.values.{key}")))
+}
+
+pub(super) fn converted_kind(group: &str) -> &'static str {
+    if group == CLUSTER_GROUP { "ClusterObject" } else { "Object" }
 }
 
 fn identity(manifest: &Value, default_name: &str) -> Value {

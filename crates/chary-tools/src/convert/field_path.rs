@@ -8,6 +8,12 @@ pub(super) fn translate(field_path: &str) -> Result<String, String> {
         .ok_or_else(|| format!("`{field_path}` is not a path to one field"))
 }
 
+/// What follows `prefix` in `field_path`, if that leads to a field below it.
+pub(super) fn below<'a>(field_path: &'a str, prefix: &str) -> Option<&'a str> {
+    let rest = field_path.strip_prefix(prefix)?;
+    rest.strip_prefix('.').or(rest.starts_with('[').then_some(rest))
+}
+
 fn parse(mut rest: &str) -> Option<Path> {
     let mut segments = Vec::new();
     while !rest.is_empty() {

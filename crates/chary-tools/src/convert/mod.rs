@@ -3,14 +3,17 @@
 //! Each converter takes the fields that it understands out of the old `spec`. Whatever is left has
 //! no equivalent, and is named in a note.
 
+mod composition;
 mod crossplane;
 mod field_path;
 mod gateways;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use chary_plan::Ref;
+use chary_plan::kubernetes::identity;
 use serde_json::{Value, json};
 
 use super::{
@@ -30,6 +33,7 @@ pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {
         .rev()
         .map(|it| ((it.group(), it.kind(), it.namespace(), it.name()), it))
         .collect();
+    let (mut exports, mut positions) = (Exports::default(), HashMap::new());
     for source in input {
         let mut conversion = Conversion {
             source,
@@ -37,6 +41,7 @@ pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {
             connection,
             spec: source.value["spec"].clone(),
             notes: &mut generated.notes,
+            exports: &mut exports,
         };
         let (kind, spec, owner) = match (source.group(), source.kind()) {
             (crossplane::CLUSTER_GROUP, "Object") => {
@@ -49,6 +54,10 @@ pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {
                 if kind.ends_with("ProviderConfig") =>
             {
                 conversion.note("not converted: each Object that uses it says how it connects");
+                continue;
+            }
+            ("apiextensions.crossplane.io", "Composition") => {
+                generated.resources.extend(composition::convert(&mut conversion));
                 continue;
             }
             ("configuration.konghq.com", "KongVault") => {
@@ -66,8 +75,14 @@ pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {
             }
         };
         if let Some(resource) = conversion.finish(kind, spec) {
+            positions.insert(identity(&source.value).unversioned(), generated.resources.len());
             generated.resources.push(resource);
             generated.retirements.add(owner, Subject::of(&source.value));
+        }
+    }
+    for (object, StatusValues(values)) in exports {
+        if let Some(&position) = positions.get(&object) {
+            generated.resources[position]["spec"]["statusValues"] = json!(values);
         }
     }
     generated.note_obstacles();
@@ -77,6 +92,27 @@ pub fn convert(input: &[Manifest], connection: Option<&str>) -> Generated {
 /// By group, kind, namespace and name.
 type ByName<'a> = HashMap<(&'a str, &'a str, Option<&'a str>, Option<&'a str>), &'a Manifest>;
 
+/// What other resources read of each Crossplane Object's target.
+type Exports = HashMap<Ref, StatusValues>;
+
+/// An Object's `statusValues`.
+#[derive(Default)]
+struct StatusValues(BTreeMap<String, String>);
+
+impl StatusValues {
+    /// The key in `status.values` of the target's field `path`. It is named after the field.
+    fn key_of(&mut self, path: &str) -> String {
+        let words = path.rsplit(|it: char| !it.is_ascii_alphanumeric());
+        let name =
+            words.into_iter().find(|it| it.starts_with(char::is_alphabetic)).unwrap_or("value");
+        let mut keys =
+            [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}{number}")));
+        let key = keys.find(|key| self.0.get(key).is_none_or(|it| it == path)).unwrap_or_default();
+        self.0.insert(key.clone(), path.into());
+        key
+    }
+}
+
 /// One resource on its way.
 struct Conversion<'a> {
     source: &'a Manifest,
@@ -85,6 +121,7 @@ struct Conversion<'a> {
     /// What is still to convert.
     spec: Value,
     notes: &'a mut Notes,
+    exports: &'a mut Exports,
 }
 
 impl<'a> Conversion<'a> {
@@ -126,6 +163,9 @@ impl<'a> Conversion<'a> {
                 return None;
             }
         };
+        if let Some(mode) = spec.get("mode").map(text).filter(|it| *it != "Observe") {
+            self.note(format!("for what it did before, change `mode` from Observe to {mode}"));
+        }
         spec["mode"] = "Observe".into();
         let rest = self.spec.take();
         self.note_rest("spec", &rest);

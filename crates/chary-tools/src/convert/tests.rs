@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 use super::convert;
 use crate::{Generated, manifest};
 
+const LOCAL: &str = "---\n{apiVersion: kubernetes.crossplane.io/v1alpha1, kind: ProviderConfig, metadata: {name: default},
+    spec: {credentials: {source: InjectedIdentity}}}\n";
+
 fn run(yaml: &str) -> Generated {
     convert(&manifest::parse("old.yaml", yaml.as_bytes()).unwrap(), None)
 }
@@ -67,7 +70,7 @@ fn every_feature_of_an_object_carries_over() {
            toConnectionSecretKey: crt}],
          writeConnectionSecretToRef: {namespace: ops, name: out}",
     );
-    let generated = run(&[config, &full, &object("db", "")].concat());
+    let generated = run(&[config, &full, &object("db", ""), LOCAL].concat());
     let source = |kind, namespace, name, path| json!({"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": name, "path": path});
     let expected = json!({
         "mode": "Observe",
@@ -229,5 +232,114 @@ fn objects_of_two_namespaces_share_a_target_only_if_that_has_none() {
         };
         let notes = run(&format!("{}\n{}", object("a"), object("b"))).notes.to_string();
         assert_eq!(notes.contains("same target"), is_shared, "{notes}");
+    }
+}
+
+#[test]
+fn a_value_of_another_cluster_goes_through_the_status_and_a_secret_of_one_is_left_out() {
+    let remote = LOCAL
+        .replace("name: default", "name: far")
+        .replace("InjectedIdentity", "Secret, secretRef: {namespace: ops, name: far}");
+    let facts = object("facts", "providerConfigRef: {name: far}")
+        .replace("kind: Secret", "kind: ConfigMap");
+    let reader = object(
+        "reader",
+        "references: [
+           {patchesFrom: {name: facts, fieldPath: status.atProvider.manifest.data.zone}, toFieldPath: stringData.a},
+           {patchesFrom: {name: facts, fieldPath: status.atProvider.manifest.metadata.labels.zone}, toFieldPath: stringData.b},
+           {patchesFrom: {name: login, fieldPath: status.atProvider.manifest.data.password}}]",
+    );
+    let generated =
+        run(&[LOCAL, &remote, &reader, &facts, &object("login", "providerConfigRef: {name: far}")]
+            .concat());
+    let from = |key: &str, to| json!({"source": {"apiVersion": "chary.dev/v1alpha1", "kind": "ClusterObject", "name": "facts", "path": format!("status.values.{key}")}, "to": to});
+    assert_eq!(
+        generated.resources[0]["spec"]["valuesFrom"],
+        json!([from("zone", "stringData.a"), from("zone2", "stringData.b")])
+    );
+    assert_eq!(
+        generated.resources[1]["spec"]["statusValues"],
+        json!({"zone": "data.zone", "zone2": "metadata.labels.zone"})
+    );
+    assert_notes(
+        &generated,
+        &[
+            "spec.references[2].patchesFrom was left out: it reads a Secret that may be in another cluster",
+        ],
+    );
+}
+
+#[test]
+fn base64_stays_as_crossplane_copied_it_and_what_the_operator_would_refuse_is_said() {
+    let from_secret = |to: &str| {
+        format!(
+            "references: [{{patchesFrom: {{apiVersion: v1, kind: Secret, name: ca, fieldPath: data.crt}}, toFieldPath: {to}}}]"
+        )
+    };
+    let generated = run(&[
+        object("a", &from_secret("stringData.crt")),
+        object("b", &from_secret("metadata.namespace")),
+        object("c", "readiness: {policy: DeriveFromCelQuery, celQuery: 'object.status ==='}"),
+    ]
+    .concat());
+    assert_eq!(generated.resources[0]["spec"]["valuesFrom"][0]["as"], "Base64");
+    let refused = "Chary will refuse it until you correct this";
+    assert_notes(
+        &generated,
+        &[
+            &format!(
+                "ClusterObject/b: {refused}: spec.valuesFrom[0]: metadata.namespace names the target"
+            ),
+            &format!("ClusterObject/c: {refused}: spec.readiness.cel"),
+        ],
+    );
+    assert_eq!(generated.notes.to_string().matches(refused).count(), 2);
+}
+
+#[test]
+fn a_compositions_objects_are_converted_with_the_paths_into_them() {
+    let resources = "patchSets: [{name: place, patches: [{fromFieldPath: spec.team, toFieldPath: spec.forProvider.manifest.metadata.name}]}],
+      resources: [{name: bucket, base: {apiVersion: example.com/v1, kind: Bucket}, patches: [{type: PatchSet, patchSetName: place}]},
+        {name: db, base: {apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, spec: {forProvider: {manifest: {apiVersion: v1, kind: Service}}}},
+         patches: [{type: PatchSet, patchSetName: place}, {fromFieldPath: spec.cluster, toFieldPath: spec.providerConfigRef.name},
+           {type: CombineToComposite, toFieldPath: status.url, combine: {variables: [{fromFieldPath: 'status.atProvider.manifest.spec.ports[0].port'}]}}],
+         readinessChecks: [{type: NonEmpty, fieldPath: status.atProvider.manifest.spec.clusterIP}],
+         connectionDetails: [{name: host, fromFieldPath: status.atProvider.manifest.spec.clusterIP}]}]";
+    let template = "{step: more, input: {inline: 'apiVersion: kubernetes.crossplane.io/v1alpha2'}}";
+    for (spec, place) in [
+        (resources.into(), "/spec"),
+        (
+            format!("pipeline: [{{step: all, input: {{{resources}}}}}, {template}]"),
+            "/spec/pipeline/0/input",
+        ),
+    ] {
+        let generated = run(&format!(
+            "{{apiVersion: apiextensions.crossplane.io/v1, kind: Composition, metadata: {{name: app}}, spec: {{{spec}}}}}\n{LOCAL}"
+        ));
+        let resources = &generated.resources[0].pointer(place).unwrap()["resources"];
+        assert_eq!(resources[0]["patches"], json!([{"type": "PatchSet", "patchSetName": "place"}]));
+        let values = json!({"port": "spec.ports[0].port", "clusterIP": "spec.clusterIP"});
+        let base = json!({"mode": "Manage", "deletionPolicy": "Delete", "manifest": {"apiVersion": "v1", "kind": "Service"}, "statusValues": values});
+        let expected = json!({
+            "name": "db",
+            "base": {"apiVersion": "chary.dev/v1alpha1", "kind": "ClusterObject", "spec": base},
+            "patches": [
+                {"fromFieldPath": "spec.team", "toFieldPath": "spec.manifest.metadata.name"},
+                {"type": "CombineToComposite", "toFieldPath": "status.url", "combine": {"variables": [{"fromFieldPath": "status.values.port"}]}},
+            ],
+            "readinessChecks": [{"type": "NonEmpty", "fieldPath": "status.values.clusterIP"}],
+            "connectionDetails": [{"name": "host", "fromFieldPath": "status.values.clusterIP"}],
+        });
+        assert_eq!(resources[1], expected);
+        assert_notes(
+            &generated,
+            &[
+                "the patch to spec.providerConfigRef.name was left out: patch spec.kubeconfigSecretRef.name",
+            ],
+        );
+        assert_eq!(
+            generated.notes.to_string().contains("the step more still makes"),
+            place != "/spec"
+        );
     }
 }

@@ -2,12 +2,14 @@
 
 mod show;
 
+use std::collections::HashMap;
+
 use chary_api::status::PendingPlan;
 use chary_api::{APPROVE_ANNOTATION, APPROVER_ANNOTATION};
 use chary_client::{Cluster, Patch};
 use chary_cluster::field_manager;
 use chary_plan::{
-    Action, Difference, Doc, Failure, Mode, Plan, Reason, Ref, SavedPlan, kubernetes,
+    Action, Change, Difference, Doc, Failure, Goal, Mode, Plan, Reason, Ref, SavedPlan, kubernetes,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +18,7 @@ use super::catalog::{Catalog, existing};
 use super::history::Records;
 use super::overview::current_status;
 use super::plan::describe;
+use super::preview::Previewer;
 
 const FIELD_MANAGER: &str = "chary-approve";
 
@@ -55,6 +58,34 @@ impl Pending {
         Ok(pending)
     }
 
+    /// Plans the resource anew, with the user's rights, if the status has only a part and there is no record.
+    pub async fn complete(
+        &mut self,
+        cluster: &Cluster,
+        operator_namespace: &str,
+    ) -> Result<(), Failure> {
+        if self.whole.is_some() || self.cuts().is_empty() {
+            return Ok(());
+        }
+        let previewer = Previewer::new(cluster, operator_namespace, HashMap::new());
+        let context = |it: Failure| {
+            it.context(format!(
+                "the status has only a part of the plan of {}, and planning it anew failed",
+                self.at
+            ))
+        };
+        let mut preview =
+            previewer.of(self.resource.expose(), Goal::Converge).await.map_err(context)?;
+        if let Some(failure) =
+            preview.changes.iter().find(|it| it.is_unknown()).and_then(Change::failure)
+        {
+            return Err(context(failure.clone()));
+        }
+        preview.changes.retain(Change::is_pending);
+        self.whole = Some(Plan { resources: preview.into_plans(), skipped: None });
+        Ok(())
+    }
+
     /// How this plan differs from the one that was `reviewed` for the resource.
     pub async fn differences(
         &self,
@@ -73,7 +104,7 @@ impl Pending {
     pub fn recorded(&self) -> Result<&Plan, Failure> {
         self.whole.as_ref().ok_or_else(|| {
             Failure::new(Reason::NotFound, format!(
-                "the whole plan of {} is not at hand: only one that waits for approval has a PlanRecord, and reading it takes the right to list those",
+                "{} has no PlanRecord that you may read. Only a plan that waits for approval has one, and you need the right to list planrecords.chary.dev; `chary diff --full` shows any plan",
                 self.at
             ))
         })

@@ -1,5 +1,6 @@
 //! The command line's [`Context`]: plain reads with the user's rights, and no watch.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -37,6 +38,40 @@ impl Context for PreviewContext<'_> {
             None => self.previewer.cluster.get(&at).await?,
         };
         resource.map(|it| Stored::of_value(&at.kind, &it).map(Arc::new)).transpose()
+    }
+
+    async fn group(&self, group: &str) -> Result<Vec<Arc<Stored>>, Failure> {
+        let (previewer, at) = (self.previewer, self.base.stored.id.to_ref());
+        let Some(kind) = previewer.kinds.iter().find(|it| it.resource.kind == at.kind) else {
+            return Ok(Vec::new());
+        };
+        let list = async || match previewer
+            .cluster
+            .list(&kind.resource, at.namespace.as_deref(), None)
+            .await
+        {
+            // The user may only be allowed to read the resources of the input.
+            Err(error) if error.is_missing_right() => Ok(Vec::new()),
+            listed => listed,
+        };
+        let listed = previewer
+            .listed
+            .lock()
+            .entry(Ref { name: String::new(), ..at.clone() })
+            .or_default()
+            .clone();
+        let groups = listed.get_or_try_init(async || {
+            let mut groups = HashMap::<_, Vec<_>>::new();
+            for resource in list().await? {
+                let stored = Stored::of_value(&at.kind, &resource)?;
+                let group =
+                    kind.open(&stored, &previewer.environment.settings).kind().index_keys().group;
+                groups.entry(group).or_default().push(Arc::new(stored));
+            }
+            Ok::<_, Failure>(groups)
+        });
+        let members = groups.await?.get(&Some(group.into())).into_iter().flatten();
+        Ok(members.filter(|it| it.id.name != at.name).cloned().collect())
     }
 
     fn check_dependencies(&self, _: &[ResourceId]) -> Result<(), Failure> {

@@ -18,7 +18,9 @@ use chary_plan::{
     Action, Change, Failure, Goal, Hold, Mode, PlannedBy, Ref, ResourcePlan, Strategy, Unhealthy,
     kubernetes,
 };
+use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use self::context::PreviewContext;
 
@@ -28,7 +30,11 @@ pub(crate) struct Previewer {
     kinds: Vec<Arc<Registration>>,
     /// The Chary resources of the input, as they would be stored.
     input: HashMap<Ref, Value>,
+    /// The stored resources of a kind and namespace, which are listed once.
+    listed: Mutex<HashMap<Ref, Arc<OnceCell<Groups>>>>,
 }
+
+type Groups = HashMap<Option<String>, Vec<Arc<Stored>>>;
 
 /// What one resource would do to its targets.
 pub(crate) struct Preview {
@@ -66,6 +72,7 @@ impl Previewer {
             environment: environment.into(),
             kinds: chary_kinds::registrations(&Controller::ALL),
             input,
+            listed: Mutex::default(),
         }
     }
 

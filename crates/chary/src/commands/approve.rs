@@ -63,10 +63,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     }
     // Whoever gives an id may have taken it from the status.
     let is_seen_whole = args.id.is_none() && pending.whole.is_some();
-    let where_all = if pending.whole.is_some() { "`chary diff --full`" } else { "`chary plan`" };
     for cut in pending.cuts().iter().filter(|_| !is_seen_whole) {
         terminal::remark(&format!(
-            "warning: in the status, {cut}. An approval covers all of it, which {where_all} shows"
+            "warning: in the status, {cut}. An approval covers all of it, which `chary diff --full` shows"
         ));
     }
     if let Some(mode) = &pending.restricting_mode {

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use chary_plan::render::Detail;
 use chary_tools::pending::Pending;
 
 use crate::Global;
@@ -17,6 +18,9 @@ pub struct Args {
     resource: String,
     #[command(flatten)]
     folding: Folding,
+    /// The operator's namespace, which is a ClusterObject's default home
+    #[arg(long, default_value = "chary-system", value_name = "NAMESPACE")]
+    operator_namespace: String,
     /// The output format
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: View,
@@ -24,7 +28,11 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let cluster = global.connect().await?;
-    let pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
-    let report = pending.report(args.folding.detail(args.output))?;
+    let mut pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
+    let detail = args.folding.detail(args.output);
+    if detail == Detail::Full {
+        pending.complete(&cluster, &args.operator_namespace).await?;
+    }
+    let report = pending.report(detail)?;
     terminal::print_plan(args.output, &report, &pending.json())
 }

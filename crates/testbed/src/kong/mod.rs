@@ -104,6 +104,16 @@ impl Kong {
         stored.map_err(|error| anyhow!("{error:?}"))
     }
 
+    /// Stores a vault without any check, as a plugin or another version of Kong might.
+    pub fn put_unchecked(&self, vault: Value) -> Result<Value> {
+        let key = Key::Prefix(vault["prefix"].as_str().unwrap_or_default().to_owned());
+        self.node
+            .store
+            .lock()
+            .upsert(DEFAULT_WORKSPACE, &key, vault)
+            .map_err(|error| anyhow!("{error:?}"))
+    }
+
     pub fn delete(&self, prefix: &str) {
         self.node.store.lock().delete(DEFAULT_WORKSPACE, &Key::Prefix(prefix.to_owned()));
     }

@@ -58,14 +58,25 @@ impl Backend {
             Some(default) => json!({field.name: {"type": "string", "default": default}}),
             None => json!({field.name: {"type": "string"}}),
         };
-        let fields: Vec<_> = self.fields.iter().map(describe).collect();
+        let mut fields: Vec<_> = self.fields.iter().map(describe).collect();
+        if self.name == "hcv" {
+            let replica = json!({"type": "record", "fields": [{"host": {"type": "string"}}, {"port": {"type": "integer", "default": 8200}}, {"zone": {"type": "string"}}]});
+            fields.extend([
+                json!({"replicas": {"type": "array", "elements": replica}}),
+                json!({"scopes": {"type": "set", "elements": {"type": "string"}}}),
+                json!({"ttl": {"type": "number"}}),
+            ]);
+        }
         json!({"fields": [{"config": {"type": "record", "required": true, "fields": fields}}]})
     }
 
     /// Fills in the defaults, and returns what is wrong by key.
     fn complete(&self, config: &mut Map<String, Value>) -> Map<String, Value> {
-        let mut violations =
-            unknown_fields(config, |key| self.fields.iter().any(|field| field.name == key));
+        let is_structured = |key: &str| self.name == "hcv" && STRUCTURED.contains(&key);
+        let mut violations = unknown_fields(config, |key| {
+            is_structured(key) || self.fields.iter().any(|field| field.name == key)
+        });
+        complete_structured(config);
         for field in self.fields {
             let value = config.entry(field.name).or_insert_with(|| field.default.into());
             if let Err(reason) = optional(value, |text| matching(text, field.accepts)) {
@@ -74,6 +85,30 @@ impl Backend {
         }
         violations
     }
+}
+
+/// Fields that the stand-in adds to `hcv`, to show what Kong does to records in a list, to a set and to a number.
+const STRUCTURED: [&str; 3] = ["replicas", "scopes", "ttl"];
+
+fn complete_structured(config: &mut Map<String, Value>) {
+    for (name, value) in config {
+        match (name.as_str(), value) {
+            ("replicas", Value::Array(replicas)) => {
+                for replica in replicas.iter_mut().filter_map(Value::as_object_mut) {
+                    replica.entry("port").or_insert(8200.into());
+                    replica.entry("zone").or_insert(Value::Null);
+                }
+            }
+            ("scopes", Value::Array(scopes)) => drop_repeats(scopes),
+            ("ttl", ttl @ Value::Number(_)) => *ttl = ttl.as_f64().into(),
+            _ => {}
+        }
+    }
+}
+
+fn drop_repeats(items: &mut Vec<Value>) {
+    let mut seen = std::collections::HashSet::new();
+    items.retain(|item| seen.insert(item.clone()));
 }
 
 /// The vault as Kong would store it: checked, with defaults, and with null for whatever is unset.
@@ -151,8 +186,7 @@ fn dedup_tags(tags: &mut Value) -> Result<(), Value> {
     if reasons.iter().any(Option::is_some) {
         return Err(reasons.into());
     }
-    let mut seen = std::collections::HashSet::new();
-    tags.retain(|tag| seen.insert(tag.clone()));
+    drop_repeats(tags);
     Ok(())
 }
 

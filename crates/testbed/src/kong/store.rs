@@ -88,6 +88,14 @@ impl Store {
         if self.holder_of(prefix).is_some_and(|holder| holder != id) {
             return Err(Error::prefix_taken(prefix));
         }
+        if vault["description"].as_str().is_some_and(|it| it.contains('\0')) {
+            return Err(Error::bare(
+                http::StatusCode::INTERNAL_SERVER_ERROR,
+                "An unexpected error occurred",
+            ));
+        }
+        let tags = vault["tags"].as_array_mut().into_iter().flatten();
+        tags.filter(|tag| **tag == "NULL").for_each(|tag| *tag = Value::Null);
         let now = jiff::Timestamp::now().as_second();
         vault["id"] = id.as_str().into();
         vault["updated_at"] = now.into();

@@ -115,6 +115,11 @@ impl Traefik {
         })
     }
 
+    /// A Pod that stands for this Traefik as the proxy of the Gateway `name`, since Traefik runs outside the cluster.
+    pub fn proxy(name: &str) -> Vec<Value> {
+        proxy_pod(json!({"gateway.networking.k8s.io/gateway-name": name}))
+    }
+
     /// A Gateway with the listeners `http` and `https`, in that order, open to all namespaces.
     pub fn gateway(&self, name: &str) -> Value {
         let everyone = json!({"namespaces": {"from": "All"}});
@@ -165,4 +170,14 @@ impl Resolve for Loopback {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         Box::pin(std::future::ready(Ok(Box::new(std::iter::once(address)) as Addrs)))
     }
+}
+
+/// A Pod named `proxy`, which no node runs, and its ServiceAccount.
+pub fn proxy_pod(labels: Value) -> Vec<Value> {
+    let spec =
+        json!({"serviceAccountName": "proxy", "containers": [{"name": "proxy", "image": "proxy"}]});
+    vec![
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "proxy"}}),
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "proxy", "labels": labels}, "spec": spec}),
+    ]
 }

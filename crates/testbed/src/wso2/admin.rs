@@ -72,11 +72,24 @@ impl Admin {
                 "context": format!("/{handle}"),
                 "upstream": {"main": {"url": "http://127.0.0.1:8081"}},
                 "operations": [{"method": "GET", "path": "/items"}],
+                "policies": [{"name": "subscription-validation", "version": "v1"}],
                 "subscriptionPlans": plans,
             },
         });
         self.succeed(Method::POST, "/rest-apis", Some(&api)).await?;
         Ok(uuid)
+    }
+
+    /// Replaces fields of a REST API's spec.
+    pub async fn update_api(&self, handle: &str, fields: Value) -> Result<()> {
+        let path = format!("/rest-apis/{handle}");
+        let mut api = self.succeed(Method::GET, &path, None).await?;
+        fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(name, value)| api["spec"][name] = value.clone());
+        self.succeed(Method::PUT, &path, Some(&api)).await.map(drop)
     }
 
     /// Deletes a REST API, and with it its subscriptions.

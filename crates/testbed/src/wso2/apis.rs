@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{
     database::Api,
-    reply::{Reply, bad_request, conflict, created, ok, parse},
+    reply::{Reply, bad_request, conflict, created, not_found, ok, parse},
     routes::Controller,
 };
 
@@ -26,8 +26,26 @@ impl Controller {
             handle: handle.to_owned(),
             plans: serde_json::from_value(body["spec"]["subscriptionPlans"].clone())
                 .unwrap_or_default(),
+            document: body.clone(),
         });
         created(json!({"status": {"id": handle}}))
+    }
+
+    pub(super) fn list_apis(&self) -> Reply {
+        let apis: Vec<_> = self.database.apis.iter().map(|api| &api.document).collect();
+        ok(json!({"status": "success", "count": apis.len(), "apis": apis}))
+    }
+
+    /// Unlike a subscription's `apiId`, the path takes no UUID.
+    pub(super) fn get_api(&self, handle: &str) -> Reply {
+        let api = self.database.apis.iter().find(|api| api.handle == handle);
+        ok(&api.ok_or_else(|| not_found("RestAPI not found"))?.document)
+    }
+
+    pub(super) fn update_api(&mut self, handle: &str, body: &[u8]) -> Reply {
+        let api = self.database.apis.iter_mut().find(|api| api.handle == handle);
+        api.ok_or_else(|| not_found("RestAPI not found"))?.document = parse(body)?;
+        self.get_api(handle)
     }
 
     pub(super) fn delete_api(&mut self, handle: &str) -> Reply {

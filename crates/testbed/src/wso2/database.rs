@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::reply::{Refusal, not_found};
 
@@ -10,6 +11,8 @@ pub(super) const GATEWAY_ID: &str = "platform-gateway-id";
 #[derive(Default)]
 pub(super) struct Database {
     pub apis: Vec<Api>,
+    /// The ids of the rows that lists show in another shape.
+    pub garbled: Vec<String>,
     pub plans: Vec<Plan>,
     pub subscriptions: Vec<Subscription>,
 }
@@ -19,6 +22,8 @@ pub(super) struct Api {
     pub handle: String,
     /// The names of the plans that it accepts. Empty means all.
     pub plans: Vec<String>,
+    /// As it was sent.
+    pub document: Value,
 }
 
 #[derive(Clone, Serialize)]
@@ -81,6 +86,14 @@ impl Subscription {
 }
 
 impl Database {
+    pub fn listed(&self, row: impl Serialize) -> Value {
+        let mut row = serde_json::json!(row);
+        if self.garbled.iter().any(|id| row["id"] == *id) {
+            row["status"] = 1.into();
+        }
+        row
+    }
+
     pub fn api(&self, uuid_or_handle: &str) -> Result<&Api, Refusal> {
         let by_uuid = self.apis.iter().find(|api| api.uuid == uuid_or_handle);
         by_uuid.or_else(|| self.apis.iter().find(|api| api.handle == uuid_or_handle)).ok_or_else(
@@ -90,9 +103,11 @@ impl Database {
 
     pub fn admits(&self, api: &str, token: &str) -> bool {
         self.api(api).is_ok_and(|api| {
-            self.subscriptions
-                .iter()
-                .any(|row| row.api_id == api.uuid && row.token == token && row.status == "ACTIVE")
+            let is_checked = api.document["spec"].to_string().contains("subscription-validation");
+            !is_checked
+                || self.subscriptions.iter().any(|row| {
+                    row.api_id == api.uuid && row.token == token && row.status == "ACTIVE"
+                })
         })
     }
 }

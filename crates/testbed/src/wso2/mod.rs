@@ -114,6 +114,11 @@ impl StandIn {
         self.controller.lock().immutable = true;
     }
 
+    /// From now on, lists show these plans or subscriptions in a shape that no release has.
+    pub fn garble(&self, ids: &[&str]) {
+        self.controller.lock().database.garbled.extend(ids.iter().map(|id| id.to_string()));
+    }
+
     /// Loses every API, plan and subscription.
     pub fn wipe(&self) {
         self.controller.lock().database = database::Database::default();

@@ -63,7 +63,8 @@ fn check_throttle(count: Option<&i64>, unit: Option<&String>) -> Result<(), Refu
 
 impl Controller {
     pub(super) fn list_plans(&self) -> Reply {
-        let plans: Vec<_> = self.database.plans.iter().rev().collect();
+        let plans: Vec<_> =
+            self.database.plans.iter().rev().map(|row| self.database.listed(row)).collect();
         ok(json!({"subscriptionPlans": plans, "count": plans.len()}))
     }
 

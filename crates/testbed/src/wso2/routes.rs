@@ -93,6 +93,9 @@ impl Controller {
         }
         match (method.as_str(), collection, id) {
             ("POST", "rest-apis", None) => self.create_api(body),
+            ("GET", "rest-apis", None) => self.list_apis(),
+            ("GET", "rest-apis", Some(handle)) => self.get_api(handle),
+            ("PUT", "rest-apis", Some(handle)) => self.update_api(handle, body),
             ("DELETE", "rest-apis", Some(handle)) => self.delete_api(handle),
             ("GET", "subscriptions", None) => self.list_subscriptions(query),
             ("POST", "subscriptions", None) => self.create_subscription(body),

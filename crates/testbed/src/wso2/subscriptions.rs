@@ -41,7 +41,7 @@ impl Controller {
                 filter("applicationId").is_none_or(|id| row.application_id.as_ref() == Some(id))
             })
             .filter(|row| filter("status").is_none_or(|status| *status == row.status))
-            .map(|row| self.show(row))
+            .map(|row| self.database.listed(self.show(row)))
             .collect();
         ok(json!({"subscriptions": rows, "count": rows.len()}))
     }

@@ -22,7 +22,7 @@ pub(super) fn build(desired: &Desired, live: Option<&Live>, manager: &str) -> Re
         }
     }
     // A manifest with identity only leaves no manager entry, and so no mark. An empty map does.
-    if is_identity_only(body) {
+    if kubernetes::is_identity_only(body) {
         Path::of(["metadata", "annotations"]).set(body, json!({}))?;
     }
     Ok(doc)
@@ -62,14 +62,4 @@ fn leave_alone(
     };
     let values: Vec<_> = paths.iter().map(to_send).collect();
     Ok(Path::edit_all(paths.iter().zip(values), body)?)
-}
-
-fn is_identity_only(body: &Value) -> bool {
-    let has_only = |value: &Value, keys: &[&str]| {
-        value.as_object().is_some_and(|map| {
-            map.iter().all(|(key, value)| value.is_null() || keys.contains(&key.as_str()))
-        })
-    };
-    has_only(body, &["apiVersion", "kind", "metadata"])
-        && has_only(&body["metadata"], &["name", "namespace"])
 }

@@ -15,6 +15,8 @@ pub struct Subscriber {
     pub application: Option<String>,
     pub billing_customer: Option<String>,
     pub billing_subscription: Option<String>,
+    /// The id of the row that a deleted resource has left to this one.
+    pub inherited: Option<String>,
 }
 
 impl Subscriber {
@@ -108,7 +110,10 @@ impl Search<'_> {
         // A newer gateway would have given our row the id that we asked for.
         let new: Vec<_> = rows.iter().filter(|row| row.is_v1_2() && is_new(row)).collect();
 
-        if let Some(row) = self.record.and_then(|record| with_id(record.id.as_ref()?)) {
+        let recorded = self.record.and_then(|record| record.id.as_ref());
+        if let Some(row) =
+            recorded.or(self.subscriber.inherited.as_ref()).and_then(|id| with_id(id))
+        {
             return Found::Own(row);
         }
         match (&self.subscriber.id, with_id(self.subscriber.id.as_str()), &new[..], &rows[..]) {
@@ -162,6 +167,7 @@ mod tests {
             application,
             billing_customer: None,
             billing_subscription: None,
+            inherited: None,
         };
         match (Search { subscriber: &subscriber, record, is_held: &|row| row.id == "held" })
             .among(rows)

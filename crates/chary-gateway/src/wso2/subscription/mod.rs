@@ -32,9 +32,10 @@ pub(super) use self::{creations::Creations, handles::Handles, row::Row};
 pub use self::{
     lookup::{Id, Subscriber},
     terms::Terms,
-    token::{Token, TokenState},
+    token::{Token, TokenState, was_last_sent},
 };
-use super::{View, appeared_meanwhile};
+use super::client::unreadable;
+use super::{ANY_AGE, View, appeared_meanwhile};
 use crate::listing::Rows;
 
 /// The same for every collision, so that it cannot be used to learn of another's id or token.
@@ -136,6 +137,10 @@ impl Subscriptions {
     /// Looks in the shared list.
     async fn find(&self, record: Option<&Record>) -> Result<Found, Failure> {
         let (gateway, subscriber) = (&self.view.gateway, &self.subscriber);
+        gateway.read_subscriptions(self.view.max_age, |_| ()).await?;
+        if gateway.subscriptions.predates(self.view.edited_at) {
+            self.bring_up_to_date().await?;
+        }
         let api = gateway.handles.known(&subscriber.api).await;
         let look = |rows: &Rows<Row>| {
             let matches = |row: &&Row| row.application() == subscriber.application();
@@ -150,8 +155,36 @@ impl Subscriptions {
                 self.refusal_to_create(rows).map_or(Absence::Free, Absence::Refused);
             rows.values().filter(matches).cloned().collect()
         };
-        let rows = gateway.read_subscriptions(self.view.max_age, look).await?;
+        let rows = gateway.read_subscriptions(ANY_AGE, look).await?;
         Ok(self.search(gateway.under_api(&subscriber.api, rows).await?, record))
+    }
+
+    /// Reads anew those rows of the shared list that this resource's answer depends on. A whole list for each new
+    /// resource would cost as the square of their number.
+    async fn bring_up_to_date(&self) -> Result<(), Failure> {
+        let (gateway, subscriber) = (&self.view.gateway, &self.subscriber);
+        let fresh = self.list_afresh().await?.unwrap_or_default();
+        fresh.iter().for_each(|row| gateway.remember(row));
+        let api = gateway.handles.known(&subscriber.api).await;
+        let may_be_gone = |rows: &Rows<Row>| {
+            let is_candidate = |row: &Row| {
+                row.application() == subscriber.application()
+                    && api.as_ref().is_none_or(|it| *it == row.api_id)
+            };
+            let relevant =
+                rows.values().filter(|row| row.id == subscriber.id.as_str() || is_candidate(row));
+            relevant
+                .filter(|row| !row.is_unreadable && fresh.iter().all(|it| it.id != row.id))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        let doubtful = gateway.read_subscriptions(ANY_AGE, may_be_gone).await?;
+        let wanted: Vec<_> =
+            doubtful.iter().filter(|row| row.id == subscriber.id.as_str()).cloned().collect();
+        for row in gateway.under_api(&subscriber.api, doubtful).await?.iter().chain(&wanted) {
+            gateway.refresh(&row.id).await?;
+        }
+        Ok(())
     }
 
     /// Asks the gateway for the rows of this API and application. `None` if there is no such API.
@@ -178,8 +211,14 @@ impl Subscriptions {
             Some(memo) => (Mark::Ours, self.tracker().judge(memo, &row, terms.token())),
             None => (Mark::Missing, Token::default()),
         };
+        // An adoption replaces the token where the gateway can, and so is a change.
+        let state = if mark == Mark::Missing && !row.is_v1_2() {
+            TokenState::Doubtful
+        } else {
+            token.state
+        };
         let content =
-            Update { subscriber: &self.subscriber, terms, row: &row, token: token.state }.before();
+            Update { subscriber: &self.subscriber, terms, row: &row, token: state }.before();
         Live {
             id: row.id.clone(),
             content,
@@ -208,6 +247,7 @@ impl Target for Subscriptions {
         };
         let terms = Terms::of(desired)?;
         match self.find(record).await? {
+            Found::Own(row) | Found::Foreign(row) if row.is_unreadable => Err(unreadable(&row.id)),
             Found::Own(row) => {
                 if record.is_some_and(|record| record.id.as_ref() == Some(&row.id)) {
                     self.view.gateway.creations.forget(&self.subscriber);

@@ -5,10 +5,15 @@ use std::time::Duration;
 use chary_plan::Failure;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     listing::Rows,
-    wso2::{Gateway, Generation, client::Refusal, non_blank},
+    wso2::{
+        Gateway, Generation,
+        client::{Listed, Refusal},
+        non_blank,
+    },
 };
 
 pub(super) const COLLECTION: &str = "subscriptions";
@@ -28,6 +33,22 @@ pub(in crate::wso2) struct Row {
     pub status: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    #[serde(skip)]
+    pub is_unreadable: bool,
+}
+
+impl Listed for Row {
+    fn unreadable(row: &Value) -> Self {
+        let field = |name: &str| row[name].as_str().map(String::from);
+        Self {
+            id: field("id").unwrap_or_default(),
+            api_id: field("apiId").unwrap_or_default(),
+            application_id: field("applicationId"),
+            external_ref_id: field("externalRefId"),
+            is_unreadable: true,
+            ..Self::default()
+        }
+    }
 }
 
 impl Row {
@@ -55,7 +76,7 @@ impl Gateway {
         let list = || async {
             let rows: Vec<Row> =
                 self.client.list(COLLECTION, &[]).await?.map_err(Refusal::into_failure)?;
-            rows.first().inspect(|row| self.note_generation_of(row));
+            rows.iter().find(|row| !row.is_unreadable).inspect(|row| self.note_generation_of(row));
             Ok(rows.into_iter().map(|row| (row.id.clone(), row)).collect())
         };
         self.subscriptions.read(max_age, list, look).await

@@ -111,6 +111,12 @@ impl TokenTracker<'_> {
     }
 }
 
+/// Whether `token` is the one that the subscription with this `memo` has, as far as Chary knows.
+pub fn was_last_sent(token: &str, memo: &Memo, fingerprinter: &Fingerprinter) -> bool {
+    memo.get(TOKEN)
+        == Some(&TokenTracker { fingerprinter, request: None }.fingerprint(token.trim()))
+}
+
 fn is_untouched(memo: &Memo, row: &Row) -> bool {
     time(memo, UPDATED_AT).unwrap_or(row.created_at) == row.updated_at
 }

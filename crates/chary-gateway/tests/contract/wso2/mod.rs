@@ -41,6 +41,7 @@ fn view(gateway: &testbed::wso2::Gateway) -> View {
         owner: Owner::new("prod"),
         adoption_hold: Some("it is a stranger's".into()),
         max_age: Duration::from_secs(3600),
+        edited_at: None,
     }
 }
 

@@ -36,6 +36,7 @@ impl<'a> Fixture<'a> {
             application,
             billing_customer: None,
             billing_subscription: None,
+            inherited: None,
         }
     }
 

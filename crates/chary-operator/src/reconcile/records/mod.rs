@@ -9,6 +9,7 @@
 
 mod state;
 
+use chary_plan::json::text;
 use std::cmp::Reverse;
 
 use chary_api::API_VERSION;
@@ -255,8 +256,4 @@ fn unless_uninstalled(result: Result<(), Error>) -> Result<(), Failure> {
 
 fn now() -> String {
     format!("{:.3}", jiff::Timestamp::now())
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

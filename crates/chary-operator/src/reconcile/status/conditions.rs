@@ -60,7 +60,9 @@ impl Summary<'_> {
     fn obstacle_of(&self, change: &Change) -> Option<Unhealthy> {
         let at = change.at();
         let failure = match change.hold() {
-            Some(Hold::Mode(_)) if change.plan().action == Action::Create => {
+            Some(Hold::Mode(_) | Hold::WouldBeRefused(_))
+                if change.plan().action == Action::Create =>
+            {
                 let message =
                     format!("{at} does not exist, and {} does not create it", self.restriction());
                 Failure::new(Reason::NotFound, message)

@@ -10,6 +10,7 @@ mod stability;
 #[cfg(test)]
 mod tests;
 
+use crate::json::items;
 use serde_json::Value;
 
 pub use self::stability::{STABLE_AFTER, Stabilizing};
@@ -132,10 +133,6 @@ fn failed(message: String) -> Unhealthy {
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Health {
     if holds { Ok(()) } else { Err(progressing(otherwise())) }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A condition in words, such as `Ready is False: Pending: no quota`.

@@ -169,6 +169,6 @@ async fn a_value_that_is_shown_in_part_says_so_everywhere() {
     shown("characters cut]").await;
     let asked = t.chary("approve object/o").await.expect(1);
     assert_mentions(asked.stderr, &["2 long values were cut", "covers all of it"]);
-    assert_mentions(t.chary("diff object/o --full").await.expect(2).stderr, &["not at hand"]);
+    assert_mentions(t.chary("diff object/o --full").await.expect(1).stdout, &["admit"]);
     t.finish().await;
 }

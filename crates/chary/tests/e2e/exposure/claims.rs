@@ -1,6 +1,6 @@
 //! One hostname and path per listener.
 
-use super::fixture::{EXPOSURE, Fixture, ROUTE, says, with};
+use super::fixture::{EXPOSURE, Fixture, GATEWAY, ROUTE, says, with};
 use crate::support::*;
 
 #[tokio::test]
@@ -115,6 +115,34 @@ async fn a_handmade_route_that_wins_the_address_is_reported() {
         t.settle(EXPOSURE).await;
         t.wait(EXPOSURE, "Ready").await;
         t.served_by(t.https("/v3"), &t).await;
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_route_with_an_inherited_or_a_wildcard_hostname_is_reported_where_it_gets_the_traffic() {
+    let t = Fixture::serving().await;
+    let other = t.new_namespace("a").await;
+    t.serve(&other).await;
+    let domain = format!("{}.example.test", t.ns);
+    let (hostname, wildcard) = (format!("id.{domain}"), format!("*.{domain}"));
+    let url = t.http("/v3").replace(&domain, &hostname);
+    t.expose(json!({"basePath": "/v3", "gateway": {"hostname": hostname, "parentRef": {"sectionName": "http"}}})).await;
+    for (listener, hostnames) in
+        [(&hostname, json!(null)), (&hostname, json!([wildcard])), (&wildcard, json!([wildcard]))]
+    {
+        t.patch(
+            GATEWAY,
+            json!([{"op": "add", "path": "/spec/listeners/0/hostname", "value": listener}]),
+        )
+        .await;
+        t.wait(EXPOSURE, "Ready").await;
+        t.served_by(&url, &t).await;
+        let spec = json!({"hostnames": hostnames, "parentRefs": [{"name": "edge", "namespace": t.ns, "sectionName": "http"}]});
+        other.apply(with(t.handmade_route("rival", "/v3"), json!({"spec": spec}))).await;
+        t.served_by(&url, &other).await;
+        t.wait(EXPOSURE, "Ready=False/Outranked").await;
+        other.delete("HTTPRoute/rival").await;
     }
     t.finish().await;
 }

@@ -1,6 +1,6 @@
 //! The URLs in status and in the ConfigMap.
 
-use super::fixture::{EXPOSURE, Fixture, GATEWAY, ROUTE, URLS};
+use super::fixture::{EXPOSURE, Fixture, GATEWAY, ROUTE, URLS, with};
 use crate::support::*;
 
 #[tokio::test]
@@ -54,5 +54,53 @@ async fn a_url_that_the_route_would_not_serve_is_invalid_and_changes_nothing() {
     t.expose(spec("/identity")).await;
     t.wait(EXPOSURE, "Stalled=True/Invalid").await;
     assert_eq!((t.get(ROUTE).await["spec"].take(), t.get(URLS).await), before);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn the_urls_name_only_what_the_route_serves() {
+    let t = Fixture::serving().await;
+    let published = async || {
+        let urls = t.find(URLS).await.unwrap_or_default();
+        json!([t.settle(EXPOSURE).await["status"]["endpoint"], urls["data"]["PUBLIC_URL"]])
+    };
+    let expose = async |changes| t.expose(with(json!({"configMapName": "urls"}), changes)).await;
+    expose(json!({"approval": "Required"})).await;
+    t.wait(EXPOSURE, "Stalled=True/ApprovalRequired").await;
+    assert_eq!((published().await, t.find(URLS).await), (json!([null, null]), None));
+    t.approve(EXPOSURE).await;
+    t.wait(EXPOSURE, "Ready").await;
+
+    let (old, moved) = (t.https(""), format!("new.{}", t.hostname));
+    for (changes, state) in [
+        (json!({"approval": "Required", "gateway": {"hostname": moved}}), "UpToDate=False"),
+        (json!({"mode": "CreateOnly", "gateway": {"hostname": moved}}), "UpToDate=False"),
+        (
+            json!({"mode": "CreateOnly", "gateway": {"path": "/id", "stripPath": true}}),
+            "UpToDate=False",
+        ),
+        (
+            json!({"mode": "Observe", "gateway": {"parentRef": {"sectionName": "http"}}}),
+            "UpToDate=False",
+        ),
+        (
+            json!({"gateway": {"parentRef": {"sectionName": "https"}, "redirectFrom": {"sectionName": "https"}}}),
+            "Ready=False/Invalid",
+        ),
+    ] {
+        expose(changes.clone()).await;
+        t.wait(EXPOSURE, state).await;
+        assert_eq!(published().await, json!([old, old]), "{changes}");
+    }
+    expose(json!({"gateway": {"hostname": moved}})).await;
+    t.wait(EXPOSURE, "Ready").await;
+    let new = old.replace(&t.hostname, &moved);
+    assert_eq!(published().await, json!([new, new]));
+
+    expose(json!({"mode": "Observe", "gateway": {"hostname": moved}})).await;
+    t.wait(EXPOSURE, "Ready").await;
+    t.delete(ROUTE).await;
+    t.wait(EXPOSURE, "Ready=False/NotFound").await;
+    assert_eq!(published().await, json!([null, null]));
     t.finish().await;
 }

@@ -32,6 +32,7 @@ impl Fixture {
         let start = async || Traefik::start(scenario.plane().admin()).await.unwrap();
         let traefik = TRAEFIK.get_or_init(start).await;
         scenario.apply(vec![traefik.certificate_secret(), traefik.gateway("edge")]).await;
+        scenario.apply(Traefik::proxy("edge")).await;
         Self {
             hostname: format!("{}.example.test", scenario.ns),
             scenario,

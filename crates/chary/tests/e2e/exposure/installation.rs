@@ -33,14 +33,15 @@ async fn the_gateway_api_may_come_later_and_a_restart_changes_nothing() {
     assert!(message(&told, "Ready").contains("Gateway API"), "{told:#}");
     t.wait(EXPOSURE, "NetworkPolicyReady").await;
     t.wait(EXPOSURE, "Healthy").await;
-    let internal = format!("http://web.{}.svc.corp.test:{port}", t.ns);
-    let urls = json!({"PUBLIC_URL": "https://id.example.test", "INTERNAL_URL": internal});
-    assert_eq!(t.get(URLS).await["data"], urls);
+    assert_eq!(t.find(URLS).await, None, "no route serves the public URL yet");
 
     let crds = install_gateway_api(t.api()).await.unwrap();
     t.wait(EXPOSURE, "UpToDate").await;
     t.wait(EXPOSURE, "HTTPRouteReady=False/GatewayNotFound").await;
     assert_eq!(t.get(ROUTE).await["spec"]["hostnames"], json!(["id.example.test"]));
+    let internal = format!("http://web.{}.svc.corp.test:{port}", t.ns);
+    let urls = json!({"PUBLIC_URL": "https://id.example.test", "INTERNAL_URL": internal});
+    assert_eq!(t.get(URLS).await["data"], urls);
 
     let before = t.settle(EXPOSURE).await;
     operator.kill();

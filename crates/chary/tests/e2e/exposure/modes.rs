@@ -92,3 +92,16 @@ async fn each_mode_does_only_its_part_to_both_targets() {
     assert_eq!(clients().await, json!(["b", "b"]));
     t.finish().await;
 }
+
+#[tokio::test]
+async fn removing_a_field_removes_what_it_made_under_retain_too() {
+    let t = Fixture::serving().await;
+    t.expose(json!({"deletionPolicy": "Retain", "networkPolicy": {}, "gateway": {"redirectFrom": {"sectionName": "http"}}})).await;
+    t.wait(EXPOSURE, "Ready").await;
+    t.expose(json!({"deletionPolicy": "Retain", "gateway": null})).await;
+    for made in [ROUTE, "HTTPRoute/web-redirect", POLICY] {
+        t.gone(made).await;
+    }
+    t.answers(t.https("/"), 404).await;
+    t.finish().await;
+}

@@ -1,18 +1,24 @@
 //! Gateways whose controllers do not run here. The tests write what their source says that they do.
 
-use super::fixture::{EXPOSURE, Fixture, ROUTE, says, with};
+use testbed::traefik::proxy_pod;
+
+use super::fixture::{EXPOSURE, Fixture, GATEWAY, POLICY, ROUTE, says, with};
 use crate::support::*;
 
 const CONTROLLER: &str = "example.test/other";
 
 /// The Gateway `edge` is of a class that is named as the namespace, and lists no features.
 async fn fixture() -> Fixture {
+    of_controller(CONTROLLER).await
+}
+
+async fn of_controller(controller: &str) -> Fixture {
     let t = Fixture::serving().await;
     t.apply(json!({
         "apiVersion": "gateway.networking.k8s.io/v1",
         "kind": "GatewayClass",
         "metadata": {"name": t.ns},
-        "spec": {"controllerName": CONTROLLER},
+        "spec": {"controllerName": controller},
     }))
     .await;
     t.apply(with(t.traefik.gateway("edge"), json!({"spec": {"gatewayClassName": t.ns}}))).await;
@@ -21,7 +27,7 @@ async fn fixture() -> Fixture {
 
 /// As NGINX Gateway Fabric does, it names a listener that the route does not.
 async fn accept(t: &Fixture, reason: &str) {
-    t.wait(EXPOSURE, "UpToDate").await;
+    t.settle(EXPOSURE).await;
     let generation = t.get(ROUTE).await["metadata"]["generation"].take();
     let conditions =
         [("Accepted", reason), ("ResolvedRefs", "ResolvedRefs")].map(|(type_, reason)| {
@@ -32,8 +38,8 @@ async fn accept(t: &Fixture, reason: &str) {
         });
     let parent =
         json!({"kind": "Gateway", "namespace": t.ns, "name": "edge", "sectionName": "https"});
-    let entry =
-        json!({"parentRef": parent, "controllerName": CONTROLLER, "conditions": conditions});
+    let class = t.get(format!("GatewayClass/{}", t.ns)).await;
+    let entry = json!({"parentRef": parent, "controllerName": class["spec"]["controllerName"], "conditions": conditions});
     t.patch_status(ROUTE, json!({"status": {"parents": [entry]}})).await;
 }
 
@@ -54,38 +60,111 @@ async fn a_route_is_judged_by_its_status_where_the_class_lists_no_features() {
 }
 
 #[tokio::test]
-async fn a_policy_that_shuts_out_the_proxies_draws_a_warning() {
-    let t = fixture().await;
-    let system = t.new_namespace("envoy").await;
-    let run_pod = async |cluster: &Cluster, labels: Value| {
-        cluster.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: proxy}}").await;
-        let spec = json!({"serviceAccountName": "proxy", "containers": [{"name": "proxy", "image": "proxy"}]});
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "proxy", "labels": labels}, "spec": spec});
-        eventually("the Pod", async || cluster.try_apply(pod.clone()).await.ok()).await;
+async fn no_policy_is_written_that_shuts_the_proxies_out_and_ready_waits_while_that_is_unknown() {
+    let envoy = |t: &Fixture| {
+        json!({
+            "app.kubernetes.io/name": "envoy",
+            "gateway.envoyproxy.io/owning-gateway-namespace": t.ns,
+            "gateway.envoyproxy.io/owning-gateway-name": "edge",
+        })
     };
+    for controller in [CONTROLLER, "konghq.com/kic-gateway-controller"] {
+        let t = of_controller(controller).await;
+        let system = t.new_namespace("system").await;
+        t.api().purge("Pod/proxy").await.unwrap();
+        system
+            .apply(proxy_pod(if controller == CONTROLLER {
+                envoy(&t)
+            } else {
+                json!({"app.kubernetes.io/name": "kong"})
+            }))
+            .await;
+        t.expose(json!({"networkPolicy": {}})).await;
+        accept(&t, "Accepted").await;
+        let refused = says(&t, "Stalled=True/ShutOut", "would shut out").await;
+        assert!(has_condition(&refused, "ProxyAdmitted=False/ShutOut"));
+        assert_eq!(t.find(POLICY).await, None);
+
+        let advice = message(&refused, "ProxyAdmitted");
+        let peer: Value =
+            serde_saphyr::from_str(&advice[advice.find('{').unwrap()..=advice.rfind('}').unwrap()])
+                .unwrap();
+        t.expose(json!({"networkPolicy": {"from": [peer]}})).await;
+        assert!(has_condition(&t.wait(EXPOSURE, "Ready").await, "ProxyAdmitted=True"));
+
+        system.api().purge("Pod/proxy").await.unwrap();
+        t.wait(EXPOSURE, "Ready=False/ProxiesUnknown").await;
+        t.expose(json!({"networkPolicy": {"from": [peer], "allowGatewayNamespace": false}})).await;
+        assert!(has_condition(&t.wait(EXPOSURE, "Ready").await, "ProxyAdmitted=Unknown/Declared"));
+        t.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn the_pods_behind_the_gateways_address_are_admitted_and_no_lookalike_is() {
+    let t = fixture().await;
+    let (system, stranger) = (t.new_namespace("system").await, t.new_namespace("stranger").await);
+    t.api().purge("Pod/proxy").await.unwrap();
+    let address = format!("{}.lb.example.test", t.ns);
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "proxy"}, "spec": {"type": "LoadBalancer", "allocateLoadBalancerNodePorts": false, "selector": {"app": "proxy"}, "ports": [{"port": 443}]}});
+    for cluster in [&system, &stranger] {
+        cluster.apply(&service).await;
+    }
+    system
+        .patch_status(
+            "Service/proxy",
+            json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}}),
+        )
+        .await;
     t.expose(json!({"networkPolicy": {}})).await;
     accept(&t, "Accepted").await;
-    assert_eq!(condition(&t.wait(EXPOSURE, "Ready").await, "ProxyAdmitted"), &Value::Null);
+    t.wait(EXPOSURE, "Ready=False/ProxiesUnknown").await;
 
-    let envoy = json!({
-        "app.kubernetes.io/name": "envoy",
-        "gateway.envoyproxy.io/owning-gateway-namespace": t.ns,
-        "gateway.envoyproxy.io/owning-gateway-name": "edge",
-    });
-    run_pod(&system, envoy).await;
-    let warned = says(&t, "Ready=True", "shuts out").await;
-    assert!(has_condition(&warned, "ProxyAdmitted=False/ShutOut"));
-    let advice = message(&warned, "ProxyAdmitted");
-    let peer = &advice[advice.find('{').unwrap()..=advice.rfind('}').unwrap()];
-    let peer: Value = serde_saphyr::from_str(peer).unwrap();
-    t.expose(json!({"networkPolicy": {"from": [peer]}})).await;
-    says(&t, "ProxyAdmitted=True", &system.ns).await;
-    system.delete("Pod/proxy").await;
-    t.wait_until(EXPOSURE, |it| condition(it, "ProxyAdmitted").is_null()).await;
+    t.patch_status(
+        GATEWAY,
+        json!({"status": {"addresses": [{"type": "Hostname", "value": address}]}}),
+    )
+    .await;
+    assert!(has_condition(&t.wait(EXPOSURE, "Ready").await, "ProxyAdmitted=True"));
+    let named =
+        |namespace: &str| json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+    let peers = json!([{"namespaceSelector": named(&t.ns)}, {"namespaceSelector": named(&system.ns), "podSelector": {"matchLabels": {"app": "proxy"}}}]);
+    assert_eq!(t.get(POLICY).await["spec"]["ingress"][0]["from"], peers);
+    t.finish().await;
+}
 
-    run_pod(&t, json!({"gateway.networking.k8s.io/gateway-name": "edge"})).await;
-    t.wait(EXPOSURE, "ProxyAdmitted=True").await;
+#[tokio::test]
+async fn cilium_gets_a_policy_only_once_its_proxy_is_declared_admitted() {
+    let t = of_controller("io.cilium/gateway-controller").await;
+    t.expose(json!({"networkPolicy": {}})).await;
+    accept(&t, "Accepted").await;
+    says(&t, "Stalled=True/ShutOut", "fromEntities: [ingress]").await;
+    assert_eq!(t.find(POLICY).await, None);
     t.expose(json!({"networkPolicy": {"allowGatewayNamespace": false}})).await;
-    t.wait(EXPOSURE, "ProxyAdmitted=False/ShutOut").await;
+    t.wait(EXPOSURE, "Ready").await;
+    t.get(POLICY).await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_more_specific_listener_takes_the_host_where_listeners_are_isolated() {
+    let t = fixture().await;
+    let narrow = with(
+        t.traefik.gateway("edge")["spec"]["listeners"][1].clone(),
+        json!({"name": "narrow", "hostname": "*.example.test"}),
+    );
+    t.patch(GATEWAY, json!([{"op": "add", "path": "/spec/listeners/-", "value": narrow}])).await;
+    t.expose(json!({"gateway": {"parentRef": {"sectionName": "https"}}})).await;
+    accept(&t, "Accepted").await;
+    says(&t, "Ready=False/Outranked", "listener narrow").await;
+
+    let class = format!("GatewayClass/{}", t.ns);
+    let features = |names: &[&str]| json!({"status": {"supportedFeatures": names.iter().map(|name| json!({"name": name})).collect::<Value>()}});
+    t.patch_status(&class, features(&["HTTPRoute"])).await;
+    t.wait(EXPOSURE, "Ready").await;
+    t.patch_status(&class, features(&["GatewayHTTPListenerIsolation", "HTTPRoute"])).await;
+    t.wait(EXPOSURE, "Ready=False/Outranked").await;
+    t.patch(GATEWAY, json!([{"op": "replace", "path": "/spec/listeners/2/hostname", "value": "*.elsewhere.test"}])).await;
+    t.wait(EXPOSURE, "Ready").await;
     t.finish().await;
 }

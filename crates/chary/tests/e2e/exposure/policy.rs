@@ -11,6 +11,7 @@ fn namespace(name: &str) -> Value {
 async fn the_policy_admits_exactly_those_that_the_spec_implies() {
     let t = Fixture::serving().await;
     let user = json!({"podSelector": {"matchLabels": {"app": "client"}}});
+    let any_pod = json!({"podSelector": {}});
     let gateway = json!({"namespaceSelector": namespace(&t.ns)});
     let prober = json!({
         "namespaceSelector": namespace(OPERATOR_NAMESPACE),
@@ -25,8 +26,8 @@ async fn the_policy_admits_exactly_those_that_the_spec_implies() {
             json!([rule(json!([user, gateway, prober]), 8080), metrics]),
         ),
         (
-            json!({"networkPolicy": {"from": [user], "allowGatewayNamespace": false}}),
-            json!([rule(json!([user]), 8080)]),
+            json!({"networkPolicy": {"from": [user, any_pod], "allowGatewayNamespace": false}}),
+            json!([rule(json!([user, any_pod]), 8080)]),
         ),
         (json!({"networkPolicy": {}}), json!([rule(json!([gateway]), 8080)])),
         (json!({"networkPolicy": {"from": []}, "gateway": null}), Value::Null),

@@ -15,6 +15,7 @@ mod modes;
 mod observe;
 mod outputs;
 mod remote;
+mod status_values;
 mod strings;
 mod unreadable;
 mod watches;

@@ -65,7 +65,9 @@ async fn drift_is_repaired_from_one_list_an_interval() {
 
     // The next list shows the rows as we left them, so nothing is sent a second time.
     let lists = |log: &[testbed::faults::Request], path| {
-        log.iter().filter(|request| request.path.ends_with(path)).count() as u64
+        // An edited resource asks for its own row, with a filter.
+        let whole = log.iter().filter(|request| request.query.is_empty());
+        whole.filter(|request| request.path.ends_with(path)).count() as u64
     };
     let so_far = lists(&gateway.requests(), "/subscriptions");
     gateway.wait_until(|log| lists(log, "/subscriptions") > so_far).await.unwrap();

@@ -11,7 +11,9 @@ mod lookup;
 mod modes;
 mod plans;
 mod preview;
+mod renaming;
 mod restart;
+mod truth;
 mod v1_2;
 mod ways_out;
 

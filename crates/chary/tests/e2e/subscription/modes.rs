@@ -10,10 +10,8 @@ async fn an_observer_shows_the_diff_and_says_that_the_token_is_unverified() {
     let ours = new_token(&t, "shop").await;
     assert_eq!(deploy(&t, subscription(&t, "shop", json!({"mode": "Observe"}))).await, id);
     let observer = t.settle(SHOP).await;
-    assert!(
-        has_condition(&observer, "UpToDate=True")
-            && has_condition(&observer, "TokenApplied=Unknown/Unverified")
-    );
+    assert!(has_condition(&observer, "TokenApplied=Unknown/Unverified"));
+    assert!(has_condition(&observer, "UpToDate=False"), "an adoption would replace the token");
     assert_says(&observer, "Ready", "token is unverified");
 
     let observer =
@@ -28,7 +26,9 @@ async fn an_observer_shows_the_diff_and_says_that_the_token_is_unverified() {
     );
     assert!(gateway.writes().is_empty() && gateway.admits(&t.ns, &theirs));
 
-    let adopted = edit(&t, SHOP, json!({"approval": "Automatic"}), "TokenApplied=True").await;
+    edit(&t, SHOP, json!({"approval": "Automatic"}), "Stalled=True/ApprovalRequired").await;
+    t.approve(SHOP).await;
+    let adopted = t.wait(SHOP, "TokenApplied=True").await;
     assert_eq!(
         [&adopted["status"]["id"], &adopted["status"]["inventory"][0]["state"]],
         [&json!(id), &json!("Adopted")]

@@ -5,7 +5,7 @@ use testbed::kong::install_kong_vault;
 use super::*;
 
 /// With the CRD, and a connection to a class. Both are named as the scenario's namespace.
-async fn scenario(connection: Value) -> Scenario {
+pub(super) async fn scenario(connection: Value) -> Scenario {
     let t = Scenario::shared().await;
     install_kong_vault(t.api()).await.unwrap();
     connect(&t, &t.ns, connection).await;
@@ -22,7 +22,7 @@ fn named(t: &Scenario, name: &str) -> String {
 }
 
 /// Applies a Vault with the prefix `team`, and returns its address and that of a KongVault of its name.
-async fn add(t: &Scenario, name: &str, spec: Value) -> (String, String) {
+pub(super) async fn add(t: &Scenario, name: &str, spec: Value) -> (String, String) {
     let name = named(t, name);
     let vault = vault(&name, &t.ns, merged(json!({"prefix": "team"}), spec));
     (address(&t.apply(vault).await), kong_vault_at(&name))
@@ -43,12 +43,12 @@ async fn report(t: &Scenario, at: &str, status: &str, reason: &str) {
         "reason": reason,
         "message": "",
         "observedGeneration": found["metadata"]["generation"],
-        "lastTransitionTime": "2030-01-01T00:00:00Z",
+        "lastTransitionTime": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
     });
     t.patch_status(at, json!({"status": {"conditions": [programmed]}})).await;
 }
 
-async fn program(t: &Scenario, at: &str) {
+pub(super) async fn program(t: &Scenario, at: &str) {
     report(t, at, "True", "Programmed").await;
 }
 

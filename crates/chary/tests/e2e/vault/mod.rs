@@ -5,6 +5,7 @@ mod connections;
 mod ingress_controller;
 mod lifecycle;
 mod preview;
+mod quirks;
 mod uniqueness;
 mod ways_out;
 mod webhook;

@@ -162,7 +162,7 @@ async fn it_serves_a_mounted_certificate_and_its_successor() {
 
 #[tokio::test]
 async fn it_refuses_a_kong_vault_whose_prefix_is_taken_in_its_class() {
-    let installation = Installation::new(json!({"kongVaults": true})).await;
+    let installation = Installation::new(json!({})).await;
     let t = &installation.t;
     let deployment = t.get(format!("Deployment/{OPERATOR_NAMESPACE}/chary")).await;
     assert_says(&deployment["spec"]["template"].to_string(), "--report-kong-vaults");
@@ -203,6 +203,9 @@ async fn it_refuses_a_kong_vault_whose_prefix_is_taken_in_its_class() {
     assert_says(&installation.refusal(&duplicate).await, holder);
     t.create(kong_vault("free", "kong", "free")).await;
     t.create(kong_vault("inner", "inner", "shared")).await;
+    let mut of_konnect = kong_vault("konnect", "kong", "shared");
+    of_konnect["spec"]["controlPlaneRef"] = json!({"type": "konnectNamespacedRef", "konnectNamespacedRef": {"name": "main", "namespace": "default"}});
+    t.create(of_konnect).await;
     let moved = |class| json!({"metadata": {"annotations": {CLASS: class}}});
     assert_says(&t.try_patch(&inner, moved("kong")).await.unwrap_err().message, holder);
     assert_eq!(lists().await, before);
@@ -215,7 +218,7 @@ async fn it_refuses_a_kong_vault_whose_prefix_is_taken_in_its_class() {
 }
 
 #[tokio::test]
-async fn by_default_it_is_on_fails_open_and_sees_only_vaults() {
+async fn by_default_it_is_on_fails_open_and_sees_only_vaults_and_kong_vaults() {
     let t = Scenario::bare().await;
     let rendered = t
         .helm("template --show-only templates/webhook.yaml")
@@ -225,10 +228,12 @@ async fn by_default_it_is_on_fails_open_and_sees_only_vaults() {
     let documents = testbed::Manifest::documents(&rendered.stdout, &t.ns).unwrap();
     let configuration =
         documents.iter().find(|it| it["kind"] == "ValidatingWebhookConfiguration").unwrap();
-    let [webhook] = items(&configuration["webhooks"]) else { panic!("{configuration:#}") };
-    let [rule] = items(&webhook["rules"]) else { panic!("{webhook:#}") };
-    assert_eq!(
-        json!([webhook["failurePolicy"], rule["apiGroups"], rule["resources"]]),
-        json!(["Ignore", ["chary.dev"], ["vaults"]])
-    );
+    let scope = |webhook: &Value| {
+        json!([
+            webhook["failurePolicy"],
+            items(&webhook["rules"]).iter().map(|it| it["resources"].clone()).collect::<Value>()
+        ])
+    };
+    let scopes: Value = items(&configuration["webhooks"]).iter().map(scope).collect();
+    assert_eq!(scopes, json!([["Ignore", [["vaults"]]], ["Ignore", [["kongvaults"]]]]));
 }

@@ -1,0 +1,196 @@
+//! A Crossplane Composition, with Chary's Objects in the place of provider-kubernetes'.
+
+use chary_plan::kubernetes;
+use serde_json::{Value, json};
+
+use super::crossplane::{self, CLUSTER_GROUP, NAMESPACED_GROUP, OBSERVED, WANTED};
+use super::{Conversion, StatusValues, field_path};
+use crate::generated::refusals;
+use crate::json::{compact, group, items, text};
+use crate::manifest::Manifest;
+
+/// The Composition of `from`, or `None` if it has no Object that can be converted.
+pub(super) fn convert(from: &mut Conversion) -> Option<Value> {
+    let mut spec = from.spec.take();
+    let mut count = convert_resources(from, &mut spec);
+    for step in spec.get_mut("pipeline").and_then(Value::as_array_mut).into_iter().flatten() {
+        count += step.get_mut("input").map_or(0, |input| convert_resources(from, input));
+        let input = step["input"].to_string();
+        if input.contains(CLUSTER_GROUP) || input.contains(NAMESPACED_GROUP) {
+            from.note(format!(
+                "the step {} still makes Crossplane's Objects; change them by hand. apiVersion becomes {}, a cluster-scoped \
+                 Object a ClusterObject, and {WANTED} spec.manifest. For each field that is read below {OBSERVED}, add \
+                 `spec.statusValues: {{NAME: PATH}}` and read status.values.NAME. `chary convert` on one such Object shows the rest",
+                text(&step["step"]),
+                chary_api::API_VERSION
+            ));
+        }
+    }
+    if count == 0 {
+        from.note(
+            "not converted: it has no Object among resources that are patched and transformed",
+        );
+        return None;
+    }
+    from.note("Crossplane needs a ClusterRole for chary.dev's objects and clusterobjects, with the label rbac.crossplane.io/aggregate-to-crossplane: \"true\"");
+    from.note(
+        "before a composite moves to this revision, give its old Objects `managementPolicies: [Observe]` in a revision of \
+         their own, since Crossplane deletes them and they would take their targets along",
+    );
+    Some(
+        json!({"apiVersion": from.source.value["apiVersion"], "kind": "Composition", "metadata": from.metadata(), "spec": spec}),
+    )
+}
+
+/// Converts the Objects among the `resources` of `holder`, and counts them.
+fn convert_resources(from: &mut Conversion, holder: &mut Value) -> usize {
+    let sets = holder["patchSets"].clone();
+    let all = holder.get_mut("resources").and_then(Value::as_array_mut).into_iter().flatten();
+    let is_object = |base: &Value| {
+        [CLUSTER_GROUP, NAMESPACED_GROUP].contains(&group(base)) && base["kind"] == "Object"
+    };
+    let objects = all.enumerate().filter(|(_, it)| is_object(&it["base"]));
+    objects.filter_map(|(index, resource)| convert_resource(from, resource, index, &sets)).count()
+}
+
+fn convert_resource(
+    composition: &mut Conversion,
+    resource: &mut Value,
+    index: usize,
+    sets: &Value,
+) -> Option<()> {
+    let name = resource["name"].as_str().map_or(format!("resources[{index}]"), String::from);
+    let mut base = resource["base"].clone();
+    let metadata = base["metadata"].take();
+    base["metadata"] = json!({"name": format!("{name} of the Composition {}", composition.source.name().unwrap_or_default())});
+    let source = Manifest::made(base);
+    let mut from = Conversion {
+        source: &source,
+        spec: source.value["spec"].clone(),
+        input: composition.input,
+        connection: None,
+        notes: composition.notes,
+        exports: composition.exports,
+    };
+    let spec = crossplane::object(&mut from)
+        .map_err(|missing| from.note(format!("not converted: {missing} is missing")))
+        .ok()?;
+    let rest = from.spec.take();
+    from.note_rest("spec", &rest);
+
+    let is_secret = kubernetes::is_secret(&spec["manifest"]);
+    let mut paths = Paths {
+        from,
+        values: StatusValues::default(),
+        is_secret,
+        names_target: !spec["manifest"]["metadata"]["name"].is_null(),
+    };
+    let mut patches = inlined(&resource["patches"], sets);
+    patches.retain_mut(|patch| paths.convert_patch(patch).is_some());
+    resource["patches"] = patches.into();
+    for (list, field) in [("readinessChecks", "fieldPath"), ("connectionDetails", "fromFieldPath")]
+    {
+        if let Some(entries) = resource.get_mut(list).and_then(Value::as_array_mut) {
+            entries.retain_mut(|entry| {
+                entry.get_mut(field).is_none_or(|path| paths.convert_read(path).is_some())
+            });
+        }
+    }
+    let Paths { mut from, values, names_target, .. } = paths;
+    if items(&resource["connectionDetails"])
+        .iter()
+        .any(|it| it["fromConnectionSecretKey"].is_string())
+    {
+        from.note("Crossplane reads no connection Secret of Chary's: read the Secret of `outputs` by its name instead");
+    }
+    if !names_target {
+        from.note("its target is named after the Object, and the new Object gets another name: set or patch metadata.name in the manifest");
+    }
+    let mut spec = spec;
+    spec["statusValues"] = json!(values.0);
+    let kind = crossplane::converted_kind(source.group());
+    resource["base"] = compact(
+        json!({"apiVersion": chary_api::API_VERSION, "kind": kind, "metadata": metadata, "spec": compact(spec)}),
+    );
+    refusals(&resource["base"]).into_iter().for_each(|it| from.note(it));
+    *resource = compact(resource.take());
+    Some(())
+}
+
+/// `patches`, with those of each patch set in its place. Other resources may use the set too, so it stays as it is.
+fn inlined(patches: &Value, sets: &Value) -> Vec<Value> {
+    let of_patch = |patch: &Value| {
+        let set = items(sets)
+            .iter()
+            .find(|set| patch["type"] == "PatchSet" && set["name"] == patch["patchSetName"]);
+        set.map_or_else(|| vec![patch.clone()], |set| items(&set["patches"]).to_vec())
+    };
+    items(patches).iter().flat_map(of_patch).filter(Value::is_object).collect()
+}
+
+/// Turns the paths into one Crossplane Object into those of Chary's. Each method returns `None`, with a note, for a
+/// path that has no equivalent.
+struct Paths<'a> {
+    from: Conversion<'a>,
+    values: StatusValues,
+    is_secret: bool,
+    /// Whether the manifest, or a patch, gives the target's name.
+    names_target: bool,
+}
+
+impl Paths<'_> {
+    fn convert_patch(&mut self, patch: &mut Value) -> Option<()> {
+        if patch["toFieldPath"].is_null() && patch["fromFieldPath"].is_string() {
+            patch["toFieldPath"] = patch["fromFieldPath"].clone();
+        }
+        let type_ = text(&patch["type"]);
+        if !type_.starts_with("To") && !type_.starts_with("CombineTo") {
+            return patch.get_mut("toFieldPath").map_or(Some(()), |path| self.convert_write(path));
+        }
+        let variables = patch.pointer_mut("/combine/variables").and_then(Value::as_array_mut);
+        let mut paths =
+            variables.into_iter().flatten().filter_map(|it| it.get_mut("fromFieldPath"));
+        paths.try_for_each(|path| self.convert_read(path))?;
+        patch.get_mut("fromFieldPath").map_or(Some(()), |path| self.convert_read(path))
+    }
+
+    fn convert_write(&mut self, path: &mut Value) -> Option<()> {
+        let old = text(path);
+        self.names_target |= old == WANTED || old == format!("{WANTED}.metadata.name");
+        if old == WANTED || field_path::below(old, WANTED).is_some() {
+            *path = old.replacen(WANTED, "spec.manifest", 1).into();
+        } else if !old.starts_with("metadata") {
+            let way_out = match old.split(['.', '[']).nth(1) {
+                Some("providerConfigRef") => {
+                    "patch spec.kubeconfigSecretRef.name with the name of the config's Secret, or the target is in the cluster of the base's config"
+                }
+                Some("references") => "patch the same entry of spec.dependsOn or spec.valuesFrom",
+                Some("writeConnectionSecretToRef" | "connectionDetails") => "patch spec.outputs",
+                Some("managementPolicies" | "deletionPolicy") => {
+                    "patch spec.mode or spec.deletionPolicy, whose values differ"
+                }
+                _ => "it has no equivalent",
+            };
+            self.from.note(format!("the patch to {old} was left out: {way_out}"));
+            return None;
+        }
+        Some(())
+    }
+
+    fn convert_read(&mut self, path: &mut Value) -> Option<()> {
+        let old = text(path).to_owned();
+        let why = match field_path::below(&old, OBSERVED).map(field_path::translate) {
+            Some(Ok(inner)) if self.is_secret && !inner.starts_with("metadata") => "a status holds no secret value; copy it with spec.outputs".into(),
+            Some(Ok(inner)) => {
+                *path = format!("status.values.{}", self.values.key_of(&inner)).into();
+                return Some(());
+            }
+            Some(Err(why)) => why,
+            None if old.starts_with("status.conditions") => return Some(()),
+            None if old.starts_with("status") => "name each field that is needed in spec.statusValues, and read it below status.values".into(),
+            None => return self.convert_write(path),
+        };
+        self.from.note(format!("what reads {old} was left out: {why}"));
+        None
+    }
+}
