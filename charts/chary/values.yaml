@@ -78,6 +78,10 @@ metrics:
     conflictFor: 10m
     failingFor: 15m
 
+notify:
+  # A Secret in the release's namespace with the `url` of a webhook, and optionally a `signingKey`.
+  secretName: ""
+
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}

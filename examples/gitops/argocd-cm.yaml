@@ -5,7 +5,7 @@ data:
   resource.customizations: |
     "chary.dev/*":
       health.lua: |
-        if obj.kind == "PlanRecord" or obj.kind == "BoundSchema" then
+        if obj.kind == "PlanRecord" or obj.kind == "BoundSchema" or obj.kind == "ApprovalPolicy" then
           return {status = "Healthy"}
         end
         local status = obj.status or {}

@@ -22,11 +22,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if and .Values.webhook.enabled (has "vault" .Values.controllers) }}true{{ end }}
 {{- end }}
 
-{{/* The plural of every kind that people write, as a list. A wildcard would take in their status too. */}}
+{{/* The plural of every kind that an editor writes, as a list. A wildcard would take in their status too. */}}
 {{- define "chary.plurals" -}}
 {{- $plurals := list }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $plurals = append $plurals (base $path | trimSuffix ".yaml") }}
 {{- end }}
-{{- toJson (without $plurals "planrecords") }}
+{{- toJson (without $plurals "planrecords" "approvalpolicies") }}
 {{- end }}

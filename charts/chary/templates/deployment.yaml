@@ -36,6 +36,9 @@ spec:
         {{- with .Values.schemaSyncInterval }}
         - --schema-sync-interval={{ . }}
         {{- end }}
+        {{- with .Values.notify.secretName }}
+        - --notify-secret={{ . }}
+        {{- end }}
         {{- if .Values.observeOnly }}
         - --observe-only
         {{- end }}

@@ -27,33 +27,36 @@ spec:
   groups:
   - name: chary
     # `max`, since more than one replica may report the same resources.
+    # For each cause, the first 100 resources have a series of their own. One without a name counts the rest.
+    {{- $by := "max by (cause, kind, resource_namespace, name)" }}
+    {{- $which := `{{ if $labels.name }}{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }}{{ else }}{{ $value }} more of kind {{ $labels.kind }}{{ end }}` }}
     rules:
     - alert: CharyDriftPending
-      expr: max by (kind) (chary_resources{condition="UpToDate", status="False", reason="UpdateRestricted"}) > 0
+      expr: {{ $by }} (chary_needs_attention{cause="UpdateRestricted"}) > 0
       for: {{ .driftFor }}
       labels: {severity: info}
       annotations:
-        summary: {{ `"{{ $value }} {{ $labels.kind }} resources differ from their targets"` }}
+        summary: "A change is held back: {{ $which }}"
         description: A mode or a missing approval holds the change back. `chary diff` shows it.
     - alert: CharyConflict
-      expr: max by (kind) (chary_resources{condition="Conflict", status="True"}) > 0
+      expr: {{ $by }} (chary_needs_attention{cause="Conflict"}) > 0
       for: {{ .conflictFor }}
       labels: {severity: warning}
       annotations:
-        summary: {{ `"{{ $value }} {{ $labels.kind }} resources want what another holds"` }}
-        description: They write nothing until the holder lets go. `chary status -A` lists them.
+        summary: "Another resource holds what is wanted: {{ $which }}"
+        description: It writes nothing until the holder lets go. Its Conflict condition has more.
     - alert: CharyRolloutFailed
-      expr: max by (kind) (chary_resources{status="True", reason="RolloutFailed"}) > 0
+      expr: {{ $by }} (chary_needs_attention{cause="RolloutFailed"}) > 0
       labels: {severity: warning}
       annotations:
-        summary: {{ `"{{ $value }} Bundles have a failed rollout"` }}
-        description: A hook has failed, or the progress deadline has passed. `chary status -A` lists them.
+        summary: "A rollout has failed: {{ $which }}"
+        description: A hook has failed, or the progress deadline has passed. `chary history` has the cause.
     - alert: CharyFailing
-      expr: max by (kind, reason) (chary_resources{condition="UpToDate", reason=~"UpdateFailed|ObserveFailed"}) > 0
+      expr: {{ $by }} (chary_needs_attention{cause=~"UpdateFailed|ObserveFailed"}) > 0
       for: {{ .failingFor }}
       labels: {severity: warning}
       annotations:
-        summary: {{ `"{{ $value }} {{ $labels.kind }} resources report {{ $labels.reason }}"` }}
+        summary: "{{ `{{ $labels.cause }}` }}: {{ $which }}"
         description: A target cannot be read, or refuses a change. The Ready condition has the cause.
 {{- end }}
 {{- end }}

@@ -91,19 +91,15 @@ spec:
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
       resources: ["*"]
-  variables:
-  - name: approval
-    expression: object.metadata.?annotations[?'chary.dev/approve'].orValue('')
-  - name: previous
-    expression: "oldObject == null ? '' : oldObject.metadata.?annotations[?'chary.dev/approve'].orValue('')"
   validations:
-  # Anyone who may edit the resource may keep an approval, or withdraw it.
+  # Anyone who may edit the resource may keep a decision, or withdraw an approval.
   - expression: >-
-      variables.approval in ['', variables.previous] ||
+      ['chary.dev/approve', 'chary.dev/reject'].all(key, object.metadata.?annotations[?key].orValue('') in
+      ['', oldObject == null ? '' : oldObject.metadata.?annotations[?key].orValue('')]) ||
       authorizer.requestResource.check('approve').allowed()
     reason: Forbidden
     messageExpression: >-
-      'setting chary.dev/approve takes the verb "approve" on ' + request.resource.resource +
+      'setting chary.dev/approve or chary.dev/reject takes the verb "approve" on ' + request.resource.resource +
       '.chary.dev, which the ClusterRole chary-approver grants'
 ---
 apiVersion: admissionregistration.k8s.io/v1

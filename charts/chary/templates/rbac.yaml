@@ -48,6 +48,12 @@ rules:
   resources: [secrets]
   resourceNames: [chary-keys]
   verbs: [get, update]
+{{- with .Values.notify.secretName }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ quote . }}]
+  verbs: [get]
+{{- end }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]

@@ -16,6 +16,6 @@ rules:
   resources: {{ include "chary.plurals" $ }}
   verbs: {{ toJson $verbs }}
 - apiGroups: [chary.dev]
-  resources: [planrecords]
+  resources: [planrecords, approvalpolicies]
   verbs: {{ toJson $read }}
 {{- end }}

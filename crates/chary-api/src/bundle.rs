@@ -26,6 +26,9 @@ pub const RETRY_ANNOTATION: &str = "chary.dev/retry";
 /// With the value `true`, the Bundle's deletion runs no hooks.
 pub const NO_DELETE_HOOKS_ANNOTATION: &str = "chary.dev/no-delete-hooks";
 
+/// On a revision's head Secret: the user who pushed it. The chart's admission policy lets nobody name another.
+pub const PUSHER_ANNOTATION: &str = "chary.dev/pushed-by";
+
 pub const MAX_RESOURCES: usize = 2000;
 pub const MAX_BYTES: usize = 64 << 20;
 /// It is a label's value on each revision.

@@ -1,5 +1,6 @@
 //! Chary's custom resources, `chary.dev/v1alpha1`. The CRDs and the field reference are generated from them.
 
+pub mod approval_policy;
 pub mod bundle;
 pub mod common;
 pub mod connection;
@@ -21,8 +22,12 @@ pub const API_VERSION: &str = "chary.dev/v1alpha1";
 
 /// Lets exactly the plan with this id through, once.
 pub const APPROVE_ANNOTATION: &str = "chary.dev/approve";
-/// `<plan id> <user name>`, which the chart's admission policy lets only that user set.
+/// A line `<plan id> <user name>` for each approver. The chart's admission policy lets only that user add it.
 pub const APPROVER_ANNOTATION: &str = "chary.dev/approved-by";
+/// `<plan id> <reason>`: that plan can no longer be approved.
+pub const REJECT_ANNOTATION: &str = "chary.dev/reject";
+/// `<plan id> <user name>`, which the chart's admission policy lets only that user set.
+pub const REJECTER_ANNOTATION: &str = "chary.dev/rejected-by";
 /// Any new value asks for an observation now.
 pub const RECONCILE_ANNOTATION: &str = "chary.dev/reconcile";
 /// On an Object: the Bundle that may take its target over, as `NAME` or `NAMESPACE/NAME`.
@@ -40,6 +45,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         vault::crds(),
         sharing::crds(),
         record::crds(),
+        approval_policy::crds(),
     ];
     all.into_iter().flatten().map(with_unseen_status).collect()
 }
@@ -61,4 +67,11 @@ fn with_unseen_status(mut crd: CustomResourceDefinition) -> CustomResourceDefini
         }
     }
     crd
+}
+
+/// The user names in the `value` of [`APPROVER_ANNOTATION`] or [`REJECTER_ANNOTATION`]. There are none unless every line
+/// is about the plan `id`, since the admission policy checks no other value.
+pub fn names_for<'a>(id: &str, value: &'a str) -> Vec<&'a str> {
+    let names = value.split('\n').map(|line| line.strip_prefix(id)?.strip_prefix(' '));
+    names.collect::<Option<_>>().unwrap_or_default()
 }

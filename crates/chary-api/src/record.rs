@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_plan::{Failure, Plan, Reason};
+use chary_plan::{Failure, Plan, Provenance, Reason};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -35,7 +35,7 @@ const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "PlanRecord", namespaced)]
 #[kube(
     shortname = "chrecord",
-    doc = "A plan that waited for approval, whole and masked. Chary writes it."
+    doc = "A rollout, or a plan that waited for approval, whole and masked. Chary writes it."
 )]
 #[kube(printcolumn = r#"{"name": "Resource", "type": "string", "jsonPath": ".spec.resource"}"#)]
 #[kube(printcolumn = r#"{"name": "State", "type": "string", "jsonPath": ".spec.state"}"#)]
@@ -60,6 +60,11 @@ pub struct PlanRecordSpec {
     /// The plan in one line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
     /// How far it has come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
@@ -69,10 +74,13 @@ pub struct PlanRecordSpec {
     /// When Chary saw the approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_at: Option<String>,
-    /// The approver, as the API server vouched. With `approvedAt` and without this, that is not known.
+    /// The approvers, as the API server vouched, with commas between them. With `approvedAt` and without this, that is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<String>,
-    /// Why it failed.
+    /// Who rejected it, as the API server vouched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejected_by: Option<String>,
+    /// Why it failed, or was rejected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -81,9 +89,18 @@ pub struct PlanRecordSpec {
 pub enum State {
     Pending,
     Approved,
+    Applying,
     Applied,
     Failed,
     Superseded,
+    Rejected,
+}
+
+impl State {
+    /// Whether the plan has been let through, by a person or without one.
+    pub fn has_begun(self) -> bool {
+        matches!(self, Self::Approved | Self::Applying | Self::Applied | Self::Failed)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,11 +113,23 @@ pub struct OpenRecord {
     pub since: String,
     /// The resource's generation then.
     pub generation: i64,
-    /// `Pending`, `Approved`, or `Failed` while it is tried again.
+    /// `Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again.
     pub state: State,
     /// The number of the rollout whose result the record waits for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<i64>,
+    /// The revision that it rolls out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<i64>,
+    /// The plan's heading, for a notification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+    /// The plan in one line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The plan's effects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
 }
 
 /// The parts of `plan`, of which there is at least one.

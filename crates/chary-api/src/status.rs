@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chary_plan::schema::{Affected, Class};
 use chary_plan::{
-    Action, ApprovedRun, Effect, HookPlan, Inventory, InventoryState, Op, Record, Ref,
+    Action, ApprovedRun, Effect, HookPlan, Inventory, InventoryState, Op, Record, Ref, Rejection,
     RolloutStatus, Succession,
 };
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -51,10 +51,13 @@ pub struct Status {
     /// For a Bundle: what is left of the plan that was approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved: Option<ApprovedRun>,
+    /// The pending plan's rejection, if a person has refused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
     /// For a Bundle: the last rollout that has begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
-    /// The PlanRecord of the plan that waits for approval, or is being applied.
+    /// The PlanRecord of the plan that waits for approval, has been rejected, or is being applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<OpenRecord>,
     /// The Secrets and ConfigMaps written beside this resource, as `Kind/namespace/name`.
@@ -71,23 +74,25 @@ impl Status {
     }
 
     pub fn inventory(&self) -> Inventory {
-        let record = |InventoryEntry { target, id, state, place, memo }| Record {
+        let record = |InventoryEntry { target, id, state, place, memo, applied }| Record {
             at: target.into(),
             id,
             state,
             place,
             memo,
+            applied,
         };
         self.inventory.iter().cloned().map(record).collect()
     }
 
     pub fn set_inventory(&mut self, inventory: &Inventory) {
-        let entry = |Record { at, id, state, place, memo }| InventoryEntry {
+        let entry = |Record { at, id, state, place, memo, applied }| InventoryEntry {
             target: at.into(),
             id,
             state,
             place,
             memo,
+            applied,
         };
         self.inventory = inventory.iter().cloned().map(entry).collect();
     }
@@ -140,6 +145,9 @@ pub struct InventoryEntry {
     /// What Chary must remember about it. A secret stands here only as an HMAC.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub memo: BTreeMap<String, String>,
+    /// A digest of the manifest that it last matched, which tells a repair from a new change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +181,15 @@ pub struct AwaitedTargets {
 pub struct PendingPlan {
     /// What the annotation `chary.dev/approve` must name.
     pub id: String,
+    /// What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+    /// Under an ApprovalPolicy: how many different people must approve it.
+    #[serde(default, rename = "approversNeeded", skip_serializing_if = "Option::is_none")]
+    pub approvers_needed: Option<i64>,
+    /// Those who have so far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
     /// The targets that differ.
     pub resources: Vec<PendingResource>,
     /// How many changes and findings were cut for size. An approval covers them too.

@@ -90,7 +90,12 @@ async fn write_all(
     let mut done = Vec::new();
     for (index, Attempt { change, record, is_written }) in positions.iter().copied().zip(results) {
         match record {
-            Some(record) => set.inventory.insert(record),
+            Some(mut record) => {
+                if is_written && !change.is_half_replaced() {
+                    set.note_applied(&set.changes[index], &mut record);
+                }
+                set.inventory.insert(record);
+            }
             None => set.inventory.remove(change.at()),
         }
         let planned = std::mem::replace(&mut set.changes[index], change);

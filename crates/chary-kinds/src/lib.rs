@@ -8,6 +8,7 @@
 //! bound objects, it returns as [`Work`] for the operator to start.
 
 mod access;
+mod approval_policies;
 pub mod bundle;
 mod cel;
 pub mod connection;
@@ -25,6 +26,7 @@ mod vault;
 
 use std::sync::Arc;
 
+pub use self::approval_policies::{NameCheck, StoredPolicy, approval_policies};
 pub use self::contract::*;
 pub use self::resource::*;
 pub use self::settings::{Controller, Settings};

@@ -7,6 +7,7 @@
 //! | `sync` | the two-way sync of bound objects |
 //! | `runtime` | stores, watches, queues and leadership |
 
+mod notify;
 mod reconcile;
 mod run;
 mod runtime;

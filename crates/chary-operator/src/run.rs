@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use chary_client::{Access, Cluster};
 use chary_kinds::{Controller, Settings};
-use chary_plan::Failure;
+use chary_plan::{Failure, Ref};
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::notify::Notifier;
 use crate::runtime::{Elector, INSTANCE, Metrics, Runtime, health};
 use crate::{reconcile, webhook};
 
@@ -29,6 +30,8 @@ pub struct Options {
     /// Whether the leader posts an Event on each KongVault that loses its prefix to another.
     pub report_kong_vaults: bool,
     pub leader_elect: bool,
+    /// The Secret, in the operator's namespace, that names the webhook for notifications.
+    pub notify_secret: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,10 +52,17 @@ pub enum Error {
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(), Error> {
     let metrics = Metrics::default();
     let cluster = Cluster::connect(&options.access, Some(metrics.requests("kubernetes"))).await?;
+    let notifier = options.notify_secret.map_or_else(Notifier::default, |name| {
+        Notifier::start(
+            cluster.clone(),
+            Ref::new("v1", "Secret", Some(&options.settings.namespace), &name),
+        )
+    });
     let runtime = Runtime::start(
         cluster.clone(),
         options.settings,
         metrics,
+        notifier,
         chary_kinds::registrations(&options.controllers),
         reconcile::reconciler,
     );

@@ -21,6 +21,8 @@ pub struct Record {
     pub state: InventoryState,
     pub place: Option<String>,
     pub memo: Memo,
+    /// A digest of the manifest that the target last matched. It tells a repair from a new change.
+    pub applied: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +37,14 @@ impl Record {
     /// A record for a target whose id is not known. The target may be deleted if it bears the owner's mark, such as its
     /// field manager.
     pub fn marked(at: Ref, place: Option<String>) -> Self {
-        Self { at, id: None, state: InventoryState::Created, place, memo: Memo::new() }
+        Self {
+            at,
+            id: None,
+            state: InventoryState::Created,
+            place,
+            memo: Memo::new(),
+            applied: None,
+        }
     }
 
     pub fn has_id(&self, id: &str) -> bool {
@@ -70,7 +79,8 @@ impl Inventory {
             // Status was lost, or somebody made the target again: nothing proves that we created it.
             _ => InventoryState::Adopted,
         };
-        self.insert(Record { at: at.clone(), id: Some(id.into()), state, place, memo });
+        let applied = self.get(at).and_then(|record| record.applied.clone());
+        self.insert(Record { at: at.clone(), id: Some(id.into()), state, place, memo, applied });
     }
 
     pub fn remove(&mut self, at: &Ref) {

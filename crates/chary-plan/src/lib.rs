@@ -41,12 +41,13 @@ pub use inventory::{Inventory, InventoryState, Memo, Record};
 pub use loss::{Listing, Loss, Neighbor, Owner, STORAGE_KINDS, Scope, Survey};
 pub use path::{Lookup, Path, PathError, PathSet, Pattern, Segment};
 pub use planner::{
-    Approval, Approvals, Approved, ApprovedRun, CORRECT_THE_MANIFEST, Change, ChangeSet,
-    DeletionPolicy, Draft, FailedRevision, Goal, History, Hold, Hook, HookObservation, HookRun,
-    HookState, Inquiry, Mode, Observation, Observed, Occasion, Operation, Permit, Phase, PlannedBy,
-    Policy, PruneRule, Review, Rollout, RolloutGoal, RolloutPhase, RolloutRequest, RolloutResult,
-    RolloutStatus, RolloutStep, Schedule, Scheduled, Settled, Stage, State, Strategy, Succession,
-    TargetSet, Write, plan, plan_rollout,
+    AllowRule, AllowedAction, Approval, ApprovalPolicy, Approvals, Approved, ApprovedRun,
+    CORRECT_THE_MANIFEST, Change, ChangeSet, DeletionPolicy, Draft, FailedRevision, Goal, History,
+    Hold, Hook, HookObservation, HookRun, HookState, Inquiry, Mode, Observation, Observed,
+    Occasion, Operation, Permit, Phase, PlannedBy, Policy, Provenance, PruneRule, Rejection,
+    Review, Rollout, RolloutGoal, RolloutPhase, RolloutRequest, RolloutResult, RolloutStatus,
+    RolloutStep, Schedule, Scheduled, Settled, Stage, State, Strategy, Succession, TargetSet,
+    Write, plan, plan_rollout,
 };
 pub use resource_plan::{
     Action, Blocked, HookContainer, HookPlan, Plan, Ref, ResourcePlan, Summary,

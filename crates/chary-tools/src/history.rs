@@ -2,18 +2,19 @@
 
 use chary_api::API_VERSION;
 use chary_api::record::{self, KIND, OWNER_LABEL, PLAN_LABEL, PlanRecordSpec, STATE_LABEL, State};
-use chary_client::Cluster;
-use chary_plan::{Failure, Plan, Reason, Ref};
+use chary_client::{Cluster, Error};
+use chary_kinds::bundle::revision::BUNDLE_LABEL;
+use chary_plan::{Failure, Plan, Provenance, Reason, Ref};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::catalog::{Catalog, existing};
-use crate::json::text;
 
 pub struct Records<'a> {
     cluster: &'a Cluster,
     pub at: Ref,
-    uid: String,
+    /// `None` for a Bundle that is gone.
+    uid: Option<String>,
 }
 
 /// A record without its plan.
@@ -24,37 +25,79 @@ pub struct Entry {
     pub state: Option<State>,
     pub since: Option<String>,
     pub summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
     pub approved_at: Option<String>,
     pub approved_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
 impl From<PlanRecordSpec> for Entry {
-    fn from(
-        PlanRecordSpec { id, state, since, summary, approved_at, approved_by, message, .. }: PlanRecordSpec,
-    ) -> Self {
-        Self { id, state, since, summary, approved_at, approved_by, message }
+    fn from(spec: PlanRecordSpec) -> Self {
+        let PlanRecordSpec {
+            id,
+            state,
+            since,
+            summary,
+            heading,
+            provenance,
+            approved_at,
+            approved_by,
+            rejected_by,
+            message,
+            ..
+        } = spec;
+        Self {
+            id,
+            state,
+            since,
+            summary,
+            heading,
+            provenance,
+            approved_at,
+            approved_by,
+            rejected_by,
+            message,
+        }
     }
 }
 
 impl Entry {
-    /// `None` if nobody approved it.
+    /// Who approved or rejected it. `None` if nobody did.
     pub fn approver(&self) -> Option<&str> {
-        self.approved_at.as_ref().map(|_| self.approved_by.as_deref().unwrap_or("(unknown)"))
+        let is_decided = self.approved_at.is_some() || self.state == Some(State::Rejected);
+        is_decided.then(|| {
+            self.approved_by.as_deref().or(self.rejected_by.as_deref()).unwrap_or("(unknown)")
+        })
     }
 }
 
 impl<'a> Records<'a> {
-    /// Of `KIND/NAME`.
+    /// Of `KIND/NAME`. A Bundle's records outlive it.
     pub async fn of(cluster: &'a Cluster, address: &str, namespace: &str) -> Result<Self, Failure> {
         let at = Catalog::of_chary(cluster).await?.locate(address, namespace)?;
-        let resource = existing(cluster, &at).await?;
-        Ok(Self::of_resource(cluster, at, &resource))
+        match existing(cluster, &at).await {
+            Ok(resource) => Ok(Self::of_resource(cluster, at, &resource)),
+            Err(absent) if absent.reason == Reason::NotFound && at.kind == "Bundle" => {
+                let records = Self { cluster, at, uid: None };
+                if records.select(STATE_LABEL).await?.is_empty() {
+                    Err(absent)
+                } else {
+                    Ok(records)
+                }
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
+    /// `resource` is null for a Bundle that is gone.
     pub(crate) fn of_resource(cluster: &'a Cluster, at: Ref, resource: &Value) -> Self {
-        Self { cluster, at, uid: text(&resource["metadata"]["uid"]).into() }
+        Self { cluster, at, uid: resource["metadata"]["uid"].as_str().map(Into::into) }
     }
 
     /// The oldest first.
@@ -80,13 +123,25 @@ impl<'a> Records<'a> {
         Ok((first.into(), plan))
     }
 
-    /// A cluster-scoped resource's are in the operator's namespace, whichever that is.
     async fn select(&self, labels: &str) -> Result<Vec<PlanRecordSpec>, Failure> {
-        let (kind, labels) = (
-            self.cluster.resolve(API_VERSION, KIND).await?,
-            format!("{OWNER_LABEL}={},{labels}", self.uid),
-        );
-        let records = self.cluster.list(&kind, self.at.namespace.as_deref(), Some(&labels)).await?;
+        let records = self.stored(labels).await?;
         Ok(records.iter().filter_map(|it| PlanRecordSpec::deserialize(&it["spec"]).ok()).collect())
+    }
+
+    /// The parts of all records with `labels`. A cluster-scoped resource's are in the operator's namespace, whichever
+    /// that is. An earlier release gave a Bundle's records only the label with its uid.
+    pub(crate) async fn stored(&self, labels: &str) -> Result<Vec<Value>, Error> {
+        let kind = self.cluster.resolve(API_VERSION, KIND).await?;
+        let by_uid = self.uid.iter().map(|uid| format!("{OWNER_LABEL}={uid},!{BUNDLE_LABEL}"));
+        let by_name =
+            (self.at.kind == "Bundle").then(|| format!("{BUNDLE_LABEL}={}", self.at.name));
+        let mut records = Vec::new();
+        for owner in by_uid.chain(by_name) {
+            let labels = format!("{owner},{labels}");
+            records.extend(
+                self.cluster.list(&kind, self.at.namespace.as_deref(), Some(&labels)).await?,
+            );
+        }
+        Ok(records)
     }
 }

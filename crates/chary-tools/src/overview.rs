@@ -51,7 +51,9 @@ pub struct Scope<'a> {
 }
 
 fn kinds(catalog: &Catalog) -> impl Iterator<Item = &Resource> {
-    catalog.stored().filter(|it| it.kind != chary_api::record::KIND)
+    catalog.stored().filter(|it| {
+        ![chary_api::record::KIND, chary_api::approval_policy::KIND].contains(&&*it.kind)
+    })
 }
 
 /// Yields whenever an overview may have changed.

@@ -150,3 +150,20 @@ pub fn table(rows: &[Vec<String>]) -> String {
     };
     rows.iter().map(line).collect()
 }
+
+/// Prints a table, in which an empty cell is a dash, or else `json`.
+pub fn print_list(
+    format: Format,
+    headings: &[&str],
+    rows: impl Iterator<Item = Vec<Option<String>>>,
+    json: &impl Serialize,
+) -> anyhow::Result<()> {
+    let rows = rows.map(|row| row.into_iter().map(|cell| cell.unwrap_or("-".into())).collect());
+    let rows: Vec<_> =
+        [headings.iter().map(|it| it.to_string()).collect()].into_iter().chain(rows).collect();
+    match format {
+        Format::Json => print_raw(render::json(json)?.as_bytes()),
+        Format::Markdown => print_raw(render::markdown::fenced("", &table(&rows)).as_bytes()),
+        Format::Text => print(&table(&rows)),
+    }
+}

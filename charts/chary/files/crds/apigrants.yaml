@@ -248,6 +248,12 @@ spec:
                     apiVersion:
                       description: The target's API version, or the system that it lives in.
                       type: string
+                    applied:
+                      description: >-
+                        A digest of the manifest that it last matched, which tells a repair from a new
+                        change.
+                      nullable: true
+                      type: string
                     id:
                       description: The target's uid, or its id on a gateway.
                       nullable: true
@@ -333,6 +339,20 @@ spec:
                 description: What `Manage` would change. Present while something differs.
                 nullable: true
                 properties:
+                  approvers:
+                    description: Those who have so far.
+                    items:
+                      type: string
+                    type: array
+                  approversNeeded:
+                    description: "Under an ApprovalPolicy: how many different people must approve it."
+                    format: int64
+                    nullable: true
+                    type: integer
+                  heading:
+                    description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                    nullable: true
+                    type: string
                   id:
                     description: What the annotation `chary.dev/approve` must name.
                     type: string
@@ -545,16 +565,32 @@ spec:
                 nullable: true
                 type: array
               record:
-                description: The PlanRecord of the plan that waits for approval, or is being applied.
+                description: >-
+                  The PlanRecord of the plan that waits for approval, has been rejected, or is
+                  being applied.
                 nullable: true
                 properties:
+                  effects:
+                    description: The plan's effects.
+                    items:
+                      type: string
+                    type: array
                   generation:
                     description: The resource's generation then.
                     format: int64
                     type: integer
+                  heading:
+                    description: The plan's heading, for a notification.
+                    nullable: true
+                    type: string
                   id:
                     description: The plan's id.
                     type: string
+                  revision:
+                    description: The revision that it rolls out.
+                    format: int64
+                    nullable: true
+                    type: integer
                   rollout:
                     description: The number of the rollout whose result the record waits for.
                     format: int64
@@ -567,13 +603,19 @@ spec:
                     description: When it was opened or approved.
                     type: string
                   state:
-                    description: "`Pending`, `Approved`, or `Failed` while it is tried again."
+                    description: "`Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again."
                     enum:
                     - Pending
                     - Approved
+                    - Applying
                     - Applied
                     - Failed
                     - Superseded
+                    - Rejected
+                    type: string
+                  summary:
+                    description: The plan in one line.
+                    nullable: true
                     type: string
                 required:
                 - generation
@@ -581,6 +623,31 @@ spec:
                 - sha256
                 - since
                 - state
+                type: object
+              rejection:
+                description: The pending plan's rejection, if a person has refused it.
+                nullable: true
+                properties:
+                  by:
+                    description: Who rejected it, as the API server vouched.
+                    nullable: true
+                    type: string
+                  generation:
+                    description: >-
+                      The generation that it was rejected for. After an edit of the spec, the plan
+                      has a new id.
+                    format: int64
+                    type: integer
+                  id:
+                    description: The plan's id.
+                    type: string
+                  reason:
+                    description: Why.
+                    type: string
+                required:
+                - generation
+                - id
+                - reason
                 type: object
               rollout:
                 description: "For a Bundle: the last rollout that has begun."

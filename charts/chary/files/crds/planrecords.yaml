@@ -29,7 +29,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A plan that waited for approval, whole and masked. Chary writes it.
+        description: >-
+          A rollout, or a plan that waited for approval, whole and masked. Chary writes
+          it.
         properties:
           spec:
             description: The plan, and what became of it.
@@ -40,8 +42,8 @@ spec:
                 type: string
               approvedBy:
                 description: >-
-                  The approver, as the API server vouched. With `approvedAt` and without this,
-                  that is not known.
+                  The approvers, as the API server vouched, with commas between them. With
+                  `approvedAt` and without this, that is not known.
                 nullable: true
                 type: string
               content:
@@ -51,11 +53,19 @@ spec:
                 description: The format of `content`.
                 format: int64
                 type: integer
+              heading:
+                description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                nullable: true
+                type: string
               id:
                 description: The plan's id.
                 type: string
               message:
-                description: Why it failed.
+                description: Why it failed, or was rejected.
+                nullable: true
+                type: string
+              origin:
+                description: The chart or the source that the revision was made from.
                 nullable: true
                 type: string
               part:
@@ -64,9 +74,26 @@ spec:
                   below `sha256`.
                 format: int64
                 type: integer
+              pushMessage:
+                description: The `--message` of the push.
+                nullable: true
+                type: string
+              pushedBy:
+                description: Who pushed the revision, as the API server vouched.
+                nullable: true
+                type: string
+              rejectedBy:
+                description: Who rejected it, as the API server vouched.
+                nullable: true
+                type: string
               resource:
                 description: The resource whose plan it is.
                 type: string
+              revision:
+                description: The revision's number. Inline manifests have none.
+                format: int64
+                nullable: true
+                type: integer
               sha256:
                 description: Of the id and all the parts.
                 type: string
@@ -79,9 +106,11 @@ spec:
                 enum:
                 - Pending
                 - Approved
+                - Applying
                 - Applied
                 - Failed
                 - Superseded
+                - Rejected
                 - null
                 nullable: true
                 type: string

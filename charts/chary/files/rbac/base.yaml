@@ -8,11 +8,14 @@
 - apiGroups: [chary.dev]
   resources: [planrecords]
   verbs: [get, list, create, patch, delete]
-# An approver's name is recorded only while this vouches for it.
+- apiGroups: [chary.dev]
+  resources: [approvalpolicies]
+  verbs: [list, watch]
+# The name of an approver or a pusher counts only while one of these vouches for it.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings]
-  resourceNames: [chary-approver-name]
-  verbs: [get]
+  resourceNames: [chary-approver-name, chary-pusher-name]
+  verbs: [get, list, watch]
 # Before a delete, Chary looks for the volumes that would go with it.
 - apiGroups: [""]
   resources: [persistentvolumeclaims, persistentvolumes]

@@ -111,6 +111,8 @@ impl Bundle {
             annotation: self.approvals.last().map(|it| it.id.clone()),
             used: self.approvals_used,
             run: self.run.clone(),
+            approvers: Default::default(),
+            rejection: None,
         })
     }
 

@@ -61,6 +61,7 @@ fn record_of(live: &Live) -> Option<Record> {
         state: InventoryState::Created,
         place: None,
         memo: Memo::new(),
+        applied: None,
     })
 }
 

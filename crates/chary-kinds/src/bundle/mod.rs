@@ -9,6 +9,7 @@ pub mod revision;
 mod rollout;
 mod targets;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -16,18 +17,21 @@ use chary_api::bundle::{self as api};
 use chary_api::common::DeletionPolicy;
 use chary_client::ExecPlugins;
 use chary_cluster::{KubeTarget, Owner, ReadOnlyCluster};
-use chary_plan::{Change, Desired, Failure, Ref, Strategy, Target, TargetSet, kubernetes};
+use chary_plan::render::truncate;
+use chary_plan::{
+    Change, Desired, Failure, Provenance, Ref, Strategy, Target, TargetSet, kubernetes,
+};
 use kube::ResourceExt;
 
 pub use self::manifests::wanted;
 use self::readiness::Readiness;
-use self::revision::Content;
+use self::revision::{Content, MAX_MESSAGE_BYTES};
 pub use self::rollout::history;
 use self::targets::{Targets, targets};
 use super::access::{Access, possible_targets};
 use super::previous_owner;
 use crate::{
-    CacheScope, Connected, Context, DesiredState, DynKind, IndexKeys, Kind, PlanResult,
+    CacheScope, Connected, Context, DesiredState, DynKind, IndexKeys, Kind, NameCheck, PlanResult,
     Registration, Report, ResourcePolicy, Wants, erase,
 };
 
@@ -110,6 +114,7 @@ impl Kind for Bundle {
         let history = history(&self.bundle, &content.origin);
         history.check_format()?;
         let chart_crds = content.origin.chart().map(|it| it.crds.clone()).unwrap_or_default();
+        let provenance = provenance(&content, goal.revision, context).await?;
         let targets = targets(&self.bundle, content, cluster).await?;
         let spared = targets.spared().collect();
         let Targets { mut desired, hooks, prerequisites, left_out } = targets;
@@ -128,7 +133,7 @@ impl Kind for Bundle {
             targets: desired,
             spared,
             planned_with: Some(Arc::new(planned_with)),
-            rollout: Some(rollout::request(&self.bundle, goal, history, hooks)),
+            rollout: Some(rollout::request(&self.bundle, goal, history, provenance, hooks)),
             // One rollout causes many reconciles, and in each most targets have not changed.
             cache: CacheScope::ReadsAndDryRuns,
             ..DesiredState::default()
@@ -157,12 +162,34 @@ impl Kind for Bundle {
         let content = manifests::to_plan(&self.bundle, goal.revision, context).await?;
         let history = history(&self.bundle, &content.origin);
         history.check_format()?;
+        let provenance = provenance(&content, goal.revision, context).await?;
         let Targets { hooks, prerequisites, .. } = targets(&self.bundle, content, cluster).await?;
         Ok(DesiredState {
             planned_with: Some(Arc::new(self.target(cluster, context).expecting(prerequisites))),
-            rollout: Some(rollout::request(&self.bundle, goal, history, hooks)),
+            rollout: Some(rollout::request(&self.bundle, goal, history, provenance, hooks)),
             ..DesiredState::default()
         })
+    }
+
+    /// After a rollout that has stopped halfway, these are the manifests that both its revisions agree on.
+    async fn running(
+        &self,
+        cluster: &ReadOnlyCluster,
+        context: &dyn Context,
+    ) -> Result<Vec<Desired>, Failure> {
+        let mut agreed = None::<Vec<Desired>>;
+        for number in rollout::running_revisions(&self.bundle, rollout::goal(&self.bundle).revision)
+        {
+            let content = manifests::to_plan(&self.bundle, Some(number), context).await?;
+            let mut desired = targets(&self.bundle, content, cluster).await?.desired;
+            if let Some(earlier) = &agreed {
+                let earlier: HashMap<_, _> =
+                    earlier.iter().map(|it| (&it.at, it.doc.expose())).collect();
+                desired.retain(|it| earlier.get(&it.at) == Some(&it.doc.expose()));
+            }
+            agreed = Some(desired);
+        }
+        Ok(agreed.unwrap_or_default())
     }
 
     fn has_delete_hooks(&self) -> bool {
@@ -217,6 +244,22 @@ impl Kind for Bundle {
         };
         report.with_status(&progress::status(rest, chart_crds, last))
     }
+}
+
+async fn provenance(
+    content: &Content,
+    revision: Option<i64>,
+    context: &dyn Context,
+) -> Result<Provenance, Failure> {
+    let is_vouched = content.pushed_by.is_some() && NameCheck::Pusher.is_installed(context).await?;
+    // Whoever may write the revision's Secret chooses these texts, and they go into the status.
+    let short = |text: &String| truncate(text, MAX_MESSAGE_BYTES);
+    Ok(Provenance {
+        revision,
+        origin: content.origin.describe().as_ref().map(short),
+        pushed_by: content.pushed_by.as_ref().filter(|_| is_vouched).map(short),
+        push_message: content.message.as_ref().map(short),
+    })
 }
 
 fn is_among(crds: &[String], at: &Ref) -> bool {

@@ -60,6 +60,19 @@ impl Origin {
         }
     }
 
+    /// In words, if there is more to say than that they are manifests.
+    pub fn describe(&self) -> Option<String> {
+        let chart = self.chart().map(|it| format!("the chart {} {}", it.name, it.version));
+        match self {
+            Self::Manifests => None,
+            Self::HelmTemplate => Some("helm template".into()),
+            Self::Adoption { .. } => {
+                Some(chart.map_or("an adoption".into(), |it| format!("an adoption of {it}")))
+            }
+            Self::Chart { .. } => chart,
+        }
+    }
+
     /// What `manifest` is for. A chart runs as under Helm, even if it has hooks for Argo CD too.
     pub fn usage(&self, manifest: &Value) -> Usage {
         if self.chart().is_some() {

@@ -5,7 +5,7 @@
 use std::io::{BufReader, Read, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES};
+use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES, PUSHER_ANNOTATION};
 use chary_plan::json::parsed_size;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use flate2::Compression;
@@ -21,7 +21,9 @@ use super::origin::{Origin, Values};
 pub const BUNDLE_LABEL: &str = "chary.dev/bundle";
 /// The label with a revision's number. Only the head Secret of a revision has it.
 pub const REVISION_LABEL: &str = "chary.dev/revision";
-const TYPE: &str = "chary.dev/revision";
+/// The longest `--message` of a push.
+pub const MAX_MESSAGE_BYTES: usize = 512;
+pub const TYPE: &str = "chary.dev/revision";
 const FORMAT_VERSION: u64 = 1;
 /// The most content in one Secret, which can hold 1 MiB.
 const PART_BYTES: usize = 900 << 10;
@@ -39,6 +41,11 @@ pub struct Header {
     pub parts: Vec<String>,
     #[serde(default)]
     pub origin: Origin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// This stands in an annotation of the head, where an admission policy can check it.
+    #[serde(skip)]
+    pub pushed_by: Option<String>,
 }
 
 /// What a revision holds for the operator.
@@ -46,6 +53,9 @@ pub struct Header {
 pub struct Content {
     pub manifests: Vec<Value>,
     pub origin: Origin,
+    pub message: Option<String>,
+    /// Who the head Secret says has pushed it.
+    pub pushed_by: Option<String>,
 }
 
 /// The revisions of one Bundle.
@@ -67,7 +77,7 @@ pub struct Packed {
 pub(super) struct Unpacked {
     number: i64,
     text: String,
-    pub origin: Origin,
+    header: Header,
 }
 
 impl Revisions<'_> {
@@ -82,7 +92,7 @@ impl Revisions<'_> {
     /// Compresses a revision into parts. `unique` goes into the parts' names, so that two pushes cannot collide.
     pub fn pack(
         &self,
-        Content { manifests, origin }: &Content,
+        Content { manifests, origin, message, pushed_by }: &Content,
         values: Option<&Values>,
         unique: &str,
     ) -> Result<Packed, Failure> {
@@ -101,8 +111,14 @@ impl Revisions<'_> {
         let parts = 1..(values.len() + content.len()).div_ceil(PART_BYTES);
         let parts = parts.map(|part| format!("chary.{}.{unique}.{part}", self.bundle)).collect();
         let sha256 = hex::encode(Sha256::digest(&content));
-        let header =
-            Header { format_version: FORMAT_VERSION, sha256, parts, origin: origin.clone() };
+        let header = Header {
+            format_version: FORMAT_VERSION,
+            sha256,
+            parts,
+            origin: origin.clone(),
+            message: message.clone(),
+            pushed_by: pushed_by.clone(),
+        };
         Ok(Packed { header, content, values })
     }
 
@@ -116,6 +132,9 @@ impl Revisions<'_> {
         let mut head = self.manifest(&self.head(number).name, packed.split().0);
         head["metadata"]["labels"][REVISION_LABEL] = number.to_string().into();
         head["data"]["header"] = BASE64_STANDARD.encode(json!(packed.header).to_string()).into();
+        if let Some(name) = &packed.header.pushed_by {
+            head["metadata"]["annotations"][PUSHER_ANNOTATION] = name.as_str().into();
+        }
         if !packed.values.is_empty() {
             head["data"]["values"] = BASE64_STANDARD.encode(&packed.values).into();
         }
@@ -179,7 +198,15 @@ impl Revisions<'_> {
         let header: Value = serde_json::from_slice(&self.field(head, "header")?).ok()?;
         match header["formatVersion"].as_u64()? {
             FORMAT_VERSION => {
-                Header::deserialize(header).ok().filter(|it| it.parts.len() < MOST_PARTS).map(Ok)
+                let header =
+                    Header::deserialize(header).ok().filter(|it| it.parts.len() < MOST_PARTS)?;
+                // The admission policy checks only the Secrets that have this label.
+                let is_checked = head["metadata"]["labels"][REVISION_LABEL].is_string();
+                let pusher = head["metadata"]["annotations"][PUSHER_ANNOTATION].as_str();
+                Some(Ok(Header {
+                    pushed_by: pusher.filter(|_| is_checked).map(Into::into),
+                    ..header
+                }))
             }
             other => Some(Err(Failure::new(
                 Reason::Unsupported,
@@ -197,7 +224,7 @@ impl Revisions<'_> {
     /// Reads a key of a Secret, but only if the Secret belongs to this Bundle. The operator may read all Secrets, and a
     /// forged header could name any.
     fn field(&self, secret: &Value, key: &str) -> Option<Vec<u8>> {
-        BASE64_STANDARD.decode(secret["data"][key].as_str().filter(|_| self.is_ours(secret))?).ok()
+        self.is_ours(secret).then(|| kubernetes::secret_value(secret, key))?
     }
 }
 
@@ -218,11 +245,7 @@ impl Packed {
         }
         let reader = GzDecoder::new(&*self.content).take(self.length() as u64 + 1);
         let text = std::io::read_to_string(reader).ok().filter(|it| it.len() == self.length());
-        Ok(Unpacked {
-            number,
-            text: text.ok_or_else(|| damaged(number))?,
-            origin: self.header.origin,
-        })
+        Ok(Unpacked { number, text: text.ok_or_else(|| damaged(number))?, header: self.header })
     }
 }
 
@@ -235,7 +258,8 @@ impl Unpacked {
         let manifests = serde_json::from_str::<Vec<_>>(&self.text).ok();
         let within_limits = |it: &Vec<_>| check_limits(it.len(), self.text.len()).is_ok();
         let manifests = manifests.filter(within_limits).ok_or_else(|| damaged(self.number))?;
-        Ok(Content { manifests, origin: self.origin })
+        let Header { origin, message, pushed_by, .. } = self.header;
+        Ok(Content { manifests, origin, message, pushed_by })
     }
 
     /// The kind, namespace and name of each manifest. They are parsed one at a time, so this works for a revision that

@@ -5,7 +5,8 @@ use chary_api::bundle::{
     RETRY_ANNOTATION,
 };
 use chary_plan::{
-    FailedRevision, History, Hook, Occasion, RolloutGoal, RolloutRequest, RolloutStatus, kubernetes,
+    FailedRevision, History, Hook, Occasion, Provenance, RolloutGoal, RolloutRequest,
+    RolloutStatus, kubernetes,
 };
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -64,10 +65,23 @@ fn rollback(bundle: &Bundle, asked: &RolloutGoal) -> Option<RolloutGoal> {
     })
 }
 
+/// The stored revisions that the targets may be at, unless the `wanted` one is among them: the applied one, and one
+/// whose rollout has stopped halfway.
+pub(super) fn running_revisions(bundle: &Bundle, wanted: Option<i64>) -> Vec<i64> {
+    let applied = bundle.status.as_ref().and_then(|it| it.applied_revision);
+    let begun =
+        last(bundle).filter(|it| it.has_begun() && !it.is_applied()).map(|it| it.goal.revision);
+    let mut running: Vec<_> = [applied].into_iter().filter(Option::is_some).chain(begun).collect();
+    running.dedup();
+    let all: Option<Vec<_>> = running.into_iter().map(|it| it.filter(|_| it != wanted)).collect();
+    all.unwrap_or_default()
+}
+
 pub(super) fn request(
     bundle: &Bundle,
     mut goal: RolloutGoal,
     history: History,
+    provenance: Provenance,
     hooks: Vec<Hook>,
 ) -> RolloutRequest {
     // A digest must not give a secret away, so the revision stands for the secrets of these hooks.
@@ -79,7 +93,7 @@ pub(super) fn request(
         hooks.iter().filter(|hook| hook.rules.runs_on(Occasion::Deletion)).map(shown).collect();
     goal.delete_hooks = (!of_deletion.is_empty()).then(|| digest(&json!(of_deletion)));
     let progress_deadline = bundle.spec.rollout.unwrap_or_default().progress_deadline.0;
-    RolloutRequest { goal, history, hooks, progress_deadline }
+    RolloutRequest { goal, history, provenance, hooks, progress_deadline }
 }
 
 fn digest(value: &Value) -> String {

@@ -15,9 +15,9 @@ use crate::object::manifest::{ignored, placed};
 
 /// The bytes that the inventory may take of the 1.5 MiB that etcd allows an object. The rest is for claims, plan and
 /// conditions.
-const INVENTORY_ROOM: usize = 1_100_000;
+const INVENTORY_ROOM: usize = 1_190_000;
 /// The size of an inventory entry, not counting its target's names.
-const ENTRY_BYTES: usize = 150;
+const ENTRY_BYTES: usize = 195;
 
 pub(super) struct Targets {
     pub desired: Vec<Desired>,
@@ -38,7 +38,7 @@ impl Targets {
 
 pub(super) async fn targets(
     bundle: &Bundle,
-    Content { manifests, origin }: Content,
+    Content { manifests, origin, .. }: Content,
     cluster: &ReadOnlyCluster,
 ) -> Result<Targets, Failure> {
     let (spec, status) = (&bundle.spec, bundle.status.as_ref());

@@ -18,14 +18,14 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde_json::Value;
 
 use super::{Login, TypeMap};
-use crate::{ResourceId, Settings, Stored};
+use crate::{ResourceId, Settings, Stored, StoredPolicy};
 
 /// What a kind reads through. The operator and a preview each implement these methods in their own way.
 #[async_trait]
 pub trait Context: Send + Sync {
     fn base(&self) -> &ContextBase;
 
-    /// An object that rarely changes, such as a Secret. It may come without its annotations.
+    /// An object that rarely changes, such as a Secret. It may come with no annotation but the pusher of a revision.
     async fn get_cached(&self, at: &Ref) -> Result<Option<Value>, Failure>;
 
     /// Another Chary resource. The namespace of `id` is ignored for a cluster-scoped kind.
@@ -33,6 +33,9 @@ pub trait Context: Send + Sync {
 
     /// The other resources of this one's kind and namespace that have this [group](crate::IndexKeys::group).
     async fn group(&self, group: &str) -> Result<Vec<Arc<Stored>>, Failure>;
+
+    /// All ApprovalPolicies. It fails as `NotFound` if their CRD is not installed.
+    async fn approval_policies(&self) -> Result<Vec<Arc<StoredPolicy>>, Failure>;
 
     /// Fails while one of `dependencies` holds the resource back. A preview waits for no dependency.
     fn check_dependencies(&self, dependencies: &[ResourceId]) -> Result<(), Failure>;

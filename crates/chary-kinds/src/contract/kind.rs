@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chary_plan::{Failure, Goal, PruneRule, Ref, Target};
+use chary_plan::{Desired, Failure, Goal, PruneRule, Ref, Target};
 use serde_json::Value;
 
 use super::{
@@ -70,6 +70,18 @@ pub trait Kind: Send + Sync {
         Self: Sized,
     {
         Ok(DesiredState::default())
+    }
+
+    /// The manifests of what runs now, if the resource wants others. They are kept in sync while those wait.
+    async fn running(
+        &self,
+        _connection: &Self::Connection,
+        _context: &dyn Context,
+    ) -> Result<Vec<Desired>, Failure>
+    where
+        Self: Sized,
+    {
+        Ok(Vec::new())
     }
 
     /// The resource's health, and the kind's own status. It also runs after a failure, but not while suspended.
@@ -147,6 +159,8 @@ pub trait DynKind: Send + Sync {
         goal: Goal,
     ) -> Result<Option<DesiredState>, Failure>;
 
+    async fn running(&self, context: &dyn Context) -> Result<Vec<Desired>, Failure>;
+
     async fn report(&mut self, result: &PlanResult, context: &dyn Context) -> Report;
 }
 
@@ -188,6 +202,11 @@ impl<K: Kind> DynKind for Erased<K> {
         let (desired, reading) = self.kind.desired(connection, context).await?;
         self.reading = reading;
         Ok(Some(desired))
+    }
+
+    async fn running(&self, context: &dyn Context) -> Result<Vec<Desired>, Failure> {
+        let Some((_, connection)) = &self.connected else { return Ok(Vec::new()) };
+        self.kind.running(connection, context).await
     }
 
     async fn report(&mut self, result: &PlanResult, context: &dyn Context) -> Report {

@@ -29,6 +29,8 @@ pub async fn prepare(
     let desired = kind.desired(context, goal).await?;
     let Some((target, desired)) = kind.target().zip(desired) else { return Ok(None) };
     let mut policy = policy_for(kind.kind(), &context.inventory(), goal);
+    policy.approval_policies = crate::approval_policies(context, goal).await?;
+    policy.key.clone_from(&context.base().key);
     policy.now = jiff::Timestamp::now();
     policy.kept = desired.kept.iter().collect();
     desired.spared.iter().for_each(|(at, keep)| policy.spare(at, keep.clone()));

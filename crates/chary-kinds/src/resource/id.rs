@@ -59,3 +59,11 @@ impl fmt::Display for ResourceId {
         self.to_ref().fmt(f)
     }
 }
+
+impl ResourceId {
+    /// The resource as a command takes it, such as `bundle/shop -n prod`.
+    pub fn address(&self) -> String {
+        let flag = self.namespace.as_ref().map(|namespace| format!(" -n {namespace}"));
+        format!("{}/{}{}", self.kind.to_lowercase(), self.name, flag.unwrap_or_default())
+    }
+}

@@ -10,8 +10,10 @@ use chary_api::common::Common;
 use chary_api::status::{Condition, InventoryEntry, Status};
 use chary_api::{
     APPROVE_ANNOTATION, APPROVER_ANNOTATION, FINALIZER, HAND_OVER_ANNOTATION, RECONCILE_ANNOTATION,
+    REJECT_ANNOTATION, REJECTER_ANNOTATION,
 };
-use chary_plan::{Doc, Failure, kubernetes};
+use chary_plan::render::truncate;
+use chary_plan::{Doc, Failure, Rejection, kubernetes};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,7 @@ use super::{IndexKeys, Raw, ResourceId, Wants};
 
 /// How many segments of an unreadable field's path an error names.
 const SEGMENTS_NAMED: usize = 4;
+const MAX_REASON_BYTES: usize = 512;
 
 /// The finalizer that `kubectl delete --cascade=orphan` adds. An admission policy of the Helm chart keeps it in place
 /// until Chary has released the targets.
@@ -41,8 +44,10 @@ pub struct Stored {
     pub deleted: Option<Time>,
     pub finalizers: Vec<String>,
     pub approval: Option<String>,
-    /// The user who gave the current approval, from the annotation `chary.dev/approved-by`.
-    pub approver: Option<Box<str>>,
+    /// The users who gave the current approval, by the annotation `chary.dev/approved-by`.
+    pub approvers: Vec<String>,
+    /// What the annotations `chary.dev/reject` and `chary.dev/rejected-by` say.
+    pub rejection: Option<Box<Rejection>>,
     pub reconcile: Option<String>,
     /// The Bundle that may take over this resource's targets.
     pub hands_over_to: Option<ResourceId>,
@@ -77,13 +82,25 @@ impl Stored {
                 ResourceId::new("Bundle", namespace, name)
             });
         let approval = annotations.remove(APPROVE_ANNOTATION);
-        let approver = annotations.get(APPROVER_ANNOTATION).zip(approval.as_ref());
-        let approver =
-            approver.and_then(|(by, id)| Some(by.strip_prefix(id)?.strip_prefix(' ')?.into()));
+        let names = |key: &str, id: &str| -> Vec<String> {
+            let names = annotations.get(key).map(|value| chary_api::names_for(id, value));
+            names.into_iter().flatten().map(Into::into).collect()
+        };
+        let approvers = approval.iter().flat_map(|id| names(APPROVER_ANNOTATION, id)).collect();
+        let rejection = annotations.get(REJECT_ANNOTATION).map(|value| {
+            let (id, reason) = value.split_once(' ').unwrap_or((value, "no reason was given"));
+            Box::new(Rejection {
+                id: id.into(),
+                generation: metadata.generation.unwrap_or_default(),
+                by: names(REJECTER_ANNOTATION, id).pop(),
+                reason: truncate(reason, MAX_REASON_BYTES),
+            })
+        });
         let of_bundle = [ADOPTED_ANNOTATION, RETRY_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION];
         Self {
             of_bundle: of_bundle.iter().filter_map(|key| annotations.remove_entry(*key)).collect(),
-            approver,
+            approvers,
+            rejection,
             hands_over_to,
             id: ResourceId::new(
                 kind,
@@ -198,6 +215,7 @@ impl Stored {
     pub fn asks_the_same(&self, other: &Self) -> bool {
         (&self.uid, self.generation, &self.deleted, &self.approval, &self.reconcile)
             == (&other.uid, other.generation, &other.deleted, &other.approval, &other.reconcile)
+            && (&self.approvers, &self.rejection) == (&other.approvers, &other.rejection)
             && self.of_bundle == other.of_bundle
             && self.is_orphaning() == other.is_orphaning()
     }

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use chary_api::sharing::KubeconfigSecretRef;
 use chary_client::Config;
 use chary_cluster::ReadOnlyCluster;
@@ -108,9 +107,8 @@ impl Renewal {
 /// The renewed token in `secret`, and when to renew it again. `None` if it was renewed from another token than
 /// `source`, because a new token from the user wins.
 fn stored_token(secret: &Value, source: &str) -> Option<(SecretString, Timestamp)> {
-    let text = |key: &str| {
-        String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()
-    };
+    let text =
+        |key: &str| String::from_utf8(chary_plan::kubernetes::secret_value(secret, key)?).ok();
     let renew_after = text("renewAfter").and_then(|time| time.parse().ok()).unwrap_or_default();
     (text("source")? == source).then_some((text("token")?.into(), renew_after))
 }

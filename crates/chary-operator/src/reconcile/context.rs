@@ -9,7 +9,7 @@ use chary_api::status::Status;
 use chary_client::{Cluster, Effect, Reader, Reservation, WatchSet, WeakMap};
 use chary_cluster::ReadOnlyCluster;
 use chary_kinds::{
-    Context, ContextBase, Login, Purpose, ResourceId, ResourcePolicy, Stored, TypeMap,
+    Context, ContextBase, Login, Purpose, ResourceId, ResourcePolicy, Stored, StoredPolicy, TypeMap,
 };
 use chary_plan::{Claim, Failure, Fingerprinter, Reason, Ref, Scrubber};
 use parking_lot::Mutex;
@@ -204,6 +204,10 @@ impl Context for OperatorContext {
 
     async fn group(&self, group: &str) -> Result<Vec<Arc<Stored>>, Failure> {
         Ok(self.runtime.store.group_and_follow(group, self.id()))
+    }
+
+    async fn approval_policies(&self) -> Result<Vec<Arc<StoredPolicy>>, Failure> {
+        self.reads().index().all().await
     }
 
     fn check_dependencies(&self, dependencies: &[ResourceId]) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use chary_apply::Done;
+use chary_apply::{Done, observe_and_plan};
 use chary_kinds::{DynKind, Wanted, prepare};
 use chary_plan::{Action, Change, ChangeSet, Claim, Goal, Hold, Inventory, State, TargetSet};
 use tokio::time::Instant;
@@ -49,7 +49,7 @@ pub(super) async fn run(
         executor.set_inventory(&inventory);
     }
     let mut ended = match prepared {
-        Ok(Some(wanted)) => claim_and_apply(wanted, context, executor, drift, pass).await?,
+        Ok(Some(wanted)) => claim_and_apply(kind, wanted, context, executor, drift, pass).await?,
         Ok(None) => Outcome::Passive.into(),
         Err(failure) => {
             moves::state_named_wishes(kind, context).await;
@@ -69,6 +69,7 @@ pub(super) async fn run(
 }
 
 async fn claim_and_apply(
+    kind: &dyn DynKind,
     mut wanted: Wanted,
     context: &OperatorContext,
     executor: &mut Executor<'_>,
@@ -98,10 +99,11 @@ async fn claim_and_apply(
         &mut wanted.policy,
     )
     .await?;
-    apply(wanted, claims, context, executor, drift, pass).await
+    apply(kind, wanted, claims, context, executor, drift, pass).await
 }
 
 async fn apply(
+    kind: &dyn DynKind,
     mut wanted: Wanted,
     mut claims: Vec<Claim>,
     context: &OperatorContext,
@@ -111,6 +113,7 @@ async fn apply(
 ) -> Result<Ended, Interrupt> {
     let mut cache = DryRunCache::new(&wanted.desired, pass, context);
     let (mut rest, mut recheck) = (ChangeSet::default(), None::<Duration>);
+    let mut has_repaired = false;
     for _ in 0..ROUNDS {
         let inventory = executor.inventory();
         if let Some(request) = &mut wanted.desired.rollout {
@@ -136,7 +139,16 @@ async fn apply(
         let has_progressed = !execution.done.is_empty() || execution.rest.inventory != inventory;
         let plan_again = execution.is_stale()
             || (has_progressed && execution.rest.changes.iter().any(waits_for_another));
+        let is_idle = execution.done.is_empty();
         rest = execution.rest;
+        if is_idle && !has_repaired && context.mode_allows_writes() && rest.is_at_a_standstill() {
+            let repaired = repair(kind, &wanted, &rest, &inventory, context, executor).await?;
+            note_repairs(&repaired, &inventory, drift);
+            has_repaired = !repaired.is_empty();
+            if has_repaired {
+                continue;
+            }
+        }
         // The kind's estimates rest on what was served before these writes, so a new reconcile must ask it again.
         if plan_again && has_progressed && wanted.desired.planned_with.is_some() {
             (context.reads().base().waker)();
@@ -165,6 +177,26 @@ async fn apply(
         recheck,
         ..Outcome::Targets(targets.into()).into()
     })
+}
+
+/// Keeps what runs in sync while the plan `rest` waits. `inventory` is the one that `rest` was planned from.
+async fn repair(
+    kind: &dyn DynKind,
+    wanted: &Wanted,
+    rest: &ChangeSet,
+    inventory: &Inventory,
+    context: &OperatorContext,
+    executor: &mut Executor<'_>,
+) -> Result<Vec<Done>, Interrupt> {
+    // A revision that is gone leaves the manifests that the wanted one shares with it.
+    let running = kind.running(context).await.unwrap_or_default();
+    let (desired, policy) =
+        rest.repairs([wanted.desired.targets.clone(), running].concat(), inventory);
+    if desired.is_empty() {
+        return Ok(Vec::new());
+    }
+    let changes = observe_and_plan(&*wanted.target, &desired, inventory, &policy).await;
+    executor.repair(&*wanted.target, changes).await
 }
 
 /// Stands for all that the resource wants. While it stays the same, every write repairs somebody else's change.

@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chary_api::record::State;
-use chary_api::status::Status;
-use chary_apply::{Execution, Journal, execute};
-use chary_kinds::Output;
+use chary_api::status::{PendingPlan, Status};
+use chary_apply::{Done, Execution, Journal, execute};
+use chary_kinds::{NameCheck, Output};
 use chary_plan::{
-    Approvals, Approved, ChangeSet, Claim, Failure, Health, Inventory, Rollout, Strategy, Target,
+    ApprovalPolicy, Approvals, Approved, Change, ChangeSet, Claim, Failure, Health, Inventory,
+    Rejection, Rollout, Strategy, Target, Unhealthy,
 };
 
 use super::context::OperatorContext;
 use super::records::Records;
 use super::status_writer::{Interrupt, StatusWriter};
 use super::{claims, outputs, status};
+use crate::notify::Notice;
 use crate::runtime::Event;
 
 const RETRY_RECORD_AFTER: Duration = Duration::from_secs(10);
@@ -26,11 +27,13 @@ pub(super) struct Executor<'a> {
     pub writer: StatusWriter,
     pub rollout: Rollout,
     pub events: Vec<Event>,
+    pub notices: Vec<Notice>,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(context: &'a OperatorContext) -> Self {
         let (stored, status) = (context.stored(), context.status());
+        let is_annotated = |plan: &&PendingPlan| stored.approval.as_ref() == Some(&plan.id);
         let rollout = Rollout::new(Approvals {
             key: context.key.clone(),
             owner: stored.uid.clone(),
@@ -38,12 +41,20 @@ impl<'a> Executor<'a> {
             annotation: stored.approval.clone(),
             used: status.approvals_used,
             run: status.approved.clone(),
+            approvers: status
+                .plan
+                .iter()
+                .filter(is_annotated)
+                .flat_map(|it| it.approvers.clone())
+                .collect(),
+            rejection: status.rejection.clone(),
         });
         Self {
             context,
             writer: StatusWriter::new(context.runtime.clone(), stored.clone()),
             rollout,
             events: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
@@ -82,6 +93,23 @@ impl<'a> Executor<'a> {
         Ok(execution)
     }
 
+    /// Makes those of `changes` that need no approval, and leaves the approvals and the rollout as they are.
+    pub async fn repair(
+        &mut self,
+        target: &dyn Target,
+        changes: ChangeSet,
+    ) -> Result<Vec<Done>, Interrupt> {
+        if !changes.pending().any(Change::is_due) {
+            return Ok(Vec::new());
+        }
+        let journal = &mut Intent { writer: &mut self.writer, claims: &[] };
+        let Execution { done, rest } =
+            execute(Rollout::unattended(changes), target, journal).await?;
+        self.set_inventory(&rest.inventory);
+        self.events.extend(status::written(&done));
+        Ok(done)
+    }
+
     /// Enters in the status how the rollout of the executed plan `rest` stands. Returns when its deadline comes.
     pub fn judge_rollout(&mut self, rest: &mut ChangeSet, deadline: Duration) -> Option<Duration> {
         let time_left = rest.judge_rollout(jiff::Timestamp::now(), deadline);
@@ -89,33 +117,75 @@ impl<'a> Executor<'a> {
         time_left
     }
 
-    /// Also returns the plan's id, if a person has just approved it. That approval is recorded before any write.
+    /// Also returns the plan's id, if a person has just approved it. An approval or a rollout is recorded before any write.
     async fn admit(&mut self, changes: ChangeSet) -> Result<(Approved, Option<String>), Interrupt> {
         if let Some(open) =
-            self.writer.status.common.record.as_ref().filter(|it| it.state != State::Pending)
+            self.writer.status.common.record.as_ref().filter(|it| it.state.has_begun())
         {
             self.rollout.note_earlier_approval(&open.id, &changes);
         }
+        self.rollout.expire_rejection(&changes);
+        self.read_decisions(&changes).await.map_err(Interrupt::Failed)?;
         let accepted = self.rollout.accepts(&changes).map(String::from);
+        let mut records = Records::new(self.context, self.status().record.clone());
+        let mut recorded = Ok(());
         if let Some(id) = &accepted {
-            let mut records = Records::new(self.context, self.status().record.clone());
-            let recorded = records.record_approval(id, &changes).await;
-            self.writer.status.common.record = records.open;
-            if let Err(failure) = recorded {
-                self.events.push(Event::warning(
-                    "ApprovalNotRecorded",
-                    format!("{failure}; until then it is not applied"),
-                ));
-                return Err(Interrupt::Failed(failure));
-            }
-            if changes.policy.strategy == Strategy::Application {
-                self.events
-                    .push(Event::normal("Approved", format!("Applying the approved plan {id}")));
-            }
+            recorded = records.record_approval(id, &changes, &self.rollout.approvers(id)).await;
+        } else if records.is_unrecorded_rollout(&changes, self.status()) {
+            recorded =
+                records.record_rollout(&self.rollout.unattended_id(&changes), &changes).await;
+        }
+        self.writer.status.common.record = records.open;
+        if let Err(failure) = recorded {
+            let reason =
+                if accepted.is_some() { "ApprovalNotRecorded" } else { "RolloutNotRecorded" };
+            self.events
+                .push(Event::warning(reason, format!("{failure}; until then it is not applied")));
+            return Err(Interrupt::Failed(failure));
+        }
+        if let Some(id) =
+            accepted.as_ref().filter(|_| changes.policy.strategy == Strategy::Application)
+        {
+            self.events.push(Event::normal("Approved", format!("Applying the approved plan {id}")));
         }
         let approved = self.rollout.admit(changes);
         status::store_approvals(&self.rollout, &mut self.writer.status.common);
         Ok((approved, accepted))
+    }
+
+    /// Takes in who has approved or rejected `changes`, by the annotations. A name counts only if it is vouched for.
+    async fn read_decisions(&mut self, changes: &ChangeSet) -> Result<(), Failure> {
+        let stored = self.context.stored();
+        if !changes.awaits_approval() || (stored.approvers.is_empty() && stored.rejection.is_none())
+        {
+            return Ok(());
+        }
+        let id = self.rollout.id(changes);
+        let rejection = stored
+            .rejection
+            .as_deref()
+            .filter(|it| it.id == id && self.rollout.rejection().is_none());
+        if rejection.is_none() && !self.rollout.names(&id) {
+            return Ok(());
+        }
+        let is_vouched = NameCheck::Approver.is_installed(self.context).await?;
+        self.rollout.add_approvers(stored.approvers.iter().filter(|_| is_vouched).cloned());
+        if let Some(rejection) = rejection {
+            self.rollout.reject(Rejection {
+                by: rejection.by.clone().filter(|_| is_vouched),
+                ..rejection.clone()
+            });
+        }
+        Ok(())
+    }
+
+    /// Closes the open PlanRecord of a resource that is about to go, since a Bundle's records outlive it.
+    pub async fn close_record(&mut self) {
+        let mut records = Records::new(self.context, self.status().record.clone());
+        if let Err(failure) = records.close_for_deletion().await {
+            tracing::warn!(resource = %self.context.id(), error = failure.message, "cannot close a PlanRecord");
+        }
+        self.notices.append(&mut records.notices);
     }
 
     /// Updates the PlanRecord of the plan that is pending or being applied, to match the status. If that fails, nothing
@@ -124,17 +194,35 @@ impl<'a> Executor<'a> {
         let mut records = Records::new(self.context, self.status().record.clone());
         let followed = records.follow(rest, self.status(), self.rollout.has_written()).await;
         self.writer.status.common.record = records.open;
+        self.notices.append(&mut records.notices);
         let error = self.context.scrubber().scrub(&followed.err()?.message);
         tracing::warn!(resource = %self.context.id(), error, "cannot write a PlanRecord");
         Some(RETRY_RECORD_AFTER)
     }
 
-    /// Writes `outputs`, whatever the mode, and deletes the earlier outputs that are not among them.
-    pub async fn write_outputs(&mut self, outputs: &[Output]) -> Health {
-        let written = outputs::write(self.context, outputs, &self.status().outputs).await?;
-        self.writer.status.common.outputs = written.listed;
-        self.events.extend(written.events);
-        written.health
+    /// Writes `outputs`, whatever the mode, and deletes the earlier outputs that are not among them. Also returns
+    /// their plan, if one of `policies` makes it wait.
+    pub async fn write_outputs(
+        &mut self,
+        outputs: &[Output],
+        policies: &[ApprovalPolicy],
+    ) -> Result<(Health, Option<ChangeSet>), Interrupt> {
+        let changes = outputs::plan(self.context, outputs, &self.status().outputs, policies).await;
+        let approved = match changes.awaits_approval() {
+            true => self.admit(changes).await?.0,
+            false => Rollout::unattended(changes),
+        };
+        let Execution { done, rest } = match outputs::write(self.context, approved).await {
+            Ok(execution) => execution,
+            Err(failure) => return Ok((Err(failure.into()), None)),
+        };
+        if done.iter().any(|it| it.was_approved) {
+            self.rollout.finish(&rest, true);
+        }
+        self.writer.status.common.outputs = outputs::listed(&rest);
+        self.events.extend(done.iter().map(outputs::event));
+        let problem = Unhealthy::gravest(rest.changes.iter().filter_map(Change::problem));
+        Ok((problem.map_or(Ok(()), Err), Some(rest).filter(ChangeSet::awaits_approval)))
     }
 }
 

@@ -7,13 +7,14 @@ use chary_apply::Execution;
 use chary_client::Cluster;
 use chary_kinds::{DynKind, Wanted, policy_for, prepare};
 use chary_plan::{
-    Change, DeletionPolicy, Failure, Goal, Inventory, Mode, Policy, Reason, Record, Unhealthy,
+    Change, ChangeSet, DeletionPolicy, Failure, Goal, Inventory, Mode, Policy, Reason, Record,
+    Unhealthy,
 };
 use jiff::Timestamp;
 
 use super::context::OperatorContext;
 use super::execute::Executor;
-use super::outcome::{Ended, Outcome};
+use super::outcome::{Ended, Outcome, Targets};
 use super::status_writer::Interrupt;
 use super::{background, claims, migration, moves};
 use crate::runtime::Event;
@@ -64,8 +65,9 @@ pub(super) async fn run(
             }
         }
         // If deleting the outputs fails, the garbage collector takes them.
-        let _ = executor.write_outputs(&[]).await;
+        let _ = executor.write_outputs(&[], &[]).await;
     }
+    executor.close_record().await;
     executor.writer.remove_finalizer().await.map(|()| None)
 }
 
@@ -114,7 +116,13 @@ async fn delete_targets(
         return Ok(None);
     } else {
         match prepare(kind, context, Goal::Deletion).await {
-            Ok(Some(wanted)) => delete(wanted, &deletable, context, executor).await?,
+            Ok(Some(wanted)) => match delete(wanted, &deletable, context, executor).await? {
+                rest if rest.awaits_approval() && !rest.is_stopped() => {
+                    let targets = Targets { rest, incomplete: None, foreseen_conflict: None };
+                    return Ok(Some(Outcome::DeletionWaits(targets.into()).into()));
+                }
+                rest => obstacle(&rest),
+            },
             Ok(None) => None,
             Err(failure) => Some(failure.into()),
         }
@@ -139,13 +147,13 @@ async fn delete_targets(
     Ok(ended.map(|ended| Ended { recheck, ..ended }))
 }
 
-/// Deletes the targets of `deletable`, and returns what keeps any of them from being gone.
+/// Deletes the targets of `deletable`, and returns the executed plan.
 async fn delete(
     mut wanted: Wanted,
     deletable: &Inventory,
     context: &OperatorContext,
     executor: &mut Executor<'_>,
-) -> Result<Option<Unhealthy>, Interrupt> {
+) -> Result<ChangeSet, Interrupt> {
     let inventory = migration::inventory(context).unwrap_or_else(|| executor.inventory());
     let Wanted { target, policy, .. } = &mut wanted;
     // The other targets stay in the inventory, in case the deletion policy is changed meanwhile.
@@ -159,11 +167,16 @@ async fn delete(
     if !done.is_empty() && rest.changes.iter().any(Change::is_hook) {
         (context.reads().base().waker)();
     }
+    Ok(rest)
+}
+
+/// What keeps any target of the executed plan `rest` from being gone.
+fn obstacle(rest: &ChangeSet) -> Option<Unhealthy> {
     let problem = |change: &Change| match change.problem() {
         None if change.is_hook() => change.health().err().map(|it| it.context(change.at())),
         problem => problem,
     };
-    Ok(Unhealthy::gravest(rest.changes.iter().filter_map(problem)))
+    Unhealthy::gravest(rest.changes.iter().filter_map(problem))
 }
 
 fn log_left_behind(context: &OperatorContext, deletable: &Inventory, now: &Inventory) {

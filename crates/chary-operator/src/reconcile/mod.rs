@@ -33,8 +33,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chary_kinds::{DynKind, Registration, Report};
-use chary_plan::{Failure, Reason, Unhealthy};
+use chary_kinds::{DynKind, Registration, Report, approval_policies};
+use chary_plan::{Failure, Goal, Reason, Unhealthy};
 use futures::FutureExt;
 use tokio::time::Instant;
 
@@ -131,8 +131,8 @@ impl Reconciliation<'_> {
                 Ok(ended) => ended.as_ref().is_some_and(|it| it.outcome.has_lost()),
                 Err(interrupt) => matches!(interrupt, Interrupt::Undecided),
             };
-            let Some(ended) = ended? else { return Ok((Ending::Settled, "deleted")) };
-            let report = self.report(&ended.outcome).await;
+            let Some(mut ended) = ended? else { return Ok((Ending::Settled, "deleted")) };
+            let report = self.report(&mut ended.outcome).await?;
             context.drop_unkept();
             self.write_status(ended, &report).await
         };
@@ -162,7 +162,11 @@ impl Reconciliation<'_> {
             }
         });
         tracing::debug!(resource = %id, result, "reconciled");
-        let Executor { events, writer, .. } = self.executor;
+        let Executor { events, notices, writer, .. } = self.executor;
+        // Without its status, the next reconcile finds the same news again.
+        for notice in notices.into_iter().filter(|_| has_status) {
+            context.runtime.notifier.send(notice);
+        }
         let wrote = !events.is_empty();
         for event in events {
             event
@@ -175,21 +179,33 @@ impl Reconciliation<'_> {
     }
 
     /// The kind's report, after its background work and its outputs, either of which may spoil its health.
-    async fn report(&mut self, outcome: &Outcome) -> Report {
-        let is_terminating = matches!(outcome, Outcome::Terminating(_));
+    async fn report(&mut self, outcome: &mut Outcome) -> Result<Report, Interrupt> {
+        let is_terminating = matches!(outcome, Outcome::Terminating(_) | Outcome::DeletionWaits(_));
         // A resource whose deletion waits for its dependents goes on reporting only if it has no targets.
         if matches!(outcome, Outcome::Suspended)
             || (is_terminating && !self.executor.status().inventory.is_empty())
         {
-            return Report::default();
+            return Ok(Report::default());
         }
         let report =
             self.kind.report(&outcome.for_kind(self.context.policy.mode), self.context).await;
         let mut report = background::run(report, self.context).await;
         if let Some(outputs) = report.outputs.take().filter(|_| !is_terminating) {
-            report.health = self.executor.write_outputs(&outputs).await.and(report.health);
+            // The outputs of a cluster-scoped kind are an administrator's, such as a grant's token, and follow unasked.
+            let mut policies = Vec::new();
+            if self.context.id().namespace.is_some()
+                && !(outputs.is_empty() && self.executor.status().outputs.is_empty())
+            {
+                match approval_policies(self.context, Goal::Converge).await {
+                    Ok(read) => policies = read,
+                    Err(failure) => return Ok(Report { health: Err(failure.into()), ..report }),
+                }
+            }
+            let (health, waiting) = self.executor.write_outputs(&outputs, &policies).await?;
+            report.health = health.and(report.health);
+            waiting.into_iter().for_each(|plan| outcome.add_outputs(plan));
         }
-        report
+        Ok(report)
     }
 
     async fn write_status(

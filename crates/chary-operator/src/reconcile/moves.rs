@@ -247,7 +247,8 @@ pub(super) async fn hand_over(
     if moving.is_empty() {
         return Ok(Ended { claims: Some(held), ..Outcome::Lost(lost.conflict).into() });
     }
-    let mut policy = Policy::from(context.policy);
+    let approval_policies = wanted.policy.approval_policies.clone();
+    let mut policy = Policy { approval_policies, ..context.policy.into() };
     moving.iter().for_each(|it| policy.leave_to(&it.at, &it.name, it.succession));
     let moving: TargetSet = moving.iter().map(|it| &it.at).collect();
     policy.kept = inventory.iter().map(|it| &it.at).filter(|at| !moving.contains(at)).collect();

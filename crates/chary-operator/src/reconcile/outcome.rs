@@ -39,6 +39,8 @@ pub(super) enum Outcome {
     HandingOver(Box<Targets>),
     /// The resource is being deleted, and cannot go yet.
     Terminating(Unhealthy),
+    /// The resource is being deleted, and an ApprovalPolicy makes the plan of that wait.
+    DeletionWaits(Box<Targets>),
     Targets(Box<Targets>),
 }
 
@@ -55,8 +57,21 @@ pub(super) struct Targets {
 impl Outcome {
     pub(super) fn change_set(&self) -> Option<&ChangeSet> {
         match self {
-            Self::Targets(targets) | Self::HandingOver(targets) => Some(&targets.rest),
+            Self::Targets(targets) | Self::HandingOver(targets) | Self::DeletionWaits(targets) => {
+                Some(&targets.rest)
+            }
             _ => None,
+        }
+    }
+
+    /// Shows the plan of the resource's outputs, which waits for approval, unless that of its targets comes first.
+    pub(super) fn add_outputs(&mut self, mut outputs: ChangeSet) {
+        if let Self::Targets(targets) = self
+            && targets.rest.changes.iter().all(|it| it.approval().is_none())
+        {
+            // The plan's id covers the place.
+            targets.rest.place = outputs.place;
+            targets.rest.changes.append(&mut outputs.changes);
         }
     }
 
@@ -74,7 +89,7 @@ impl Outcome {
             Self::Stopped(failure) | Self::Lost(failure) => Some(failure.clone().into()),
             Self::Terminating(cause) => Some(cause.clone()),
             Self::HandingOver(targets) => targets.incomplete.clone(),
-            Self::Suspended | Self::Passive | Self::Targets(_) => None,
+            Self::Suspended | Self::Passive | Self::Targets(_) | Self::DeletionWaits(_) => None,
         }
     }
 

@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use chary_apply::{Done, Journal, execute, observe_and_plan};
+use chary_apply::{Done, Execution, Journal, execute, observe_and_plan};
 use chary_cluster::Dependents;
 use chary_kinds::{Output, OutputContent};
 use chary_plan::{
-    Action, ChangeSet, DeletionPolicy, Desired, Doc, Failure, Health, Path, Policy, Record, Ref,
-    Rollout, Unhealthy,
+    Action, ApprovalPolicy, Approved, ChangeSet, DeletionPolicy, Desired, Doc, Failure, Path,
+    Policy, Record, Ref,
 };
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -55,46 +55,48 @@ impl Journal for LeaseOnly<'_> {
     }
 }
 
-/// What came of writing a resource's outputs.
-pub(super) struct WrittenOutputs {
-    /// The next `status.outputs`.
-    pub listed: Vec<String>,
-    pub events: Vec<Event>,
-    pub health: Health,
-}
-
-/// Writes `outputs`, and deletes those of `listed` that are not among them.
-pub(super) async fn write(
-    context: &OperatorContext,
-    outputs: &[Output],
-    listed: &[String],
-) -> Result<WrittenOutputs, Failure> {
+fn target(context: &OperatorContext) -> Dependents {
     let owner = context.stored();
-    let target = Dependents {
+    Dependents {
         cluster: context.runtime.cluster.clone(),
         reader: context.reads().base().reader.clone(),
         manager: owner.id.field_manager(),
         owner: owner.id.to_ref(),
         owner_uid: owner.uid.clone(),
-    };
+    }
+}
+
+/// The plan that writes `outputs`, and deletes those of `listed` that are not among them.
+pub(super) async fn plan(
+    context: &OperatorContext,
+    outputs: &[Output],
+    listed: &[String],
+    policies: &[ApprovalPolicy],
+) -> ChangeSet {
     let desired: Vec<_> = outputs.iter().map(desired).collect();
     let inventory = listed.iter().filter_map(|label| record(label)).collect();
     // An output with the resource's owner reference may be deleted even if the status that listed it was lost.
-    let policy = Policy { deletion: DeletionPolicy::Delete, ..Policy::default() };
-    let changes = observe_and_plan(&target, &desired, &inventory, &policy).await;
-    let execution =
-        execute(Rollout::unattended(changes), &target, &mut LeaseOnly(&context.runtime)).await?;
+    let policy = Policy {
+        deletion: DeletionPolicy::Delete,
+        approval_policies: policies.into(),
+        ..Policy::default()
+    };
+    observe_and_plan(&target(context), &desired, &inventory, &policy).await
+}
 
-    let changes = &execution.rest.changes;
-    let remaining = changes.iter().filter(|it| !it.is_prune() || !it.is_in_sync());
-    let events = execution.done.iter().map(|Done { plan, .. }| match plan.action {
+pub(super) async fn write(context: &OperatorContext, plan: Approved) -> Result<Execution, Failure> {
+    execute(plan, &target(context), &mut LeaseOnly(&context.runtime)).await
+}
+
+/// The next `status.outputs`, after the executed plan `rest`.
+pub(super) fn listed(rest: &ChangeSet) -> Vec<String> {
+    let remaining = rest.changes.iter().filter(|it| !it.is_prune() || !it.is_in_sync());
+    remaining.map(|change| label(change.at())).collect()
+}
+
+pub(super) fn event(Done { plan, .. }: &Done) -> Event {
+    match plan.action {
         Action::Delete => Event::normal("OutputDeleted", format!("Deleted {}", plan.at)),
         _ => Event::normal("OutputWritten", format!("Wrote {}", plan.at)),
-    });
-    Ok(WrittenOutputs {
-        listed: remaining.map(|change| label(change.at())).collect(),
-        events: events.collect(),
-        health: Unhealthy::gravest(changes.iter().filter_map(|change| change.problem()))
-            .map_or(Ok(()), Err),
-    })
+    }
 }

@@ -37,8 +37,9 @@ impl ReadCache {
     ) -> Result<Arc<CachedRead>, Failure> {
         let watches = Arc::new(WatchSet::new(Arc::new(|| ())));
         let json = Reader::watching(watches.clone()).get(cluster, at).await?.map(|mut object| {
-            for bulk in ["managedFields", "annotations"] {
-                Path::of(["metadata", bulk]).remove(&mut object);
+            Path::of(["metadata", "managedFields"]).remove(&mut object);
+            if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+                annotations.retain(|key, _| key == chary_api::bundle::PUSHER_ANNOTATION);
             }
             object.to_string().into()
         });

@@ -58,8 +58,14 @@ async fn on_a_server_a_panic_is_reported_counted_and_tried_again() {
         memory_limit: None,
     };
     let cluster = Cluster::connect(&access, None).await.unwrap();
-    let runtime =
-        Runtime::start(cluster, settings, Metrics::default(), vec![Arc::new(kind)], reconciler);
+    let runtime = Runtime::start(
+        cluster,
+        settings,
+        Metrics::default(),
+        Default::default(),
+        vec![Arc::new(kind)],
+        reconciler,
+    );
     runtime.begin(runtime.prepare().await.unwrap());
     api.wait("Object/a", "Ready=True").await.unwrap();
 

@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use chary_client::{Cluster, MemoryBudget, WriteGate};
-use chary_kinds::{Environment, Registration, ResourceId, Settings, Stored, TypeMap};
+use chary_kinds::{Environment, Registration, ResourceId, Settings, TypeMap};
 use chary_plan::{Claim, Failure, Fingerprinter};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -42,6 +42,7 @@ pub(crate) use self::requeue::Ending;
 use self::store::Store;
 pub(crate) use self::store::{Inquiry, Source};
 pub(crate) use self::trigger::Trigger;
+use crate::notify::Notifier;
 
 /// Names this process in the Lease and in Events.
 pub(crate) static INSTANCE: LazyLock<String> = LazyLock::new(|| {
@@ -57,6 +58,7 @@ pub(crate) struct Runtime {
     pub cluster: Cluster,
     pub environment: Arc<Environment>,
     pub metrics: Arc<Metrics>,
+    pub notifier: Notifier,
     pub store: Store,
     pub memory: Arc<MemoryBudget>,
     kinds: Vec<Arc<Registration>>,
@@ -77,6 +79,7 @@ impl Runtime {
         cluster: Cluster,
         settings: Settings,
         metrics: Metrics,
+        notifier: Notifier,
         kinds: Vec<Arc<Registration>>,
         new_reconciler: NewReconciler,
     ) -> Arc<Self> {
@@ -104,6 +107,7 @@ impl Runtime {
             cluster,
             gate,
             metrics,
+            notifier,
         });
         for kind in &runtime.kinds {
             tokio::spawn(reflector::run(runtime.clone(), kind.resource.clone()));
@@ -162,10 +166,7 @@ impl Runtime {
     }
 
     pub(crate) fn render_metrics(&self) -> String {
-        let conditions = |stored: Arc<Stored>| {
-            stored.conditions().into_iter().map(move |it| (stored.id.kind.clone(), it))
-        };
-        self.metrics.render(self.store.all().into_iter().flat_map(conditions))
+        self.metrics.render(self.store.all().iter().map(|it| (&it.id, it.conditions())))
     }
 
     /// `id` as the store spells it: with a namespace exactly if its kind has one.

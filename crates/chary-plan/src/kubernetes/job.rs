@@ -109,7 +109,14 @@ pub fn has_result(record: &Record) -> bool {
 /// The record of a Job that may have run and gone before its owner's status was lost.
 pub(crate) fn of_lost_status(desired: &Desired, place: Option<String>) -> Record {
     let memo = [(RAN.into(), manifest_digest(desired)), (UNREAD.into(), UNKNOWN.into())].into();
-    Record { at: desired.at.clone(), id: None, state: InventoryState::Creating, place, memo }
+    Record {
+        at: desired.at.clone(),
+        id: None,
+        state: InventoryState::Creating,
+        place,
+        memo,
+        applied: None,
+    }
 }
 
 /// The server notes a creation in whole seconds.

@@ -23,7 +23,7 @@ pub use self::notes::Notes;
 pub use self::previous_owner::{CHART_RELEASE, INSTANCE_LABEL, PreviousOwner};
 pub(crate) use self::secrets::copies;
 use self::secrets::sensitive_paths;
-pub use self::secrets::{check_unmasked, fold_string_data};
+pub use self::secrets::{check_unmasked, fold_string_data, secret_value};
 use crate::{Doc, Lookup, Path, PathError, Pattern, Ref, Segment};
 
 /// The text that is shown for a value which the server picks anew on every apply, such as a Service's cluster IP.

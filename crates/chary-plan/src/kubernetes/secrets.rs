@@ -152,6 +152,11 @@ pub fn fold_string_data(secret: &mut Value) -> Result<(), Failure> {
     Ok(())
 }
 
+/// The value that a stored Secret has under `key`.
+pub fn secret_value(secret: &Value, key: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -20,6 +20,8 @@ pub struct Change {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Target,
+    /// A target whose manifest is the one that was last applied to it.
+    Repair,
     /// A target whose write finishes what has been let through already: a hook of the same name has overwritten it,
     /// or a replacement has deleted it.
     FollowUp,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::stage::kind_rank;
-use super::{Change, Hold, Operation, Policy, RolloutStatus, Strategy};
+use super::{Change, Hold, Operation, Policy, Provenance, RolloutStatus, Strategy};
 use crate::{Action, Inventory, InventoryState, Memo, Record, kubernetes};
 
 /// The changes for all of one owner's targets, with the inventory and the policy that they were planned from.
@@ -22,6 +22,7 @@ pub struct ChangeSet {
     pub last_rollout: Option<RolloutStatus>,
     /// For a Bundle: why its changes wait for approval.
     pub approval_cause: Option<String>,
+    pub provenance: Provenance,
 }
 
 impl ChangeSet {
@@ -95,7 +96,9 @@ impl ChangeSet {
         let write = self.changes.get_mut(position).and_then(Change::write_mut);
         if let Some(Operation::Apply(step)) = write.map(|write| &mut write.operation) {
             let (at, place) = (step.desired.at.clone(), self.place.clone());
-            let record = Record { at, id: None, state: InventoryState::Creating, place, memo };
+            let applied = self.inventory.get(&at).and_then(|record| record.applied.clone());
+            let record =
+                Record { at, id: None, state: InventoryState::Creating, place, memo, applied };
             self.inventory.insert(step.record.insert(record).clone());
         }
     }

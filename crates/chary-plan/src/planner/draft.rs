@@ -75,6 +75,7 @@ impl Draft {
             }
         }
         set.name_rivals();
+        set.hold_for_policies();
         if set.policy.strategy == Strategy::Application {
             set.approval_cause =
                 application::hold_together(&mut set.changes, set.policy.mode == Mode::Observe);

@@ -376,6 +376,7 @@ impl ChangeSet {
                 state,
                 place: self.place.clone(),
                 memo: Memo::new(),
+                applied: None,
             });
         }
     }

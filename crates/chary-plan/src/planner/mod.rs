@@ -1,15 +1,18 @@
 //! The one planner. Nothing else knows modes, approval, adoption, pruning or order.
 
 mod application;
+mod approval_policy;
 mod change;
 mod change_set;
 mod draft;
+mod heading;
 mod history;
 mod hooks;
 mod observation;
 mod policy;
 mod progress;
 mod prune;
+mod repair;
 mod replacement;
 mod result;
 mod rivals;
@@ -21,10 +24,12 @@ mod tests;
 
 use serde_json::Value;
 
+pub use self::approval_policy::{AllowRule, AllowedAction, ApprovalPolicy};
 pub use self::change::{Change, Hold, Operation, State, Write};
 use self::change::{Found, Role};
 pub use self::change_set::ChangeSet;
 pub use self::draft::Draft;
+pub use self::heading::Provenance;
 pub use self::history::History;
 pub use self::observation::{Observation, Observed, Review, Settled};
 pub use self::policy::{
@@ -36,7 +41,7 @@ pub use self::progress::{
     RolloutStatus,
 };
 pub use self::rivals::CORRECT_THE_MANIFEST;
-pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rollout};
+pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rejection, Rollout};
 pub use self::schedule::{Hook, HookObservation, Inquiry, RolloutRequest, Schedule, Scheduled};
 pub use self::stage::{Phase, RolloutStep, Stage};
 use crate::kubernetes::job::{self, Absence, Ending};
@@ -99,6 +104,7 @@ pub fn plan_rollout(
         inventory,
         policy: policy.clone(),
         last_rollout: schedule.as_mut().and_then(|it| it.last.take()),
+        provenance: schedule.as_ref().map(|it| it.provenance.clone()).unwrap_or_default(),
         rollout: schedule.map(|it| it.status),
         approval_cause: None,
     };
@@ -119,7 +125,23 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// The change for a desired target. If it needs none, its manifest counts as applied from now on.
     fn apply(&mut self, desired: &Desired) -> Change {
+        let digest = repair::applied_digest(desired, self.policy.key.as_ref());
+        let record = self.inventory.get(&desired.at).filter(|it| it.place == self.observed.place);
+        let was_applied = digest.is_some() && record.is_some_and(|it| it.applied == digest);
+        let change =
+            self.change_for(desired, if was_applied { Role::Repair } else { Role::Target });
+        if !was_applied
+            && change.is_in_sync()
+            && let Some(record) = self.inventory.get(&desired.at)
+        {
+            self.inventory.insert(Record { applied: digest, ..record.clone() });
+        }
+        change
+    }
+
+    fn change_for(&mut self, desired: &Desired, role: Role) -> Change {
         let at = &desired.at;
         let stage = self.stage_of(desired);
         let unplanned =
@@ -167,10 +189,14 @@ impl Planner<'_> {
             && matches!(plan.action, Action::Create | Action::Update)
             && !plan.adopt;
         let is_replacing = replacement::is_under_way(&step);
-        let role = if is_after_hook || is_replacing { Role::FollowUp } else { Role::Target };
+        let role = match role {
+            _ if is_after_hook || is_replacing => Role::FollowUp,
+            _ if plan.adopt => Role::Target,
+            role => role,
+        };
         let mut approval = None;
-        if (plan.action != Action::Unchanged || plan.adopt) && role == Role::Target {
-            let doubt = self.doubt(desired, &plan);
+        if (plan.action != Action::Unchanged || plan.adopt) && role != Role::FollowUp {
+            let doubt = self.doubt(desired, &plan).filter(|_| role != Role::Repair);
             plan.warnings.extend(doubt.clone());
             let may_have_run = matches!(absence, Some(Absence::MayHaveRun))
                 .then(|| "the Job is gone, and whether it has succeeded is not known, so it would run again".into());

@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ApprovalPolicy;
 use crate::kubernetes::Keep;
-use crate::{Action, Desired, Inventory, InventoryState, Record, Ref};
+use crate::{Action, Desired, Fingerprinter, Inventory, InventoryState, Record, Ref};
 
 /// All that the planner is told besides the targets: the owner's mode, approval and deletion rules, and exceptions for
 /// single targets.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Policy {
     pub mode: Mode,
     pub approval: Approval,
@@ -34,6 +35,10 @@ pub struct Policy {
     pub backing_off: TargetSet,
     /// Whether the owner has been at work before, and has lost its status, as in a restore.
     pub has_lost_status: bool,
+    /// The ApprovalPolicies that select the owner.
+    pub approval_policies: Vec<ApprovalPolicy>,
+    /// The operator's key, without which it cannot be told whether a manifest with a secret has been applied.
+    pub key: Option<Fingerprinter>,
     /// When the plan is made.
     pub now: Timestamp,
 }
@@ -167,7 +172,7 @@ impl<'a> FromIterator<&'a Ref> for TargetSet {
 }
 
 impl Policy {
-    /// This policy for the deletion of the owner itself, which needs no approval.
+    /// This policy for the deletion of the owner itself, which needs approval only under an ApprovalPolicy.
     #[must_use]
     pub fn for_deletion(self) -> Self {
         Self { goal: Goal::Deletion, approval: Approval::Automatic, ..self }

@@ -36,6 +36,30 @@ pub struct Approvals {
     /// How many approvals the owner has used. The count enters each id, so that an approval works once.
     pub used: Option<i64>,
     pub run: Option<ApprovedRun>,
+    /// The people who have approved the plan in the annotation, each vouched for by the API server.
+    pub approvers: BTreeSet<String>,
+    pub rejection: Option<Rejection>,
+}
+
+// A plan that a person has refused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rejection {
+    /// The plan's id.
+    pub id: String,
+    /// The generation that it was rejected for. After an edit of the spec, the plan has a new id.
+    pub generation: i64,
+    /// Who rejected it, as the API server vouched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why.
+    pub reason: String,
+}
+
+impl std::fmt::Display for Rejection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { id, by, reason, .. } = self;
+        write!(f, "plan {id} was rejected by {}: {reason}", by.as_deref().unwrap_or("(unknown)"))
+    }
 }
 
 // What is left of an application's approved plan.
@@ -114,10 +138,52 @@ impl Rollout {
         self.given.key.of(parts)
     }
 
-    /// The id in the annotation, if `changes` waits for approval and has that id.
+    /// The id of the record of a rollout that needs no approval. Two rollouts may make the very same changes.
+    pub fn unattended_id(&self, changes: &ChangeSet) -> String {
+        let number = changes.rollout.as_ref().map(|it| it.number);
+        self.given.key.of([json!([self.id(changes), number, self.given.generation]).to_string()])
+    }
+
+    /// The id in the annotation, if `changes` waits for approval, has that id and has enough approvers.
     pub fn accepts(&self, changes: &ChangeSet) -> Option<&str> {
-        let id = self.given.annotation.as_deref()?;
-        (changes.awaits_approval() && id == self.id(changes)).then_some(id)
+        let id = self
+            .given
+            .annotation
+            .as_deref()
+            .filter(|id| self.rejection().is_none_or(|it| it.id != *id))?;
+        let has_enough = changes
+            .approvers_needed()
+            .is_none_or(|it| self.given.approvers.len() >= it.get() as usize);
+        (has_enough && changes.awaits_approval() && id == self.id(changes)).then_some(id)
+    }
+
+    pub fn add_approvers(&mut self, names: impl IntoIterator<Item = String>) {
+        self.given.approvers.extend(names);
+    }
+
+    /// The people who have approved the plan `id`.
+    pub fn approvers(&self, id: &str) -> Vec<String> {
+        self.given.approvers.iter().filter(|_| self.names(id)).cloned().collect()
+    }
+
+    pub fn reject(&mut self, rejection: Rejection) {
+        self.given.rejection = Some(rejection);
+    }
+
+    pub fn rejection(&self) -> Option<&Rejection> {
+        self.given.rejection.as_ref()
+    }
+
+    /// Ends a rejection whose plan is known to be pending no longer. That counts as a used approval, so the rejected
+    /// id never comes back.
+    pub fn expire_rejection(&mut self, changes: &ChangeSet) {
+        let is_over = |it: &Rejection| {
+            it.generation != self.given.generation
+                || (changes.is_known() && (!changes.awaits_approval() || it.id != self.id(changes)))
+        };
+        if self.rejection().is_some_and(is_over) {
+            (self.given.rejection, self.is_spent) = (None, true);
+        }
     }
 
     /// Tells that the plan `recorded` was approved earlier. If that plan is still pending and the annotation no

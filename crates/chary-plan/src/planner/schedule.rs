@@ -11,7 +11,7 @@ use super::progress::job_or_pod;
 use super::stage::kind_rank;
 use super::{
     Approval, Goal, History, HookState, Mode, Observation, Observed, Occasion, Phase, Policy,
-    RolloutGoal, RolloutPhase, RolloutStatus, RolloutStep, Stage,
+    Provenance, RolloutGoal, RolloutPhase, RolloutStatus, RolloutStep, Stage,
 };
 use crate::kubernetes::hook::{DeleteWhen, Dialect, HookRules};
 use crate::kubernetes::{self, Keep, job};
@@ -31,6 +31,7 @@ pub struct Hook {
 pub struct RolloutRequest {
     pub goal: RolloutGoal,
     pub history: History,
+    pub provenance: Provenance,
     /// The hooks of all occasions.
     pub hooks: Vec<Hook>,
     /// After this long without progress, the rollout has failed.
@@ -40,6 +41,7 @@ pub struct RolloutRequest {
 /// A rollout, and the hooks of its occasion in the order in which they run.
 pub struct Schedule {
     pub(super) status: RolloutStatus,
+    pub(super) provenance: Provenance,
     /// The stored rollout, if this one has not begun.
     pub(super) last: Option<RolloutStatus>,
     pub(super) hooks: Vec<Scheduled>,
@@ -129,6 +131,7 @@ impl RolloutRequest {
         Some(Schedule {
             last: self.history.last.clone().filter(|_| !status.has_begun()),
             status,
+            provenance: self.provenance.clone(),
             hooks,
             new_delete_hooks,
             is_adopted: self.history.is_adopted,

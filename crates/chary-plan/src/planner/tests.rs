@@ -125,8 +125,14 @@ fn stages_follow_the_kinds_and_deletes_come_last_in_reverse() {
 fn a_target_that_was_not_looked_at_is_not_absent() {
     let at = Ref::new("v1", "ConfigMap", Some("shop"), "settings");
     let state = InventoryState::Created;
-    let record =
-        Record { at: at.clone(), id: Some("1".into()), state, place: None, memo: Memo::new() };
+    let record = Record {
+        at: at.clone(),
+        id: Some("1".into()),
+        state,
+        place: None,
+        memo: Memo::new(),
+        applied: None,
+    };
     let inventory = Inventory::from_iter([record]);
     for desired in [vec![], vec![Desired::new(at, Doc::default())]] {
         let set = plan(&desired, &Observed::default(), &inventory, &Policy::default())
@@ -171,6 +177,8 @@ fn a_create_that_lands_otherwise_than_predicted_uses_up_its_approval() {
         annotation: None,
         used: None,
         run: None,
+        approvers: Default::default(),
+        rejection: None,
     };
     let annotation = Some(Rollout::new(given.clone()).id(&create()));
     let mut rollout = Rollout::new(Approvals { annotation, ..given });

@@ -25,8 +25,9 @@ impl Report {
         };
         let mut out = format!("**{}**\n", self.summary);
         let remarks: String = self
-            .remarks()
+            .heading
             .iter()
+            .chain(&self.remarks())
             .map(|note| format!("\n{}\n", plain(&truncate(note, width))))
             .collect();
         out += &truncate(&remarks, room / 2);

@@ -13,6 +13,8 @@ const UNMANAGED_SHOWN: usize = 5;
 /// A plan laid out in sections, from which the text, Markdown and HTML formats are rendered.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
+    /// Lines that say what the plan is, and where it goes. They come first.
+    pub heading: Vec<String>,
     pub summary: Summary,
     /// Remarks on the whole, which follow the summary.
     pub notes: Vec<String>,

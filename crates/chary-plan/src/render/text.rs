@@ -16,14 +16,18 @@ impl Report {
     pub fn text(&self) -> String {
         let (sections, mut remarks) = (self.outline(), self.remarks());
         let room = match self.detail {
-            Detail::Brief => MAX_LINES.saturating_sub(remarks.len() + 3),
+            Detail::Brief => MAX_LINES.saturating_sub(self.heading.len() + remarks.len() + 4),
             Detail::Full => usize::MAX,
         };
         let height = |it: &Folded| 1 + it.lines.len() + usize::from(!it.lines.is_empty());
         let sections = fit::fold(&sections, room, height);
         remarks.extend(sections.iter().any(|it| it.is_partial).then(|| HOW_TO_UNFOLD.into()));
 
-        let mut out = String::new();
+        let mut out: String =
+            self.heading.iter().map(|line| format!("{}\n", printable(line))).collect();
+        if !out.is_empty() && !sections.is_empty() {
+            out.push('\n');
+        }
         for (index, Folded { section, remark, lines, .. }) in sections.iter().enumerate() {
             let (symbol, style) = (section.sign.symbol(), style(section.sign).bold());
             out += &format!("{style}{symbol} {}{style:#} ({remark})\n", section.title);

@@ -38,12 +38,20 @@ impl BundleClient<'_> {
                         .await?;
                 let manifests =
                     resources.iter_mut().map(|it| it["spec"]["manifest"].take()).collect();
-                let content = Content { manifests, origin: Origin::Adoption { chart: None } };
+                let content = Content {
+                    manifests,
+                    origin: Origin::Adoption { chart: None },
+                    ..Content::default()
+                };
                 (Draft { content, values: None, notes }, retirements)
             }
         };
-        let settings =
-            Settings { mode: Some(Mode::Observe), approval: None, service_account: account };
+        let settings = Settings {
+            mode: Some(Mode::Observe),
+            approval: None,
+            service_account: account,
+            message: None,
+        };
         let annotations = json!({ADOPTED_ANNOTATION: "true"});
         Ok((self.push_draft(&bundle, draft, &settings, &annotations).await?, retirements))
     }
@@ -73,7 +81,11 @@ impl BundleClient<'_> {
                 self.prepared(newest(&candidates)?, &origin, &mut Notes::default())?;
             let others: Vec<_> =
                 rendered.extract_if(.., |it| origin.usage(it) != Usage::Resource).collect();
-            let content = Content { manifests: rendered.clone(), origin: origin.clone() };
+            let content = Content {
+                manifests: rendered.clone(),
+                origin: origin.clone(),
+                ..Content::default()
+            };
             let preview = self.preview(bundle.clone(), content).await?;
             if !candidates.drop_refused(&preview.changes) {
                 break (others, rendered, preview);
@@ -101,7 +113,11 @@ impl BundleClient<'_> {
         }
         let manifests =
             manifests.into_iter().map(|value| Manifest::made(without_flux_labels(value))).collect();
-        let content = Content { manifests: self.prepared(manifests, &origin, &mut notes)?, origin };
+        let content = Content {
+            manifests: self.prepared(manifests, &origin, &mut notes)?,
+            origin,
+            ..Content::default()
+        };
         Ok((Draft { content, values: Some(values), notes }, retirements))
     }
 

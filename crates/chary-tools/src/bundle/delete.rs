@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chary_api::bundle::NO_DELETE_HOOKS_ANNOTATION;
-use chary_api::record::{self, OWNER_LABEL};
+use chary_api::record::PLAN_LABEL;
 use chary_plan::{Action, Difference, Failure, Goal, Path, Plan, Reason, ResourcePlan};
 use serde_json::{Value, json};
 
@@ -37,7 +37,11 @@ impl BundleClient<'_> {
         }
         let resources = match &bundle {
             Some(bundle) => self.previewer().of(bundle, Goal::Deletion).await?.into_plans(),
-            None if revisions > 0 => Vec::new(),
+            None if revisions > 0
+                || !self.records(None).list().await.unwrap_or_default().is_empty() =>
+            {
+                Vec::new()
+            }
             None => return Err(self.not_found()),
         };
         Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, revisions, hooks })
@@ -98,24 +102,27 @@ impl BundleClient<'_> {
         for secret in self.history().await?.secrets() {
             self.cluster.delete(secret).await?;
         }
-        match deletion.bundle.as_ref() {
-            Some(bundle) => self.remove_records(text(&bundle["metadata"]["uid"])).await,
-            None => Ok(()),
-        }
+        self.remove_records(deletion.bundle.as_ref(), progress).await
     }
 
-    /// Without the right to, it leaves them to the garbage collector, since the Bundle owned them.
-    async fn remove_records(&self, owner_uid: &str) -> Result<(), Failure> {
+    async fn remove_records(
+        &self,
+        bundle: Option<&Value>,
+        progress: &dyn Fn(&str),
+    ) -> Result<(), Failure> {
         let removed = async {
-            let kind = self.cluster.resolve(chary_api::API_VERSION, record::KIND).await?;
-            let ours = format!("{OWNER_LABEL}={owner_uid}");
-            for record in self.cluster.list(&kind, Some(self.namespace()), Some(&ours)).await? {
+            for record in self.records(bundle).stored(PLAN_LABEL).await? {
                 self.cluster.delete(&record).await?;
             }
             Ok::<_, chary_client::Error>(())
         };
         match removed.await {
-            Err(error) if error.is_missing_right() || error.missing.is_some() => Ok(()),
+            // Whoever may deploy need not be allowed to erase the record of that.
+            Err(error) if error.is_missing_right() => {
+                progress("Its records stay, since you may not delete planrecords.chary.dev.");
+                Ok(())
+            }
+            Err(error) if error.missing.is_some() => Ok(()),
             result => Ok(result?),
         }
     }

@@ -55,7 +55,7 @@ impl BundleClient<'_> {
         };
         let mut notes = Notes::default();
         let manifests = self.prepared(manifests, &origin, &mut notes)?;
-        Ok(Draft { content: Content { manifests, origin }, values, notes })
+        Ok(Draft { content: Content { manifests, origin, ..Content::default() }, values, notes })
     }
 
     /// The release that the Bundle stands for: that of its last chart, or else Helm's own of that name.

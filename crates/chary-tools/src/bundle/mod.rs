@@ -4,13 +4,13 @@ mod adopt;
 mod argo;
 mod candidates;
 mod delete;
-mod follow;
 pub(crate) mod helm;
 mod history;
 mod input;
 mod plan;
 mod push;
 mod retry;
+mod revisions;
 mod rollback;
 
 use chary_api::bundle::{Bundle, BundleSpec, MAX_NAME_LENGTH};
@@ -23,16 +23,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::delete::DeleteHooks;
-pub use self::follow::Ending;
 pub use self::input::Input;
 pub use self::push::{Pushed, Settings};
+pub use self::revisions::RevisionEntry;
 pub use self::rollback::Choice;
 
 const FIELD_MANAGER: &str = "chary-bundle";
 
 /// A Bundle by its name. It need not exist.
 pub struct BundleClient<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub at: Ref,
 }
 

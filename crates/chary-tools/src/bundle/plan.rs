@@ -14,13 +14,21 @@ use crate::Notes;
 use crate::plan::allocation;
 use crate::preview::{Preview, Previewer};
 
+pub struct BundlePlan {
+    pub plan: Plan,
+    pub heading: Option<String>,
+    pub notes: Notes,
+    /// The cluster that the targets are in.
+    pub cluster: chary_client::Cluster,
+}
+
 impl BundleClient<'_> {
     pub fn field_manager(&self) -> String {
         field_manager(&self.at)
     }
 
     /// What pushing `input` would do, and what would hold that back.
-    pub async fn plan(&self, input: Input, hidden: &[Pattern]) -> Result<(Plan, Notes), Failure> {
+    pub async fn plan(&self, input: Input, hidden: &[Pattern]) -> Result<BundlePlan, Failure> {
         let mut bundle = self.existing_or_new().await?;
         let mut draft = self.draft(&bundle, input).await?;
         self.note_argo_labels(&bundle, &draft.content.manifests, &mut draft.notes).await;
@@ -44,12 +52,17 @@ impl BundleClient<'_> {
             _ => None,
         });
         let suspended = preview.is_suspended.then(|| "it is suspended, so this waits".into());
-        suspended.into_iter().chain(holds.take(1)).for_each(|hold| notes.add(&self.at, hold));
-        let cluster = preview.cluster.clone();
+        let unknown = preview.has_unread_policies.then(|| "you may not read the ApprovalPolicies, so it is not known whether one makes this wait".into());
+        suspended
+            .into_iter()
+            .chain(unknown)
+            .chain(holds.take(1))
+            .for_each(|hold| notes.add(&self.at, hold));
+        let (cluster, heading) = (preview.cluster.clone(), preview.heading.clone());
         let mut resources: Vec<_> =
             preview.into_plans().into_iter().map(|it| it.without(hidden)).collect();
         allocation::warn(&cluster, &mut resources).await;
-        Ok((Plan { resources, skipped: None }, notes))
+        Ok(BundlePlan { plan: Plan { resources, skipped: None }, heading, notes, cluster })
     }
 
     /// What the operator would do if `content` were the revision that `bundle` wants.

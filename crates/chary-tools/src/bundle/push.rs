@@ -23,6 +23,8 @@ pub struct Settings {
     pub mode: Option<Mode>,
     pub approval: Option<Approval>,
     pub service_account: Option<String>,
+    /// It is stored with the revision.
+    pub message: Option<String>,
 }
 
 pub struct Pushed {
@@ -57,7 +59,7 @@ impl BundleClient<'_> {
     ) -> Result<Pushed, Failure> {
         self.note_argo_labels(bundle, &draft.content.manifests, &mut draft.notes).await;
         let same = self.wanted_if_equal(bundle, &draft).await;
-        let Draft { content, values, mut notes } = draft;
+        let Draft { mut content, values, mut notes } = draft;
         let current = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some());
         if let Some(inline) = &bundle.spec.manifests {
             let manifests = inline.iter().map(|it| it.0.clone()).collect();
@@ -67,7 +69,11 @@ impl BundleClient<'_> {
         }
         let revision = match same {
             Some(number) => number,
-            None => self.store(&content, values.as_ref(), current).await?,
+            None => {
+                content.message.clone_from(&settings.message);
+                content.pushed_by = self.cluster.user_name().await.ok().flatten();
+                self.store(&content, values.as_ref(), current).await?
+            }
         };
         let before =
             self.point_at(revision, settings, annotations, current.max(Some(revision))).await?;
@@ -114,7 +120,7 @@ impl BundleClient<'_> {
         annotations: &Value,
         newest: Option<i64>,
     ) -> Result<Bundle, Failure> {
-        let Settings { mode, approval, service_account } = settings;
+        let Settings { mode, approval, service_account, .. } = settings;
         let mut spec = compact(json!({
             "revision": revision, "mode": mode, "approval": approval, "serviceAccountName": service_account,
         }));

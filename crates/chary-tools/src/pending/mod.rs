@@ -1,26 +1,28 @@
-//! The plan in a Chary resource's status: reading it, and approving it.
+//! The plan in a Chary resource's status: reading it, approving or rejecting it, and following its run.
 
+mod decide;
+mod follow;
 mod show;
 
 use std::collections::HashMap;
 
+use chary_api::record::State;
 use chary_api::status::PendingPlan;
-use chary_api::{APPROVE_ANNOTATION, APPROVER_ANNOTATION};
-use chary_client::{Cluster, Patch};
+use chary_client::Cluster;
 use chary_cluster::field_manager;
 use chary_plan::{
-    Action, Change, Difference, Doc, Failure, Goal, Mode, Plan, Reason, Ref, SavedPlan, kubernetes,
+    Action, Change, Difference, Doc, Failure, Goal, Mode, Plan, Reason, Ref, Rejection, SavedPlan,
+    kubernetes,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+pub use self::follow::{Ending, follow};
 use super::catalog::{Catalog, existing};
 use super::history::Records;
 use super::overview::current_status;
 use super::plan::describe;
 use super::preview::Previewer;
-
-const FIELD_MANAGER: &str = "chary-approve";
 
 /// What the operator says that it would do for one resource, at its current generation.
 pub struct Pending {
@@ -31,6 +33,8 @@ pub struct Pending {
     pub restricting_mode: Option<Mode>,
     /// All of the plan, from its record. One that waits for no approval has none.
     pub whole: Option<Plan>,
+    pub awaits_approval: bool,
+    pub rejection: Option<Rejection>,
     targets: usize,
     resource: Doc,
 }
@@ -134,9 +138,15 @@ impl Pending {
         let wanted =
             resource["status"]["resources"]["total"].as_u64().map(|it| it as usize + unwanted);
         let targets = wanted.unwrap_or(status.inventory.len().max(1));
+        let awaits_approval = status.record.as_ref().is_some_and(|it| it.state == State::Pending)
+            || status
+                .condition("Ready")
+                .is_some_and(|it| it.reason == Reason::ApprovalRequired.as_str());
         Ok(Self {
             at,
+            awaits_approval,
             plan: status.plan,
+            rejection: status.rejection,
             restricting_mode,
             whole: None,
             targets,
@@ -144,16 +154,8 @@ impl Pending {
         })
     }
 
-    /// Lets the plan `id` through. If the plan has changed since, nothing is.
-    pub async fn approve(&self, cluster: &Cluster, id: &str) -> Result<(), Failure> {
-        // Without a name it is an approval all the same, and its record says so.
-        let approver = cluster.user_name().await.ok().flatten().map(|name| format!("{id} {name}"));
-        let patch = json!({"metadata": {"annotations": {APPROVE_ANNOTATION: id, APPROVER_ANNOTATION: approver}}});
-        let patched = cluster
-            .merge_patch::<Value>(Patch::of(&self.at, &self.resource, &patch), FIELD_MANAGER)
-            .await;
-        patched
-            .map(drop)
-            .map_err(|error| error.failure.context(format!("cannot approve {}", self.at)))
+    /// The `spec.revision` of a Bundle.
+    pub fn revision(&self) -> Option<i64> {
+        self.resource.expose()["spec"]["revision"].as_i64()
     }
 }

@@ -51,11 +51,21 @@ impl Pending {
             report.notes = self.cuts().into_iter().map(|cut| format!("{cut}.")).collect();
             report
         };
+        report.heading.extend(self.plan.iter().flat_map(|plan| plan.heading.clone()));
+        report.notes.extend(self.rejection.iter().map(|rejection| format!("The {rejection}")));
+        report.notes.extend(self.plan.iter().filter_map(|plan| {
+            let names = plan.approvers.iter().map(|name| format!(", {name}")).collect::<String>();
+            Some(format!(
+                "Approvals: {} of {}{names}",
+                plan.approvers.len(),
+                plan.approvers_needed?
+            ))
+        }));
         report.notes.extend(self.plan.iter().map(|plan| format!("Plan id: {}", plan.id)));
         Ok(report)
     }
 
-    fn resources(&self) -> &[PendingResource] {
+    pub(super) fn resources(&self) -> &[PendingResource] {
         self.plan.as_ref().map_or(&[], |plan| &plan.resources)
     }
 
@@ -82,7 +92,10 @@ impl Pending {
         let mut json =
             self.plan.as_ref().map_or_else(|| json!({"resources": []}), |plan| json!(plan));
         if let Some(whole) = self.whole.as_ref().filter(|_| !self.cuts().is_empty()) {
-            json = json!({"id": json["id"], "resources": whole.resources.iter().map(as_in_status).collect::<Value>()});
+            json["resources"] = whole.resources.iter().map(as_in_status).collect();
+            for cut in ["omitted", "shortened", "omittedResources"] {
+                json.as_object_mut().map(|fields| fields.remove(cut));
+            }
         }
         json["summary"] = json!(self.summary());
         json

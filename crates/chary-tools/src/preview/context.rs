@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use chary_client::Cluster;
 use chary_cluster::ReadOnlyCluster;
-use chary_kinds::{Context, ContextBase, Login, Purpose, ResourceId, Stored};
-use chary_plan::{Claim, Failure, Ref};
+use chary_kinds::{Context, ContextBase, Login, Purpose, ResourceId, Stored, StoredPolicy};
+use chary_plan::{Claim, Failure, Reason, Ref};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -18,6 +19,7 @@ pub(super) struct PreviewContext<'a> {
     pub previewer: &'a Previewer,
     /// The cluster that the resource's targets are in.
     pub target_cluster: Mutex<Cluster>,
+    pub has_unread_policies: AtomicBool,
 }
 
 #[async_trait]
@@ -72,6 +74,34 @@ impl Context for PreviewContext<'_> {
         });
         let members = groups.await?.get(&Some(group.into())).into_iter().flatten();
         Ok(members.filter(|it| it.id.name != at.name).cloned().collect())
+    }
+
+    /// A user who may not read the policies, or the namespace that they select by, gets a plan without their verdict.
+    async fn approval_policies(&self) -> Result<Vec<Arc<StoredPolicy>>, Failure> {
+        let previewer = self.previewer;
+        let listed = previewer
+            .approval_policies
+            .get_or_init(async || (self as &dyn Context).index().list().await)
+            .await;
+        let mut policies = listed.clone();
+        if let Some(name) = self
+            .base
+            .stored
+            .id
+            .namespace
+            .as_ref()
+            .filter(|_| listed.as_ref().is_ok_and(|it| !it.is_empty()))
+        {
+            policies =
+                self.get_cached(&Ref::new("v1", "Namespace", None, name)).await.and(policies);
+        }
+        match policies {
+            Err(Failure { reason: Reason::Forbidden, .. }) => {
+                self.has_unread_policies.store(true, Ordering::Relaxed);
+                Ok(Vec::new())
+            }
+            policies => policies,
+        }
     }
 
     fn check_dependencies(&self, _: &[ResourceId]) -> Result<(), Failure> {

@@ -4,6 +4,7 @@ mod context;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chary_api::status::Successor;
@@ -11,7 +12,7 @@ use chary_client::{Cluster, ExecPlugins};
 use chary_cluster::Prerequisites;
 use chary_kinds::{
     Context, ContextBase, Controller, DynKind, Environment, Registration, ResourceId, Settings,
-    Stored, TypeMap, Wanted, policy_for, prepare,
+    Stored, StoredPolicy, TypeMap, Wanted, policy_for, prepare,
 };
 use chary_plan::kubernetes::managers;
 use chary_plan::{
@@ -32,6 +33,7 @@ pub(crate) struct Previewer {
     input: HashMap<Ref, Value>,
     /// The stored resources of a kind and namespace, which are listed once.
     listed: Mutex<HashMap<Ref, Arc<OnceCell<Groups>>>>,
+    approval_policies: OnceCell<Result<Vec<Arc<StoredPolicy>>, Failure>>,
 }
 
 type Groups = HashMap<Option<String>, Vec<Arc<Stored>>>;
@@ -44,6 +46,9 @@ pub(crate) struct Preview {
     /// Why `changes` are fewer than what would happen.
     pub incomplete: Option<Failure>,
     pub is_suspended: bool,
+    pub heading: Option<String>,
+    /// Whether the user may not read the ApprovalPolicies, so that their verdict is not known.
+    pub has_unread_policies: bool,
     /// The targets that another resource holds, each with that resource.
     holders: HashMap<Ref, ResourceId>,
     /// The cluster that the targets are in.
@@ -73,6 +78,7 @@ impl Previewer {
             kinds: chary_kinds::registrations(&Controller::ALL),
             input,
             listed: Mutex::default(),
+            approval_policies: OnceCell::new(),
         }
     }
 
@@ -125,7 +131,12 @@ impl Previewer {
         );
         Ok((
             kind,
-            PreviewContext { base, previewer: self, target_cluster: self.cluster.clone().into() },
+            PreviewContext {
+                base,
+                previewer: self,
+                target_cluster: self.cluster.clone().into(),
+                has_unread_policies: false.into(),
+            },
         ))
     }
 
@@ -141,6 +152,8 @@ impl Previewer {
             changes: Vec::new(),
             released: Vec::new(),
             incomplete: None,
+            heading: None,
+            has_unread_policies: false,
             is_suspended: kind.kind().policy().suspend,
             holders: HashMap::new(),
             cluster: self.cluster.clone(),
@@ -168,7 +181,9 @@ impl Previewer {
 
         let targets = wanted.desired.targets.iter().map(|it| it.at.clone()).collect();
         wanted.planning_target().read_ahead(targets).await;
-        preview.changes = wanted.observe_and_plan(&inventory).await.changes;
+        let planned = wanted.observe_and_plan(&inventory).await;
+        (preview.heading, preview.changes) = (planned.heading(), planned.changes);
+        preview.has_unread_policies = context.has_unread_policies.load(Ordering::Relaxed);
         // A hook that runs already, or that is only cleaned up, is no part of a plan.
         preview.changes.retain(|it| !it.is_hook() || it.plan().action == Action::Run);
         preview.changes.iter_mut().for_each(|it| it.scrub(&context.base.secrets.lock()));

@@ -23,6 +23,27 @@ pub async fn for_bundle(
     input: Option<Input>,
     options: &Options<'_>,
 ) -> Result<Generated, Failure> {
+    let (mut generated, account, rights) = rights_of(cluster, named, input, options).await?;
+    if options.purpose == Purpose::Observe {
+        generated.resources.extend(policy::dry_run_only(&account));
+    }
+    generated
+        .resources
+        .extend(rights.manifests(cluster, &account, Some(&label(named, options))).await?);
+    Ok(generated)
+}
+
+pub(super) fn label(named: &BundleClient, options: &Options) -> String {
+    options.label.map_or_else(|| format!("bundle-{}", named.at.name), Into::into)
+}
+
+/// The Bundle's account and its rights, after the Namespaces that its roles need.
+pub(super) async fn rights_of(
+    cluster: &Cluster,
+    named: &BundleClient<'_>,
+    input: Option<Input>,
+    options: &Options<'_>,
+) -> Result<(Generated, Account, Rights), Failure> {
     let (bundle, mut generated) = (named.existing_or_new().await?, Generated::default());
     let (spec, notes) = (&bundle.spec, &mut generated.notes);
     if spec.kubeconfig_secret_ref.is_some() {
@@ -103,24 +124,22 @@ pub async fn for_bundle(
         let is_kept = is_hook || matches!(Keep::of(manifest), Some(Keep::Always(_)));
         if !is_kept
             && spec.common.deletion_policy != Some(DeletionPolicy::Retain)
-            && options.purpose == Purpose::Manage
+            && options.purpose != Purpose::Observe
         {
-            needs.rights.grant(target, &["delete"]);
+            if options.purpose == Purpose::Manage {
+                needs.rights.grant(target, &["delete"]);
+            }
             needs.survey_delete();
         }
     }
 
     generated.resources = missing_namespaces(cluster, namespaces.iter()).await?;
-    if options.purpose == Purpose::Observe {
-        generated.resources.extend(policy::dry_run_only(&account));
-    }
-    let label = options.label.map_or_else(|| format!("bundle-{}", named.at.name), Into::into);
-    generated.resources.extend(rights.manifests(cluster, &account, Some(&label)).await?);
-    Ok(generated)
+    let rights = rights.widened(options.reach, &mut generated.notes);
+    Ok((generated, account, rights))
 }
 
 /// The manifests that a Bundle writes, each with what it is for.
-fn with_usage(Content { manifests, origin }: Content) -> Vec<(Value, Usage)> {
+fn with_usage(Content { manifests, origin, .. }: Content) -> Vec<(Value, Usage)> {
     let all = manifests.into_iter().map(|manifest| (origin.usage(&manifest), manifest));
     all.filter(|(usage, _)| matches!(usage, Usage::Resource | Usage::Hook(_)))
         .map(|(usage, it)| (it, usage))

@@ -89,6 +89,7 @@ pub async fn for_command(
         // Before the roles, so that the rights never exist without it.
         generated.resources.extend(policy::dry_run_only(&account));
     }
+    let rights = rights.widened(options.reach, &mut generated.notes);
     generated.resources.extend(rights.manifests(cluster, &account, options.label).await?);
     Ok(generated)
 }

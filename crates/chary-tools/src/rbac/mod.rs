@@ -3,6 +3,7 @@
 mod bundle;
 mod command;
 mod needs;
+mod pipeline;
 mod policy;
 mod rights;
 mod survey;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 pub use self::bundle::for_bundle;
 pub use self::command::for_command;
 use self::needs::{Needs, scopes_of};
+pub use self::pipeline::for_pipeline;
 use self::rights::{Account, Rights};
 use super::Generated;
 use super::object::{DefaultNamespaces, ObjectFile};
@@ -28,6 +30,16 @@ pub enum Purpose {
     Manage,
     /// What dry runs need, and the policy that allows no more.
     Observe,
+    /// What `plan --bundle` needs: dry runs, and a look at what a prune would take with it.
+    Preview,
+}
+
+/// Which objects of a kind a right is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Named,
+    /// All in the namespace, so that a new name does not outdate the role.
+    ByKind,
 }
 
 pub struct Options<'a> {
@@ -35,6 +47,7 @@ pub struct Options<'a> {
     pub namespaces: DefaultNamespaces<'a>,
     /// Ends the roles' names.
     pub label: Option<&'a str>,
+    pub reach: Reach,
     /// Whether an account may list the Pods beside its workloads.
     pub pods: bool,
     /// Whether an account reads the classes of its claims itself, as that of `apply` does. The operator does it for its own.
@@ -123,7 +136,12 @@ pub async fn rbac(
                 ));
             }
         }
-        generated.resources.extend(rights.manifests(cluster, account, options.label).await?);
+        generated.resources.extend(
+            rights
+                .widened(options.reach, &mut generated.notes)
+                .manifests(cluster, account, options.label)
+                .await?,
+        );
     }
     Ok(generated)
 }

@@ -62,7 +62,7 @@ impl Needs<'_> {
         if needs_pods {
             self.rights.grant(pods_beside(target.clone()), &["list"]);
         }
-        if self.options.purpose == Purpose::Observe && !policy::covers(&target) {
+        if self.options.purpose != Purpose::Manage && !policy::covers(&target) {
             self.notes.add(subject, "cannot be observed without the right to write it, which no policy can limit to dry runs, so that was left out");
             return Ok(());
         }
@@ -118,7 +118,7 @@ impl Needs<'_> {
     fn write_verbs(&self) -> Vec<&'static str> {
         let common = &self.object.spec.common;
         let deletes = match (self.options.purpose, common.deletion_policy) {
-            (Purpose::Observe, _) | (_, Some(DeletionPolicy::Retain)) => false,
+            (Purpose::Observe | Purpose::Preview, _) | (_, Some(DeletionPolicy::Retain)) => false,
             (Purpose::Manage, Some(DeletionPolicy::Delete)) => true,
             (Purpose::Manage, None | Some(DeletionPolicy::DeleteIfCreated)) => {
                 common.mode != Mode::UpdateOnly

@@ -14,11 +14,23 @@ pub(super) fn name(account: &Account) -> String {
 }
 
 pub(super) fn dry_run_only(account: &Account) -> [Value; 2] {
+    let message = format!(
+        "{} may only make dry runs, since `chary rbac --observe` was applied for it; \
+         deleting this policy's binding ends that",
+        account.name
+    );
+    dry_runs_and(account, "false", &message)
+}
+
+/// The policy that allows dry runs, and the writes for which the CEL expression `exception` is true.
+pub(super) fn dry_runs_and(account: &Account, exception: &str, message: &str) -> [Value; 2] {
     let (api_version, name) = ("admissionregistration.k8s.io/v1", name(account));
     let is_account = format!("request.userInfo.username == {}", json!(account.user_name()));
     // With "*" alone a write to /scale would pass, and a dry run of /token returns a working token.
     let everything = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]});
-    let is_harmless = "request.?dryRun.orValue(false) && request.?subResource.orValue('') == ''";
+    let is_harmless = format!(
+        "(request.?dryRun.orValue(false) || ({exception})) && request.?subResource.orValue('') == ''"
+    );
     let policy = json!({
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [everything]},
@@ -26,11 +38,7 @@ pub(super) fn dry_run_only(account: &Account) -> [Value; 2] {
         "validations": [{
             "expression": is_harmless,
             "reason": "Forbidden",
-            "message": format!(
-                "{} may only make dry runs, since `chary rbac --observe` was applied for it; \
-                 deleting this policy's binding ends that",
-                account.name
-            ),
+            "message": message,
         }],
     });
     let binding = json!({"policyName": name, "validationActions": ["Deny"]});

@@ -7,7 +7,9 @@ use chary_plan::Failure;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::Reach;
 use super::survey::Surveys;
+use crate::Notes;
 use crate::json::compact;
 
 pub(super) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -52,6 +54,40 @@ pub(super) struct Rights {
 impl Rights {
     pub fn grant(&mut self, resource: Protected, verbs: &[&'static str]) {
         self.verbs.entry(resource).or_default().extend(verbs);
+    }
+
+    /// With [`Reach::ByKind`], the same rights on all objects of each kind, and a note of what that gives away.
+    pub fn widened(mut self, reach: Reach, notes: &mut Notes) -> Self {
+        if reach == Reach::Named {
+            return self;
+        }
+        let mut places = BTreeMap::<_, BTreeSet<_>>::new();
+        for (resource, verbs) in std::mem::take(&mut self.verbs) {
+            // On every role, these two would let the account become anybody.
+            let (named, others): (Vec<_>, Vec<_>) =
+                verbs.into_iter().partition(|it| ["bind", "escalate"].contains(it));
+            if !others.is_empty() {
+                places
+                    .entry(resource.namespace.clone())
+                    .or_default()
+                    .insert(resource.plural.clone());
+                self.grant(Protected { name: String::new(), ..resource.clone() }, &others);
+            }
+            if !named.is_empty() {
+                self.grant(resource, &named);
+            }
+        }
+        for (namespace, plurals) in places {
+            let place = namespace.map_or("the cluster".into(), |it| format!("namespace {it}"));
+            let plurals = Vec::from_iter(plurals).join(", ");
+            notes.add(
+                "--by-kind",
+                format!(
+                    "the account's rights are for all {plurals} in {place}, other applications' too"
+                ),
+            );
+        }
+        self
     }
 
     /// The ServiceAccount, and a role with its binding for each namespace and for the cluster.

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-use chary_plan::render::Report;
-use chary_tools::pending::Pending;
+use anyhow::ensure;
+use chary_plan::render::{Report, counted};
+use chary_tools::pending::{Ending, Pending};
 
 use super::input::read_plan;
+use super::waiting::{self, Waiting};
 use crate::prompt::Prompt;
 use crate::terminal::{Folding, View};
 use crate::{Global, STALE, terminal};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 1 if the answer was no, and with 3 if the pending plan is not the one of --plan."
+    after_help = "Exits with 1 if the answer was no or, with --wait, if it still waits for a person; with 2 if the plan is blocked, rejected or fails; and with 3 if the pending plan is not the one of --plan."
 )]
 pub struct Args {
     /// A Chary resource, such as object/web
@@ -28,6 +29,8 @@ pub struct Args {
     plan: Option<PathBuf>,
     #[command(flatten)]
     folding: Folding,
+    #[command(flatten)]
+    waiting: Waiting,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -35,8 +38,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let cluster = global.connect().await?;
     let pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
     let at = &pending.at;
-    let id =
-        &pending.plan.as_ref().with_context(|| format!("{at} has no pending plan to approve"))?.id;
+    let plan = pending.undecided()?;
+    let id = &plan.id;
 
     let asks = args.id.is_none() && reviewed.is_none();
     if let Some(given) = &args.id {
@@ -61,6 +64,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     } else {
         terminal::print(&pending.report(args.folding.detail(View::Text))?.text())?;
     }
+    pending.check_not_blocked()?;
     // Whoever gives an id may have taken it from the status.
     let is_seen_whole = args.id.is_none() && pending.whole.is_some();
     for cut in pending.cuts().iter().filter(|_| !is_seen_whole) {
@@ -77,7 +81,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         terminal::remark(&format!("Not approved. To approve without being asked, add --id {id}"));
         return Ok(ExitCode::FAILURE);
     }
-    pending.approve(&cluster, id).await?;
+    let missing = pending.approve(&cluster, plan).await?;
     terminal::print(&format!("Approved plan {id} of {at}.\n"))?;
-    Ok(ExitCode::SUCCESS)
+    if missing > 0 {
+        terminal::print(&format!("It still needs {}.\n", counted(missing, "more approver")))?;
+    }
+    // The plan may be that of the resource's deletion.
+    let ending = args.waiting.follow(&cluster, at, pending.revision()).await?;
+    Ok(waiting::exit_code(ending.filter(|it| *it != Ending::Deleted)))
 }

@@ -5,17 +5,23 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use chary_api::common::{Approval, Mode};
+use chary_kinds::bundle::revision::MAX_MESSAGE_BYTES;
+use chary_plan::Provenance;
 use chary_plan::render::{Detail, Report};
-use chary_tools::bundle::{self, BundleClient, DeleteHooks, Ending, Pushed, Secrets, Settings};
+use chary_tools::bundle::{
+    self, BundleClient, DeleteHooks, Pushed, RevisionEntry, Secrets, Settings,
+};
 use chary_tools::manifest;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::adopt;
 use super::chart::ChartFlags;
 use super::input::Input;
-use super::waiting::Waiting;
+use super::waiting::{self, Waiting};
 use crate::prompt::Prompt;
+use crate::terminal::Format;
 use crate::{Global, STALE, terminal};
 
 const EXIT_CODES: &str = "With --wait, exits with 0 once it is ready, 1 if its plan waits for a person, and 2 for a failure or a timeout.";
@@ -33,6 +39,8 @@ pub enum Command {
     /// Run the hooks of the last rollout again, as a plan
     #[command(after_help = EXIT_CODES)]
     Retry(Retry),
+    /// List the stored revisions: who pushed each, from where, and how it ended. `*` marks the applied one
+    Revisions(Revisions),
     /// Print the manifests of a revision, or its chart's values
     Get(Get),
     /// Show what deleting a Bundle would do, ask, and delete it with its revisions and records
@@ -58,10 +66,22 @@ pub struct Push {
     /// Set the ServiceAccount to act as
     #[arg(long, value_name = "NAME")]
     service_account: Option<String>,
+    /// Say what the revision is for. Its plan's heading and its record show this
+    #[arg(short, long, value_name = "TEXT", value_parser = short_message)]
+    message: Option<String>,
     #[command(flatten)]
     waiting: Waiting,
     #[command(flatten)]
     chart: ChartFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Revisions {
+    /// The Bundle
+    name: String,
+    /// The output format
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
 }
 
 #[derive(clap::Args)]
@@ -133,9 +153,18 @@ impl Command {
         let cluster = global.connect().await?;
         let named = |name: &str| BundleClient::new(&cluster, global.namespace(&cluster), name);
         match self {
-            Self::Push(Push { name, input, mode, approval, service_account, waiting, chart }) => {
+            Self::Push(Push {
+                name,
+                input,
+                mode,
+                approval,
+                service_account,
+                message,
+                waiting,
+                chart,
+            }) => {
                 let (bundle, settings) =
-                    (named(&name)?, Settings { mode, approval, service_account });
+                    (named(&name)?, Settings { mode, approval, service_account, message });
                 let input = match chart.input(global)? {
                     Some(chart) => chart,
                     None => bundle::Input::Manifests(input.read()?),
@@ -171,6 +200,9 @@ impl Command {
                 let values = named(&name)?.values(revision).await?;
                 terminal::print_raw(manifest::to_yaml(&[values])?.as_bytes())?;
                 Ok(ExitCode::SUCCESS)
+            }
+            Self::Revisions(Revisions { name, output }) => {
+                list_revisions(&named(&name)?, output).await
             }
             Self::Delete(args) => delete(&named(&args.name)?, &args).await,
             Self::Get(Get { name, revision, show_secrets, .. }) => {
@@ -228,21 +260,37 @@ async fn follow(
     revision: Option<i64>,
     waiting: &Waiting,
 ) -> anyhow::Result<ExitCode> {
-    let Some(limit) = waiting.limit() else { return Ok(ExitCode::SUCCESS) };
-    let (at, namespace) = (&bundle.at, bundle.at.namespace.as_deref().unwrap_or_default());
-    let address = format!("bundle/{} -n {namespace}", at.name);
-    let ending = bundle.follow(revision, limit, &terminal::remark).await?;
-    terminal::print(&match &ending {
-        Ending::Ready => match revision {
-            Some(revision) => format!("{at} is ready at revision {revision}.\n"),
-            None => format!("{at} is ready.\n"),
-        },
-        Ending::AwaitsApproval(id) => {
-            format!("`chary approve {address}` shows what waits for approval. Plan id: {id}\n")
-        }
-        Ending::HeldByMode(id) => {
-            format!("`chary diff {address}` shows what its mode holds back. Plan id: {id}\n")
-        }
-    })?;
-    Ok(if ending == Ending::Ready { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    waiting.follow(bundle.cluster, &bundle.at, revision).await.map(waiting::exit_code)
+}
+
+async fn list_revisions(bundle: &BundleClient<'_>, output: Format) -> anyhow::Result<ExitCode> {
+    let revisions = bundle.list_revisions().await?;
+    let row = |it: &RevisionEntry| {
+        let Provenance { revision, origin, pushed_by, push_message } = it.provenance.clone();
+        let number =
+            revision.map(|number| format!("{number}{}", if it.is_applied { "*" } else { "" }));
+        vec![
+            number,
+            Some(it.stored_at.clone()),
+            pushed_by,
+            origin,
+            it.result.clone(),
+            it.approved_by.clone(),
+            push_message,
+        ]
+    };
+    let headings = ["REVISION", "WHEN", "PUSHER", "ORIGIN", "RESULT", "APPROVER", "MESSAGE"];
+    terminal::print_list(
+        output,
+        &headings,
+        revisions.iter().map(row),
+        &json!({"revisions": revisions}),
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn short_message(text: &str) -> Result<String, String> {
+    (text.len() <= MAX_MESSAGE_BYTES)
+        .then(|| text.into())
+        .ok_or(format!("it may have at most {MAX_MESSAGE_BYTES} bytes"))
 }

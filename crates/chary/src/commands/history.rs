@@ -1,15 +1,16 @@
-//! `chary history`: the plans that a resource has waited with.
+//! `chary history`: a resource's rollouts, and the plans that it has waited with.
 
 use std::process::ExitCode;
 
-use chary_plan::render::{self, Detail, Report};
+use anyhow::bail;
+use chary_plan::render::{Detail, Report};
 use chary_tools::history::{Entry, Records};
 use serde_json::json;
 
 use crate::Global;
-use crate::terminal::{self, Format};
+use crate::terminal::{self, Format, View};
 
-const HEADINGS: [&str; 5] = ["ID", "WHEN", "STATE", "APPROVER", "SUMMARY"];
+const HEADINGS: [&str; 6] = ["ID", "WHEN", "STATE", "APPROVER", "SUMMARY", "WHAT"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +22,7 @@ pub struct Args {
     id: Option<String>,
     /// The output format
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
+    output: View,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -30,37 +31,40 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     if let Some(id) = &args.id {
         let (entry, plan) = records.read(id, None).await?;
         let mut report = Report::of(&plan, Detail::Full);
-        let [_, when, state, approver, _] = cells(&entry);
+        let [_, when, state, approver, ..] = cells(&entry).map(|cell| cell.unwrap_or("-".into()));
+        report.heading.extend(entry.heading.clone());
         report.notes.push(format!("Plan {id}: {state} at {when}. Approver: {approver}"));
         report.notes.extend(entry.message.clone());
         let mut json = json!(entry);
         (json["summary"], json["resources"]) = (json!(plan.summary()), json!(plan.resources));
-        return terminal::print_plan(args.output.into(), &report, &json).map(|_| ExitCode::SUCCESS);
+        return terminal::print_plan(args.output, &report, &json).map(|_| ExitCode::SUCCESS);
     }
+    let format = match args.output {
+        View::Text => Format::Text,
+        View::Markdown => Format::Markdown,
+        View::Json => Format::Json,
+        View::Html => bail!("a page shows one plan; choose it with --id"),
+    };
     let entries = records.list().await?;
-    let rows = [HEADINGS.map(Into::into)].into_iter().chain(entries.iter().map(cells));
-    let table = terminal::table(&rows.map(Vec::from).collect::<Vec<_>>());
-    match args.output {
-        Format::Json => {
-            terminal::print_raw(render::json(&json!({"records": entries}))?.as_bytes())?
-        }
-        _ if entries.is_empty() => {
-            terminal::remark(&format!("No plan of {} has waited for approval.", records.at))
-        }
-        Format::Markdown => terminal::print_raw(render::markdown::fenced("", &table).as_bytes())?,
-        Format::Text => terminal::print(&table)?,
+    if entries.is_empty() && format != Format::Json {
+        terminal::remark(&format!(
+            "No plan of {} has waited for approval, and none was a rollout.",
+            records.at
+        ));
+    } else {
+        let rows = entries.iter().map(|entry| cells(entry).into());
+        terminal::print_list(format, &HEADINGS, rows, &json!({"records": entries}))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn cells(entry: &Entry) -> [String; HEADINGS.len()] {
-    let state = entry.state.map(|state| format!("{state:?}"));
+fn cells(entry: &Entry) -> [Option<String>; HEADINGS.len()] {
     [
-        Some(entry.id.as_str()),
-        entry.since.as_deref(),
-        state.as_deref(),
-        entry.approver(),
-        entry.summary.as_deref(),
+        Some(entry.id.clone()),
+        entry.since.clone(),
+        entry.state.map(|state| format!("{state:?}")),
+        entry.approver().map(Into::into),
+        entry.summary.clone(),
+        entry.heading.clone(),
     ]
-    .map(|cell| cell.unwrap_or("-").into())
 }

@@ -14,6 +14,7 @@ mod history;
 mod input;
 mod plan;
 mod rbac;
+mod reject;
 mod run;
 mod schema;
 mod status;
@@ -44,7 +45,9 @@ pub enum Command {
     Diff(diff::Args),
     /// Approve a resource's pending plan
     Approve(approve::Args),
-    /// List the plans that a resource has waited with: who approved each, and how it ended
+    /// End a resource's pending plan, with a reason
+    Reject(reject::Args),
+    /// List a resource's rollouts and the plans that it has waited with: who approved each, and how it ended
     History(history::Args),
     /// Judge changes to a CRD
     Schema(schema::Args),
@@ -70,6 +73,7 @@ impl Command {
             Self::Status(args) => status::run(args, global).await,
             Self::Diff(args) => diff::run(args, global).await,
             Self::Approve(args) => approve::run(args, global).await,
+            Self::Reject(args) => reject::run(args, global).await,
             Self::History(args) => history::run(args, global).await,
             Self::Schema(args) => schema::run(args, global).await,
             Self::Bind(args) => bind::run(args, global).await,

@@ -49,11 +49,13 @@ pub async fn run(
     let cluster = global.connect().await?;
     let mut options = planning.options(Purpose::Show, global, &cluster);
 
+    let mut heading = Vec::new();
     let (plan, field_manager) = if let Some(name) = bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), &name)?;
-        let (plan, notes) = bundle.plan(whole(), &options.ignore).await?;
-        terminal::remark(&notes.to_string());
-        (plan, bundle.field_manager())
+        let planned = bundle.plan(whole(), &options.ignore).await?;
+        terminal::remark(&planned.notes.to_string());
+        heading.extend(planned.heading.filter(|_| planned.plan.summary().has_changes()));
+        (planned.plan, bundle.field_manager())
     } else {
         let progress = terminal::progress_bar("planning", count);
         let step = || progress.inc(1);
@@ -66,7 +68,8 @@ pub async fn run(
         (preview.plan, options.field_manager)
     };
     if output != View::Json {
-        let report = Report::of(&plan, planning.folding.detail(output));
+        let mut report = Report::of(&plan, planning.folding.detail(output));
+        report.heading = heading;
         return terminal::print_plan(output, &report, &plan);
     }
     let code = terminal::exit_code(&plan.summary());

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use chary_tools::DefaultNamespaces;
 use chary_tools::bundle::{self, BundleClient};
 use chary_tools::plan::Input;
-use chary_tools::rbac::{Options, Purpose, for_bundle, for_command, rbac};
+use chary_tools::rbac::{Options, Purpose, Reach, for_bundle, for_command, for_pipeline, rbac};
 
 use super::chart::ChartFlags;
 use super::input::{Change, namespace};
@@ -24,6 +24,12 @@ pub struct Args {
     /// Print the roles of this Bundle: for its stored revisions, and for the input if there is one
     #[arg(long, value_name = "NAME", conflicts_with = "apply")]
     bundle: Option<String>,
+    /// Print the account of a pipeline that plans, pushes and rolls back the Bundle, and can write nothing else
+    #[arg(long, requires = "bundle", conflicts_with = "observe")]
+    pipeline: bool,
+    /// Grant each right on all objects of its kind in the namespace, so that a new name needs no new role
+    #[arg(long)]
+    by_kind: bool,
     /// Grant only what observing needs, and print the policy that allows dry runs only
     #[arg(long)]
     observe: bool,
@@ -55,6 +61,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             of_cluster_objects: &args.operator_namespace,
         },
         label: args.name.as_deref(),
+        reach: if args.by_kind { Reach::ByKind } else { Reach::Named },
         pods: args.pods,
         reads_classes: args.apply && !args.observe,
     };
@@ -62,7 +69,11 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), name)?;
         let manifests =
             (!input.manifests.is_empty()).then_some(bundle::Input::Manifests(input.manifests));
-        for_bundle(&cluster, &bundle, args.chart.input(global)?.or(manifests), &options).await?
+        let input = args.chart.input(global)?.or(manifests);
+        match args.pipeline {
+            true => for_pipeline(&cluster, &bundle, input, options).await?,
+            false => for_bundle(&cluster, &bundle, input, &options).await?,
+        }
     } else if args.apply {
         for_command(&cluster, input, replace, &namespace(global, &cluster), &options).await?
     } else {

@@ -54,6 +54,9 @@ pub struct Args {
     /// The memory that the operator may use. A Bundle that could not be planned in it is stalled
     #[arg(long, value_name = "BYTES", env = "CHARY_MEMORY_LIMIT")]
     memory_limit: Option<usize>,
+    /// A Secret in the operator's namespace with the `url` of a webhook to notify, and optionally a `signingKey`
+    #[arg(long, value_name = "NAME")]
+    notify_secret: Option<String>,
     /// How to write logs, which go to standard error. RUST_LOG sets their level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -124,6 +127,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         webhook_cert_dir: args.webhook_cert_dir,
         report_kong_vaults: args.report_kong_vaults,
         leader_elect: args.leader_elect,
+        notify_secret: args.notify_secret,
     };
     chary_operator::run(options, stop).await?;
     Ok(ExitCode::SUCCESS)

@@ -66,7 +66,9 @@ impl Api {
         let mut resources = Vec::new();
         // A record is about a resource, and goes with it.
         let kinds = self.access.kinds.of_group("chary.dev").into_iter();
-        for kind in kinds.filter(|kind| !kind.starts_with("PlanRecord")) {
+        for kind in kinds
+            .filter(|kind| !kind.starts_with("PlanRecord") && !kind.starts_with("ApprovalPolicy"))
+        {
             resources.extend(self.list(kind).await?);
         }
         Ok(resources)

@@ -66,7 +66,7 @@ async fn carry_out(
     record: &mut Option<Record>,
 ) -> Result<WriteResult, Failure> {
     let entry = |id, state, memo| {
-        Some(Record { at: step.desired.at.clone(), id, state, place: None, memo })
+        Some(Record { at: step.desired.at.clone(), id, state, place: None, memo, applied: None })
     };
     step.prediction.refusal.clone().map_or(Ok(()), Err)?;
     if step.live.is_none() {

@@ -1,8 +1,9 @@
-//! Keeping a PlanRecord of each plan that waits for approval.
+//! Keeping a PlanRecord of each rollout, and of each plan that waits for approval.
 //!
 //! ```text
-//! Pending ──► Approved ──► Applied, or Failed
-//!    └───────────┴───────► Superseded
+//! Rejected ◄── Pending ──► Approved ─┬─► Applied, or Failed
+//!                 │        Applying ─┤
+//!                 └──────────────────┴─► Superseded
 //! ```
 //!
 //! `status.record` names the one that is open, so a reconcile with nothing new makes no request.
@@ -11,21 +12,24 @@ mod state;
 
 use chary_plan::json::text;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use chary_api::API_VERSION;
 use chary_api::record::{self, KIND, OWNER_LABEL, OpenRecord, PLAN_LABEL, STATE_LABEL, State};
 use chary_api::status::Status;
 use chary_client::{Effect, Error, Missing, Patch};
+use chary_kinds::bundle::revision::BUNDLE_LABEL;
 use chary_plan::render::truncate;
-use chary_plan::{Change, ChangeSet, Doc, Failure, Plan, Ref, ResourcePlan, RolloutResult};
+use chary_plan::{
+    Change, ChangeSet, Doc, Failure, Plan, Ref, Rejection, ResourcePlan, RolloutResult, Strategy,
+};
 use serde_json::{Value, json};
 
 use self::state::Next;
 use super::context::OperatorContext;
+use crate::notify::{News, Notice};
 
 const MANAGER: &str = "chary";
-/// The chart's admission policy that checks the approver's annotation. Without it, anybody could write any name there.
-const APPROVER_POLICY: &str = "chary-approver-name";
 const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// One resource's PlanRecords.
@@ -33,11 +37,13 @@ pub(super) struct Records<'a> {
     context: &'a OperatorContext,
     /// The next `status.record`. It is right even after a request has failed.
     pub open: Option<OpenRecord>,
+    /// What people are to be told of the records that have changed.
+    pub notices: Vec<Notice>,
 }
 
 impl<'a> Records<'a> {
     pub(super) fn new(context: &'a OperatorContext, open: Option<OpenRecord>) -> Self {
-        Self { context, open }
+        Self { context, open, notices: Vec::new() }
     }
 
     /// Records that the plan `id` is approved. This comes before the first write, so that no crash can lose the record.
@@ -45,18 +51,48 @@ impl<'a> Records<'a> {
         &mut self,
         id: &str,
         changes: &ChangeSet,
+        approvers: &[String],
     ) -> Result<(), Failure> {
-        let open = self.open.as_ref();
-        if open.is_some_and(|open| open.id == id && open.state != State::Pending) {
+        if self.open.as_ref().is_some_and(|open| open.id == id && open.state.has_begun()) {
             return Ok(());
         }
-        let recorded = async {
-            let approval =
-                json!({"approvedAt": now(), "approvedBy": self.vouched_approver().await?});
-            self.store(id, changes, State::Approved, approval).await
-        };
-        unless_uninstalled(recorded.await)
+        let names = (!approvers.is_empty()).then(|| approvers.join(", "));
+        let recorded = self
+            .store(id, changes, State::Approved, json!({"approvedAt": now(), "approvedBy": names}))
+            .await;
+        unless_uninstalled(recorded)
             .map_err(|failure| failure.context("cannot record the approval"))
+    }
+
+    /// Whether `changes` begins a rollout that needs no approval, and that has no record yet.
+    pub(super) fn is_unrecorded_rollout(&self, changes: &ChangeSet, status: &Status) -> bool {
+        state::is_unrecorded_rollout(changes, status, self.context.stored().generation)
+    }
+
+    /// Records that a rollout begins without approval.
+    pub(super) async fn record_rollout(
+        &mut self,
+        id: &str,
+        changes: &ChangeSet,
+    ) -> Result<(), Failure> {
+        match self.store(id, changes, State::Applying, json!({})).await {
+            // A terminating namespace takes no new record, and must not be kept from ending by that.
+            Err(error) if error.code == Some(403) => {
+                tracing::warn!(resource = %self.context.id(), %error, "cannot record the rollout");
+                Ok(())
+            }
+            recorded => {
+                unless_uninstalled(recorded).map_err(|it| it.context("cannot record the rollout"))
+            }
+        }
+    }
+
+    pub(super) async fn close_for_deletion(&mut self) -> Result<(), Failure> {
+        let Some(open) = self.open.clone() else { return Ok(()) };
+        let is_of_deletion =
+            open.state.has_begun() && open.generation == self.context.stored().generation;
+        let state = if is_of_deletion { State::Applied } else { state::when_displaced(open.state) };
+        unless_uninstalled(self.close(&open, state).await)
     }
 
     /// Opens, updates or closes a record, as `status` and the executed plan `rest` call for. `has_written` tells whether
@@ -74,21 +110,39 @@ impl<'a> Records<'a> {
                     Next::Fail(message) => {
                         let message =
                             truncate(&self.context.scrubber().scrub(&message), MAX_MESSAGE_BYTES);
-                        self.set_state(&open, State::Failed, Some(message)).await?;
-                        self.open = Some(OpenRecord { state: State::Failed, ..open });
+                        self.set_state(&open, State::Failed, json!({"message": message})).await?;
                     }
                     Next::Close(state) => self.close(&open, state).await?,
                 }
             }
-            match &status.plan {
-                Some(plan)
-                    if rest.awaits_approval()
-                        && self.open.as_ref().is_none_or(|open| open.id != plan.id) =>
-                {
-                    self.store(&plan.id, rest, State::Pending, json!({})).await
-                }
-                _ => Ok(()),
+            let Some(plan) = status.plan.as_ref().filter(|_| rest.awaits_approval()) else {
+                return Ok(());
+            };
+            let is_new = self.open.as_ref().is_none_or(|open| open.id != plan.id);
+            if is_new {
+                self.store(&plan.id, rest, State::Pending, json!({})).await?;
             }
+            match (self.open.clone().filter(|open| open.state == State::Pending), &status.rejection)
+            {
+                (Some(open), Some(rejection @ Rejection { by, reason, .. })) => {
+                    self.set_state(
+                        &open,
+                        State::Rejected,
+                        json!({"rejectedBy": by, "message": reason}),
+                    )
+                    .await?;
+                    self.notices.push(Notice::new(
+                        self.context.id(),
+                        &open,
+                        News::Rejected(rejection.clone()),
+                    ));
+                }
+                (Some(open), None) if is_new => {
+                    self.notices.push(Notice::new(self.context.id(), &open, News::Waiting))
+                }
+                _ => {}
+            }
+            Ok(())
         };
         unless_uninstalled(followed.await)
     }
@@ -102,12 +156,14 @@ impl<'a> Records<'a> {
         more: Value,
     ) -> Result<(), Error> {
         if let Some(other) = self.open.clone().filter(|open| open.id != id) {
-            let ending =
-                if other.state == State::Failed { State::Failed } else { State::Superseded };
-            self.close(&other, ending).await?;
+            self.close(&other, state::when_displaced(other.state)).await?;
         }
         let (owner, uid) = (self.context.id().to_ref(), &self.context.stored().uid);
-        let parts = record::pack(&owner.to_string(), id, &self.plan_of(changes))?;
+        let (plan, heading) = (self.plan_of(changes), changes.heading());
+        let mut parts = record::pack(&owner.to_string(), id, &plan)?;
+        if let Some(first) = parts.first_mut() {
+            (first.heading, first.provenance) = (heading.clone(), changes.provenance.clone());
+        }
         // The first part is written last. Only that part is listed, so a listed record is always whole.
         for part in parts.iter().rev() {
             let at = self.record_at(id, part.part);
@@ -116,9 +172,14 @@ impl<'a> Records<'a> {
                 "metadata": {
                     "name": at.name,
                     "labels": {OWNER_LABEL: uid, PLAN_LABEL: id},
-                    "ownerReferences": [{"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": uid}],
                 },
             });
+            // A Bundle's records outlive it, and are found by its name.
+            if changes.policy.strategy == Strategy::Application {
+                record["metadata"]["labels"][BUNDLE_LABEL] = owner.name.as_str().into();
+            } else {
+                record["metadata"]["ownerReferences"] = json!([{"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": uid}]);
+            }
             if part.part == 0 {
                 record["metadata"]["labels"][STATE_LABEL] = json!(state);
                 (record["spec"]["state"], record["spec"]["since"]) = (json!(state), now().into());
@@ -140,7 +201,12 @@ impl<'a> Records<'a> {
             .as_ref()
             .filter(|it| it.result != Some(RolloutResult::Succeeded))
             .map(|it| it.number);
+        let effects: BTreeSet<_> = plan.resources.iter().flat_map(|it| it.effects.iter()).collect();
         let open = parts.into_iter().next().map(|it| OpenRecord {
+            revision: changes.provenance.revision,
+            heading,
+            summary: it.summary,
+            effects: effects.into_iter().map(|it| it.as_str().into()).collect(),
             id: it.id,
             sha256: it.sha256,
             since,
@@ -163,32 +229,35 @@ impl<'a> Records<'a> {
             blocked.chain(&mut plan.warnings).for_each(|text| *text = scrubber.scrub(text));
             plan
         };
-        let covered = changes.pending().filter(|it| it.approval().is_some());
+        let covered =
+            changes.pending().filter(|it| it.approval().is_some() || !changes.awaits_approval());
         Plan { resources: covered.map(shown).collect(), skipped: None }
     }
 
     async fn close(&mut self, open: &OpenRecord, state: State) -> Result<(), Error> {
         if state != open.state {
-            self.set_state(open, state, None).await?;
+            self.set_state(open, state, json!({"message": null})).await?;
         }
         self.open = None;
-        self.trim().await
+        if state::may_be_surplus(open) { self.trim().await } else { Ok(()) }
     }
 
+    /// `spec` has further fields for the record.
     async fn set_state(
-        &self,
+        &mut self,
         open: &OpenRecord,
         state: State,
-        message: Option<String>,
+        mut spec: Value,
     ) -> Result<(), Error> {
-        // A superseded plan that was approved may have been applied in part. Its label keeps its record for as long as
+        // A superseded plan that had begun may have been applied in part. Its label keeps its record for as long as
         // that of an applied plan.
-        let is_kept = state == State::Superseded && open.state != State::Pending;
-        let label = if is_kept { State::Approved } else { state };
-        let patch = json!({
-            "metadata": {"labels": {STATE_LABEL: label}},
-            "spec": {"state": state, "since": now(), "message": message},
-        });
+        let label = if state == State::Superseded && open.state.has_begun() {
+            State::Approved
+        } else {
+            state
+        };
+        (spec["state"], spec["since"]) = (json!(state), now().into());
+        let patch = json!({"metadata": {"labels": {STATE_LABEL: label}}, "spec": spec});
         // A record holds only what is masked already.
         let (at, no_secrets) = (self.record_at(&open.id, 0), Doc::default());
         match self
@@ -198,9 +267,15 @@ impl<'a> Records<'a> {
             .merge_patch::<Value>(Patch::of(&at, &no_secrets, &patch), MANAGER)
             .await
         {
-            Err(error) if error.missing == Some(Missing::Object) => Ok(()),
-            result => result.map(drop),
+            Err(error) if error.missing == Some(Missing::Object) => {}
+            result => drop(result?),
         }
+        let news = [(State::Applied, News::Applied), (State::Failed, News::Failed)]
+            .into_iter()
+            .find(|it| it.0 == state);
+        self.notices.extend(news.map(|(_, news)| Notice::new(self.context.id(), open, news)));
+        self.open = Some(OpenRecord { state, ..open.clone() });
+        Ok(())
     }
 
     async fn trim(&self) -> Result<(), Error> {
@@ -219,20 +294,6 @@ impl<'a> Records<'a> {
                 .await?;
         }
         Ok(())
-    }
-
-    async fn vouched_approver(&self) -> Result<Option<Box<str>>, Error> {
-        let Some(approver) = self.context.stored().approver.clone() else { return Ok(None) };
-        let binding = Ref::new(
-            "admissionregistration.k8s.io/v1",
-            "ValidatingAdmissionPolicyBinding",
-            None,
-            APPROVER_POLICY,
-        );
-        match self.context.runtime.cluster.get(&binding).await {
-            Err(error) if error.is_missing_right() => Ok(None),
-            binding => Ok(binding?.map(|_| approver)),
-        }
     }
 
     fn records_namespace(&self) -> &str {

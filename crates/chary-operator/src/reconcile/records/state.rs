@@ -2,7 +2,7 @@
 
 use chary_api::record::{OpenRecord, State};
 use chary_api::status::Status;
-use chary_plan::{Change, ChangeSet, RolloutResult, RolloutStatus};
+use chary_plan::{Change, ChangeSet, Goal, Hold, Mode, RolloutResult, RolloutStatus, Strategy};
 
 /// So many records of superseded plans are kept. They have a limit of their own, so that they cannot push out the
 /// records of approved plans.
@@ -32,15 +32,17 @@ pub(super) fn next(
         chary_plan::State::Refused { failure, .. } => Some((it, failure)),
         _ => None,
     });
+    let is_under_way = matches!(open.state, State::Approved | State::Applying);
+    // A source brings a new revision without an edit.
+    let is_same_request = status.observed_generation == Some(open.generation)
+        && open.revision.is_none_or(|it| Some(it) == rest.provenance.revision);
     // If an approved plan is gone although this reconcile wrote nothing, it was applied before a crash, unless the spec
     // has been edited since.
-    let is_unedited =
-        open.state == State::Approved && status.observed_generation == Some(open.generation);
+    let is_unedited = is_under_way && is_same_request;
     let is_unknown = !rest.is_known();
     // A retry is another rollout of what was approved.
     let is_its_rollout = |it: &&RolloutStatus| {
-        let is_retry =
-            status.observed_generation == Some(open.generation) && it.goal.instead_of.is_none();
+        let is_retry = is_same_request && it.goal.instead_of.is_none();
         open.rollout.is_some_and(|number| it.number == number || (it.number > number && is_retry))
             && rest.begun_rollout().is_some()
     };
@@ -50,12 +52,12 @@ pub(super) fn next(
         || (rollout.is_some() && !has_succeeded)
         || rest.changes.iter().any(Change::is_half_replaced);
     match (open.state, failure) {
-        (State::Pending, _) if is_unknown || is_pending => Next::Stay,
-        (State::Pending, _) => Next::Close(State::Superseded),
-        (State::Approved, Some((change, failure))) => {
+        (State::Pending | State::Rejected, _) if is_unknown || is_pending => Next::Stay,
+        (State::Pending | State::Rejected, _) => Next::Close(when_displaced(open.state)),
+        (State::Approved | State::Applying, Some((change, failure))) => {
             Next::Fail(format!("{}: {failure}", change.at()))
         }
-        (State::Approved, None)
+        (State::Approved | State::Applying, None)
             if let Some(message) = rollout.and_then(|it| it.message.clone()) =>
         {
             Next::Fail(message)
@@ -66,9 +68,50 @@ pub(super) fn next(
         {
             Next::Close(State::Applied)
         }
-        (State::Failed, _) => Next::Close(State::Failed),
-        _ => Next::Close(State::Superseded),
+        _ => Next::Close(when_displaced(open.state)),
     }
+}
+
+/// The last state of a record in `state` whose plan gives way to another.
+pub(super) fn when_displaced(state: State) -> State {
+    if matches!(state, State::Failed | State::Rejected) { state } else { State::Superseded }
+}
+
+/// Whether `changes` begins a Bundle's rollout without approval, and `status` has no record of that yet.
+pub(super) fn is_unrecorded_rollout(changes: &ChangeSet, status: &Status, generation: i64) -> bool {
+    let open = status.record.as_ref().filter(|open| open.state.has_begun());
+    let is_new = match &changes.rollout {
+        _ if changes.policy.goal == Goal::Deletion => {
+            open.is_none_or(|open| open.generation != generation)
+        }
+        // A rollout that is applied before it has begun was another tool's, or an earlier release's.
+        Some(rollout) if rollout.is_applied() && changes.pending().next().is_none() => false,
+        Some(rollout) => {
+            status
+                .rollout
+                .as_ref()
+                .is_none_or(|last| last.number != rollout.number || !last.has_begun())
+                && open.is_none_or(|open| {
+                    open.rollout != Some(rollout.number)
+                        || open.state == State::Applying && open.generation != generation
+                })
+        }
+        None => false,
+    };
+    let is_held = |it: &Change| {
+        matches!(it.hold(), Some(Hold::Approval | Hold::Mode(_) | Hold::WouldBeRefused(_)))
+    };
+    is_new
+        && changes.policy.strategy == Strategy::Application
+        && changes.policy.mode != Mode::Observe
+        && !changes.is_stopped()
+        && (changes.changes.iter().any(Change::is_due) || !changes.changes.iter().any(is_held))
+        && !changes.awaits_approval()
+}
+
+/// Whether the resource may have too many records once `closed` is among them.
+pub(super) fn may_be_surplus(closed: &OpenRecord) -> bool {
+    !closed.state.has_begun() || closed.rollout.is_none_or(|number| number > OTHERS_KEPT as i64)
 }
 
 /// The ids of the plans whose records are deleted. `all` has each plan's id and state, the newest first.

@@ -3,7 +3,7 @@
 use chary_api::{APPROVE_ANNOTATION, status as api};
 use chary_kinds::{Condition, ConditionStatus};
 use chary_plan::render::truncate;
-use chary_plan::{Action, Change, Failure, Hold, Reason, Ref, State, Strategy, Unhealthy};
+use chary_plan::{Action, Change, Failure, Hold, Reason, Rejection, State, Strategy, Unhealthy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Facts;
@@ -13,12 +13,14 @@ use crate::reconcile::outcome::{Outcome, Targets};
 /// The conditions that the reconciler sets for every kind. Any other is the kind's own.
 pub(super) const OWN_CONDITIONS: [&str; 5] =
     ["Ready", "UpToDate", "Reconciling", "Stalled", "Conflict"];
+const REJECTED: &str = "Rejected";
 pub(super) const PAUSED: &str = "ReconcilePaused";
 
 /// Derives the conditions of one status.
 pub(super) struct Summary<'a> {
     pub facts: Facts<'a>,
-    pub plan_id: &'a str,
+    pub plan: Option<&'a api::PendingPlan>,
+    pub rejection: Option<&'a Rejection>,
 }
 
 impl Summary<'_> {
@@ -39,7 +41,9 @@ impl Summary<'_> {
                 let message = "spec.suspend is true, so nothing is observed or written; set it to false to go on";
                 Some(Failure::new(Reason::ApprovalRequired, message).labelled(PAUSED).into())
             }
-            Outcome::Targets(targets) | Outcome::HandingOver(targets) => {
+            Outcome::Targets(targets)
+            | Outcome::HandingOver(targets)
+            | Outcome::DeletionWaits(targets) => {
                 let of_changes = targets.rest.changes.iter().filter_map(|it| self.obstacle_of(it));
                 Unhealthy::gravest(targets.incomplete.clone().into_iter().chain(of_changes))
             }
@@ -69,6 +73,9 @@ impl Summary<'_> {
             }
             Some(Hold::Approval) if self.facts.report.pinned.contains(at) => return None,
             Some(Hold::Queued(_)) if self.only_waits(change) => return None,
+            Some(Hold::Approval) if self.rejection.is_some() => {
+                Failure::new(Reason::ApprovalRequired, self.how_to_approve()).labelled(REJECTED)
+            }
             Some(Hold::Approval) => {
                 let (why, how) = (change.approval().unwrap_or_default(), self.how_to_approve());
                 let message = match self
@@ -126,7 +133,9 @@ impl Summary<'_> {
             Outcome::Stopped(failure) | Outcome::Lost(failure) => {
                 (ConditionStatus::Unknown, "ObserveFailed", failure.message.clone())
             }
-            Outcome::Targets(targets) | Outcome::HandingOver(targets) => self.compare(targets),
+            Outcome::Targets(targets)
+            | Outcome::HandingOver(targets)
+            | Outcome::DeletionWaits(targets) => self.compare(targets),
         };
         Some(Condition::new("UpToDate", status, reason, message))
     }
@@ -207,13 +216,24 @@ impl Summary<'_> {
     }
 
     fn how_to_approve(&self) -> String {
-        let Ref { kind, name, namespace, .. } = self.facts.resource.id.to_ref();
-        let flag =
-            namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-        let (kind, id) = (kind.to_lowercase(), self.plan_id);
-        format!(
-            "Approve it with `chary approve {kind}/{name}{flag}`, or the annotation {APPROVE_ANNOTATION}: \"{id}\"."
-        )
+        if let Some(rejection) = self.rejection {
+            return format!(
+                "The {rejection}. A new revision or an edit of the spec makes a new plan."
+            );
+        }
+        let Some(api::PendingPlan { id, approvers_needed, approvers, .. }) = self.plan else {
+            return String::new();
+        };
+        let command = format!("`chary approve {}`", self.facts.resource.id.address());
+        match approvers_needed {
+            None => format!(
+                "Approve it with {command}, or the annotation {APPROVE_ANNOTATION}: \"{id}\"."
+            ),
+            Some(needed) => format!(
+                "Approve plan {id} with {command}. It has {} of {needed} approvals by people whose names the API server vouches for.",
+                approvers.len()
+            ),
+        }
     }
 
     /// A condition keeps its time for as long as its status stays.

@@ -50,7 +50,7 @@ pub(super) fn status(
     let common = &mut next.common;
     common.plan = pending_plan(previous, rollout, facts);
     store_approvals(rollout, common);
-    let summary = Summary { facts, plan_id: common.plan.as_ref().map_or("", |plan| &plan.id) };
+    let summary = Summary { facts, plan: common.plan.as_ref(), rejection: rollout.rejection() };
     let (obstacle, mut conditions) = (summary.obstacle(), summary.conditions(&previous.conditions));
     let is_planned =
         |it: &RolloutStatus| outcome.change_set().and_then(ChangeSet::begun_rollout) == Some(it);
@@ -93,7 +93,16 @@ fn pending_plan(previous: &Status, rollout: &mut Rollout, facts: Facts) -> Optio
     if pending.is_empty() {
         return None;
     }
-    let mut plan = plan::status_plan(rollout.id(rest?), &pending);
+    let (rest, id) = (rest?, rollout.id(rest?));
+    let mut plan = PendingPlan {
+        heading: rest.heading(),
+        approvers_needed: rest
+            .approvers_needed()
+            .filter(|_| rest.awaits_approval())
+            .map(|it| it.get().into()),
+        approvers: rollout.approvers(&id),
+        ..plan::status_plan(id, &pending)
+    };
     for blocked in plan.resources.iter_mut().filter_map(|resource| resource.blocked.as_mut()) {
         blocked.message = facts.scrubber.scrub(&blocked.message);
     }
@@ -103,6 +112,7 @@ fn pending_plan(previous: &Status, rollout: &mut Rollout, facts: Facts) -> Optio
 pub(super) fn store_approvals(rollout: &Rollout, status: &mut Status) {
     status.approvals_used = rollout.approvals_used();
     status.approved = rollout.run().cloned();
+    status.rejection = rollout.rejection().cloned();
 }
 
 /// A warning, if `after` is stalled in a way that `before` was not.

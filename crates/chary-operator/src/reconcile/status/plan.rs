@@ -39,7 +39,7 @@ pub(super) fn status_plan(id: String, plans: &[&ResourcePlan]) -> PendingPlan {
     let resources = plans.iter().map(|plan| room.resource(plan)).collect();
     let count = |count| i64::try_from(count).ok().filter(|count| *count > 0);
     let (omitted, shortened) = (count(room.omitted), count(room.shortened));
-    PendingPlan { id, resources, omitted, shortened, omitted_resources }
+    PendingPlan { id, resources, omitted, shortened, omitted_resources, ..PendingPlan::default() }
 }
 
 fn dangerous_findings(plan: &ResourcePlan) -> impl Iterator<Item = &Finding> {

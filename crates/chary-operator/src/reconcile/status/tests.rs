@@ -61,6 +61,8 @@ fn after(
         annotation: facts.resource.approval.clone(),
         used: previous.approvals_used,
         run: None,
+        approvers: Default::default(),
+        rejection: None,
     });
     status(
         previous,

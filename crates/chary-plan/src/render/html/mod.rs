@@ -28,7 +28,8 @@ pub(crate) struct Page<'a> {
 
 impl Report {
     pub fn html(&self) -> String {
-        let (summary, remarks) = (self.summary.to_string(), self.remarks());
+        let (summary, remarks) =
+            (self.summary.to_string(), [self.heading.clone(), self.remarks()].concat());
         Page { heading: "chary plan", summary, remarks, sections: self.outline() }.html()
     }
 }

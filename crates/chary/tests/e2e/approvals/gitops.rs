@@ -94,7 +94,7 @@ fn flux_has_a_check_for_every_kind_that_people_write_and_chary_reports_on() {
     };
     let mut kinds: Vec<_> = chary_api::crds().into_iter().map(|crd| crd.spec.names.kind).collect();
     kinds.retain(|kind| !has_check(kind));
-    assert_eq!(kinds, ["BoundSchema", "PlanRecord"]);
+    assert_eq!(kinds, ["BoundSchema", "PlanRecord", "ApprovalPolicy"]);
 }
 
 #[tokio::test]

@@ -1,9 +1,15 @@
 //! Approvals that a team can rely on.
 
+mod audit;
+mod decisions;
 mod duties;
 mod gitops;
+mod notifications;
+mod policies;
 mod records;
+mod repairs;
 mod reviewed;
+mod rights;
 mod status;
 
 use crate::object::object;
@@ -50,4 +56,22 @@ async fn user(t: &Cluster, name: &str, roles: &[&str]) -> Cluster {
 
 fn annotations(annotations: Value) -> Value {
     json!({"metadata": {"annotations": annotations}})
+}
+
+/// An ApprovalPolicy for this namespace alone.
+pub async fn policy(t: &Cluster, suffix: &str, mut spec: Value) -> String {
+    spec["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": t.ns}});
+    let metadata = json!({"name": format!("{}-{suffix}", t.ns)});
+    address(&t.apply(json!({"apiVersion": "chary.dev/v1alpha1", "kind": "ApprovalPolicy", "metadata": metadata, "spec": spec})).await)
+}
+
+/// The id of the plan that `at` waits with.
+async fn waiting(t: &Cluster, at: &str) -> String {
+    text(&t.wait(at, "Stalled=True/ApprovalRequired").await["status"]["plan"]["id"]).into()
+}
+
+/// Approves the plan that `at` waits with, under the user's name.
+async fn approve(t: &Cluster, at: &str, flags: &str) -> Output {
+    let id = waiting(t, at).await;
+    t.chary(&format!("approve {at} --id {id} {flags}")).await
 }

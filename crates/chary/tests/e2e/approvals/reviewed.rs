@@ -55,8 +55,8 @@ async fn so_is_a_bundles() {
     t.wait("Bundle/shop", "Ready=True").await;
     let records = t.chary("history bundle/shop -o json").await.expect(0).json();
     assert_eq!(
-        [&records["records"][0]["state"], &records["records"][1]["state"]],
-        ["Superseded", "Applied"]
+        items(&records["records"]).iter().map(|it| &it["state"]).collect::<Vec<_>>(),
+        ["Applied", "Superseded", "Applied"]
     );
     t.finish().await;
 }

@@ -70,7 +70,7 @@ pub fn annotated(mut manifest: Value, key: &str, value: &str) -> Value {
     manifest
 }
 
-async fn version(t: &Cluster, name: &str) -> Option<u32> {
+pub async fn version(t: &Cluster, name: &str) -> Option<u32> {
     text(&t.find(format!("ConfigMap/{name}")).await?["data"]["version"]).parse().ok()
 }
 
@@ -154,7 +154,7 @@ async fn restore(t: &Cluster, at: &str) {
 }
 
 /// A Deployment that is healthy, since it wants no Pod.
-fn sound(version: u32) -> Value {
+pub fn sound(version: u32) -> Value {
     let mut web = annotated(crate::plan::deployment("web"), "version", &version.to_string());
     (web["spec"]["replicas"], web["spec"]["paused"]) = (0.into(), false.into());
     web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] =
@@ -163,7 +163,7 @@ fn sound(version: u32) -> Value {
 }
 
 /// A Deployment that never comes up, since no node runs its Pod.
-fn broken(version: u32) -> Value {
+pub fn broken(version: u32) -> Value {
     let mut web = sound(version);
     web["spec"]["replicas"] = 2.into();
     web
@@ -186,7 +186,7 @@ async fn failed(t: &Cluster) -> Value {
     .await
 }
 
-async fn record_states(t: &Cluster) -> Vec<String> {
+pub async fn record_states(t: &Cluster) -> Vec<String> {
     let history = t.chary("history bundle/shop -o json").await.expect(0).json();
     items(&history["records"]).iter().map(|it| text(&it["state"]).to_owned()).collect()
 }

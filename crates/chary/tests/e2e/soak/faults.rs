@@ -11,6 +11,7 @@ use super::external::External;
 use super::foreign_fields::ForeignFields;
 use super::installation::Installation;
 use super::members::{self, Member};
+use super::policy::Governed;
 use super::sharing::Sharing;
 use crate::support::*;
 
@@ -36,6 +37,7 @@ async fn every_kind_comes_through_kills_and_faults() {
         members: members::all(),
         sharing,
         approvals: Approvals::start(&installation).await,
+        governed: Governed::start(&installation).await,
         foreign_fields: ForeignFields::default(),
         foreign_fields_seen: 0,
         rng: fastrand::Rng::with_seed(seed),
@@ -74,6 +76,7 @@ async fn every_kind_comes_through_kills_and_faults() {
         (has_stepped && !soak.approvals.check().await.contains(&0)).then_some(())
     })
     .await;
+    soak.governed.finish().await;
     installation.settle("Object/gated").await;
     println!("approved creates: {:?}", soak.approvals.check().await);
     soak.foreign_fields_seen += soak.foreign_fields.check(&installation).await;
@@ -108,6 +111,7 @@ struct Soak<'a> {
     members: Vec<Member>,
     sharing: Sharing<'a>,
     approvals: Approvals<'a>,
+    governed: Governed,
     foreign_fields: ForeignFields,
     foreign_fields_seen: usize,
     rng: fastrand::Rng,
@@ -136,6 +140,7 @@ impl Soak<'_> {
     async fn edit(&mut self) {
         self.foreign_fields_seen += self.foreign_fields.check(self.installation).await;
         self.approvals.step().await;
+        self.governed.edit(&mut self.rng).await;
         for _ in 0..6 {
             let member = self.rng.choice(&self.members).unwrap();
             self.foreign_fields.add(self.installation, member, &mut self.rng).await;

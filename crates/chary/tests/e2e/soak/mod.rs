@@ -7,6 +7,7 @@ mod faults;
 mod foreign_fields;
 mod installation;
 mod members;
+mod policy;
 mod restore;
 mod sharing;
 mod stored;
