@@ -78,6 +78,11 @@ metrics:
     conflictFor: 10m
     failingFor: 15m
 
+flux:
+  # Let the operator download from source-controller, which Flux's default NetworkPolicy forbids.
+  networkPolicy: false
+  namespace: flux-system
+
 notify:
   # A Secret in the release's namespace with the `url` of a webhook, and optionally a `signingKey`.
   secretName: ""

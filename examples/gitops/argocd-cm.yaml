@@ -17,13 +17,16 @@ data:
           conditions[condition.type] = condition
         end
         local ready, upToDate = conditions.Ready or {}, conditions.UpToDate or {}
-        if ready.reason == "ApprovalRequired" or ready.reason == "ReconcilePaused" then
+        -- Suspended holds up later sync waves. So it must not stand for what only another commit can end.
+        if ready.reason == "ReconcilePaused" then
+          return {status = "Healthy", message = ready.message}
+        elseif ready.reason == "ApprovalRequired" then
           return {status = "Suspended", message = ready.message}
         elseif conditions.Stalled ~= nil then
           return {status = "Degraded", message = ready.message}
         elseif ready.status ~= "True" then
           return {status = "Progressing", message = ready.message}
         elseif status.plan ~= nil then
-          return {status = "Suspended", message = upToDate.message}
+          return {status = "Healthy", message = upToDate.message}
         end
         return {status = "Healthy", message = ready.message}

@@ -52,11 +52,11 @@ spec:
         summary: "A rollout has failed: {{ $which }}"
         description: A hook has failed, or the progress deadline has passed. `chary history` has the cause.
     - alert: CharyFailing
-      expr: {{ $by }} (chary_needs_attention{cause=~"UpdateFailed|ObserveFailed"}) > 0
+      expr: {{ $by }} (chary_needs_attention{cause=~"UpdateFailed|ObserveFailed|SourceFailed"}) > 0
       for: {{ .failingFor }}
       labels: {severity: warning}
       annotations:
         summary: "{{ `{{ $labels.cause }}` }}: {{ $which }}"
-        description: A target cannot be read, or refuses a change. The Ready condition has the cause.
+        description: A target or a source cannot be read, or a change is refused. The Ready condition has the cause.
 {{- end }}
 {{- end }}

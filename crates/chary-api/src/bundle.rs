@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::{Common, Span};
 use crate::object::{Dependency, KubeconfigRef, Manifest, manager_account};
+use crate::source::{Source, SourceStatus};
 use crate::status::Status;
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
@@ -26,6 +27,8 @@ pub const RETRY_ANNOTATION: &str = "chary.dev/retry";
 /// With the value `true`, the Bundle's deletion runs no hooks.
 pub const NO_DELETE_HOOKS_ANNOTATION: &str = "chary.dev/no-delete-hooks";
 
+/// `<from> <to>`: while the source has the content of the revision `from`, the Bundle wants the revision `to`.
+pub const ROLLBACK_ANNOTATION: &str = "chary.dev/rollback";
 /// On a revision's head Secret: the user who pushed it. The chart's admission policy lets nobody name another.
 pub const PUSHER_ANNOTATION: &str = "chary.dev/pushed-by";
 
@@ -69,7 +72,7 @@ pub const fn memory_needed(parsed: usize) -> usize {
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.revision) != has(self.manifests)", "message": "set exactly one of revision and manifests"},
+    {"rule": "[has(self.revision), has(self.manifests), has(self.source)].exists_one(it, it)", "message": "set exactly one of revision, manifests and source"},
     {
         "rule": "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'",
         "message": "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
@@ -87,6 +90,9 @@ pub struct BundleSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<NamedManifest>>", length(min = 1, max = 2000))]
     pub manifests: Option<Vec<Manifest>>,
+    /// Or a source to follow. Each new content of it becomes a revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     /// The ServiceAccount, in the Bundle's namespace, as which Chary acts.
     #[serde(default = "manager_account")]
     #[schemars(length(min = 1, max = 253))]
@@ -118,6 +124,31 @@ fn usual_history() -> i64 {
     10
 }
 
+impl Bundle {
+    pub fn source_status(&self) -> Option<&SourceStatus> {
+        self.spec.source.as_ref().and(self.status.as_ref()?.source.as_ref())
+    }
+
+    /// The revision that the spec or the source names. Until a new source has been read, it is the one that ran before.
+    pub fn wanted_revision(&self) -> Option<i64> {
+        let Some(status) = self.status.as_ref().filter(|_| self.spec.source.is_some()) else {
+            return self.spec.revision;
+        };
+        let earlier = || {
+            status.common.rollout.as_ref().map_or(status.applied_revision, |it| it.asked_revision())
+        };
+        self.rolled_back_to().or(status.source.as_ref().map(|it| it.stored_as)).or_else(earlier)
+    }
+
+    /// The revision that a rollback holds the Bundle at, until its source has new content.
+    pub fn rolled_back_to(&self) -> Option<i64> {
+        let (from, to) =
+            self.metadata.annotations.as_ref()?.get(ROLLBACK_ANNOTATION)?.split_once(' ')?;
+        let latest = self.source_status()?.stored_as;
+        to.parse().ok().filter(|to| from.parse() == Ok(latest) && *to != latest)
+    }
+}
+
 impl BundleSpec {
     /// With every default.
     pub fn of_revision(revision: i64) -> Self {
@@ -125,6 +156,7 @@ impl BundleSpec {
             common: Common::default(),
             revision: Some(revision),
             manifests: None,
+            source: None,
             service_account_name: manager_account(),
             kubeconfig_secret_ref: None,
             depends_on: Vec::new(),
@@ -238,6 +270,9 @@ pub struct BundleStatus {
     /// The CRDs that came from a chart's `crds/` folder. As under Helm, they are never deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chart_crds: Vec<String>,
+    /// The last version of the source that could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceStatus>,
     /// The resources of the wanted revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceCounts>,
@@ -250,6 +285,17 @@ pub struct BundleStatus {
 }
 
 impl BundleStatus {
+    /// Whether the revision `number` has been applied, or its rollout has begun.
+    pub fn has_known(&self, number: i64) -> bool {
+        let begun = self
+            .common
+            .rollout
+            .iter()
+            .flat_map(|it| [it.goal.revision, it.asked_revision()])
+            .flatten();
+        self.applied_revisions().chain(begun).any(|it| it == number)
+    }
+
     /// The revisions that have been applied, in the order of time. One may be among them several times.
     pub fn applied_revisions(&self) -> impl DoubleEndedIterator<Item = i64> + Clone {
         self.earlier_revisions.iter().chain(&self.applied_revision).copied()

@@ -8,6 +8,7 @@ pub mod exposure;
 pub mod object;
 pub mod record;
 pub mod sharing;
+pub mod source;
 pub mod status;
 pub mod subscription;
 pub mod vault;

@@ -215,8 +215,10 @@ pub(crate) fn kubeconfig_key() -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Dependency {
-    /// One of Chary's kinds.
+    /// One of Chary's kinds. The default is `Object`.
+    // The CRD has no default here: one inside a list keeps the resource out of sync under Argo CD's server-side apply.
     #[serde(default = "object_kind")]
+    #[schemars(transform = |schema: &mut Schema| drop(schema.remove("default")))]
     pub kind: String,
     /// Its name.
     #[schemars(length(min = 1, max = 253))]

@@ -11,6 +11,7 @@ mod notify;
 mod reconcile;
 mod run;
 mod runtime;
+mod source;
 mod sync;
 pub mod webhook;
 

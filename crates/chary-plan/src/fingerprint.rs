@@ -7,6 +7,12 @@ use sha2::{Digest, Sha256};
 #[derive(Clone)]
 pub struct Fingerprinter(Hmac<Sha256>);
 
+impl std::fmt::Debug for Fingerprinter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
 impl Fingerprinter {
     pub fn new(key: &[u8]) -> Self {
         let mut block = hmac::digest::Key::<Hmac<Sha256>>::default();

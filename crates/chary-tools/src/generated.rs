@@ -1,10 +1,9 @@
 //! What `adopt`, `convert` and `rbac` hand to a person: resources to commit, and what to know first.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use chary_plan::kubernetes;
-use indexmap::{IndexMap, IndexSet};
+use chary_source::Notes;
 use serde_json::Value;
 
 use super::object::{DefaultNamespaces, ObjectFile};
@@ -85,32 +84,4 @@ pub(crate) fn refusals(resource: &Value) -> Vec<String> {
         None => Vec::new(),
     };
     failures.iter().map(|it| format!("Chary will refuse it until you correct this: {it}")).collect()
-}
-
-/// Remarks on resources. One that applies to many is said once.
-#[derive(Debug, Default)]
-pub struct Notes(IndexMap<String, IndexSet<String>>);
-
-impl Notes {
-    pub fn add(&mut self, subject: impl fmt::Display, text: impl Into<String>) {
-        self.0.entry(text.into()).or_default().insert(subject.to_string());
-    }
-
-    pub(crate) fn append(&mut self, other: Self) {
-        for (text, subjects) in other.0 {
-            self.0.entry(text).or_default().extend(subjects);
-        }
-    }
-}
-
-impl fmt::Display for Notes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(text, subjects)| {
-            writeln!(
-                f,
-                "note: {}: {text}",
-                Vec::from_iter(subjects.iter().map(String::as_str)).join(", ")
-            )
-        })
-    }
 }

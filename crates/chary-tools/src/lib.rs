@@ -11,7 +11,6 @@ mod follow;
 mod generated;
 pub mod history;
 mod json;
-pub mod manifest;
 mod object;
 pub mod overview;
 pub mod pending;
@@ -21,6 +20,7 @@ pub mod rbac;
 mod retire;
 
 pub use self::convert::convert;
-pub use self::generated::{Generated, Notes};
+pub use self::generated::Generated;
 pub use self::object::DefaultNamespaces;
 pub use self::retire::Retirements;
+pub use chary_source::{Notes, manifest, registry};

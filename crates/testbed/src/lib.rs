@@ -8,6 +8,7 @@ pub mod image;
 pub mod keystone;
 pub mod kong;
 pub mod node;
+pub mod registry;
 pub mod traefik;
 pub mod wso2;
 

@@ -69,8 +69,7 @@ spec:
                 items:
                   properties:
                     kind:
-                      default: Object
-                      description: One of Chary's kinds.
+                      description: One of Chary's kinds. The default is `Object`.
                       type: string
                     name:
                       description: Its name.
@@ -251,13 +250,99 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              source:
+                description: Or a source to follow. Each new content of it becomes a revision.
+                nullable: true
+                properties:
+                  flux:
+                    description: Or a source of Flux's, in the Bundle's namespace.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: Its kind.
+                        enum:
+                        - GitRepository
+                        - OCIRepository
+                        - Bucket
+                        - ExternalArtifact
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  oci:
+                    description: An artifact in a registry, as `chary bundle publish` writes it.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Or one artifact, by its digest.
+                        nullable: true
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      insecure:
+                        description: Use plain HTTP.
+                        type: boolean
+                      interval:
+                        default: 1m
+                        description: How often the tag is looked up.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 1s
+                          rule: duration(self) >= duration('1s')
+                      secretRef:
+                        description: >-
+                          A Secret in the Bundle's namespace with a `.dockerconfigjson`, a `ca.crt`, or
+                          both.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      tag:
+                        description: The tag to follow. The default is `latest`.
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$
+                        type: string
+                      url:
+                        description: The repository, as `oci://example.com/shop`, with no tag.
+                        maxLength: 512
+                        pattern: ^oci://[^/@]+/[^:@]+$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set tag or digest, and not both
+                      rule: "!has(self.tag) || !has(self.digest)"
+                  path:
+                    description: >-
+                      The folder or file to read, with all that is below it. Without it, the whole
+                      artifact.
+                    maxLength: 1024
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of oci and flux
+                  rule: has(self.oci) != has(self.flux)
               suspend:
                 description: Stops all work on the target until it is false again.
                 type: boolean
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of revision and manifests
-              rule: has(self.revision) != has(self.manifests)
+            - message: set exactly one of revision, manifests and source
+              rule: "[has(self.revision), has(self.manifests), has(self.source)].exists_one(it, it)"
             - message: "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
               rule: "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'"
           status:
@@ -944,6 +1029,33 @@ spec:
                 - number
                 - occasion
                 - phase
+                type: object
+              source:
+                description: The last version of the source that could be read.
+                nullable: true
+                properties:
+                  content:
+                    description: An HMAC of those manifests.
+                    type: string
+                  digest:
+                    description: Its digest.
+                    type: string
+                  observedSpec:
+                    description: A digest of the `spec.source` that was read.
+                    type: string
+                  revision:
+                    description: Its commit, or its tag and digest.
+                    type: string
+                  storedAs:
+                    description: The number of the Bundle's revision that has its manifests.
+                    format: int64
+                    type: integer
+                required:
+                - content
+                - digest
+                - observedSpec
+                - revision
+                - storedAs
                 type: object
               stage:
                 description: "While a run is under way or waits: the first stage with a change left, and its wave."

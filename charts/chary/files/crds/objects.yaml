@@ -69,8 +69,7 @@ spec:
                 items:
                   properties:
                     kind:
-                      default: Object
-                      description: One of Chary's kinds.
+                      description: One of Chary's kinds. The default is `Object`.
                       type: string
                     name:
                       description: Its name.

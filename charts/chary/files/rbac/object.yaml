@@ -18,6 +18,9 @@
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, list, watch]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
+  verbs: [get, list, watch]
 # A claim that binds with its first Pod is not waited for.
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]

@@ -13,7 +13,16 @@ use self::place::{SECRET, State, states};
 
 fn rollout(annotation: Option<String>, used: i64) -> Rollout {
     let (key, owner) = (Fingerprinter::new(b"key"), "uid".into());
-    Rollout::new(Approvals { key, owner, generation: 1, annotation, used: Some(used), run: None })
+    Rollout::new(Approvals {
+        key,
+        owner,
+        generation: 1,
+        annotation,
+        used: Some(used),
+        run: None,
+        approvers: Default::default(),
+        rejection: None,
+    })
 }
 
 fn id(state: &State) -> String {

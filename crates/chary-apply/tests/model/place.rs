@@ -89,6 +89,7 @@ pub fn states() -> impl Strategy<Value = State> {
                         state: inventory_state,
                         place,
                         memo: Memo::new(),
+                        applied: None,
                     });
                 }
             }

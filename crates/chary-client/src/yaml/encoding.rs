@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::SyntaxError;
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
+/// UTF-8 or, by its byte order mark, UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // The YAML parser would take a zero for the end of the stream, and drop the rest.
     let is_bad = |c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER);

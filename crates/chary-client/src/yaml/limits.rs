@@ -32,7 +32,14 @@ pub(super) fn is_harmless(text: &str, input_bytes: usize) -> bool {
     input_bytes <= SMALL_INPUT && !text.contains('&')
 }
 
-pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {
+/// The most memory that checking `bytes` may take. The YAML scanner holds all tokens of a flow collection at once.
+pub fn memory_to_check(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| b",:[{".contains(byte)).count() * 2 * NODE_BYTES
+}
+
+/// Returns the memory that the values will take.
+pub(super) fn check_yaml(text: &str) -> Result<usize, SyntaxError> {
+    let mut total = 0;
     let (mut open, mut anchors, mut copied) = (Vec::<(Size, usize)>::new(), HashMap::new(), 0);
     parser::for_each_event(text, |event, line| {
         let mut start = |bytes, anchor| {
@@ -74,9 +81,12 @@ pub(super) fn check_yaml(text: &str) -> Result<(), SyntaxError> {
         if let Some((parent, _)) = open.last_mut() {
             parent.bytes += size.bytes;
             parent.levels = parent.levels.max(size.levels + 1);
+        } else {
+            total += size.bytes;
         }
         Ok(())
-    })
+    })?;
+    Ok(total)
 }
 
 /// Checks the limits of `text`, which must be well-formed JSON.

@@ -14,6 +14,8 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 pub use self::characters::Misread;
+pub use self::encoding::decode;
+pub use self::limits::memory_to_check;
 
 /// The deepest nesting of one document. The largest CRDs reach about half of it.
 pub const MAX_DEPTH: usize = 100;
@@ -48,7 +50,7 @@ impl<'a> Stream<'a> {
     /// `input_bytes` is the size of all the streams that will be held in memory together.
     pub fn check(file: &str, bytes: &'a [u8], input_bytes: usize) -> Result<Self, SyntaxError> {
         let text = encoding::decode(bytes)?;
-        let as_yaml = || limits::check_yaml(&text).map(|()| Syntax::Yaml);
+        let as_yaml = || limits::check_yaml(&text).map(|_| Syntax::Yaml);
         let syntax = if text.trim_start().starts_with('{') {
             match json::validate(&text) {
                 Ok(()) => limits::check_json(&text).map(|()| Syntax::Json)?,
@@ -63,6 +65,14 @@ impl<'a> Stream<'a> {
             as_yaml()?
         };
         Ok(Self { text, syntax })
+    }
+
+    /// About how much memory the documents will take.
+    pub fn parsed_size(&self) -> Result<usize, SyntaxError> {
+        match self.syntax {
+            Syntax::Json => Ok(chary_plan::json::parsed_size(&self.text)),
+            Syntax::Yaml => limits::check_yaml(&self.text),
+        }
     }
 
     pub fn documents(&self) -> Result<Vec<Document>, SyntaxError> {

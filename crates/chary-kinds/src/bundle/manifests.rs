@@ -12,7 +12,7 @@ pub async fn wanted<F>(bundle: &Bundle, get: impl Fn(Ref) -> F) -> Result<Vec<Va
 where
     F: Future<Output = Result<Option<Value>, Failure>>,
 {
-    match bundle.spec.revision {
+    match bundle.wanted_revision() {
         Some(number) => Ok(revisions(bundle).read(number, get).await?.manifests),
         None => Ok(inline(bundle).cloned().collect()),
     }
@@ -26,6 +26,9 @@ pub(super) async fn to_plan(
     context: &dyn Context,
 ) -> Result<Content, Failure> {
     let Some(number) = number else {
+        if let Some(source) = &bundle.spec.source {
+            return Err(super::source::not_read_yet(bundle, source));
+        }
         return Ok(Content { manifests: inline(bundle).cloned().collect(), ..Content::default() });
     };
     let revision = unpack(bundle, number, context).await?;
@@ -51,7 +54,7 @@ fn inline(bundle: &Bundle) -> impl Iterator<Item = &Value> {
     bundle.spec.manifests.iter().flatten().map(|it| &it.0)
 }
 
-fn revisions(bundle: &Bundle) -> Revisions<'_> {
+pub fn revisions(bundle: &Bundle) -> Revisions<'_> {
     let (namespace, name) = (&bundle.metadata.namespace, &bundle.metadata.name);
     Revisions {
         namespace: namespace.as_deref().unwrap_or_default(),

@@ -7,6 +7,7 @@ mod progress;
 mod readiness;
 pub mod revision;
 mod rollout;
+mod source;
 mod targets;
 
 use std::collections::HashMap;
@@ -23,7 +24,7 @@ use chary_plan::{
 };
 use kube::ResourceExt;
 
-pub use self::manifests::wanted;
+pub use self::manifests::{revisions, wanted};
 use self::readiness::Readiness;
 use self::revision::{Content, MAX_MESSAGE_BYTES};
 pub use self::rollout::history;
@@ -214,11 +215,12 @@ impl Kind for Bundle {
         cluster: Option<&ReadOnlyCluster>,
         Reading { left_out, chart_crds }: Reading,
         result: &PlanResult,
-        _: &dyn Context,
+        context: &dyn Context,
     ) -> Report {
         let last = self.bundle.status.as_ref();
+        let work = source::order(&self.bundle, context).await.into_iter().collect();
         let Some(rest) = result.rest else {
-            return Report::default().with_status(&progress::unknown(last));
+            return Report { work, ..Report::default() }.with_status(&progress::unknown(last));
         };
         let remark = left_out.first().map(|first| {
             format!(
@@ -240,6 +242,7 @@ impl Kind for Bundle {
             health: health::of(rest, cluster).await,
             remark,
             conditions,
+            work,
             ..Report::default()
         };
         report.with_status(&progress::status(rest, chart_crds, last))
@@ -256,7 +259,7 @@ async fn provenance(
     let short = |text: &String| truncate(text, MAX_MESSAGE_BYTES);
     Ok(Provenance {
         revision,
-        origin: content.origin.describe().as_ref().map(short),
+        origin: content.origin.describe(content.source.as_deref()).as_ref().map(short),
         pushed_by: content.pushed_by.as_ref().filter(|_| is_vouched).map(short),
         push_message: content.message.as_ref().map(short),
     })

@@ -61,9 +61,13 @@ impl Origin {
     }
 
     /// In words, if there is more to say than that they are manifests.
-    pub fn describe(&self) -> Option<String> {
+    /// `source` is where the operator has read them.
+    pub fn describe(&self, source: Option<&str>) -> Option<String> {
         let chart = self.chart().map(|it| format!("the chart {} {}", it.name, it.version));
         match self {
+            _ if let Some(source) = source => {
+                Some(chart.map_or(source.into(), |it| format!("{source} ({it})")))
+            }
             Self::Manifests => None,
             Self::HelmTemplate => Some("helm template".into()),
             Self::Adoption { .. } => {

@@ -43,6 +43,9 @@ pub struct Header {
     pub origin: Origin,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The source that the operator has read it from, with the commit or the digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// This stands in an annotation of the head, where an admission policy can check it.
     #[serde(skip)]
     pub pushed_by: Option<String>,
@@ -54,6 +57,7 @@ pub struct Content {
     pub manifests: Vec<Value>,
     pub origin: Origin,
     pub message: Option<String>,
+    pub source: Option<String>,
     /// Who the head Secret says has pushed it.
     pub pushed_by: Option<String>,
 }
@@ -92,11 +96,11 @@ impl Revisions<'_> {
     /// Compresses a revision into parts. `unique` goes into the parts' names, so that two pushes cannot collide.
     pub fn pack(
         &self,
-        Content { manifests, origin, message, pushed_by }: &Content,
+        Content { manifests, origin, message, source, pushed_by }: &Content,
         values: Option<&Values>,
         unique: &str,
     ) -> Result<Packed, Failure> {
-        let text = json!(manifests).to_string();
+        let text = serde_json::to_string(manifests).unwrap_or_default();
         check_limits(manifests.len(), text.len())?;
         let content = compress(&text)?;
         let values =
@@ -117,6 +121,7 @@ impl Revisions<'_> {
             parts,
             origin: origin.clone(),
             message: message.clone(),
+            source: source.clone(),
             pushed_by: pushed_by.clone(),
         };
         Ok(Packed { header, content, values })
@@ -217,6 +222,14 @@ impl Revisions<'_> {
         }
     }
 
+    /// Whether the revision with this `head` has the manifests of `content`. None of its other parts is read for that.
+    pub fn has(&self, head: &Value, content: &Content) -> bool {
+        let stored = self.header(head).and_then(Result::ok);
+        stored
+            .zip(self.pack(content, None, "").ok())
+            .is_some_and(|(stored, packed)| stored.sha256 == packed.header.sha256)
+    }
+
     pub fn is_ours(&self, secret: &Value) -> bool {
         secret["type"] == TYPE && secret["metadata"]["labels"][BUNDLE_LABEL] == self.bundle
     }
@@ -258,8 +271,8 @@ impl Unpacked {
         let manifests = serde_json::from_str::<Vec<_>>(&self.text).ok();
         let within_limits = |it: &Vec<_>| check_limits(it.len(), self.text.len()).is_ok();
         let manifests = manifests.filter(within_limits).ok_or_else(|| damaged(self.number))?;
-        let Header { origin, message, pushed_by, .. } = self.header;
-        Ok(Content { manifests, origin, message, pushed_by })
+        let Header { origin, message, source, pushed_by, .. } = self.header;
+        Ok(Content { manifests, origin, message, source, pushed_by })
     }
 
     /// The kind, namespace and name of each manifest. They are parsed one at a time, so this works for a revision that

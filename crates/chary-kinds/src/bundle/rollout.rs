@@ -22,13 +22,14 @@ pub fn history(bundle: &Bundle, origin: &Origin) -> History {
     let is_all_ready = |it: &&BundleStatus| {
         it.resources.as_ref().is_none_or(|counts| counts.ready == counts.total)
     };
-    let was_done = status.filter(is_all_ready).is_some_and(|status| match bundle.spec.revision {
-        Some(revision) => status.applied_revision == Some(revision),
-        None => {
-            status.common.observed_generation == bundle.metadata.generation
-                && status.common.condition("UpToDate").is_some_and(|it| it.status == "True")
-        }
-    });
+    let was_done =
+        status.filter(is_all_ready).is_some_and(|status| match bundle.wanted_revision() {
+            Some(revision) => status.applied_revision == Some(revision),
+            None => {
+                status.common.observed_generation == bundle.metadata.generation
+                    && status.common.condition("UpToDate").is_some_and(|it| it.status == "True")
+            }
+        });
     History {
         is_rolled_out: last.is_none() && (was_done || matches!(origin, Origin::Adoption { .. })),
         is_adopted: bundle.annotations().contains_key(ADOPTED_ANNOTATION),
@@ -40,7 +41,7 @@ pub fn history(bundle: &Bundle, origin: &Origin) -> History {
 /// What is to be rolled out: what the spec names, or the last healthy revision in place of one that has failed.
 pub(super) fn goal(bundle: &Bundle) -> RolloutGoal {
     let asked = RolloutGoal {
-        revision: bundle.spec.revision,
+        revision: bundle.wanted_revision(),
         digest: inline_digest(bundle),
         retry: bundle.annotations().get(RETRY_ANNOTATION).cloned(),
         ..RolloutGoal::default()

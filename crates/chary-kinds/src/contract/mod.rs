@@ -25,6 +25,6 @@ pub use self::report::{
 };
 pub use self::type_map::TypeMap;
 pub use self::work::{
-    BoundApi, Forwarding, LinkConfig, ObjectRelease, Offboarding, ProviderLink, StatusWrites,
-    SyncOrder, SyncWork, Withdrawal, Work,
+    BoundApi, Forwarding, LinkConfig, ObjectRelease, Offboarding, ProviderLink, SourceInput,
+    SourceOrder, StatusWrites, SyncOrder, SyncWork, Withdrawal, Work,
 };

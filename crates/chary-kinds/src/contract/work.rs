@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use chary_api::bundle::Bundle;
 use chary_api::sharing::{RelatedKind, SharedMetadata};
+use chary_api::source::{OciSource, Source};
 use chary_client::Resource;
 use chary_plan::{Failure, Ref, Unhealthy};
+use secrecy::SecretSlice;
 use serde_json::Value;
 
 use super::Login;
@@ -16,9 +19,25 @@ pub enum Work {
     /// Ask the provider cluster for a new token for an APIBinding, and store it in a Secret.
     RenewToken(Box<Renewal>),
     Sync(SyncOrder),
+    FollowSource(Box<SourceOrder>),
     ForwardEvents(Vec<Forwarding>),
     /// Delete what an APIGrant's consumer has sent and can no longer withdraw, each by its uid.
     Delete(Vec<(Ref, String)>),
+}
+
+/// An order to store each new content of a Bundle's source as a revision.
+pub struct SourceOrder {
+    pub bundle: Bundle,
+    pub source: Source,
+    pub input: Result<SourceInput, Failure>,
+}
+
+/// What leads to a source's artifact.
+pub enum SourceInput {
+    /// With the data of its pull Secret.
+    Registry { oci: OciSource, secret: Option<BTreeMap<String, SecretSlice<u8>>> },
+    /// With the `status.artifact` of Flux's resource.
+    Flux { artifact: Value },
 }
 
 /// What the operator must do with the task that syncs an APIBinding's objects.

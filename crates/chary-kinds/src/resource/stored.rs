@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use chary_api::bundle::{ADOPTED_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION, RETRY_ANNOTATION};
+use chary_api::bundle::{
+    ADOPTED_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION, RETRY_ANNOTATION, ROLLBACK_ANNOTATION,
+};
 use chary_api::common::Common;
 use chary_api::status::{Condition, InventoryEntry, Status};
 use chary_api::{
@@ -96,7 +98,8 @@ impl Stored {
                 reason: truncate(reason, MAX_REASON_BYTES),
             })
         });
-        let of_bundle = [ADOPTED_ANNOTATION, RETRY_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION];
+        let of_bundle =
+            [ADOPTED_ANNOTATION, RETRY_ANNOTATION, ROLLBACK_ANNOTATION, NO_DELETE_HOOKS_ANNOTATION];
         Self {
             of_bundle: of_bundle.iter().filter_map(|key| annotations.remove_entry(*key)).collect(),
             approvers,

@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 
 use super::context::OperatorContext;
 use crate::runtime::Event;
+use crate::source::Follower;
 use crate::sync::{self, Consumer, Forwarders, Host, Link, Progress, Supervisor};
 
 /// The lifetime that is asked for a grant's token. An API server may allow less.
@@ -26,6 +27,14 @@ pub(super) async fn run(mut report: Report, context: &OperatorContext) -> Report
             Work::RenewToken(renewal) => problems
                 .extend(renew(*renewal, &mut report, context).await.err().map(Unhealthy::from)),
             Work::Sync(order) => supervise(order, &mut report, context).await,
+            Work::FollowSource(order) if !context.stored().is_deleting() => {
+                let follower = context.reads().keep(Mutex::<Follower>::default);
+                follower
+                    .lock()
+                    .await
+                    .update(*order, &mut report, context, &context.runtime, &context.key)
+                    .await;
+            }
             Work::ForwardEvents(wanted) if context.mode_allows_writes() => {
                 context.reads().keep(Forwarders::default).keep_to(&host(context), wanted);
             }
@@ -33,7 +42,7 @@ pub(super) async fn run(mut report: Report, context: &OperatorContext) -> Report
                 problems.extend(host(context).remove(&objects).await.err().map(Unhealthy::from));
                 report.recheck = Some(RECHECK_DELETED);
             }
-            Work::ForwardEvents(_) | Work::Delete(_) => {}
+            Work::FollowSource(_) | Work::ForwardEvents(_) | Work::Delete(_) => {}
         }
     }
     let health =

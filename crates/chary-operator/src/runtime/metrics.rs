@@ -45,6 +45,7 @@ const MOST_NAMED: usize = 100;
 fn cause_of_attention(condition: &Condition) -> Option<&'static str> {
     match (&*condition.type_, &*condition.status, &*condition.reason) {
         (_, "True", "RolloutFailed") => Some("RolloutFailed"),
+        ("SourceReady", "False", _) => Some("SourceFailed"),
         ("Conflict", "True", _) => Some("Conflict"),
         ("UpToDate", _, "UpdateRestricted") => Some("UpdateRestricted"),
         ("UpToDate", _, "UpdateFailed") => Some("UpdateFailed"),

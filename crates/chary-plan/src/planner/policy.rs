@@ -12,7 +12,7 @@ use crate::{Action, Desired, Fingerprinter, Inventory, InventoryState, Record, R
 
 /// All that the planner is told besides the targets: the owner's mode, approval and deletion rules, and exceptions for
 /// single targets.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub mode: Mode,
     pub approval: Approval,

@@ -1,20 +1,16 @@
 //! From a command's input to a revision: manifests as they are given, or a chart rendered for this Bundle.
 
-use std::collections::btree_map::{BTreeMap, Entry};
-
 use chary_api::bundle::Bundle;
 use chary_kinds::bundle::origin::{Chart, Origin, Values};
-use chary_kinds::bundle::revision::{Content, check_limits};
-use chary_plan::kubernetes::hook::Usage;
-use chary_plan::kubernetes::{self, annotations};
-use chary_plan::{Failure, Path, Reason, Ref};
+use chary_kinds::bundle::revision::Content;
+use chary_plan::{Failure, Path, Reason};
+use chary_source::revision::{normalize, origin_of};
 use serde_json::Value;
 
 use super::{BundleClient, helm};
 use crate::Notes;
 use crate::chart::{ChartSource, Release, Rendered, marks};
 use crate::manifest::Manifest;
-use crate::plan::input::twice;
 
 /// What a command is given for a Bundle or a Helm release.
 pub enum Input {
@@ -35,17 +31,14 @@ impl BundleClient<'_> {
     pub(crate) async fn draft(&self, bundle: &Bundle, input: Input) -> Result<Draft, Failure> {
         let (manifests, origin, values) = match input {
             Input::Manifests(manifests) => {
-                let is_rendered = manifests.iter().any(|it| it.is_helm_output);
-                (
-                    manifests,
-                    if is_rendered { Origin::HelmTemplate } else { Origin::Manifests },
-                    None,
-                )
+                self.check_is_not_among(&manifests)?;
+                let origin = origin_of(&manifests);
+                (manifests, origin, None)
             }
             Input::Chart(source) => {
                 let release = self.release(bundle, source.release.as_deref()).await?;
-                let Rendered { crds, mut templates, chart, values, reads_marks } =
-                    source.render(self.cluster, release).await?;
+                let Rendered { crds, mut templates, chart, values, reads_marks, .. } =
+                    source.render(Some(self.cluster), release).await?;
                 if reads_marks {
                     marks::set_as_chary(&mut templates, &chart)?;
                 }
@@ -56,6 +49,18 @@ impl BundleClient<'_> {
         let mut notes = Notes::default();
         let manifests = self.prepared(manifests, &origin, &mut notes)?;
         Ok(Draft { content: Content { manifests, origin, ..Content::default() }, values, notes })
+    }
+
+    /// A file with the Bundle itself is not the Bundle's content, and as such would prune every target.
+    fn check_is_not_among(&self, manifests: &[Manifest]) -> Result<(), Failure> {
+        let is_itself = |it: &&Manifest| {
+            (it.group(), it.kind(), it.name()) == (chary_api::GROUP, "Bundle", Some(&self.at.name))
+                && it.namespace().is_none_or(|namespace| namespace == self.namespace())
+        };
+        manifests.iter().find(is_itself).map_or(Ok(()), |it| {
+            let message = format!("this is {} itself, and not its content; `chary plan -f` without --bundle shows what applying it does", self.at);
+            Err(Failure::invalid(message).context(&it.origin))
+        })
     }
 
     /// The release that the Bundle stands for: that of its last chart, or else Helm's own of that name.
@@ -111,59 +116,19 @@ impl BundleClient<'_> {
         Ok(manifests)
     }
 
-    /// `input` as a revision holds it: without bookkeeping, and in an order of its own.
     pub(super) fn prepared(
         &self,
         input: Vec<Manifest>,
         source: &Origin,
         notes: &mut Notes,
     ) -> Result<Vec<Value>, Failure> {
-        let mut sorted = BTreeMap::new();
-        for Manifest { mut value, origin, warnings, .. } in input {
-            warnings.into_iter().for_each(|warning| notes.add(&origin, warning));
-            let usage = source.usage(&value);
-            if matches!(usage, Usage::Hook(_)) {
-                name_by_prefix(&mut value)?;
-            }
-            let at = kubernetes::identity(&value);
-            match usage {
-                // It stays in the revision, which tells the operator not to prune what it names.
-                Usage::Skipped if !at.name.is_empty() => {
-                    notes.add(&at, "left alone: it is marked to be skipped")
-                }
-                Usage::Skipped | Usage::Unused => {
-                    notes.add(&at, "left out: it is a hook that no rollout runs, such as a test");
-                    continue;
-                }
-                Usage::Resource | Usage::Hook(_) => {}
-            }
-            let checked = annotations::stage(&value).and(annotations::allowed_in_bundle(&value));
-            checked.map_err(|failure| failure.context(&origin))?;
-            if at.name.is_empty() {
-                return Err(Failure::invalid(format!("this {} has no metadata.name", at.kind))
-                    .context(origin));
-            }
-            let key = Ref {
-                namespace: at.namespace.clone().or(self.at.namespace.clone()),
-                ..at.unversioned()
-            };
-            let content = kubernetes::content(&value).expose().clone();
-            match sorted.entry((key, usage.events())) {
-                Entry::Vacant(slot) => drop(slot.insert((origin, content))),
-                Entry::Occupied(first) => {
-                    let (first, same) = first.get();
-                    notes.add(&origin, twice(&at, (first, same), (&origin, &content))?);
-                }
-            }
-        }
-        check_limits(sorted.len(), 0).map_err(|failure| failure.context("the input"))?;
-        Ok(sorted.into_values().map(|(_, manifest)| manifest).collect())
+        normalize(input, source, self.namespace(), notes)
     }
 
     /// The number of the wanted revision, if storing `draft` would add nothing to it. A revision that cannot be read
     /// is mended by the new one.
     pub(super) async fn wanted_if_equal(&self, bundle: &Bundle, draft: &Draft) -> Option<i64> {
-        let number = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())?;
+        let number = bundle.wanted_revision().filter(|_| bundle.metadata.uid.is_some())?;
         let stored = self.read_revision(number).await.ok()?;
         let label = |origin: &Origin| {
             origin.chart().map(|it| (it.name.clone(), it.version.clone(), it.release.clone()))
@@ -181,19 +146,9 @@ impl BundleClient<'_> {
 
 /// The revision whose values the next one starts from. Helm, too, passes over a revision that has failed.
 fn base_revision(bundle: &Bundle) -> Option<i64> {
-    let wanted = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some())?;
+    let wanted = bundle.wanted_revision().filter(|_| bundle.metadata.uid.is_some())?;
     let Some(status) = &bundle.status else { return Some(wanted) };
     let has_failed =
         status.common.rollout.as_ref().is_some_and(|it| it.failure_of(wanted).is_some());
     Some(status.last_healthy_revision.filter(|_| has_failed).unwrap_or(wanted))
-}
-
-/// Names a hook that has only a `generateName`. Each run replaces the last, and its roles can go by that name.
-fn name_by_prefix(hook: &mut Value) -> Result<(), Failure> {
-    if hook["metadata"]["name"].as_str().is_none_or(str::is_empty)
-        && let Some(Value::String(prefix)) = Path::of(["metadata", "generateName"]).remove(hook)
-    {
-        Path::of(["metadata", "name"]).set(hook, prefix.trim_end_matches(['-', '.']).into())?;
-    }
-    Ok(())
 }

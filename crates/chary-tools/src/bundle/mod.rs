@@ -5,9 +5,9 @@ mod argo;
 mod candidates;
 mod delete;
 pub(crate) mod helm;
-mod history;
 mod input;
 mod plan;
+mod publish;
 mod push;
 mod retry;
 mod revisions;
@@ -19,11 +19,14 @@ use chary_kinds::bundle::origin::Values;
 use chary_kinds::bundle::revision::{Content, Revisions};
 use chary_kinds::bundle::wanted;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
+use chary_source::revision::{History, RevisionStore};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::delete::DeleteHooks;
 pub use self::input::Input;
+pub(crate) use self::plan::want_new_revision;
+pub use self::publish::{publish, pull};
 pub use self::push::{Pushed, Settings};
 pub use self::revisions::RevisionEntry;
 pub use self::rollback::Choice;
@@ -62,6 +65,18 @@ impl<'a> BundleClient<'a> {
 
     fn revisions(&self) -> Revisions<'_> {
         Revisions { namespace: self.namespace(), bundle: &self.at.name }
+    }
+
+    fn store(&self) -> RevisionStore<'_> {
+        RevisionStore {
+            cluster: self.cluster,
+            revisions: self.revisions(),
+            field_manager: FIELD_MANAGER,
+        }
+    }
+
+    pub(crate) async fn history(&self) -> Result<History, Failure> {
+        self.store().history().await
     }
 
     async fn stored(&self) -> Result<Option<Value>, Failure> {
@@ -136,7 +151,7 @@ impl<'a> BundleClient<'a> {
     pub async fn values(&self, revision: Option<i64>) -> Result<Value, Failure> {
         let number = match revision {
             Some(number) => Some(number),
-            None => self.existing().await?.spec.revision,
+            None => self.existing().await?.wanted_revision(),
         };
         let values = match number {
             Some(number) => self.values_of(number).await?,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use chary_api::bundle::Bundle;
 use chary_cluster::field_manager;
+use chary_kinds::bundle::origin::Origin;
 use chary_kinds::bundle::revision::Content;
 use chary_plan::{Failure, Hold, Pattern, Plan};
 use serde_json::json;
@@ -33,12 +34,7 @@ impl BundleClient<'_> {
         let mut draft = self.draft(&bundle, input).await?;
         self.note_argo_labels(&bundle, &draft.content.manifests, &mut draft.notes).await;
         if self.wanted_if_equal(&bundle, &draft).await.is_none() {
-            // Any number past those that the Bundle knows makes it a new revision.
-            let history = chary_kinds::bundle::history(&bundle, &draft.content.origin);
-            let begun = history.last.and_then(|it| it.goal.revision);
-            let newest = bundle.spec.revision.max(history.newest_applied).max(begun);
-            (bundle.spec.revision, bundle.spec.manifests) =
-                (Some(newest.unwrap_or_default().saturating_add(1)), None);
+            want_new_revision(&mut bundle, &draft.content.origin);
         }
         let Draft { content, mut notes, .. } = draft;
         let preview = self.preview(bundle, content).await?;
@@ -80,4 +76,15 @@ impl BundleClient<'_> {
     pub(super) fn previewer(&self) -> Previewer {
         Previewer::new(self.cluster, self.namespace(), HashMap::new())
     }
+}
+
+/// Makes `bundle` want a revision that it has not had, for a preview. Any number past those that it knows will do.
+pub(crate) fn want_new_revision(bundle: &mut Bundle, origin: &Origin) {
+    let history = chary_kinds::bundle::history(bundle, origin);
+    let newest = bundle
+        .wanted_revision()
+        .max(history.newest_applied)
+        .max(history.last.and_then(|it| it.goal.revision));
+    bundle.spec.revision = Some(newest.unwrap_or_default().saturating_add(1));
+    (bundle.spec.manifests, bundle.spec.source) = (None, None);
 }

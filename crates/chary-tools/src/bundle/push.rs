@@ -3,7 +3,6 @@
 use chary_api::bundle::{Bundle, BundleSpec};
 use chary_api::common::{Approval, Mode};
 use chary_client::Patch;
-use chary_kinds::bundle::origin::Values;
 use chary_kinds::bundle::revision::Content;
 use chary_plan::{Failure, Reason, kubernetes};
 use serde_json::{Value, json};
@@ -45,6 +44,7 @@ impl BundleClient<'_> {
         }
         let bundle = self.existing_or_new().await?;
         self.check_not_deleted(&bundle)?;
+        self.check_has_no_source(&bundle)?;
         let draft = self.draft(&bundle, input).await?;
         self.push_draft(&bundle, draft, settings, &json!({})).await
     }
@@ -63,8 +63,10 @@ impl BundleClient<'_> {
         let current = bundle.spec.revision.filter(|_| bundle.metadata.uid.is_some());
         if let Some(inline) = &bundle.spec.manifests {
             let manifests = inline.iter().map(|it| it.0.clone()).collect();
-            let number =
-                self.store(&Content { manifests, ..Content::default() }, None, None).await?;
+            let number = self
+                .store()
+                .store(&Content { manifests, ..Content::default() }, None, None)
+                .await?;
             notes.add(&self.at, format!("its inline manifests are now revision {number}"));
         }
         let revision = match same {
@@ -72,44 +74,34 @@ impl BundleClient<'_> {
             None => {
                 content.message.clone_from(&settings.message);
                 content.pushed_by = self.cluster.user_name().await.ok().flatten();
-                self.store(&content, values.as_ref(), current).await?
+                // A number that Git names ahead of its push is free, unless a rollout has had it.
+                let was_used =
+                    |number: &i64| bundle.status.as_ref().is_some_and(|it| it.has_known(*number));
+                let lost =
+                    current.map(|number| if was_used(&number) { number } else { number - 1 });
+                self.store().store(&content, values.as_ref(), lost).await?
             }
         };
         let before =
             self.point_at(revision, settings, annotations, current.max(Some(revision))).await?;
 
-        if let Err(failure) = self.trim(&before, revision).await {
+        if let Err(failure) = self.store().trim(&before, revision).await {
             notes.add(&self.at, format!("old revisions were not removed: {failure}"));
         }
         Ok(Pushed { revision, is_new: same.is_none(), resources: content.manifests.len(), notes })
     }
 
-    /// Under the first free number after all that are stored, and after `wanted`, which may have been lost.
-    async fn store(
-        &self,
-        content: &Content,
-        values: Option<&Values>,
-        wanted: Option<i64>,
-    ) -> Result<i64, Failure> {
-        let (revisions, unique) = (self.revisions(), uuid::Uuid::new_v4().simple().to_string());
-        let packed =
-            revisions.pack(content, values, &unique).map_err(|it| it.context("the input"))?;
-        let newest =
-            self.history().await?.heads.into_keys().next_back().max(wanted).unwrap_or_default();
-        for part in revisions.parts(&packed) {
-            self.cluster.create(&part, FIELD_MANAGER).await?;
-        }
-        for number in (1..=TRIES as i64).filter_map(|step| newest.checked_add(step)) {
-            match self
-                .cluster
-                .create(&revisions.head_manifest(&packed, number), FIELD_MANAGER)
-                .await
-            {
-                Err(error) if error.is_stale() => {}
-                stored => return stored.map(|_| number).map_err(Into::into),
-            }
-        }
-        Err(Failure::new(Reason::Conflict, "other pushes keep taking the next number; try again"))
+    /// Which revisions a Bundle has is its source's to say.
+    fn check_has_no_source(&self, bundle: &Bundle) -> Result<(), Failure> {
+        bundle.spec.source.as_ref().map_or(Ok(()), |source| {
+            let message = format!(
+                "{} follows {source}, so it takes no push; change what is there, as `chary bundle publish` does for a registry. \
+                 To push from now on, replace its spec.source with spec.revision: {}",
+                self.at,
+                bundle.wanted_revision().unwrap_or(1)
+            );
+            Err(Failure::new(Reason::Conflict, message))
+        })
     }
 
     /// Returns the Bundle as it was. It fails if that wants a revision after `newest`, which another push stored.
@@ -138,6 +130,7 @@ impl BundleClient<'_> {
                 }
                 Some(bundle) => {
                     self.check_not_deleted(&bundle)?;
+                    self.check_has_no_source(&bundle)?;
                     spec["manifests"] = Value::Null;
                     let metadata = json!({"resourceVersion": bundle.metadata.resource_version});
                     let patch = json!({"metadata": metadata, "spec": spec});

@@ -13,9 +13,9 @@ impl BundleClient<'_> {
         let bundle = self.existing().await?;
         self.check_not_deleted(&bundle)?;
         let last = bundle.status.as_ref().and_then(|it| it.common.rollout.as_ref());
-        if last
-            .is_none_or(|last| !last.has_begun() || last.asked_revision() != bundle.spec.revision)
-        {
+        if last.is_none_or(|last| {
+            !last.has_begun() || last.asked_revision() != bundle.wanted_revision()
+        }) {
             let message = format!(
                 "{} has not begun to roll out what it wants, so there is nothing to retry; `chary status` shows what it waits for",
                 self.at
@@ -29,6 +29,6 @@ impl BundleClient<'_> {
             json!({RETRY_ANNOTATION: token, RECONCILE_ANNOTATION: token}),
         )
         .await?;
-        Ok(bundle.spec.revision)
+        Ok(bundle.wanted_revision())
     }
 }

@@ -54,7 +54,7 @@ impl BundleClient<'_> {
             RevisionEntry {
                 provenance: Provenance {
                     revision: Some(number),
-                    origin: header.as_ref().and_then(|it| it.origin.describe()),
+                    origin: header.as_ref().and_then(|it| it.origin.describe(it.source.as_deref())),
                     pushed_by: claimed.or(record.and_then(|it| it.provenance.pushed_by.clone())),
                     push_message: header.and_then(|it| it.message),
                 },

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use chary_api::bundle::BundleStatus;
+use chary_api::RECONCILE_ANNOTATION;
+use chary_api::bundle::{BundleStatus, ROLLBACK_ANNOTATION};
 use chary_plan::{Failure, Reason, RolloutPhase, RolloutStatus};
 use serde_json::json;
 
@@ -45,16 +46,18 @@ impl BundleClient<'_> {
     /// Points the Bundle at `to`, or else at the last good revision before the wanted one.
     pub async fn rollback(&self, to: Option<i64>) -> Result<(i64, Choice), Failure> {
         let bundle = self.existing().await?;
-        let Some(wanted) = bundle.spec.revision else {
-            return Err(Failure::invalid(format!(
-                "{} has its manifests inline; revert those",
-                self.at
-            )));
+        let Some(wanted) = bundle.wanted_revision() else {
+            let why = bundle
+                .spec
+                .source
+                .as_ref()
+                .map_or("has its manifests inline; revert those", |_| "has no revision yet");
+            return Err(Failure::invalid(format!("{} {why}", self.at)));
         };
         let stored: Vec<_> = self.history().await?.heads.into_keys().collect();
         let chosen = match to {
             Some(number) => stored.contains(&number).then_some((number, Choice::Named)),
-            None => choose(wanted, &bundle.status.unwrap_or_default(), &stored),
+            None => choose(wanted, &bundle.status.clone().unwrap_or_default(), &stored),
         };
         let Some((revision, choice)) = chosen else {
             let numbers: Vec<_> = stored.iter().map(i64::to_string).collect();
@@ -66,8 +69,21 @@ impl BundleClient<'_> {
             return Err(Failure::new(Reason::NotFound, message));
         };
         self.read_revision(revision).await?;
-        self.point_at(revision, &Settings::default(), &json!({}), Some(wanted.max(revision)))
+        if let Some(source) = bundle.source_status() {
+            // The second annotation lets `--wait` tell a status that answers this request from an older one.
+            let (hold, token) = (
+                format!("{} {revision}", source.stored_as),
+                uuid::Uuid::new_v4().simple().to_string(),
+            );
+            self.annotate(
+                &json!(bundle),
+                json!({ROLLBACK_ANNOTATION: hold, RECONCILE_ANNOTATION: token}),
+            )
             .await?;
+        } else {
+            self.point_at(revision, &Settings::default(), &json!({}), Some(wanted.max(revision)))
+                .await?;
+        }
         Ok((revision, choice))
     }
 }

@@ -7,6 +7,7 @@ mod helm;
 pub(crate) mod marks;
 mod output;
 mod relay;
+mod templates;
 mod values;
 
 use std::ffi::OsString;
@@ -61,6 +62,10 @@ pub(crate) struct Rendered {
     pub values: Values,
     /// Whether the templates read [Helm's marks](marks).
     pub reads_marks: bool,
+    /// Whether two renderings are the same.
+    pub is_stable: bool,
+    /// For a rendering without a cluster: what the templates would ask one.
+    pub unanswered: Vec<&'static str>,
 }
 
 /// One run of `--chart`. Its folder holds secrets, and only the user can read it.
@@ -70,9 +75,10 @@ struct Workspace {
 }
 
 impl ChartSource {
+    /// Without a `cluster`, `lookup` finds nothing, and `.Capabilities` are Helm's defaults.
     pub(crate) async fn render(
         &self,
-        cluster: &Cluster,
+        cluster: Option<&Cluster>,
         release: Release,
     ) -> Result<Rendered, Failure> {
         let helm = Helm { environment: self.environment.clone(), secrets: Scrubber::default() };
@@ -101,10 +107,10 @@ impl ChartSource {
         flags
             .extend(["--include-crds".into(), format!("--namespace={}", release.namespace).into()]);
         flags.extend(release.is_upgrade.then(|| "--is-upgrade".into()));
-        flags.extend(server_flags?.iter().map(Into::into));
+        flags.extend(server_flags?.iter().filter(|_| cluster.is_some()).map(Into::into));
         flags.extend(["--".into(), release.name.clone().into(), path.clone().into()]);
         let mut renderings = work.render_twice("cluster", &flags);
-        if !release.is_upgrade {
+        if let Some(cluster) = cluster.filter(|_| !release.is_upgrade) {
             // A template may fail for want of the chart's own CRDs, as when it looks up one of their kinds.
             let crds = match &renderings {
                 Ok((output, _)) => output.crds.clone(),
@@ -121,13 +127,26 @@ impl ChartSource {
         chart.unstable_secrets = output.unstable_secrets(&second, &release.namespace);
         chart.crds = output.crds.iter().filter_map(|it| Some(it.name()?.to_owned())).collect();
         (chart.release, chart.namespace) = (release.name, release.namespace);
+        let is_stable = output
+            .templates
+            .iter()
+            .map(|it| &it.value)
+            .eq(second.templates.iter().map(|it| &it.value));
+        let is_asked = |word: &&str| {
+            cluster.is_none() && templates::any(&path, |it| templates::acts_on(it, word))
+        };
         let Output { crds, templates } = output;
         Ok(Rendered {
             crds,
             templates,
             chart,
             values: Values { given, defaults },
-            reads_marks: marks::are_read_in(&path),
+            reads_marks: templates::any(&path, marks::are_read_by),
+            is_stable,
+            unanswered: ["lookup", ".Capabilities", ".Release.IsUpgrade", ".Release.IsInstall"]
+                .into_iter()
+                .filter(is_asked)
+                .collect(),
         })
     }
 }

@@ -17,8 +17,7 @@ use chary_plan::kubernetes::identity;
 use serde_json::{Value, json};
 
 use super::{
-    Generated,
-    generated::Notes,
+    Generated, Notes,
     json::{compact, is_empty, items, take, text},
     retire::{OldOwner, Subject},
 };

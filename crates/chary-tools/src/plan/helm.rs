@@ -33,7 +33,7 @@ pub async fn plan_release(
         bundle::Input::Chart(source) => {
             let (name, namespace, values) = (release.into(), namespace.clone(), Some(values));
             source
-                .render(cluster, Release { name, namespace, is_upgrade: true, values })
+                .render(Some(cluster), Release { name, namespace, is_upgrade: true, values })
                 .await?
                 .templates
         }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Input;
 use crate::manifest::{Manifest, Origin};
+use chary_source::revision::twice;
 
 /// Where resources go that name no namespace.
 pub enum Namespace {
@@ -183,19 +184,6 @@ fn distinct(given: Vec<Entry>) -> Result<(Vec<Entry>, Vec<String>), Failure> {
         }
     }
     Ok((entries, remarks))
-}
-
-/// A remark, since published manifests repeat themselves. Of two that differ, kubectl would let the last win unseen.
-pub(crate) fn twice(
-    at: &Ref,
-    first: (&Origin, &Value),
-    second: (&Origin, &Value),
-) -> Result<String, Failure> {
-    let said = format!("{at} is given twice, in {} and in {}", first.0, second.0);
-    match first.1 == second.1 {
-        true => Ok(format!("{said}, the same both times")),
-        false => Err(Failure::invalid(format!("{said}, and the two differ; remove one"))),
-    }
 }
 
 /// What `base` has and `entries` lack.

@@ -117,7 +117,10 @@ async fn targets_of(
                 Vec::new()
             }
         },
-        // A Bundle's revision is not in the input. `plan --bundle` previews that.
+        _ if own.at.kind == "Bundle" => match previewer.of_bundle(resource).await.transpose() {
+            Some(preview) => of_operator(preview, own),
+            None => Vec::new(),
+        },
         _ if has_manifests => match objects.get(&own.at) {
             Some(object) => {
                 of_object(previewer.of(resource, Goal::Converge).await, object, objects, own)

@@ -7,18 +7,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use chary_api::bundle::Bundle;
+use chary_api::source::Source;
 use chary_api::status::Successor;
 use chary_client::{Cluster, ExecPlugins};
 use chary_cluster::Prerequisites;
+use chary_kinds::bundle::revision::Content;
 use chary_kinds::{
     Context, ContextBase, Controller, DynKind, Environment, Registration, ResourceId, Settings,
     Stored, StoredPolicy, TypeMap, Wanted, policy_for, prepare,
 };
 use chary_plan::kubernetes::managers;
 use chary_plan::{
-    Action, Change, Failure, Goal, Hold, Mode, PlannedBy, Ref, ResourcePlan, Strategy, Unhealthy,
-    kubernetes,
+    Action, Change, Failure, Goal, Hold, Mode, PlannedBy, Reason, Ref, ResourcePlan, Strategy,
+    Unhealthy, kubernetes,
 };
+use chary_source::Notes;
+use chary_source::registry::{Login, Repository, Transport};
+use chary_source::revision::{normalize, origin_of};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -106,6 +112,44 @@ impl Previewer {
         resource["spec"].as_object_mut().into_iter().for_each(|spec| spec.extend(defaults.clone()));
         let (kind, context) = self.open(&resource)?;
         self.run(kind, context, goal).await
+    }
+
+    /// Previews a Bundle that has inline manifests or a new source. `None` for any other: the input does not tell what
+    /// that would get, and `plan --bundle` previews it.
+    pub async fn of_bundle(&self, resource: &Value) -> Result<Option<Preview>, Failure> {
+        let mut bundle: Bundle = Stored::of_value("Bundle", resource)?.parse()?;
+        let is_new = |it: &Source| {
+            bundle.source_status().is_none_or(|known| known.observed_spec != it.digest())
+        };
+        let Some(source) = bundle.spec.source.clone().filter(is_new) else {
+            return match bundle.spec.manifests {
+                Some(_) => self.of(resource, Goal::Converge).await.map(Some),
+                None => Ok(None),
+            };
+        };
+        let unread = || {
+            Failure::new(
+                Reason::DependencyNotReady,
+                format!(
+                    "only the operator reads {source}; `chary plan --bundle` plans a checkout of it"
+                ),
+            )
+        };
+        let oci = source.oci.as_ref().ok_or_else(unread)?;
+        let transport = if oci.insecure { Transport::PlainHttp } else { Transport::Tls };
+        // A file under review must not choose a server without TLS for the user's credentials.
+        let login = |host: &str| if oci.insecure { Ok(None) } else { Login::of_docker(host) };
+        let manifests = crate::bundle::pull(
+            &Repository::new(&oci.reference(), transport, None, login)?,
+            &source.path,
+        )
+        .await?;
+        let (origin, namespace) =
+            (origin_of(&manifests), bundle.metadata.namespace.clone().unwrap_or_default());
+        let manifests = normalize(manifests, &origin, &namespace, &mut Notes::default())?;
+        crate::bundle::want_new_revision(&mut bundle, &origin);
+        let content = Content { manifests, origin, ..Content::default() };
+        self.of_kind(chary_kinds::bundle::with_content(bundle, content), resource).await.map(Some)
     }
 
     /// Previews `resource` as `kind` sees it.

@@ -15,6 +15,7 @@ use chary_tools::manifest;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::adopt;
 use super::chart::ChartFlags;
@@ -31,6 +32,8 @@ pub enum Command {
     /// Store a revision, unless it equals the current one, and point the Bundle at it
     #[command(after_help = EXIT_CODES)]
     Push(Push),
+    /// Write rendered manifests to a registry, for Bundles that follow it, and print the digest
+    Publish(Publish),
     /// Make an observing Bundle of what already runs
     Adopt(Adopt),
     /// Point a Bundle at an earlier revision
@@ -71,6 +74,22 @@ pub struct Push {
     message: Option<String>,
     #[command(flatten)]
     waiting: Waiting,
+    #[command(flatten)]
+    chart: ChartFlags,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("files", |files| files.required_unless_present("chart")))]
+#[command(mut_arg("release", |it| it.help("The release's name [default: the last part of the repository's path]")))]
+pub struct Publish {
+    /// Where to, with the credentials of `docker login`
+    #[arg(value_name = "oci://HOST/PATH:TAG")]
+    url: String,
+    #[command(flatten)]
+    input: Input,
+    /// Say what it is for. This is a part of the artifact, and so of its digest
+    #[arg(short, long, value_name = "TEXT", value_parser = short_message)]
+    message: Option<String>,
     #[command(flatten)]
     chart: ChartFlags,
 }
@@ -150,9 +169,20 @@ where
 
 impl Command {
     pub async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
-        let cluster = global.connect().await?;
-        let named = |name: &str| BundleClient::new(&cluster, global.namespace(&cluster), name);
+        let connection = OnceCell::new();
+        let named = async |name: &str| {
+            let cluster = connection.get_or_try_init(|| global.connect()).await?;
+            anyhow::Ok(BundleClient::new(cluster, global.namespace(cluster), name)?)
+        };
         match self {
+            Self::Publish(Publish { url, input, message, chart }) => {
+                let (repository, input) = (input.repository(&url)?, whole(&input, chart, global)?);
+                let (digest, notes) =
+                    bundle::publish(&repository, input, global.namespace.as_deref(), message)
+                        .await?;
+                terminal::remark(&format!("{notes}Published {repository}."));
+                terminal::print(&format!("{digest}\n")).map(|()| ExitCode::SUCCESS)
+            }
             Self::Push(Push {
                 name,
                 input,
@@ -164,17 +194,13 @@ impl Command {
                 chart,
             }) => {
                 let (bundle, settings) =
-                    (named(&name)?, Settings { mode, approval, service_account, message });
-                let input = match chart.input(global)? {
-                    Some(chart) => chart,
-                    None => bundle::Input::Manifests(input.read()?),
-                };
-                let pushed = bundle.push(input, &settings).await?;
+                    (named(&name).await?, Settings { mode, approval, service_account, message });
+                let pushed = bundle.push(whole(&input, chart, global)?, &settings).await?;
                 report(&bundle, &pushed)?;
                 follow(&bundle, Some(pushed.revision), &waiting).await
             }
             Self::Adopt(Adopt { name, what }) => {
-                let bundle = named(&name)?;
+                let bundle = named(&name).await?;
                 let (pushed, retirements) =
                     bundle.adopt(&what.selection(), what.service_account).await?;
                 report(&bundle, &pushed)?;
@@ -182,7 +208,7 @@ impl Command {
                 Ok(ExitCode::SUCCESS)
             }
             Self::Rollback(Rollback { name, to, waiting }) => {
-                let bundle = named(&name)?;
+                let bundle = named(&name).await?;
                 let (revision, why) = bundle.rollback(to).await?;
                 terminal::print(&format!(
                     "{} now wants revision {revision}.\nIt was chosen because {why}.\n",
@@ -191,28 +217,32 @@ impl Command {
                 follow(&bundle, Some(revision), &waiting).await
             }
             Self::Retry(Retry { name, waiting }) => {
-                let bundle = named(&name)?;
+                let bundle = named(&name).await?;
                 let revision = bundle.retry().await?;
                 terminal::print(&format!("{} runs its hooks again.\n", bundle.at))?;
                 follow(&bundle, revision, &waiting).await
             }
             Self::Get(Get { name, revision, values: true, .. }) => {
-                let values = named(&name)?.values(revision).await?;
+                let values = named(&name).await?.values(revision).await?;
                 terminal::print_raw(manifest::to_yaml(&[values])?.as_bytes())?;
                 Ok(ExitCode::SUCCESS)
             }
             Self::Revisions(Revisions { name, output }) => {
-                list_revisions(&named(&name)?, output).await
+                list_revisions(&named(&name).await?, output).await
             }
-            Self::Delete(args) => delete(&named(&args.name)?, &args).await,
+            Self::Delete(args) => delete(&named(&args.name).await?, &args).await,
             Self::Get(Get { name, revision, show_secrets, .. }) => {
                 let secrets = if show_secrets { Secrets::Shown } else { Secrets::Masked };
-                let manifests = named(&name)?.get(revision, secrets).await?;
+                let manifests = named(&name).await?.get(revision, secrets).await?;
                 terminal::print_raw(manifest::to_yaml(&manifests)?.as_bytes())?;
                 Ok(ExitCode::SUCCESS)
             }
         }
     }
+}
+
+fn whole(input: &Input, chart: ChartFlags, global: &Global) -> anyhow::Result<bundle::Input> {
+    chart.input(global)?.map_or_else(|| input.read().map(bundle::Input::Manifests), Ok)
 }
 
 async fn delete(bundle: &BundleClient<'_>, args: &Delete) -> anyhow::Result<ExitCode> {

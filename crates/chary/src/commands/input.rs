@@ -6,8 +6,12 @@ use anyhow::{Context, ensure};
 use chary_client::Cluster;
 use chary_cluster::{DryRuns, KUBECTL};
 use chary_plan::{Pattern, SavedPlan};
+use chary_tools::bundle;
 use chary_tools::manifest::{self, Folders, Manifest};
 use chary_tools::plan::{self, Namespace, Options, Purpose};
+use chary_tools::registry::{self, Repository, Transport};
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 
 use crate::Global;
 use crate::terminal::Folding;
@@ -87,7 +91,7 @@ impl Change {
 /// Manifests, as kubectl takes them.
 #[derive(clap::Args)]
 pub(super) struct Input {
-    /// A file or folder of manifests, or - for standard input
+    /// A file or folder of manifests, an artifact as oci://HOST/PATH:TAG, or - for standard input
     #[arg(
         short,
         long = "filename",
@@ -101,6 +105,9 @@ pub(super) struct Input {
     /// A kustomization, built with kubectl or kustomize from the PATH
     #[arg(short, long, value_name = "DIR", conflicts_with_all = ["files", "recursive"])]
     kustomize: Option<PathBuf>,
+    /// Reach a registry without TLS
+    #[arg(long)]
+    plain_http: bool,
 }
 
 impl Input {
@@ -114,19 +121,39 @@ impl Input {
         Ok(manifests)
     }
 
-    fn read_any(&self) -> Result<Vec<Manifest>, manifest::Error> {
+    fn read_any(&self) -> anyhow::Result<Vec<Manifest>> {
         match &self.kustomize {
-            Some(folder) => manifest::kustomize(folder),
-            None => manifest::read(&self.files, self.folders()),
+            Some(folder) => Ok(manifest::kustomize(folder)?),
+            None => self.read_paths(&self.files),
         }
     }
 
+    fn read_paths(&self, paths: &[PathBuf]) -> anyhow::Result<Vec<Manifest>> {
+        let (artifacts, files): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|it| it.to_string_lossy().starts_with(registry::SCHEME));
+        let mut manifests = manifest::read(&files, self.folders())?;
+        for url in artifacts {
+            let repository = self.repository(&url.to_string_lossy())?;
+            manifests.extend(block_in_place(|| {
+                Handle::current().block_on(bundle::pull(&repository, ""))
+            })?);
+        }
+        Ok(manifests)
+    }
+
+    pub fn repository(&self, url: &str) -> anyhow::Result<Repository> {
+        Ok(Repository::of_user(
+            url,
+            if self.plain_http { Transport::PlainHttp } else { Transport::Tls },
+        )?)
+    }
+
     /// Reads another revision in the same way.
-    fn read_like(&self, path: &PathBuf) -> Result<Vec<Manifest>, manifest::Error> {
+    fn read_like(&self, path: &PathBuf) -> anyhow::Result<Vec<Manifest>> {
         if self.kustomize.is_some() && path.is_dir() {
-            manifest::kustomize(path)
+            Ok(manifest::kustomize(path)?)
         } else {
-            manifest::read(&[path], self.folders())
+            self.read_paths(std::slice::from_ref(path))
         }
     }
 
@@ -136,6 +163,10 @@ impl Input {
 }
 
 pub(super) fn read_plan(path: &PathBuf) -> anyhow::Result<SavedPlan> {
-    let read = || Ok::<_, anyhow::Error>(SavedPlan::parse(&std::fs::read(path)?)?);
+    let read = || {
+        Ok::<_, anyhow::Error>(SavedPlan::parse(
+            chary_client::yaml::decode(&std::fs::read(path)?)?.as_bytes(),
+        )?)
+    };
     read().with_context(|| format!("cannot use the plan {}", path.display()))
 }

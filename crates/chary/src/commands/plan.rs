@@ -1,7 +1,9 @@
 //! `chary plan`: what an apply would change.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use chary_plan::SavedPlan;
 use chary_plan::render::{self, Report};
 use chary_tools::bundle::{self, BundleClient};
@@ -31,12 +33,15 @@ pub struct Args {
     /// The output format
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: View,
+    /// Also write the plan to this file, as `-o json` would, for `apply --plan` or `approve --plan`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     chart: ChartFlags,
 }
 
 pub async fn run(
-    Args { planning, bundle, helm_release, output, chart }: Args,
+    Args { planning, bundle, helm_release, output, save, chart }: Args,
     global: &Global,
 ) -> anyhow::Result<ExitCode> {
     chary_client::warm_up();
@@ -67,12 +72,23 @@ pub async fn run(
         preview.remarks.iter().for_each(|remark| terminal::remark(&format!("warning: {remark}")));
         (preview.plan, options.field_manager)
     };
+    let code = terminal::exit_code(&plan.summary());
     if output != View::Json {
         let mut report = Report::of(&plan, planning.folding.detail(output));
         report.heading = heading;
-        return terminal::print_plan(output, &report, &plan);
+        terminal::print_plan(output, &report, &plan)?;
     }
-    let code = terminal::exit_code(&plan.summary());
-    let saved = SavedPlan::new(plan::describe(&cluster).await?, field_manager, plan);
-    terminal::print_raw(render::json(&saved.to_file())?.as_bytes()).map(|()| code)
+    if output == View::Json || save.is_some() {
+        let saved = render::json(
+            &SavedPlan::new(plan::describe(&cluster).await?, field_manager, plan).to_file(),
+        )?;
+        if let Some(path) = &save {
+            std::fs::write(path, &saved)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        if output == View::Json {
+            terminal::print_raw(saved.as_bytes())?;
+        }
+    }
+    Ok(code)
 }

@@ -18,6 +18,7 @@ mod package;
 mod plan;
 mod sharing;
 mod soak;
+mod source;
 mod subscription;
 pub mod support;
 mod vault;

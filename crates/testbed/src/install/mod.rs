@@ -32,6 +32,7 @@ pub enum Tool {
     Helm,
     Helm3,
     Traefik,
+    Actionlint,
 }
 
 impl Tool {
@@ -47,6 +48,7 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Helm | Self::Helm3 => "helm",
             Self::Traefik => "traefik",
+            Self::Actionlint => "actionlint",
         }
     }
 

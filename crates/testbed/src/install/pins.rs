@@ -53,4 +53,9 @@ pub(super) const PINS: &[Pin] = &[
         sha256: "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
         tools: &[Tool::Traefik],
     },
+    Pin {
+        file: "actionlint-1.7.12-h8bc977c_0.conda",
+        sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+        tools: &[Tool::Actionlint],
+    },
 ];

@@ -151,7 +151,14 @@ mod tests {
 
     fn record(id: Option<&str>, state: InventoryState) -> Option<Record> {
         let memo = Memo::from([Watermark::above(&[newer("earlier", 10)]).entry()]);
-        Some(Record { at: Ref::default(), id: id.map(Into::into), state, place: None, memo })
+        Some(Record {
+            at: Ref::default(),
+            id: id.map(Into::into),
+            state,
+            place: None,
+            memo,
+            applied: None,
+        })
     }
 
     fn search(

@@ -41,7 +41,7 @@ fn for_flux(resource: &Value) -> &'static str {
 }
 
 #[tokio::test]
-async fn a_plan_that_waits_is_neither_healthy_nor_broken() {
+async fn nothing_that_waits_for_a_person_holds_a_worker_or_the_commit_that_would_end_it() {
     let t = scenario().await;
     t.apply_as("helm", config_map("theirs", json!({"a": "1"}))).await;
     let settings = |name| config_map(name, json!({"a": "2"}));
@@ -52,22 +52,16 @@ async fn a_plan_that_waits_is_neither_healthy_nor_broken() {
             settings("b"),
             json!({"approval": "Required"}),
             "Stalled=True",
-            ("Suspended", "in progress"),
+            ("Suspended", "failed"),
         ),
         (
             "observing",
             settings("theirs"),
             json!({"mode": "Observe"}),
             "Ready=True",
-            ("Suspended", "in progress"),
+            ("Healthy", "current"),
         ),
-        (
-            "paused",
-            settings("c"),
-            json!({"suspend": true}),
-            "Stalled=True",
-            ("Suspended", "in progress"),
-        ),
+        ("paused", settings("c"), json!({"suspend": true}), "Stalled=True", ("Healthy", "current")),
         (
             "rolling",
             crate::apply::job("d", "d:1"),

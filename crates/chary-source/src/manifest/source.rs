@@ -49,7 +49,7 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Result<Vec<Manifest
 }
 
 /// Reads one file, which errors call `name`.
-pub(crate) fn read_as(name: &str, path: &Path) -> Result<Vec<Manifest>, Error> {
+pub fn read_as(name: &str, path: &Path) -> Result<Vec<Manifest>, Error> {
     let file = File::open(path).map_err(|cause| unreadable(name, cause))?;
     let length = file.metadata().ok().map(|it| it.len());
     parse(name, &take(name, file, length, &mut { MAX_BYTES })?)
@@ -76,12 +76,16 @@ fn files(path: &Path, folders: Folders) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
     for entry in WalkDir::new(path).max_depth(depth).sort_by_file_name() {
         let path = entry.map_err(|cause| unreadable(&name, cause.into()))?.into_path();
-        let extension = path.extension().and_then(OsStr::to_str);
-        if matches!(extension, Some("yaml" | "yml" | "json")) && !path.is_dir() {
+        if is_manifest_file(&path) && !path.is_dir() {
             files.push(path);
         }
     }
     Ok(files)
+}
+
+/// Whether the file at `path` is read as a part of its folder.
+pub(crate) fn is_manifest_file(path: &Path) -> bool {
+    matches!(path.extension().and_then(OsStr::to_str), Some("yaml" | "yml" | "json"))
 }
 
 /// All of `reader`, if it is no more than `remaining`. A pipe has no `length`.

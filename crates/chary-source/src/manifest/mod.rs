@@ -10,11 +10,12 @@ mod write;
 
 use std::{fmt, io, path::Path, sync::Arc};
 
-use chary_client::yaml::{Document, Stream, SyntaxError};
+use chary_client::yaml::{self, Document, Stream, SyntaxError};
+use chary_kinds::bundle::origin::Chart;
 use serde_json::Value;
 
-pub(crate) use source::read_as;
-pub use source::{Folders, kustomize, read};
+pub(crate) use source::is_manifest_file;
+pub use source::{Folders, kustomize, read, read_as};
 pub use write::to_yaml;
 
 /// The most input that one command reads, in bytes.
@@ -29,13 +30,15 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// Whether its file has the comments with which `helm template` heads each resource.
     pub is_helm_output: bool,
+    /// The chart that `chary bundle publish` has rendered it from.
+    pub chart: Option<Arc<Chart>>,
 }
 
 impl Manifest {
     /// A manifest that comes from no file.
-    pub(crate) fn made(value: Value) -> Self {
+    pub fn made(value: Value) -> Self {
         let origin = Origin { file: "(the cluster)".into(), line: 1, item: None };
-        Self { value, origin, warnings: Vec::new(), is_helm_output: false }
+        Self { value, origin, warnings: Vec::new(), is_helm_output: false, chart: None }
     }
 
     pub fn api_version(&self) -> &str {
@@ -91,6 +94,10 @@ pub enum Error {
     Malformed { origin: Origin, cause: String },
     #[error("{file} takes the input past the limit of {} MiB; split it over several runs", MAX_BYTES >> 20)]
     TooLarge { file: String },
+    #[error(
+        "with {file}, the manifests would take more memory than the operator has for them; split them into Bundles, or raise the chart's resources.limits.memory"
+    )]
+    TooMuchMemory { file: String },
     #[error("cannot build the kustomization in {folder}: {cause}")]
     Kustomize { folder: String, cause: String },
 }
@@ -98,6 +105,23 @@ pub enum Error {
 /// Reads the resources in a YAML or JSON stream. `file` names it in errors.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
     manifests(file, bytes, check(file, bytes, bytes.len())?)
+}
+
+/// As [`parse`], unless the values would take more than `room` bytes of memory. It takes their size off `room`.
+pub(crate) fn parse_within(
+    file: &str,
+    bytes: &[u8],
+    room: &mut usize,
+) -> Result<Vec<Manifest>, Error> {
+    let too_large = || Error::TooMuchMemory { file: file.into() };
+    if yaml::memory_to_check(bytes) > *room {
+        return Err(too_large());
+    }
+    let stream = check(file, bytes, bytes.len())?;
+    *room = room
+        .checked_sub(stream.parsed_size().map_err(|it| malformed(file, it))?)
+        .ok_or_else(too_large)?;
+    manifests(file, bytes, stream)
 }
 
 fn check<'a>(file: &str, bytes: &'a [u8], input_bytes: usize) -> Result<Stream<'a>, Error> {
@@ -116,8 +140,13 @@ fn manifests(file: &str, bytes: &[u8], stream: Stream) -> Result<Vec<Manifest>, 
             format!("{}: this key repeats an earlier one, whose value is lost", at(line))
         });
         if !value.is_null() {
-            let whole =
-                Manifest { value, origin: at(line), warnings: warnings.collect(), is_helm_output };
+            let whole = Manifest {
+                value,
+                origin: at(line),
+                warnings: warnings.collect(),
+                is_helm_output,
+                chart: None,
+            };
             flatten(whole, &mut manifests)?;
         }
     }
@@ -163,7 +192,13 @@ fn flatten(mut manifest: Manifest, manifests: &mut Vec<Manifest>) -> Result<(), 
         let origin = Origin { item: Some(index + 1), ..manifest.origin.clone() };
         let warnings = std::mem::take(&mut manifest.warnings);
         flatten(
-            Manifest { value, origin, warnings, is_helm_output: manifest.is_helm_output },
+            Manifest {
+                value,
+                origin,
+                warnings,
+                is_helm_output: manifest.is_helm_output,
+                chart: None,
+            },
             manifests,
         )?;
     }

@@ -1,22 +1,25 @@
-//! The revisions that are stored, and which of them go.
+//! Storing a revision, and removing those that the history has no room for.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use chary_api::bundle::Bundle;
-use chary_kinds::bundle::revision::{BUNDLE_LABEL, REVISION_LABEL};
-use chary_plan::Failure;
+use chary_client::Cluster;
+use chary_kinds::bundle::origin::Values;
+use chary_kinds::bundle::revision::{BUNDLE_LABEL, Content, REVISION_LABEL, Revisions};
+use chary_plan::json::text;
+use chary_plan::{Failure, Reason};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::BundleClient;
-use crate::json::text;
+/// Against other pushes.
+const TRIES: i64 = 20;
 
 /// A part that no head names by then is of a push that was cut short.
 const LONGEST_PUSH: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Default)]
-pub(crate) struct History {
+pub struct History {
     pub heads: BTreeMap<i64, Value>,
     parts: Vec<Value>,
 }
@@ -28,15 +31,52 @@ impl History {
     }
 }
 
-impl BundleClient<'_> {
-    pub(crate) async fn history(&self) -> Result<History, Failure> {
+/// One Bundle's revisions in a cluster.
+pub struct RevisionStore<'a> {
+    pub cluster: &'a Cluster,
+    pub revisions: Revisions<'a>,
+    pub field_manager: &'a str,
+}
+
+impl RevisionStore<'_> {
+    /// Stores `content` under the first free number after all that are stored, and after `lost`, which may have been.
+    pub async fn store(
+        &self,
+        content: &Content,
+        values: Option<&Values>,
+        lost: Option<i64>,
+    ) -> Result<i64, Failure> {
+        let (revisions, unique) = (self.revisions, uuid::Uuid::new_v4().simple().to_string());
+        let packed =
+            revisions.pack(content, values, &unique).map_err(|it| it.context("the input"))?;
+        let newest =
+            self.history().await?.heads.into_keys().next_back().max(lost).unwrap_or_default();
+        for part in revisions.parts(&packed) {
+            self.cluster.create(&part, self.field_manager).await?;
+        }
+        for number in (1..=TRIES).filter_map(|step| newest.checked_add(step)) {
+            match self
+                .cluster
+                .create(&revisions.head_manifest(&packed, number), self.field_manager)
+                .await
+            {
+                Err(error) if error.is_stale() => {}
+                stored => return stored.map(|_| number).map_err(Into::into),
+            }
+        }
+        Err(Failure::new(Reason::Conflict, "other pushes keep taking the next number; try again"))
+    }
+
+    pub async fn history(&self) -> Result<History, Failure> {
         let (secrets, ours) = (
             self.cluster.resolve("v1", "Secret").await?,
-            format!("{BUNDLE_LABEL}={}", self.at.name),
+            format!("{BUNDLE_LABEL}={}", self.revisions.bundle),
         );
         let mut history = History::default();
-        for secret in self.cluster.list(&secrets, Some(self.namespace()), Some(&ours)).await? {
-            if !self.revisions().is_ours(&secret) {
+        for secret in
+            self.cluster.list(&secrets, Some(self.revisions.namespace), Some(&ours)).await?
+        {
+            if !self.revisions.is_ours(&secret) {
                 continue;
             }
             match text(&secret["metadata"]["labels"][REVISION_LABEL]).parse() {
@@ -49,11 +89,11 @@ impl BundleClient<'_> {
 
     /// Deletes the revisions past the history's limit, each head before its parts. `before` is the Bundle as it was
     /// before it was pointed at the revision `pushed`.
-    pub(super) async fn trim(&self, before: &Bundle, pushed: i64) -> Result<(), Failure> {
+    pub async fn trim(&self, before: &Bundle, pushed: i64) -> Result<(), Failure> {
         let History { mut heads, parts } = self.history().await?;
         let gone = surplus(heads.keys().copied().collect(), before, pushed);
         let gone: Vec<_> = gone.iter().filter_map(|number| heads.remove(number)).collect();
-        let parts_of = |head: &Value| Some(self.revisions().header(head)?.ok()?.parts);
+        let parts_of = |head: &Value| Some(self.revisions.header(head)?.ok()?.parts);
         let freed: HashSet<_> = gone.iter().filter_map(parts_of).flatten().collect();
         // With a head that cannot be read, no part is known to be stray.
         let needed: Option<Vec<_>> = heads.values().map(parts_of).collect();
@@ -81,7 +121,8 @@ fn surplus(mut numbers: Vec<i64>, before: &Bundle, pushed: i64) -> Vec<i64> {
         (numbers.len().saturating_sub(limit), before.status.clone().unwrap_or_default());
     // The revision that was last begun has the hooks for the Bundle's deletion.
     let begun = status.common.rollout.as_ref().and_then(|it| it.goal.revision);
-    let kept = [before.spec.revision, status.applied_revision, status.last_healthy_revision, begun];
+    let kept =
+        [before.wanted_revision(), status.applied_revision, status.last_healthy_revision, begun];
     // One that is newer than the pushed one may be about to be wanted, by a push beside this one.
     numbers.retain(|number| *number < pushed && !kept.contains(&Some(*number)));
     numbers.sort_by_key(|number| {
