@@ -8,6 +8,7 @@
 //! a command uses it as the operator does.
 
 mod execute;
+mod holders;
 mod hooks;
 mod in_flight;
 mod journal;
@@ -17,6 +18,7 @@ mod survey;
 mod write;
 
 pub use execute::{Done, Execution, execute};
+pub use holders::name_holders;
 pub use hooks::observe_hooks;
 pub use in_flight::CONCURRENCY;
 pub use journal::{Journal, NoJournal};

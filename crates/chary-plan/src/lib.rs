@@ -32,7 +32,7 @@ mod target;
 
 pub use diff::{FieldChange, Op, diff};
 pub use doc::{Doc, EMPTY, SENSITIVE, is_mask};
-pub use effects::{Doubt, Effect, Effects};
+pub use effects::{BindingScope, Bindings, Doubt, Effect, Effects, Holders};
 pub use failure::{Failure, Reason};
 pub use fields::{FieldSet, Manager, Managers};
 pub use fingerprint::Fingerprinter;

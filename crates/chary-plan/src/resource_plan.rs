@@ -153,6 +153,9 @@ pub struct ResourcePlan {
     pub changes: Vec<FieldChange>,
     #[serde(flatten)]
     pub effects: Effects,
+    /// For a role that gains rights: who has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holders: Option<crate::Holders>,
     /// What else the change destroys, as found in the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<Loss>,
@@ -196,6 +199,7 @@ impl ResourcePlan {
             hook: None,
             changes: Vec::new(),
             effects: Effects::default(),
+            holders: None,
             loss: None,
             before: None,
             after: None,

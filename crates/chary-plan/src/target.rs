@@ -72,6 +72,11 @@ pub trait Target: Send + Sync {
         unhealthy
     }
 
+    /// The stored RBAC bindings of `scope`.
+    async fn bindings(&self, _scope: &crate::BindingScope) -> Result<Vec<Value>, Failure> {
+        Ok(Vec::new())
+    }
+
     /// Whether this identity has the right to change `at`.
     async fn may_update(&self, _at: &Ref) -> Result<bool, Failure> {
         Ok(self.can_write())

@@ -330,6 +330,14 @@ where
         ReadOnlyCluster::from(&self.cluster).with_exit_code(object, unhealthy).await
     }
 
+    async fn bindings(
+        &self,
+        (kind, namespace): &chary_plan::BindingScope,
+    ) -> Result<Vec<Value>, Failure> {
+        let resource = self.cluster.resolve("rbac.authorization.k8s.io/v1", kind).await?;
+        Ok(self.cluster.list(&resource, namespace.as_deref(), None).await?)
+    }
+
     async fn may_update(&self, at: &Ref) -> Result<bool, Failure> {
         let plural = self.cluster.resolve(&at.api_version, &at.kind).await?.plural;
         Ok(self.can_write() && self.cluster.is_allowed("patch", &plural, at).await?)

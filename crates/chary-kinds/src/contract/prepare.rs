@@ -17,6 +17,7 @@ pub struct Wanted {
     pub target: Arc<dyn Target>,
     pub desired: DesiredState,
     pub policy: Policy,
+    has_users_manifests: bool,
 }
 
 /// Asks the kind where its targets are and what it wants there. `None` if the kind has no targets.
@@ -34,7 +35,7 @@ pub async fn prepare(
     policy.now = jiff::Timestamp::now();
     policy.kept = desired.kept.iter().collect();
     desired.spared.iter().for_each(|(at, keep)| policy.spare(at, keep.clone()));
-    Ok(Some(Wanted { target, desired, policy }))
+    Ok(Some(Wanted { target, desired, policy, has_users_manifests: kind.kind().acts_as_account() }))
 }
 
 /// The part of the planner's policy that follows from the spec alone.
@@ -99,6 +100,11 @@ impl Wanted {
         }
         let draft = plan_rollout(desired, &observed, inventory, policy, hooks);
         drop(observed);
-        chary_apply::finish(draft, self.planning_target()).await
+        let mut set = chary_apply::finish(draft, self.planning_target()).await;
+        // The roles of other kinds are Chary's own, and come with their bindings.
+        if self.has_users_manifests {
+            chary_apply::name_holders(&mut set, desired, self.planning_target()).await;
+        }
+        set
     }
 }

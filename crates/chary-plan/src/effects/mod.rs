@@ -1,7 +1,9 @@
 //! What a change does beyond its own fields. It is told from the masked plan, so all of it can be printed.
 
 mod data;
+mod holders;
 mod network;
+mod privileges;
 mod rbac;
 mod restarts;
 mod secrets;
@@ -14,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::holders::{BindingScope, Bindings, Holders};
 pub use self::secrets::Doubt;
 use crate::{Action, Path, ResourcePlan};
 
@@ -58,7 +61,11 @@ impl Effects {
         let mut causes = BTreeMap::from([
             (Effect::DeletesData, data::losses(&change)),
             (Effect::ReplacesSecret, secrets::cause(plan).into_iter().collect()),
-            (Effect::WidensAccess, [rbac::gains(&change), network::openings(&change)].concat()),
+            (
+                Effect::WidensAccess,
+                [rbac::gains(&change), network::openings(&change), privileges::gains(&change)]
+                    .concat(),
+            ),
             (Effect::RestartsPods, restarts::cause(&change).into_iter().map(Into::into).collect()),
         ]);
         causes.retain(|_, causes| !causes.is_empty());

@@ -4,13 +4,20 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Change, added, items, words};
+use super::{Change, Holders, added, items, words};
+use crate::json::text;
 
-const GROUP: &str = "rbac.authorization.k8s.io";
+pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(super) fn gains(change: &Change) -> Vec<String> {
     match change.kind() {
-        (GROUP, "Role" | "ClusterRole") => [rules(change), aggregation(change)].concat(),
+        (GROUP, "Role" | "ClusterRole") => {
+            let mut gains = [rules(change), aggregation(change)].concat();
+            gains.extend(
+                change.plan.holders.as_ref().filter(|_| !gains.is_empty()).map(Holders::sentence),
+            );
+            gains
+        }
         (GROUP, "RoleBinding" | "ClusterRoleBinding") => subjects(change),
         _ => Vec::new(),
     }
@@ -47,15 +54,18 @@ fn aggregation(change: &Change) -> Vec<String> {
     takes_in.chain(joins).collect()
 }
 
-fn subjects(change: &Change) -> Vec<String> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let named = |it: &Value| match it["namespace"].as_str().or(change.plan.at.namespace.as_deref())
-    {
+/// A subject or a role, as a binding in `namespace` names it.
+pub(super) fn subject_name(it: &Value, namespace: Option<&str>) -> String {
+    match it["namespace"].as_str().or(namespace) {
         Some(namespace) if it["kind"] == "ServiceAccount" => {
             format!("ServiceAccount {namespace}/{}", text(&it["name"]))
         }
         _ => format!("{} {}", text(&it["kind"]), text(&it["name"])),
-    };
+    }
+}
+
+fn subjects(change: &Change) -> Vec<String> {
+    let named = |it: &Value| subject_name(it, change.plan.at.namespace.as_deref());
     let grants = |binding: &Value| -> BTreeSet<_> {
         let role = named(&binding["roleRef"]);
         items(&binding["subjects"]).iter().map(|it| format!("{} gains {role}", named(it))).collect()

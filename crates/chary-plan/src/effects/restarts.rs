@@ -1,8 +1,8 @@
 //! `restartsPods`: running Pods are replaced, or their containers started again.
 
 use super::{Change, items};
-use crate::Action;
-use crate::kubernetes::pods;
+use crate::kubernetes::{is_custom, pods};
+use crate::{Action, FieldChange, Segment};
 
 pub(super) fn cause(change: &Change) -> Option<&'static str> {
     let (before, after) = (&change.before["spec"], &change.after["spec"]);
@@ -27,6 +27,32 @@ pub(super) fn cause(change: &Change) -> Option<&'static str> {
             (change.touches(&["spec", "template"]) && !is_idle && !is_held_back)
                 .then_some("its Pod template changes")
         }
+        // What the target of one of Chary's own kinds does is planned by itself.
+        (Action::Update, (group, _))
+            if is_custom(&change.plan.at) && group != "chary.dev" && !is_idle =>
+        {
+            change.plan.changes.iter().any(is_of_pods).then_some(
+                "its image or Pod template changes, so its controller will probably restart Pods",
+            )
+        }
         _ => None,
     }
+}
+
+/// Whether a changed field of a custom resource has a name that controllers use for their Pods' image or template.
+fn is_of_pods(change: &FieldChange) -> bool {
+    let fields = change.path.segments().iter().filter_map(|it| {
+        if let Segment::Field(name) = it { Some(name.to_lowercase()) } else { None }
+    });
+    let fields: Vec<_> = fields.collect();
+    let is_it = |name: &String| {
+        name.ends_with("image")
+            || name.ends_with("containers")
+            || ["imagename", "podtemplate", "podspec", "podmetadata"].contains(&&**name)
+    };
+    fields.first().is_some_and(|it| it == "spec")
+        && (fields.iter().any(is_it)
+            || fields
+                .windows(2)
+                .any(|it| it[0] == "template" && ["spec", "pod"].contains(&&*it[1])))
 }

@@ -16,6 +16,26 @@ pub fn is_workload(at: &Ref) -> bool {
     )
 }
 
+/// Whether `at` is a Pod, or one of Kubernetes' own kinds that make Pods.
+pub fn makes_pods(at: &Ref) -> bool {
+    is_workload(at)
+        || matches!(
+            (at.group(), &*at.kind),
+            ("", "Pod" | "ReplicationController") | ("batch", "CronJob")
+        )
+}
+
+/// Whether the field at `path` of the workload `at` is only the server's own bookkeeping.
+pub fn is_counted_by_server(at: &Ref, path: &str) -> bool {
+    match (at.group(), &*at.kind) {
+        ("batch", "Job") => path.trim_end_matches(['"', ']']).ends_with("controller-uid"),
+        ("apps", "DaemonSet") => {
+            path == r#"metadata.annotations["deprecated.daemonset.template.generation"]"#
+        }
+        _ => false,
+    }
+}
+
 /// A workload's selector, as a query takes it.
 pub fn selector(workload: &Value) -> Option<String> {
     let selector = &workload["spec"]["selector"];

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, ChangeSet, Goal, Hold, Role};
-use crate::kubernetes::autoscaler;
+use crate::kubernetes::{autoscaler, pods};
 use crate::{Action, Effect, Pattern};
 
 /// One ApprovalPolicy that selects the owner.
@@ -80,7 +80,8 @@ impl ApprovalPolicy {
             return None;
         }
         let paths: Vec<_> = fitting.iter().flat_map(|rule| rule.paths.clone()).collect();
-        let outside = plan.clone().without(&paths).changes;
+        let mut outside = plan.clone().without(&paths).changes;
+        outside.retain(|it| !pods::is_counted_by_server(&plan.at, &it.path.to_string()));
         let what = match outside.first().filter(|_| !paths.is_empty()) {
             Some(field) => format!("the change of {}", field.path),
             None if !paths.is_empty() && !plan.changes.is_empty() => return None,

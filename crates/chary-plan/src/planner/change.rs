@@ -349,6 +349,10 @@ impl Change {
         }
     }
 
+    pub fn name_holders(&mut self, bindings: &crate::Bindings) {
+        bindings.name_holders(&mut self.plan);
+    }
+
     /// Keeps a change that was shown as an estimate marked as one.
     pub fn mark_estimated(&mut self) {
         self.plan.validated = false;

@@ -213,6 +213,8 @@ impl Planner<'_> {
         plan = plan.with_effects();
         if self.policy.strategy == Strategy::Kubectl {
             plan = as_kubectl_user_sees_it(plan, &step);
+        } else if kubernetes::pods::makes_pods(at) {
+            plan = without_defaults(plan, &step);
         }
         plan.preconditions = Preconditions::of(&plan, live.as_ref());
         // An estimate's values may differ from the server's, so a saved plan is compared by the manifest instead.
@@ -369,7 +371,14 @@ fn unreadable(at: &Ref, observation: Option<&Observation>) -> State {
 
 /// `plan` without what the author of a manifest did not ask about: a new resource's defaults, safe changes
 /// to a schema, and ignored paths.
-fn as_kubectl_user_sees_it(mut plan: ResourcePlan, step: &Step) -> ResourcePlan {
+fn as_kubectl_user_sees_it(plan: ResourcePlan, step: &Step) -> ResourcePlan {
+    let mut plan = without_defaults(plan, step);
+    plan.findings.retain(|finding| finding.class != Class::Safe);
+    plan.without(&step.desired.ignore)
+}
+
+/// `plan` with only those fields of a new resource that its manifest has.
+fn without_defaults(mut plan: ResourcePlan, step: &Step) -> ResourcePlan {
     let (manifest, after) = (step.desired.doc.expose(), &step.prediction.after);
     if plan.action == Action::Create && plan.after.is_some() && !kubernetes::is_secret(manifest) {
         let mut asked = after.clone();
@@ -377,8 +386,7 @@ fn as_kubectl_user_sees_it(mut plan: ResourcePlan, step: &Step) -> ResourcePlan 
         let asked = Some((&asked, &step.prediction.managers));
         plan.changes = ResourcePlan::between(plan.at.clone(), None, asked).changes;
     }
-    plan.findings.retain(|finding| finding.class != Class::Safe);
-    plan.without(&step.desired.ignore)
+    plan
 }
 
 fn keep_asked(created: &mut Value, asked: &Value) {

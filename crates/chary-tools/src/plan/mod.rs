@@ -17,7 +17,7 @@ mod targets;
 
 use std::collections::HashMap;
 
-use chary_apply::{finish, observe};
+use chary_apply::{finish, name_holders, observe};
 use chary_client::{Cluster, Effect};
 use chary_cluster::{Applier, DryRuns, KubeTarget, Kubectl, Prerequisites, Scopes};
 use chary_plan::kubernetes::Keep;
@@ -180,6 +180,7 @@ async fn plan_as(
 
     let mut changes =
         finish(chary_plan::plan(&desired, &observed, &inventory, &policy), &target).await;
+    name_holders(&mut changes, &desired, &target).await;
     let mut resources: Vec<_> = match options.purpose {
         Purpose::Show => changes.changes.drain(..).map(|change| change.into_plan()).collect(),
         Purpose::Apply => changes.changes.iter().map(|change| change.plan().clone()).collect(),

@@ -64,7 +64,7 @@ async fn bundles_share_one_download_and_a_source_that_fails_in_any_way_prunes_no
     let names = ["shop", "blog", "wiki"];
     t.apply(names.map(|name| following(name, source(name))).to_vec()).await;
     fails_with(&t, SHOP, "GitRepository").await;
-    crate::plan::install_widgets(&t, serde_saphyr::from_str(CRD).unwrap()).await;
+    t.wait(address(&t.apply(CRD).await), "Established").await;
     let files = |shop: u32| {
         vec![
             ("shop/a.yaml", at(shop, "shop").to_string()),
