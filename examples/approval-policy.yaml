@@ -1,11 +1,11 @@
-# In the namespace `demo`, new images and repairs need nobody. All else waits for a person.
+# In the namespace `staging`, new images and repairs need nobody. All else waits for a person.
 apiVersion: chary.dev/v1alpha1
 kind: ApprovalPolicy
 metadata:
-  name: demo
+  name: staging
 spec:
   namespaceSelector:
-    matchLabels: {kubernetes.io/metadata.name: demo}
+    matchLabels: {kubernetes.io/metadata.name: staging}
   allow:
   - {kinds: [Deployment, StatefulSet], actions: [update], paths: ["**.image"]}
   - {drift: true}

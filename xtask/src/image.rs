@@ -4,10 +4,9 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use docker_credential::{CredentialRetrievalError as Missing, DockerCredential};
+use anyhow::{Context, Result, ensure};
+use chary_source::registry::Login;
 use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use testbed::image::{Image, MANIFEST_TYPE};
 
@@ -72,7 +71,8 @@ async fn push(image: &Image, to: &Reference) -> Result<()> {
         connect_timeout: Some(Duration::from_secs(30)),
         ..ClientConfig::default()
     })?;
-    client.auth(to, &credentials(to.resolve_registry())?, RegistryOperation::Push).await?;
+    let login = Login::of_docker(to.resolve_registry())?;
+    client.auth(to, &Login::for_client(login.as_ref()), RegistryOperation::Push).await?;
     for blob in [&image.layer, &image.config] {
         client.push_blob(to, blob.content.clone(), &blob.digest).await?;
     }
@@ -83,31 +83,4 @@ async fn push(image: &Image, to: &Reference) -> Result<()> {
 fn is_local(registry: &str) -> bool {
     let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-}
-
-fn credentials(registry: &str) -> Result<RegistryAuth> {
-    // Docker keeps its own hub's under a URL.
-    let key = if registry == "index.docker.io" {
-        format!("https://{registry}/v1/")
-    } else {
-        registry.into()
-    };
-    match docker_credential::get_credential(&key) {
-        Ok(DockerCredential::UsernamePassword(name, password)) => {
-            Ok(RegistryAuth::Basic(name, password))
-        }
-        Ok(DockerCredential::IdentityToken(_)) => {
-            bail!(
-                "Docker has an identity token for it, which cannot be used here; log in with a password"
-            )
-        }
-        Err(Missing::NoCredentialConfigured | Missing::ConfigNotFound) => {
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(error @ (Missing::ConfigReadError | Missing::HelperFailure { .. })) => {
-            eprintln!("Pushing without Docker's credentials: {error}");
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(error) => Err(anyhow!(error).context("cannot read Docker's credentials")),
-    }
 }

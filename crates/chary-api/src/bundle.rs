@@ -72,7 +72,8 @@ pub const fn memory_needed(parsed: usize) -> usize {
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "[has(self.revision), has(self.manifests), has(self.source)].exists_one(it, it)", "message": "set exactly one of revision, manifests and source"},
+    {"rule": "has(self.source) || (has(self.revision) != has(self.manifests))", "message": "set exactly one of revision, manifests and source"},
+    {"rule": "!has(self.source) || (!has(self.revision) && !has(self.manifests))", "message": "with source, set neither revision nor manifests"},
     {
         "rule": "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'",
         "message": "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"

@@ -243,6 +243,11 @@ impl Cluster {
         self.shared.context.as_deref()
     }
 
+    pub fn name(&self) -> chary_plan::ClusterName {
+        let server = self.server().trim_end_matches('/').into();
+        chary_plan::ClusterName { server, context: self.context().map(Into::into) }
+    }
+
     /// A name for the cluster, such as `cluster-5d1c0f7e2b9a4c36`. It is no secret, and is the same for every user and
     /// every URL of the cluster. Finding it takes one request, once, and no RBAC right.
     pub async fn identity(&self) -> Result<&str, Failure> {

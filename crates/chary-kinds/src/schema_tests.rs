@@ -27,6 +27,7 @@ fn read(stored: &Stored) -> Result<(), Failure> {
         "APIBinding" => stored.parse::<APIBinding>().map(drop),
         "APIExport" => stored.parse::<APIExport>().map(drop),
         "APIGrant" => stored.parse::<APIGrant>().map(drop),
+        "ApprovalPolicy" => stored.parse::<chary_api::approval_policy::ApprovalPolicy>().map(drop),
         "BoundSchema" => stored.parse::<BoundSchema>().map(drop),
         "Bundle" => stored.parse::<Bundle>().map(drop),
         "ClusterObject" => stored.parse::<ClusterObject>().map(drop),

@@ -52,7 +52,7 @@ pub use planner::{
 pub use resource_plan::{
     Action, Blocked, HookContainer, HookPlan, Plan, Ref, ResourcePlan, Summary,
 };
-pub use review::{ClusterInfo, Difference, Preconditions, SavedPlan, manifest_digest};
+pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan, manifest_digest};
 pub use scrub::Scrubber;
 pub use target::{
     Basis, Claim, Desired, Live, Mark, Method, Prediction, Step, Target, WriteResult, Written,

@@ -55,7 +55,11 @@ pub struct Folding {
 
 impl Folding {
     pub fn detail(self, view: impl Into<View>) -> Detail {
-        if self.full || view.into() == View::Html { Detail::Full } else { Detail::Brief }
+        match view.into() {
+            _ if self.full => Detail::Full,
+            View::Html => Detail::Page,
+            _ => Detail::Brief,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod exposure;
 mod object;
 mod sandbox;
 mod sharing;
+mod source;
 mod subscription;
 mod vault;
 
@@ -46,6 +47,7 @@ pub async fn run(options: Options) -> Result<()> {
 async fn tour(sandbox: &mut Sandbox, options: &Options) -> Result<()> {
     apply::tour(sandbox).await?;
     bundle::tour(sandbox).await?;
+    source::tour(sandbox).await?;
     object::tour(sandbox).await?;
     exposure::tour(sandbox).await?;
     vault::tour(sandbox).await?;

@@ -342,7 +342,9 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: set exactly one of revision, manifests and source
-              rule: "[has(self.revision), has(self.manifests), has(self.source)].exists_one(it, it)"
+              rule: has(self.source) || (has(self.revision) != has(self.manifests))
+            - message: with source, set neither revision nor manifests
+              rule: "!has(self.source) || (!has(self.revision) && !has(self.manifests))"
             - message: "inline manifests leave no earlier revision to roll back to; use chary bundle push, or onFailure: Stop"
               rule: "!has(self.rollout) || !has(self.manifests) || self.rollout.onFailure != 'Rollback'"
           status:

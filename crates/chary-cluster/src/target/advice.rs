@@ -23,6 +23,7 @@ const EXCLUSIVE: [&str; 2] = ["may not be specified when", "may not specify more
 
 /// How the schema of a CRD refuses a null.
 const NULL: &str = r#"Invalid value: "null""#;
+const NO_NULL: &str = "That field cannot be null: leave it out.";
 
 /// It says this of the manifest too, but then with [`OF_THE_MANIFEST`].
 const UNDECLARED: &str = "field not declared in schema";
@@ -39,6 +40,9 @@ pub(super) fn is_immutable(error: &Error) -> bool {
 
 /// The server's words, and for an immutable field the way out.
 pub(super) fn for_owner(error: Error, at: &Ref, exists: bool) -> Failure {
+    if error.failure.message.contains(NULL) {
+        return Failure::new(error.failure.reason, format!("{}. {NO_NULL}", error.failure.message));
+    }
     if !(exists && is_immutable(&error) && kubernetes::can_be_replaced(at)) {
         return error.failure;
     }
@@ -69,7 +73,7 @@ pub(super) fn explain(error: Error, manifest: &Value, live: Option<&Value>) -> F
         _ if error.failure.reason != Reason::Invalid => {
             return Failure::new(error.failure.reason, said);
         }
-        _ if mentions(&[NULL]) => "That field cannot be null: leave it out.".to_owned(),
+        _ if mentions(&[NULL]) => NO_NULL.to_owned(),
         Some(_) if is_immutable(&error) => {
             let at = kubernetes::identity(manifest);
             let last = if kubernetes::can_be_replaced(&at) {

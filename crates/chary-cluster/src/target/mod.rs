@@ -17,6 +17,7 @@ mod predict;
 mod replace;
 mod survey;
 mod unchanged;
+mod unmanaged;
 mod write;
 
 use std::collections::HashSet;

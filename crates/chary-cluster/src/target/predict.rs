@@ -11,7 +11,7 @@ use chary_plan::{
 use serde_json::Value;
 
 use super::write::same_content;
-use super::{ApplyRules, KubeTarget, advice, estimate, made_up, version};
+use super::{ApplyRules, KubeTarget, advice, estimate, made_up, unmanaged, version};
 use crate::{Among, ReadOnlyCluster};
 
 /// The server's answer to a dry run.
@@ -58,8 +58,12 @@ where
             // A refusal of the content is a prediction. A refusal of the caller, or no answer at all, is not.
             (Err(error), _) => {
                 let is_unanswered = error.is_missing_right() || error.is_unanswered();
+                let attempt = self.refused_content(&error, &body, live);
                 let mut refused = self.refused(at, error, body, live);
-                return refused.refusal.take_if(|_| is_unanswered).map_or(Ok(refused), Err);
+                if let Some(failure) = refused.refusal.take_if(|_| is_unanswered) {
+                    return Err(failure);
+                }
+                return Ok(Prediction { after: attempt.unwrap_or(refused.after), ..refused });
             }
         };
         if let Some(live) = live.filter(|_| prediction.method == Method::InPlace) {
@@ -68,10 +72,28 @@ where
                 self.prerequisites.iter().for_each(|input| input.note_crd(before, after));
                 prediction.findings = self.findings(before, after).await;
             }
+            // Only a whole application's manifests are meant to be all that there is. An Object's may be a part.
+            if self.prerequisites.is_some() {
+                prediction.unmanaged = live.content.lasting_paths(&unmanaged::paths(
+                    after,
+                    &prediction.managers,
+                    &self.manager,
+                ));
+                prediction.unmanaged.dedup();
+            }
             self.annotate_update(desired, &body, live, record, &mut prediction).await?;
         }
         prediction.warnings.extend(self.warning(&body));
         Ok(prediction)
+    }
+
+    /// An estimate of the content that the server has refused, so that the plan shows the change beside the refusal.
+    fn refused_content(&self, error: &Error, body: &Doc, live: Option<&Live>) -> Option<Doc> {
+        // A Secret of the wrong shape has its values where no mask expects them.
+        let is_shown = matches!(error.failure.reason, Reason::Invalid | Reason::Forbidden)
+            && advice::check_secret(body.expose()).is_ok();
+        let live = live.filter(|_| is_shown)?;
+        Some(self.predicted(&estimate::apply(body.expose(), Some(live), &self.manager), body).after)
     }
 
     /// What the update of the CRD `before` to `after` would do to its stored objects.

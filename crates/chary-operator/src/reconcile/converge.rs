@@ -113,8 +113,7 @@ async fn apply(
 ) -> Result<Ended, Interrupt> {
     let mut cache = DryRunCache::new(&wanted.desired, pass, context);
     let (mut rest, mut recheck) = (ChangeSet::default(), None::<Duration>);
-    let mut has_repaired = false;
-    for _ in 0..ROUNDS {
+    for round in 1..=ROUNDS {
         let inventory = executor.inventory();
         if let Some(request) = &mut wanted.desired.rollout {
             request.history.last.clone_from(&executor.status().rollout);
@@ -141,11 +140,14 @@ async fn apply(
             || (has_progressed && execution.rest.changes.iter().any(waits_for_another));
         let is_idle = execution.done.is_empty();
         rest = execution.rest;
-        if is_idle && !has_repaired && context.mode_allows_writes() && rest.is_at_a_standstill() {
+        if is_idle && context.mode_allows_writes() && rest.is_at_a_standstill() {
             let repaired = repair(kind, &wanted, &rest, &inventory, context, executor).await?;
             note_repairs(&repaired, &inventory, drift);
-            has_repaired = !repaired.is_empty();
-            if has_repaired {
+            if !repaired.is_empty() {
+                // The waiting plan was made before the repair, and the echo of a write starts no reconcile.
+                if round == ROUNDS {
+                    (context.reads().base().waker)();
+                }
                 continue;
             }
         }

@@ -1,9 +1,9 @@
-//! Why a workload's Pods do not run.
+//! A workload's Pods: what they run, and why they do not.
 
-use crate::json::text;
 use serde_json::Value;
 
-use crate::{Ref, kubernetes};
+use crate::json::{items, text};
+use crate::{HookContainer, Ref, kubernetes};
 
 /// A container that has ended this often, and is not ready, is in a loop even while it runs.
 const RESTARTS_OF_A_LOOP: i64 = 2;
@@ -25,6 +25,28 @@ pub fn makes_pods(at: &Ref) -> bool {
         )
 }
 
+/// The images and commands that `object` runs, if it is one of the kinds that [make Pods](makes_pods).
+pub fn containers(object: &Value) -> Vec<HookContainer> {
+    let spec = &object["spec"];
+    let pod = match object["kind"].as_str() {
+        _ if !makes_pods(&super::identity(object)) => return Vec::new(),
+        Some("Pod") => spec,
+        Some("CronJob") => &spec["jobTemplate"]["spec"]["template"]["spec"],
+        _ => &spec["template"]["spec"],
+    };
+    // A word with white space in it is quoted, so that a script stays on one line and reads as one argument.
+    let word = |word: &Value| match word.as_str() {
+        Some(text) if !text.is_empty() && !text.contains(char::is_whitespace) => text.to_owned(),
+        _ => word.to_string(),
+    };
+    let container = |it: &Value| {
+        let words: Vec<_> =
+            items(&it["command"]).iter().chain(items(&it["args"])).map(word).collect();
+        HookContainer { image: word(&it["image"]), command: words.join(" ") }
+    };
+    items(&pod["initContainers"]).iter().chain(items(&pod["containers"])).map(container).collect()
+}
+
 /// Whether the field at `path` of the workload `at` is only the server's own bookkeeping.
 pub fn is_counted_by_server(at: &Ref, path: &str) -> bool {
     match (at.group(), &*at.kind) {
@@ -41,9 +63,9 @@ pub fn selector(workload: &Value) -> Option<String> {
     let selector = &workload["spec"]["selector"];
     let labels = selector["matchLabels"].as_object().into_iter().flatten();
     let labels = labels.map(|(key, value)| format!("{key}={}", text(value)));
-    let expressions = items(&selector["matchExpressions"]).map(|expression| {
+    let expressions = items(&selector["matchExpressions"]).iter().map(|expression| {
         let key = text(&expression["key"]);
-        let values = items(&expression["values"]).map(text).collect::<Vec<_>>().join(",");
+        let values = items(&expression["values"]).iter().map(text).collect::<Vec<_>>().join(",");
         match text(&expression["operator"]) {
             "Exists" => key.into(),
             "DoesNotExist" => format!("!{key}"),
@@ -65,9 +87,10 @@ pub fn obstacle(pod: &Value) -> Option<String> {
         return None;
     }
     let unschedulable = items(&status["conditions"])
+        .iter()
         .find(|it| it["type"] == "PodScheduled" && it["reason"] == "Unschedulable")
         .map(|it| format!("Unschedulable: {}", text(&it["message"])));
-    let containers = items(&status["initContainerStatuses"]);
+    let containers = items(&status["initContainerStatuses"]).iter();
     unschedulable.or(containers.chain(items(&status["containerStatuses"])).find_map(of_container))
 }
 
@@ -81,7 +104,7 @@ pub fn left_behind(workload: &Value, pod: &Value) -> Option<String> {
         let is_unready = |it: &Value| it["type"] == "Ready" && it["status"] == "False";
         (is_outdated
             && !kubernetes::is_terminating(pod)
-            && items(&pod["status"]["conditions"]).any(is_unready))
+            && items(&pod["status"]["conditions"]).iter().any(is_unready))
         .then(|| "it is not ready".into())
     })?;
     let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
@@ -93,8 +116,10 @@ pub fn left_behind(workload: &Value, pod: &Value) -> Option<String> {
 /// The first container of `pod` that has exited with an error, now or before a restart.
 pub fn exit_code(pod: &Value) -> Option<String> {
     let status = &pod["status"];
-    items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"])).find_map(
-        |it| {
+    items(&status["initContainerStatuses"])
+        .iter()
+        .chain(items(&status["containerStatuses"]))
+        .find_map(|it| {
             let mut ends =
                 [&it["lastState"], &it["state"]].into_iter().map(|state| &state["terminated"]);
             let ended =
@@ -102,13 +127,13 @@ pub fn exit_code(pod: &Value) -> Option<String> {
             let (name, code, reason) =
                 (text(&it["name"]), &ended["exitCode"], text(&ended["reason"]));
             Some(format!("container {name} ended with exit code {code} ({reason})"))
-        },
-    )
+        })
 }
 
 /// Why the workload's controller cannot make Pods, as under a quota.
 pub fn refusal(workload: &Value) -> Option<String> {
     items(&workload["status"]["conditions"])
+        .iter()
         .find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True")
         .map(|it| format!("{}: {}", text(&it["reason"]), text(&it["message"])))
 }
@@ -132,10 +157,6 @@ fn of_container(status: &Value) -> Option<String> {
         "" | "ContainerCreating" | "PodInitializing" => is_looping.then(crash),
         reason => Some(format!("{reason}: container {name}: {}", text(&waiting["message"]))),
     }
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

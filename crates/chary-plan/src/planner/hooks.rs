@@ -14,8 +14,8 @@ use crate::kubernetes::{self, Keep, job, managers};
 use crate::render::truncate;
 use crate::review::empty_secrets;
 use crate::{
-    Action, Basis, Doc, Failure, HookContainer, HookPlan, InventoryState, Live, Managers, Mark,
-    Memo, Method, Preconditions, Prediction, Reason, Record, Ref, ResourcePlan, Step, Unhealthy,
+    Action, Basis, Failure, HookPlan, InventoryState, Live, Managers, Mark, Memo, Method,
+    Preconditions, Prediction, Reason, Record, Ref, ResourcePlan, Step, Unhealthy,
 };
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 1024;
@@ -290,7 +290,7 @@ impl Scheduled {
             action: Action::Run,
             hook: Some(HookPlan {
                 event: self.event.into(),
-                containers: containers(&manifest),
+                containers: kubernetes::pods::containers(&manifest.masked()),
                 replaces,
             }),
             blocked: prediction.refusal.as_ref().map(Into::into),
@@ -300,28 +300,6 @@ impl Scheduled {
         };
         plan.with_effects()
     }
-}
-
-/// What the Job or Pod `manifest` runs.
-fn containers(manifest: &Doc) -> Vec<HookContainer> {
-    let object = manifest.masked();
-    let pod = match object["kind"].as_str() {
-        Some("Job") => &object["spec"]["template"]["spec"],
-        Some("Pod") => &object["spec"],
-        _ => return Vec::new(),
-    };
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    // A word with white space in it is quoted, so that a script stays on one line and reads as one argument.
-    let word = |word: &Value| match word.as_str() {
-        Some(text) if !text.is_empty() && !text.contains(char::is_whitespace) => text.to_owned(),
-        _ => word.to_string(),
-    };
-    let container = |it: &Value| {
-        let words: Vec<_> =
-            items(&it["command"]).iter().chain(&items(&it["args"])).map(word).collect();
-        HookContainer { image: word(&it["image"]), command: words.join(" ") }
-    };
-    items(&pod["initContainers"]).iter().chain(&items(&pod["containers"])).map(container).collect()
 }
 
 /// How the executor moves a rollout on.

@@ -22,7 +22,7 @@ enum Strings {
 pub(super) fn lines(change: &FieldChange, detail: Detail) -> Vec<Line> {
     let head = || Line::field(change.op.into(), &change.path, &[], &change.owners);
     let texts = match (&change.before, &change.after) {
-        (Some(Value::String(before)), Some(Value::String(after))) if detail == Detail::Brief => {
+        (Some(Value::String(before)), Some(Value::String(after))) if detail != Detail::Full => {
             let is_long = before.len().max(after.len()) > LONG_LINE;
             text_diff::indented_json(before, after)
                 .or_else(|| is_long.then(|| [before.clone(), after.clone()]))
@@ -42,7 +42,7 @@ pub(super) fn in_short(change: &FieldChange) -> Vec<Line> {
 
 fn as_written(change: &FieldChange, strings: Strings, detail: Detail) -> Vec<Line> {
     let (before, after) = (change.before.as_ref(), change.after.as_ref());
-    let fits = |line: &String| detail == Detail::Full || line.len() <= 2 * LONG_LINE;
+    let fits = |line: &String| detail != Detail::Brief || line.len() <= 2 * LONG_LINE;
     let inlined: Option<Vec<_>> =
         before.into_iter().chain(after).map(|it| inline(it, strings).filter(fits)).collect();
     let values = inlined.as_deref().unwrap_or_default();

@@ -21,11 +21,11 @@ impl Report {
     pub fn markdown(&self) -> String {
         let (room, width) = match self.detail {
             Detail::Brief => (COMMENT_LIMIT - FOOTER_ROOM, LINE_LIMIT),
-            Detail::Full => (usize::MAX, usize::MAX),
+            Detail::Page | Detail::Full => (usize::MAX, usize::MAX),
         };
         let mut out = format!("**{}**\n", self.summary);
         let remarks: String = self
-            .heading
+            .headings()
             .iter()
             .chain(&self.remarks())
             .map(|note| format!("\n{}\n", plain(&truncate(note, width))))

@@ -11,6 +11,7 @@
 mod change;
 mod cut;
 mod escape;
+mod findings;
 mod fit;
 mod html;
 mod images;
@@ -39,6 +40,8 @@ pub enum Detail {
     /// What a person can read. The rest is counted.
     #[default]
     Brief,
+    /// For a page: every change is there, findings are grouped, and of a long line that changes, the part that differs.
+    Page,
     /// Nothing is folded, grouped or shortened.
     Full,
 }

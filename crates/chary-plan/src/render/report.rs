@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::section::Rank;
-use super::{Detail, Line, Section, Sign, change, images, outline};
-use crate::{Difference, Path, Plan, ResourcePlan, Summary};
+use super::section::{Rank, Room};
+use super::{Detail, Line, Section, Sign, change, fit, images, outline};
+use crate::{ClusterName, Difference, Path, Plan, ResourcePlan, Summary};
 
 /// This many fields that others have set are named for each resource. More would bury the plan.
 const UNMANAGED_SHOWN: usize = 5;
 
+/// A plan whose changes take no more lines than this is shown whole.
+const SMALL_PLAN_LINES: usize = 80;
+
 /// A plan laid out in sections, from which the text, Markdown and HTML formats are rendered.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// Lines that say what the plan is, and where it goes. They come first.
+    /// Lines that say what the plan is. They follow the name of the cluster.
     pub heading: Vec<String>,
     pub summary: Summary,
     /// Remarks on the whole, which follow the summary.
@@ -22,19 +25,47 @@ pub struct Report {
     /// One for each resource that has something to say.
     pub(super) sections: Vec<Section>,
     pub(super) images: Option<Section>,
+    /// The names of the other resources.
+    pub(super) unchanged: Vec<String>,
+    pub(super) cluster: Option<ClusterName>,
 }
 
 impl Report {
     pub fn of(plan: &Plan, detail: Detail) -> Self {
-        let sections = plan.resources.iter().filter_map(|it| Section::of(it, detail)).collect();
+        let lay_out = |room| plan.resources.iter().map(move |it| Section::of(it, detail, room));
+        let height =
+            |it: Section| 1 + it.alerts.len() + it.changes.iter().map(Vec::len).sum::<usize>();
+        let is_small = || {
+            fit::add_up_to(SMALL_PLAN_LINES, plan.resources.iter().map(|it| it.changes.len()))
+                && fit::add_up_to(SMALL_PLAN_LINES, lay_out(Room::Ample).flatten().map(height))
+        };
+        let room = if detail != Detail::Brief || is_small() { Room::Ample } else { Room::Tight };
+        let (mut sections, mut unchanged) = (Vec::new(), Vec::new());
+        for (section, resource) in lay_out(room).zip(&plan.resources) {
+            match section {
+                Some(section) => sections.push(section),
+                None => unchanged.push(resource.at.to_string()),
+            }
+        }
         let skipped = plan.skipped.map(|skipped| {
             format!("--quick skipped {skipped} dry runs, and cannot see what admission would do to those.")
         });
         Self {
             notes: skipped.into_iter().chain(unmanaged(plan, detail)).collect(),
             images: images::section(plan),
+            unchanged,
             ..Self::of_sections(plan.summary(), sections, detail)
         }
+    }
+
+    #[must_use]
+    pub fn for_cluster(self, cluster: ClusterName) -> Self {
+        Self { cluster: Some(cluster), ..self }
+    }
+
+    /// Where the plan goes, and what it is.
+    pub(super) fn headings(&self) -> Vec<String> {
+        self.cluster.iter().map(|it| format!("Cluster: {it}")).chain(self.heading.clone()).collect()
     }
 
     pub fn of_sections(summary: Summary, sections: Vec<Section>, detail: Detail) -> Self {
@@ -60,7 +91,7 @@ impl Report {
     pub(super) fn outline(&self) -> Vec<Section> {
         let mut sections = match self.detail {
             Detail::Brief => outline::grouped(&self.sections),
-            Detail::Full => self.sections.clone(),
+            Detail::Page | Detail::Full => self.sections.clone(),
         };
         sections.extend(self.images.clone());
         sections.sort_by_key(|section| section.rank);
@@ -83,7 +114,7 @@ impl Report {
 }
 
 fn unmanaged(plan: &Plan, detail: Detail) -> Vec<String> {
-    let shown = if detail == Detail::Full { usize::MAX } else { UNMANAGED_SHOWN };
+    let shown = if detail == Detail::Brief { UNMANAGED_SHOWN } else { usize::MAX };
     let note = |resource: &ResourcePlan| {
         let paths = at_most(shown, resource.unmanaged.iter().map(Path::to_string), "more");
         format!("Unmanaged, and left alone, in {}: {}", resource.at, paths.join(", "))

@@ -1,8 +1,7 @@
 //! One resource, or a group of them, as lines.
 
-use indexmap::IndexMap;
-
-use super::{Detail, Line, Sign, change, counted, printable, truncate};
+use super::{Detail, Line, Sign, change, findings, printable, truncate};
+use crate::kubernetes::pods;
 use crate::schema::{Class, Finding};
 use crate::{
     Action, Effect, FieldChange, HookContainer, Op, Path, ResourcePlan, Segment, kubernetes,
@@ -27,12 +26,21 @@ pub struct Section {
     /// places is ever folded.
     pub(super) alerts: Vec<Line>,
     pub(super) changes: Vec<Block>,
+    /// What a page lists under a name of its own, and closed, such as a schema's descriptions.
+    pub(super) apart: Vec<(&'static str, Vec<Block>)>,
     /// At most so many lines of `changes` are shown.
     pub(super) allowance: usize,
     /// How many changes are left out, and shown only as a count.
     pub(super) folded: usize,
     /// What a page filters by, as in `("kind", "Secret")`.
     pub(super) facets: Vec<(&'static str, String)>,
+}
+
+/// Whether a brief report has to save lines.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Room {
+    Ample,
+    Tight,
 }
 
 /// How urgently a reader must see a section. Sections are sorted by it.
@@ -81,6 +89,7 @@ impl Section {
             remark: printable(remark).into_owned(),
             alerts: Vec::new(),
             changes: Vec::new(),
+            apart: Vec::new(),
             allowance: usize::MAX,
             folded: 0,
             facets: Vec::new(),
@@ -93,23 +102,41 @@ impl Section {
         Some(Self { changes, ..Self::heading(resource, detail)? })
     }
 
-    pub(super) fn of(resource: &ResourcePlan, detail: Detail) -> Option<Self> {
+    pub(super) fn of(resource: &ResourcePlan, detail: Detail, room: Room) -> Option<Self> {
         let mut section = Self::heading(resource, detail)?;
-        let mut changes: Vec<_> = resource.changes.iter().collect();
-        if detail == Detail::Brief && kubernetes::is_crd(&resource.at) {
-            section.folded = changes.extract_if(.., |it| is_of_schema(it)).count();
+        let is_counted = |it: &&FieldChange| {
+            pods::makes_pods(&resource.at)
+                && pods::is_counted_by_server(&resource.at, &it.path.to_string())
+        };
+        let mut changes: Vec<_> = resource.changes.iter().filter(|it| !is_counted(it)).collect();
+        let lines =
+            |changes: Vec<_>| changes.into_iter().map(|it| change::lines(it, detail)).collect();
+        let mut of_schema = || {
+            changes
+                .extract_if(.., |it| kubernetes::is_crd(&resource.at) && is_of_schema(it))
+                .collect::<Vec<_>>()
+        };
+        if detail == Detail::Page {
+            let (descriptions, others) = of_schema().into_iter().partition(|it| is_description(it));
+            section
+                .apart
+                .extend([("schema change", lines(others)), ("description", lines(descriptions))]);
+        } else if room == Room::Tight {
+            section.folded = of_schema().len();
         }
         let is_new = resource.action == Action::Create
             || (resource.action == Action::Run && changes.iter().all(|it| it.op == Op::Add));
-        section.changes = if detail == Detail::Brief && runs_containers(resource) {
-            section.folded = changes.len();
-            Vec::new()
-        } else if detail == Detail::Brief && is_new {
-            changes.sort_by_key(|it| it.path.starts_with(&Path::of(["metadata"])));
-            section.allowance = NEW_RESOURCE_LINES;
-            changes.into_iter().map(change::in_short).collect()
-        } else {
-            changes.into_iter().map(|it| change::lines(it, detail)).collect()
+        section.changes = match room {
+            Room::Tight if !containers(resource).is_empty() => {
+                section.folded = changes.len();
+                Vec::new()
+            }
+            Room::Tight if is_new => {
+                changes.sort_by_key(|it| it.path.starts_with(&Path::of(["metadata"])));
+                section.allowance = NEW_RESOURCE_LINES;
+                changes.into_iter().map(change::in_short).collect()
+            }
+            _ => lines(changes),
         };
         Some(section)
     }
@@ -123,18 +150,16 @@ impl Section {
             Class::LosesData => (Sign::Remove, Rank::Deletes),
         };
         let mut section = Self::titled(sign, rank, crd, worst.as_str());
+        let (safe, dangerous): (Vec<&Finding>, _) =
+            findings.iter().partition(|it| it.danger() == Class::Safe);
+        section.alerts = findings::grouped(dangerous.into_iter(), "");
         section.alerts.extend(
             Finding::folded(findings.iter().copied()).map(|it| Line::new(Sign::Context, &it)),
         );
-        for finding in findings {
-            section.facets.push(("class", finding.class.to_string()));
-            match finding.danger() {
-                Class::Safe => {
-                    section.changes.push(vec![Line::new(Sign::Add, &finding.to_string())])
-                }
-                _ => section.alerts.push(Line::new(Sign::Warning, &finding.to_string())),
-            }
-        }
+        section.changes =
+            safe.iter().map(|it| vec![Line::new(Sign::Add, &it.to_string())]).collect();
+        section.facets = findings.iter().map(|it| ("class", it.class.to_string())).collect();
+        section.facets.sort();
         section.facets.dedup();
         section
     }
@@ -151,6 +176,8 @@ impl Section {
         };
         let effects = || resource.effects.iter().map(|it| it.as_str().to_owned());
         let remark = [
+            (verb == Action::Release.as_str())
+                .then(|| "stays in the cluster, no longer managed".to_owned()),
             resource.hook.as_ref().map(|hook| hook.event.clone()),
             resource.blocked.as_ref().map(|blocked| blocked.reason.clone()),
             resource.adopt.then(|| "adopt".to_owned()),
@@ -167,6 +194,12 @@ impl Section {
         let mut section =
             Self::titled(sign, Rank::of(resource), &at.to_string(), &remark.join(", "));
         section.alerts = alerts(resource, detail);
+        let harmless =
+            resource.findings.iter().filter(|it| detail == Detail::Page && it.touches_nothing());
+        section.apart.push((
+            "harmless finding",
+            harmless.map(|it| vec![Line::new(Sign::Context, &it.to_string())]).collect(),
+        ));
         section.facets = vec![("action", verb.into()), ("kind", at.kind.clone())];
         section.facets.extend(at.namespace.clone().map(|it| ("namespace", it)));
         section.facets.extend(effects().map(|it| ("effect", it)));
@@ -181,13 +214,22 @@ fn is_of_schema(change: &FieldChange) -> bool {
         && change.path.segments().get(3).is_none_or(|it| *it == Segment::Field("schema".into()))
 }
 
-/// Whether `resource` is a hook's Job or Pod, which a brief report sums up by its images and commands.
-fn runs_containers(resource: &ResourcePlan) -> bool {
-    resource.hook.as_ref().is_some_and(|hook| !hook.containers.is_empty())
+fn is_description(change: &FieldChange) -> bool {
+    change.path.segments().last() == Some(&Segment::Field("description".into()))
+        && change.before.iter().chain(&change.after).all(serde_json::Value::is_string)
+}
+
+/// What a hook or a new workload runs. A report that has to save lines sums it up by that.
+fn containers(resource: &ResourcePlan) -> Vec<HookContainer> {
+    match (&resource.hook, &resource.after) {
+        (Some(hook), _) => hook.containers.clone(),
+        (None, Some(after)) if resource.action == Action::Create => pods::containers(after),
+        _ => Vec::new(),
+    }
 }
 
 fn container_lines(HookContainer { image, command }: &HookContainer, detail: Detail) -> Vec<Line> {
-    let limit = if detail == Detail::Full { usize::MAX } else { COMMAND_BYTES };
+    let limit = if detail == Detail::Brief { COMMAND_BYTES } else { usize::MAX };
     let command = (!command.is_empty()).then(|| format!("command: {}", truncate(command, limit)));
     [format!("image: {image}")].iter().chain(&command).map(|it| Line::new(Sign::Add, it)).collect()
 }
@@ -201,28 +243,18 @@ fn alerts(resource: &ResourcePlan, detail: Detail) -> Vec<Line> {
     let warnings = resource.warnings.iter().filter(|it| causes().all(|(_, cause)| cause != *it));
     lines.extend(warnings.map(|text| warning(format!("warning: {text}"))));
 
-    let containers = resource.hook.iter().flat_map(|hook| &hook.containers);
-    lines.extend(containers.flat_map(|it| container_lines(it, detail)));
-    let mut alike = IndexMap::<_, Vec<_>>::new();
-    for (index, finding) in resource.findings.iter().enumerate() {
-        let apart = (detail == Detail::Full).then_some(index);
-        if apart.is_some() || !finding.touches_nothing() {
-            alike.entry((finding.class, finding.consequence(), apart)).or_default().push(finding);
-        }
+    lines.extend(containers(resource).iter().flat_map(|it| container_lines(it, detail)));
+    if detail == Detail::Full {
+        lines.extend(resource.findings.iter().map(|it| warning(format!("schema: {it}"))));
+    } else {
+        lines.extend(findings::grouped(
+            resource.findings.iter().filter(|it| !it.touches_nothing()),
+            "schema: ",
+        ));
+        lines.extend(
+            Finding::folded(&resource.findings)
+                .map(|line| Line::new(Sign::Context, &format!("schema: {line}"))),
+        );
     }
-    for ((class, message, _), findings) in alike {
-        if let [finding] = findings[..] {
-            lines.push(warning(format!("schema: {finding}")));
-            continue;
-        }
-        let places: Vec<_> = findings.iter().map(|it| it.location()).collect();
-        lines.push(warning(format!(
-            "schema: {class}: {}: {message}",
-            counted(places.len(), "place")
-        )));
-        lines.extend(Line::list(Sign::Warning, 1, &places));
-    }
-    let folded = Finding::folded(&resource.findings).filter(|_| detail == Detail::Brief);
-    lines.extend(folded.map(|line| Line::new(Sign::Context, &format!("schema: {line}"))));
     lines
 }

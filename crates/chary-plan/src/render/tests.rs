@@ -89,7 +89,13 @@ fn text_reads_like_a_plan() {
 
     + ConfigMap shop/new (create)
         + data.a: "1"
-        + data.conf: (6 lines, not shown)
+        + data.conf:
+            + 1
+            + 2
+            + 3
+            + 4
+            + 5
+            + 6
 
     Plan: 1 to create, 1 to update, 1 to delete, 1 unchanged, 1 blocked.
     "#);

@@ -7,24 +7,23 @@ use super::{Detail, Report, Sign, printable};
 
 /// The length to which a brief report is folded. It is longer only if its alerts, or one line for each resource, need
 /// more.
-const MAX_LINES: usize = 500;
+const MAX_LINES: usize = 300;
 
 pub(super) const HOW_TO_UNFOLD: &str = "--full or -o html shows what is folded.";
 
 impl Report {
     /// With colours, which the caller's stream removes where they are not wanted.
     pub fn text(&self) -> String {
-        let (sections, mut remarks) = (self.outline(), self.remarks());
+        let (heading, sections, mut remarks) = (self.headings(), self.outline(), self.remarks());
         let room = match self.detail {
-            Detail::Brief => MAX_LINES.saturating_sub(self.heading.len() + remarks.len() + 4),
-            Detail::Full => usize::MAX,
+            Detail::Brief => MAX_LINES.saturating_sub(heading.len() + remarks.len() + 4),
+            Detail::Page | Detail::Full => usize::MAX,
         };
         let height = |it: &Folded| 1 + it.lines.len() + usize::from(!it.lines.is_empty());
         let sections = fit::fold(&sections, room, height);
         remarks.extend(sections.iter().any(|it| it.is_partial).then(|| HOW_TO_UNFOLD.into()));
 
-        let mut out: String =
-            self.heading.iter().map(|line| format!("{}\n", printable(line))).collect();
+        let mut out: String = heading.iter().map(|line| format!("{}\n", printable(line))).collect();
         if !out.is_empty() && !sections.is_empty() {
             out.push('\n');
         }

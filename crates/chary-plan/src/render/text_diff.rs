@@ -58,10 +58,13 @@ pub(super) fn lines(before: &str, after: &str, detail: Detail) -> Vec<Line> {
                 ChangeTag::Equal => Sign::Context,
             };
             let text = change.value().strip_suffix('\n').unwrap_or(change.value());
+            let other = other.map_or("", |it| it.trim_end_matches('\n'));
             lines.push(match detail {
                 Detail::Brief if text.len() > LONG_LINE => {
-                    let other = other.map_or("", |it| it.trim_end_matches('\n'));
-                    Line::nested(sign, 1, &differing_part(text, other))
+                    Line::nested(sign, 1, &differing_part(text, other, 2 * LONG_LINE))
+                }
+                Detail::Page if text.len() > LONG_LINE => {
+                    Line::nested(sign, 1, &differing_part(text, other, usize::MAX))
                 }
                 _ => Line::nested(sign, 1, text),
             });
@@ -73,8 +76,8 @@ pub(super) fn lines(before: &str, after: &str, detail: Detail) -> Vec<Line> {
     lines
 }
 
-/// `text` without most of the start and the end that it shares with `other`.
-fn differing_part(text: &str, other: &str) -> String {
+/// `text` without most of the start and the end that it shares with `other`. The rest is cut at `limit` bytes.
+fn differing_part(text: &str, other: &str, limit: usize) -> String {
     let (text, other): (Vec<_>, Vec<_>) = (text.chars().collect(), other.chars().collect());
     let same = |pair: &(&char, &char)| pair.0 == pair.1;
     let start = text.iter().zip(&other).take_while(same).count();
@@ -85,5 +88,5 @@ fn differing_part(text: &str, other: &str) -> String {
     let part: String = text[start..text.len() - end].iter().collect();
     let head = if start > 0 { format!("{}...", cut_mark(start)) } else { String::new() };
     let tail = if end > 0 { format!("...{}", cut_mark(end)) } else { String::new() };
-    format!("{head}{}{tail}", truncate(&part, 2 * LONG_LINE))
+    format!("{head}{}{tail}", truncate(&part, limit))
 }

@@ -12,4 +12,4 @@ mod tests;
 pub use self::difference::Difference;
 pub(crate) use self::preconditions::empty_secrets;
 pub use self::preconditions::{Preconditions, manifest_digest};
-pub use self::saved::{ClusterInfo, SavedPlan};
+pub use self::saved::{ClusterInfo, ClusterName, SavedPlan};

@@ -27,7 +27,28 @@ pub struct ClusterInfo {
     pub kube_system_uid: Option<String>,
 }
 
+/// The cluster that a plan is for, as a person knows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ClusterName {
+    pub server: String,
+    /// The kubeconfig's context, if there is one.
+    pub context: Option<String>,
+}
+
+impl std::fmt::Display for ClusterName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.context {
+            Some(context) => write!(f, "{context} ({})", self.server),
+            None => f.write_str(&self.server),
+        }
+    }
+}
+
 impl ClusterInfo {
+    pub fn name(&self) -> ClusterName {
+        ClusterName { server: self.server.clone(), context: self.context.clone() }
+    }
+
     fn is_same(&self, other: &Self) -> bool {
         match (&self.kube_system_uid, &other.kube_system_uid) {
             (Some(ours), Some(theirs)) => ours == theirs,

@@ -123,7 +123,8 @@ impl Review {
         let sections =
             self.by_crd().iter().map(|(crd, it)| Section::of_findings(crd, it)).collect();
         Page {
-            heading: "chary schema check",
+            heading: "chary schema check".into(),
+            unchanged: &[],
             summary: self.summary(),
             remarks: Vec::new(),
             sections,

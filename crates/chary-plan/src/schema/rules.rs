@@ -43,7 +43,9 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     let (before, after) = (checks(old), checks(new));
     for &(rule, optional_old_self) in after.difference(&before) {
         let name = format!("the CEL rule `{}` is new", one_line(rule));
-        if on_large_stack(|| holds_for_old_objects(rule, old, new)) == Some(true) {
+        let is_wider =
+            alternative(rule).is_some_and(|it| before.contains(&(it, optional_old_self)));
+        if is_wider || on_large_stack(|| holds_for_old_objects(rule, old, new)) == Some(true) {
             at.note(Safe, format!("{name}, and all that was valid passes it"));
         } else {
             let mut schema = without_rules(new);
@@ -58,6 +60,12 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     if before == after && !same_items(&old[RULES], &new[RULES]) {
         at.note(Safe, "the message of a CEL rule changes");
     }
+}
+
+/// `OTHER`, if `rule` is `has(self.field) || (OTHER)`. All that passes `OTHER` then passes `rule`.
+fn alternative(rule: &str) -> Option<&str> {
+    let (field, other) = rule.strip_prefix("has(self.")?.split_once(") || (")?;
+    other.strip_suffix(')').filter(|_| field.chars().all(char::is_alphanumeric))
 }
 
 /// One rule, with the schema that gives its values their types and defaults.

@@ -365,4 +365,13 @@ fn a_new_rule_is_safe_if_it_holds_whenever_the_new_fields_are_absent() {
         let findings = check(&old, &crd(fields.clone(), json!([{"rule": rule}])));
         assert_eq!(findings.iter().all(|it| it.class == Class::Safe), is_safe, "{rule}");
     }
+    let ruled = |rule: &str| crd(fields.clone(), json!([{"rule": rule}]));
+    for (rule, is_safe) in [
+        ("has(self.new) || (self.old == 'x')", true),
+        ("has(self.new) || (self.old == 'y')", false),
+        ("has(self.new) ? false : has(self.old) || (self.old == 'x')", false),
+    ] {
+        let findings = check(&ruled("self.old == 'x'"), &ruled(rule));
+        assert_eq!(findings.iter().all(|it| it.class == Class::Safe), is_safe, "{rule}");
+    }
 }

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_plan::Failure;
 use chary_plan::json::text;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
+use oci_client::secrets::RegistryAuth;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -16,6 +17,13 @@ pub struct Login {
 }
 
 impl Login {
+    /// `login` as `oci-client` takes it.
+    pub fn for_client(login: Option<&Self>) -> RegistryAuth {
+        login.map_or(RegistryAuth::Anonymous, |it| {
+            RegistryAuth::Basic(it.user.clone(), it.password.expose_secret().into())
+        })
+    }
+
     pub fn of_docker(host: &str) -> Result<Option<Self>, Failure> {
         // Docker keeps its own hub's under a URL.
         let key = if host == DOCKER_HUB { format!("https://{host}/v1/") } else { host.into() };

@@ -7,10 +7,8 @@ use chary_plan::{Failure, Reason};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{IMAGE_LAYER_GZIP_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE};
-use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, RegistryOperation};
 use reqwest::header::HeaderValue;
-use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Repository, Transport};
@@ -78,9 +76,7 @@ impl Repository {
             ..ClientConfig::default()
         };
         let (client, reference) = (Client::try_from(config)?, &self.reference);
-        let auth = self.login.as_ref().map_or(RegistryAuth::Anonymous, |it| {
-            RegistryAuth::Basic(it.user.clone(), it.password.expose_secret().into())
-        });
+        let auth = super::Login::for_client(self.login.as_ref());
         client.auth(reference, &auth, RegistryOperation::Push).await?;
         for blob in blobs {
             let digest = sha256(&blob);

@@ -157,11 +157,12 @@ impl RunRecord {
     /// The plan or, where it is not the reviewed one, how the two differ.
     pub fn report(&self, detail: Detail) -> Option<Report> {
         let plan = &self.shown.plan;
-        match self.differences[..] {
-            _ if self.mismatch.is_some() => None,
-            [] => Some(Report::of(plan, detail)),
-            _ => Some(Report::of_differences(plan.summary(), &self.differences)),
-        }
+        let report = match self.differences[..] {
+            _ if self.mismatch.is_some() => return None,
+            [] => Report::of(plan, detail),
+            _ => Report::of_differences(plan.summary(), &self.differences),
+        };
+        Some(report.for_cluster(self.shown.cluster.name()))
     }
 
     /// What went wrong, what was done and what was not, and how to go on.

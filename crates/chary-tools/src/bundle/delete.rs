@@ -17,6 +17,8 @@ pub struct Deletion {
     bundle: Option<Value>,
     /// Of its targets.
     pub plan: Plan,
+    /// Where the targets are.
+    pub cluster: chary_plan::ClusterName,
     pub revisions: usize,
     hooks: DeleteHooks,
 }
@@ -35,16 +37,19 @@ impl BundleClient<'_> {
             Path::of(["metadata", "annotations", NO_DELETE_HOOKS_ANNOTATION])
                 .set(bundle, "true".into())?;
         }
-        let resources = match &bundle {
-            Some(bundle) => self.previewer().of(bundle, Goal::Deletion).await?.into_plans(),
+        let (cluster, resources) = match &bundle {
+            Some(bundle) => {
+                let preview = self.previewer().of(bundle, Goal::Deletion).await?;
+                (preview.cluster.name(), preview.into_plans())
+            }
             None if revisions > 0
                 || !self.records(None).list().await.unwrap_or_default().is_empty() =>
             {
-                Vec::new()
+                (self.cluster.name(), Vec::new())
             }
             None => return Err(self.not_found()),
         };
-        Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, revisions, hooks })
+        Ok(Deletion { bundle, plan: Plan { resources, skipped: None }, cluster, revisions, hooks })
     }
 
     /// Begins the deletion, if it is still the one that was `shown`. Otherwise it tells how that differs.

@@ -36,6 +36,7 @@ pub struct Pending {
     pub awaits_approval: bool,
     pub rejection: Option<Rejection>,
     targets: usize,
+    cluster: chary_plan::ClusterName,
     resource: Doc,
 }
 
@@ -44,7 +45,7 @@ impl Pending {
     pub async fn read(cluster: &Cluster, address: &str, namespace: &str) -> Result<Self, Failure> {
         let at = Catalog::of_chary(cluster).await?.locate(address, namespace)?;
         let resource = existing(cluster, &at).await?;
-        let mut pending = Self::of(at.clone(), &resource)?;
+        let mut pending = Self::of(at.clone(), &resource, cluster.name())?;
         let record = current_status(&resource).and_then(|status| status.record);
         if let Some(open) =
             record.filter(|it| pending.plan.as_ref().is_some_and(|plan| plan.id == it.id))
@@ -114,7 +115,7 @@ impl Pending {
         })
     }
 
-    fn of(at: Ref, resource: &Value) -> Result<Self, Failure> {
+    fn of(at: Ref, resource: &Value, cluster: chary_plan::ClusterName) -> Result<Self, Failure> {
         let Some(status) = current_status(resource) else {
             let message = format!(
                 "Chary has not reported on {at} as it is now; try again, or check that the operator runs"
@@ -150,6 +151,7 @@ impl Pending {
             restricting_mode,
             whole: None,
             targets,
+            cluster,
             resource: kubernetes::whole(resource.clone()),
         })
     }

@@ -28,8 +28,9 @@ impl Pending {
     pub fn report(&self, detail: Detail) -> Result<Report, Failure> {
         let (is_cut, has_record) = (!self.cuts().is_empty(), self.whole.is_some());
         let needs_record = match detail {
-            Detail::Brief => is_cut && has_record,
-            Detail::Full => is_cut || has_record,
+            // Only a record has the manifest of a new workload, with its containers.
+            Detail::Brief => has_record && (is_cut || self.resources().iter().any(is_new_workload)),
+            Detail::Page | Detail::Full => is_cut || has_record,
         };
         let mut report = if needs_record {
             let mut report = Report::of(self.recorded()?, detail);
@@ -51,6 +52,12 @@ impl Pending {
             report.notes = self.cuts().into_iter().map(|cut| format!("{cut}.")).collect();
             report
         };
+        let kubeconfig = self.resource.expose()["spec"]["kubeconfigSecretRef"]["name"].as_str();
+        report.heading.extend(kubeconfig.map(|name| {
+            format!(
+                "Its targets are in the cluster that the kubeconfig in the Secret {name} leads to."
+            )
+        }));
         report.heading.extend(self.plan.iter().flat_map(|plan| plan.heading.clone()));
         report.notes.extend(self.rejection.iter().map(|rejection| format!("The {rejection}")));
         report.notes.extend(self.plan.iter().filter_map(|plan| {
@@ -62,7 +69,7 @@ impl Pending {
             ))
         }));
         report.notes.extend(self.plan.iter().map(|plan| format!("Plan id: {}", plan.id)));
-        Ok(report)
+        Ok(report.for_cluster(self.cluster.clone()))
     }
 
     pub(super) fn resources(&self) -> &[PendingResource] {
@@ -97,9 +104,14 @@ impl Pending {
                 json.as_object_mut().map(|fields| fields.remove(cut));
             }
         }
-        json["summary"] = json!(self.summary());
+        (json["summary"], json["cluster"]) = (json!(self.summary()), json!(self.cluster));
         json
     }
+}
+
+fn is_new_workload(resource: &PendingResource) -> bool {
+    resource.action == Action::Create
+        && chary_plan::kubernetes::pods::makes_pods(&resource.target.clone().into())
 }
 
 /// A status has each value as text.

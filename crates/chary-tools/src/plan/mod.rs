@@ -79,8 +79,7 @@ pub struct InputPlan {
 
 /// What a saved plan says of `cluster`.
 pub async fn describe(cluster: &Cluster) -> Result<ClusterInfo, Failure> {
-    let (server, context) =
-        (cluster.server().trim_end_matches('/').into(), cluster.context().map(Into::into));
+    let chary_plan::ClusterName { server, context } = cluster.name();
     let system = Ref::new("v1", "Namespace", None, "kube-system");
     let (id, system) = futures::join!(cluster.identity(), cluster.get(&system));
     let system = system.ok().flatten().unwrap_or_default();

@@ -86,7 +86,7 @@ fn consents(
     detail: Detail,
 ) -> anyhow::Result<bool> {
     let (shown, prompt) = (run.plan(), prompt.filter(|_| run.writes_anything()));
-    let text = Report::of(&shown.plan, detail).text();
+    let text = Report::of(&shown.plan, detail).for_cluster(shown.cluster.name()).text();
     if format == Format::Text {
         terminal::print(&text)?;
     }

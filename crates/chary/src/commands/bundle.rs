@@ -248,7 +248,9 @@ fn whole(input: &Input, chart: ChartFlags, global: &Global) -> anyhow::Result<bu
 async fn delete(bundle: &BundleClient<'_>, args: &Delete) -> anyhow::Result<ExitCode> {
     let hooks = if args.no_hooks { DeleteHooks::Skip } else { DeleteHooks::Run };
     let (at, deletion) = (&bundle.at, bundle.plan_deletion(hooks).await?);
-    terminal::print(&Report::of(&deletion.plan, Detail::Brief).text())?;
+    terminal::print(
+        &Report::of(&deletion.plan, Detail::Brief).for_cluster(deletion.cluster.clone()).text(),
+    )?;
     terminal::remark(&format!(
         "The records of {at} go too, and its stored revisions: {}.",
         deletion.revisions

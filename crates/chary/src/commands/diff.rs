@@ -30,7 +30,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let cluster = global.connect().await?;
     let mut pending = Pending::read(&cluster, &args.resource, global.namespace(&cluster)).await?;
     let detail = args.folding.detail(args.output);
-    if detail == Detail::Full {
+    if detail != Detail::Brief {
         pending.complete(&cluster, &args.operator_namespace).await?;
     }
     let report = pending.report(detail)?;

@@ -30,12 +30,15 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let records = Records::of(&cluster, &args.resource, global.namespace(&cluster)).await?;
     if let Some(id) = &args.id {
         let (entry, plan) = records.read(id, None).await?;
-        let mut report = Report::of(&plan, Detail::Full);
+        let mut report =
+            Report::of(&plan, if args.output == View::Html { Detail::Page } else { Detail::Full })
+                .for_cluster(cluster.name());
         let [_, when, state, approver, ..] = cells(&entry).map(|cell| cell.unwrap_or("-".into()));
         report.heading.extend(entry.heading.clone());
         report.notes.push(format!("Plan {id}: {state} at {when}. Approver: {approver}"));
         report.notes.extend(entry.message.clone());
         let mut json = json!(entry);
+        json["cluster"] = json!(cluster.name());
         (json["summary"], json["resources"]) = (json!(plan.summary()), json!(plan.resources));
         return terminal::print_plan(args.output, &report, &json).map(|_| ExitCode::SUCCESS);
     }

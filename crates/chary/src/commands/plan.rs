@@ -54,12 +54,13 @@ pub async fn run(
     let cluster = global.connect().await?;
     let mut options = planning.options(Purpose::Show, global, &cluster);
 
-    let mut heading = Vec::new();
+    let (mut heading, mut destination) = (Vec::new(), cluster.name());
     let (plan, field_manager) = if let Some(name) = bundle {
         let bundle = BundleClient::new(&cluster, global.namespace(&cluster), &name)?;
         let planned = bundle.plan(whole(), &options.ignore).await?;
         terminal::remark(&planned.notes.to_string());
         heading.extend(planned.heading.filter(|_| planned.plan.summary().has_changes()));
+        destination = planned.cluster.name();
         (planned.plan, bundle.field_manager())
     } else {
         let progress = terminal::progress_bar("planning", count);
@@ -74,7 +75,8 @@ pub async fn run(
     };
     let code = terminal::exit_code(&plan.summary());
     if output != View::Json {
-        let mut report = Report::of(&plan, planning.folding.detail(output));
+        let mut report =
+            Report::of(&plan, planning.folding.detail(output)).for_cluster(destination);
         report.heading = heading;
         terminal::print_plan(output, &report, &plan)?;
     }

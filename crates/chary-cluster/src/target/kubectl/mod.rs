@@ -116,9 +116,6 @@ impl ApplyRules for KubeTarget<Kubectl> {
         prediction: &mut Prediction,
     ) -> Result<(), Failure> {
         let (after, managers) = (prediction.after.expose(), &prediction.managers);
-        prediction.unmanaged =
-            live.content.lasting_paths(&side_effects::unmanaged(after, managers, &self.manager));
-        prediction.unmanaged.dedup();
         prediction.warnings.extend(side_effects::of_applying(
             body.expose(),
             live.whole.expose(),

@@ -223,7 +223,12 @@ impl<'a> Records<'a> {
     fn plan_of(&self, changes: &ChangeSet) -> Plan {
         let scrubber = self.context.scrubber();
         let shown = |change: &Change| {
-            let mut plan = ResourcePlan { before: None, after: None, ..change.plan().clone() };
+            let mut plan = ResourcePlan { before: None, ..change.plan().clone() };
+            // A report reads the images and commands of a new workload from its content.
+            plan.after.take_if(|_| {
+                plan.action != chary_plan::Action::Create
+                    || !chary_plan::kubernetes::pods::makes_pods(&plan.at)
+            });
             plan.preconditions.manifest = change.manifest_digest();
             let blocked = plan.blocked.iter_mut().map(|it| &mut it.message);
             blocked.chain(&mut plan.warnings).for_each(|text| *text = scrubber.scrub(text));

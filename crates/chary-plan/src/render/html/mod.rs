@@ -1,12 +1,15 @@
 //! A report as one page that loads nothing. Its script only filters: without it, all can be read.
 
+mod overview;
+
 use std::collections::{BTreeMap, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use super::section::Rank;
+use self::overview::{overview, tone};
+use super::section::{Block, Rank};
 use super::{Line, Report, Section, Sign, counted, printable};
 
 const STYLE: &str = include_str!("page.css");
@@ -15,22 +18,29 @@ const SCRIPT: &str = include_str!("page.js");
 /// The filters of the page, in their order. A page shows only those for which one of its sections has a value.
 const FACETS: [&str; 5] = ["action", "kind", "namespace", "effect", "class"];
 
-/// This many of a resource's alerts are expanded when the page loads. So are the changes of a dangerous resource, if
-/// they have no more lines than this.
+/// The changes of a dangerous resource are open when the page loads, if they have no more lines than this.
 const OPEN_LINES: usize = 12;
 
 pub(crate) struct Page<'a> {
-    pub heading: &'a str,
+    pub heading: String,
     pub summary: String,
     pub remarks: Vec<String>,
     pub sections: Vec<Section>,
+    /// The names of the resources that have no section.
+    pub unchanged: &'a [String],
 }
 
 impl Report {
     pub fn html(&self) -> String {
-        let (summary, remarks) =
-            (self.summary.to_string(), [self.heading.clone(), self.remarks()].concat());
-        Page { heading: "chary plan", summary, remarks, sections: self.outline() }.html()
+        let cluster = self.cluster.iter().map(|it| format!(" for {it}"));
+        Page {
+            heading: printable(&format!("chary plan{}", cluster.collect::<String>())).into_owned(),
+            summary: self.summary.to_string(),
+            remarks: [self.heading.clone(), self.remarks()].concat(),
+            sections: self.outline(),
+            unchanged: &self.unchanged,
+        }
+        .html()
     }
 }
 
@@ -44,6 +54,8 @@ impl Page<'_> {
             hash(SCRIPT)
         );
         let mut anchors = Anchors::default();
+        let sections: Vec<_> =
+            self.sections.iter().map(|it| (it, anchors.next(&it.title))).collect();
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -59,13 +71,21 @@ impl Page<'_> {
                         p.command { (self.heading) }
                         h1 { (self.summary) }
                         @for remark in &self.remarks { p { (printable(remark)) } }
+                        (overview(&sections))
                     }
                     (self.filters())
                     main {
-                        @for group in self.sections.chunk_by(|a, b| heading(a.rank) == heading(b.rank)) {
+                        p #notice role="status" hidden { span {} " " button type="button" { "Show everything" } }
+                        @for group in sections.chunk_by(|(a, _), (b, _)| heading(a.rank) == heading(b.rank)) {
                             section {
-                                h2 { (heading(group[0].rank)) }
-                                @for section in group { (resource(section, &anchors.next(&section.title))) }
+                                h2 { (heading(group[0].0.rank)) }
+                                @for (section, anchor) in group { (resource(section, anchor)) }
+                            }
+                        }
+                        @if !self.unchanged.is_empty() {
+                            details #unchanged {
+                                summary { (counted(self.unchanged.len(), "unchanged resource")) }
+                                ul { @for name in self.unchanged { li id=(anchors.next(name)) { (printable(name)) " " small { "unchanged" } } } }
                             }
                         }
                     }
@@ -110,19 +130,30 @@ fn heading(rank: Rank) -> &'static str {
 fn resource(section: &Section, anchor: &str) -> Markup {
     let facets =
         section.facets.iter().map(|(facet, value)| format!("{facet}={}\n", printable(value)));
-    let lines: Vec<_> = section.changes.iter().flatten().collect();
-    let is_open = section.rank.is_dangerous() && lines.len() <= OPEN_LINES;
-    let alerts: Vec<_> = section.alerts.iter().collect();
-    let open = if section.rank == Rank::Images { alerts.len() } else { OPEN_LINES };
-    let (alerts, more) = alerts.split_at(open.min(alerts.len()));
+    let height: usize = section.changes.iter().map(Vec::len).sum();
+    let is_open = section.rank.is_dangerous() && height <= OPEN_LINES;
+    // A finding's places are nested below it, and can be hundreds. Each run of alerts ends with one such list at most.
+    let alerts = section.alerts.chunk_by(|line, next| line.depth == 0 || next.depth > 0);
+    let alerts = alerts.map(|run| run.iter().partition::<Vec<_>, _>(|line| line.depth == 0));
     html! {
-        article id=(anchor) class=(class(section.sign)) data-facets=(facets.collect::<String>()) {
+        article id=(anchor) class=(tone(section).unwrap_or(class(section.sign))) data-facets=(facets.collect::<String>()) {
             h3 { a href={ "#" (anchor) } { (section.title) } " " small { (section.remark) } }
-            @if !alerts.is_empty() { (listing(alerts)) }
-            @if !more.is_empty() { details { summary { (counted(more.len(), "more warning")) } (listing(more)) } }
-            @if !lines.is_empty() {
-                details open[is_open] { summary { (counted(section.changes.len(), "change")) } (listing(&lines)) }
+            @for (alerts, places) in alerts {
+                (listing(&alerts))
+                @if !places.is_empty() { details { summary { "places" } (listing(&places)) } }
             }
+            (folder("change", &section.changes, is_open))
+            @for (noun, blocks) in &section.apart { (folder(noun, blocks, false)) }
+        }
+    }
+}
+
+/// `blocks` under their count, which opens and closes them.
+fn folder(noun: &str, blocks: &[Block], is_open: bool) -> Markup {
+    let lines: Vec<_> = blocks.iter().flatten().collect();
+    html! {
+        @if !blocks.is_empty() {
+            details .changes[noun == "change"] open[is_open] { summary { (counted(blocks.len(), noun)) } (listing(&lines)) }
         }
     }
 }

@@ -71,7 +71,7 @@ async fn anything_new_in_the_middle_of_a_run_needs_an_approval() {
 }
 
 #[tokio::test]
-async fn one_refusal_holds_the_upgrade_back_and_drift_waits_with_it() {
+async fn one_refusal_holds_the_upgrade_back_and_drift_goes_back_to_the_applied_revision() {
     let t = scenario().await;
     push(&t, "--wait", &[at(1, "a"), at(1, "old")], 0).await;
     let writes = t.writes("ConfigMap/a").await.len();
@@ -79,8 +79,12 @@ async fn one_refusal_holds_the_upgrade_back_and_drift_waits_with_it() {
     assert_mentions(refused.stderr, &[&format!("Job {}/broken", t.ns), "image"]);
 
     t.patch("ConfigMap/a", json!({"data": {"version": "9"}})).await;
-    t.wait_until(SHOP, |it| it["status"]["plan"].to_string().contains(r#""before":"9""#)).await;
-    assert_eq!((t.writes("ConfigMap/a").await.len(), version(&t, "old").await), (writes, Some(1)));
+    t.wait_until("ConfigMap/a", |it| it["data"]["version"] == "1").await;
+    t.settle(SHOP).await;
+    assert_eq!(
+        (t.writes("ConfigMap/a").await.len(), version(&t, "old").await),
+        (writes + 1, Some(1))
+    );
     assert_mentions(t.chary("bundle rollback shop --wait").await.expect(0).stdout, &["revision 1"]);
     assert_eq!(version(&t, "a").await, Some(1));
     t.finish().await;

@@ -368,7 +368,7 @@ async fn a_new_hook_for_the_deletion_does_not_get_past_required_approval() {
     assert_eq!(pending(&t.get(SHOP).await), ["run wipe"]);
     t.approve(SHOP).await;
     assert_eq!(t.wait(SHOP, "Ready=True").await["status"]["appliedRevision"], 2);
-    assert_eq!((job_names(&t).await, record_states(&t).await), (vec![], vec!["Applied".into()]));
+    assert_eq!((job_names(&t).await, record_states(&t).await), (vec![], vec!["Applied".into(); 2]));
     t.delete(SHOP).await;
     end_next_run(&t, "wipe", "Complete").await;
     t.gone(SHOP).await;

@@ -77,14 +77,14 @@ async fn what_the_old_pods_need_is_pruned_only_once_the_new_ones_run() {
     );
     assert_eq!(
         (version(&t, "settings-1").await, record_states(&t).await),
-        (Some(1), vec!["Approved".into()])
+        (Some(1), vec!["Applied".into(), "Approved".into()])
     );
 
     t.run_pods("Deployment/web").await;
     assert_eq!(t.wait(SHOP, "Ready=True").await["status"]["approvalsUsed"], 1);
     assert_eq!(
         (version(&t, "settings-1").await, record_states(&t).await),
-        (None, vec!["Applied".into()])
+        (None, vec!["Applied".into(); 2])
     );
     t.finish().await;
 }

@@ -35,7 +35,10 @@ async fn a_password_that_helm_template_makes_anew_waits_and_the_chart_keeps_it()
     t.file("shop.yaml", t.helm("template shop chart --set version=2").await.expect(0).stdout);
     let plan = t.chary("plan --bundle shop -f shop.yaml").await.expect(1).stdout;
     assert!(
-        plan.starts_with(&format!("~ Secret {}/login (update, replacesSecret", t.ns)),
+        plan.split("\n\n")
+            .nth(1)
+            .unwrap()
+            .starts_with(&format!("~ Secret {}/login (update, replacesSecret", t.ns)),
         "{plan}"
     );
     assert_mentions(plan, &["it replaces password", "`helm template`"]);

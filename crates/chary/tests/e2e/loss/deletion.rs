@@ -15,12 +15,12 @@ async fn bundle_delete_shows_its_plan_asks_and_leaves_no_revision_or_record() {
     install(&t, &[at(1, "adopted"), at(1, "own"), claim("data")]).await;
     push(&t, "--approval Required --wait", &[at(1, "adopted"), at(2, "own"), claim("data")], 1)
         .await;
-    assert_eq!(stored(&t).await, 3);
+    assert_eq!(stored(&t).await, 4, "two revisions, and a record of each");
 
     let declined = t.chary("bundle delete shop").stdin("n\n").await.expect(1);
     assert_mentions(
         declined.stdout,
-        &["/data (delete, deletesData)", "/own (delete)", "/adopted (release)"],
+        &["/data (delete, deletesData)", "/own (delete)", "/adopted (release, stays"],
     );
     assert!(lives(&t, SHOP).await);
 

@@ -161,7 +161,7 @@ async fn each_preview_of_a_move_shows_what_the_operator_does() {
         ["release", "delete"]
     );
     let deletion = t.chary("bundle delete shop").stdin("n\n").await.expect(1);
-    assert_mentions(deletion.stdout, &["/moving (release)", "/receiver takes it over"]);
+    assert_mentions(deletion.stdout, &["/moving (release, stays", "/receiver takes it over"]);
 
     // A suspended Bundle does not learn that its successor has gone, so it must name none.
     for is_suspended in [true, false] {

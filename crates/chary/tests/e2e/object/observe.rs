@@ -114,7 +114,12 @@ async fn made_up_values_leave_the_plan_id_alone() {
     for (name, manifest) in [("service", service), ("job", job)] {
         t.apply(object(name, manifest, observing())).await;
         let first = t.wait(format!("Object/{name}"), "UpToDate=False/UpdateRestricted").await;
-        assert!(first["status"]["plan"].to_string().contains("(assigned on apply)"));
+        // What the server makes up for a Job is its own bookkeeping, which a plan leaves out.
+        let plan = first["status"]["plan"].to_string();
+        assert_eq!(
+            (plan.contains("(assigned on apply)"), plan.contains("controller-uid")),
+            (name == "service", false)
+        );
         assert_eq!(
             t.settle(format!("Object/{name}")).await["status"]["plan"],
             first["status"]["plan"]

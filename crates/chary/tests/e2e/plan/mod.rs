@@ -14,6 +14,7 @@ mod page;
 mod published;
 mod reading;
 mod requests;
+mod review;
 mod secrets;
 mod upgrade;
 

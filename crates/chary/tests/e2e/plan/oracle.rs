@@ -39,7 +39,10 @@ pub async fn plan_then_apply(t: &Cluster, manager: &str, manifests: &[Value]) ->
             "{case}"
         );
         match text(&planned["action"]) {
-            _ if refused && planned["after"].is_null() => assert_eq!(before, after, "{case}"),
+            _ if refused => {
+                assert_eq!(before, after, "{case}");
+                assert!(planned["before"].is_null() || fits(&planned["before"], before), "{case}");
+            }
             "unchanged" => assert_eq!(before, after, "{case}"),
             action => {
                 assert_eq!(action == "create", before.is_null(), "{case}");

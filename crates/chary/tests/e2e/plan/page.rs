@@ -39,10 +39,13 @@ async fn a_page_is_searched_filtered_and_linked_by_keyboard_and_read_without_scr
 
     browser.press("/ONERROR").await.unwrap();
     assert_eq!(shown(&browser).await, [title("Secret", "login")]);
-    assert!(is_on_screen(&browser, "1 of 112").await && !is_on_screen(&browser, "<img").await);
+    assert!(
+        is_on_screen(&browser, "1 of 112").await
+            && is_on_screen(&browser, "</script><img src=x").await
+    );
     // Past four filters and the resource's link.
     browser.press(&(TAB.repeat(6) + ENTER)).await.unwrap();
-    assert!(is_on_screen(&browser, "</script><img src=x").await);
+    assert!(!is_on_screen(&browser, "<img").await);
 
     for (tabs, letters, expected) in [
         (1, "del", vec![title("ConfigMap", "retired")]),
@@ -83,5 +86,117 @@ async fn a_page_is_searched_filtered_and_linked_by_keyboard_and_read_without_scr
             && !is_on_screen(&browser, "112 of").await
     );
     assert_eq!(browser.evaluate("document.forms[0].checkVisibility()").await.unwrap(), false);
+    t.finish().await;
+}
+
+async fn expect(browser: &Browser, condition: &str) {
+    let holds = async || (browser.evaluate(condition).await.unwrap() == true).then_some(());
+    eventually(condition, holds).await;
+}
+
+/// A script that tells whether `element` is in the window, and nothing covers it.
+fn in_sight(element: &str) -> String {
+    format!(
+        "(it => it.contains((box => document.elementFromPoint(box.left + 2, box.top + 2))(it.getClientRects()[0])))({element})"
+    )
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and ChromeDriver"]
+async fn a_page_answers_a_reviewer_on_a_phone_in_a_small_window_and_in_a_large_one() {
+    let t = Scenario::bare().await;
+    let same = config_map("same", json!({}));
+    t.chary("apply --yes -f -").stdin(&same).await.expect(0);
+    let html = t
+        .chary(&format!("{} -o html", super::reading::upgrade(&t, same).await))
+        .await
+        .expect(1)
+        .stdout;
+    let (page, browser) = (t.file("plan.html", html), Browser::start().await.unwrap());
+    let (b, ns) = (&browser, &t.ns);
+    let heading = |id: &str| format!("document.getElementById('{id}').querySelector('h3 a')");
+    let crd = format!("CustomResourceDefinition/widgets.{ns}.example.com");
+
+    for width in [390, 900, 1400] {
+        let screen =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        b.devtools("Emulation.setDeviceMetricsOverride", screen).await.unwrap();
+        let app7 = format!("Deployment/{ns}/app7");
+        for fragment in [app7.clone(), app7.replace('/', "%2F")] {
+            b.open(&page, &format!("#{fragment}")).await.unwrap();
+            expect(b, &in_sight(&heading(&app7))).await;
+        }
+        b.evaluate(&format!("{}.focus()", heading(&app7))).await.unwrap();
+        let shift_tab =
+            json!({"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9, "modifiers": 8});
+        b.devtools("Input.dispatchKeyEvent", shift_tab).await.unwrap();
+        expect(
+            b,
+            &format!(
+                "document.activeElement.tagName == 'SUMMARY' && {}",
+                in_sight("document.activeElement")
+            ),
+        )
+        .await;
+
+        // Filtering from far down shows the first result.
+        b.press("/plain").await.unwrap();
+        expect(b, &in_sight("document.querySelector('article:not([hidden]) h3 a')")).await;
+        expect(
+            b,
+            "[...document.querySelectorAll('option')].some(it => it.text == 'Deployment (0)')",
+        )
+        .await;
+        b.command("url", json!({"url": "about:blank"})).await.unwrap();
+        b.command("back", json!({})).await.unwrap();
+        expect(b, "document.querySelector('output').value == (document.querySelector('input').value ? '84 of 111' : '111 of 111')").await;
+
+        b.open(&page, "").await.unwrap();
+        expect(b, "document.documentElement.scrollWidth <= innerWidth && document.forms[0].offsetHeight < innerHeight / 5").await;
+        let topics = b
+            .evaluate("[...document.querySelectorAll('nav b')].map(it => it.textContent)")
+            .await
+            .unwrap();
+        assert_eq!(topics, json!(["Lost", "Restarts", "Access", "Images"]));
+        b.press("/nowhere").await.unwrap();
+        assert!(is_on_screen(b, "No change matches").await);
+        b.click("#notice button").await.unwrap();
+        assert!(is_on_screen(b, "111 of 111").await);
+        // A link clears a filter that hides what it leads to.
+        b.press("/deployment/app11").await.unwrap();
+        assert_eq!(shown(b).await, [json!(format!("Deployment {ns}/app11"))]);
+        b.click("nav p:last-child a").await.unwrap();
+        expect(b, &in_sight(&heading("New/images"))).await;
+    }
+
+    b.open(&page, "").await.unwrap();
+    b.press("/example.com/app3").await.unwrap();
+    assert!(is_on_screen(b, r#""example.com/app3:1" -> "example.com/app3:2""#).await);
+    expect(b, "CSS.highlights.get('match').size >= 2").await;
+
+    // Of a dashboard on one line, the page has the fields that differ. A CRD's descriptions stay closed.
+    b.open(&page, &format!("#ConfigMap/{ns}/board3")).await.unwrap();
+    assert!(is_on_screen(b, r#"+     "size": 6"#).await);
+    b.open(&page, &format!("#{crd}")).await.unwrap();
+    assert!(is_on_screen(b, "spec.field399").await && is_on_screen(b, "399 descriptions").await);
+    assert!(!is_on_screen(b, "As of 2.").await);
+
+    let look = async |id: String| {
+        b.evaluate(&format!("getComputedStyle(document.getElementById('{id}')).backgroundColor"))
+            .await
+            .unwrap()
+    };
+    let (loss, access, restart) = (
+        look(crd).await,
+        look(format!("Role/{ns}/reader")).await,
+        look(format!("Deployment/{ns}/app0")).await,
+    );
+    assert!(loss != restart && access != restart && loss != access);
+
+    b.open(&page, &format!("#ConfigMap/{ns}/same")).await.unwrap();
+    assert!(is_on_screen(b, "same unchanged").await);
+    b.open(&page, "#Secret/other/key").await.unwrap();
+    assert!(is_on_screen(b, "This plan has no change to Secret/other/key").await);
+    assert_eq!(b.command("se/log", json!({"type": "browser"})).await.unwrap(), json!([]));
     t.finish().await;
 }

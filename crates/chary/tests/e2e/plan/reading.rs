@@ -55,7 +55,7 @@ async fn an_upgrade_of_everything_reads_in_a_minute_and_loses_nothing() {
     let output = async |flags: &str| t.chary(&format!("{arguments} {flags}")).await.expect(1);
 
     let (text, markdown) = (output("").await.stdout, output("-o markdown").await.stdout);
-    assert!(text.lines().count() <= 500 && markdown.len() <= 64_000, "{text}");
+    assert!(text.lines().count() <= 300 && markdown.len() <= 64_000, "{text}");
     for shown in [&text, &markdown] {
         let in_order = [
             "losesData: v1 spec.field399",

@@ -40,7 +40,22 @@ async fn what_a_release_stored_survives_the_upgrade() {
         record(&releases.join(env!("CARGO_PKG_VERSION"))).await;
     }
     for release in files(&releases) {
-        chary("schema check").arg(release.join("crds")).arg(repo(CURRENT_CRDS)).await.expect(0);
+        let review = chary("schema check -o json")
+            .arg(release.join("crds"))
+            .arg(repo(CURRENT_CRDS))
+            .await
+            .json();
+        // The API server has written this default into every stored resource, and the operator assumes it for new ones.
+        let is_known = |it: &Value| {
+            it["path"] == "spec.dependsOn[*].kind"
+                && text(&it["message"]).starts_with(r#"the default "Object" is removed"#)
+        };
+        let findings = items(&review["findings"]);
+        assert!(
+            review["findings"].is_array()
+                && findings.iter().all(|it| it["class"] == "safe" || is_known(it)),
+            "{review:#}"
+        );
         upgrade_from(&release).await;
     }
 }
