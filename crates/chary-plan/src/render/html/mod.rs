@@ -103,7 +103,7 @@ impl Page<'_> {
         }
         html! {
             form #filters role="search" hidden {
-                label.search { "search" input type="search" name="search" placeholder="Press / to search names and changes"; }
+                label.search { "search" input type="search" name="search" placeholder="Names and changes; press /"; }
                 @for (facet, values) in FACETS.iter().filter_map(|it| Some((it, counts.get(it)?))) {
                     label {
                         (facet)

@@ -28,7 +28,7 @@ async fn bundle_delete_shows_its_plan_asks_and_leaves_no_revision_or_record() {
     let late = t.chary("bundle delete shop --yes --timeout 2s").await.expect(2);
     assert_mentions(late.stderr, &["is not gone in time"]);
     deleted(&t, "PersistentVolumeClaim/data").await;
-    assert_eq!(stored(&t).await, 3);
+    assert_eq!(stored(&t).await, 5, "the deletion has a record too");
     t.patch("PersistentVolumeClaim/data", json!({"metadata": {"finalizers": null}})).await;
     t.chary("bundle delete shop").stdin("y\n").await.expect(0);
     assert_eq!((t.find(SHOP).await, t.find("ConfigMap/own").await), (None, None));

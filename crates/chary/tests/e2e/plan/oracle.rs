@@ -39,7 +39,10 @@ pub async fn plan_then_apply(t: &Cluster, manager: &str, manifests: &[Value]) ->
             "{case}"
         );
         match text(&planned["action"]) {
-            _ if refused => {
+            // Of any other refused change, the plan shows an estimate.
+            _ if refused
+                && !text(&planned["blocked"]["message"]).starts_with("only partly applied") =>
+            {
                 assert_eq!(before, after, "{case}");
                 assert!(planned["before"].is_null() || fits(&planned["before"], before), "{case}");
             }

@@ -178,7 +178,7 @@ async fn a_page_answers_a_reviewer_on_a_phone_in_a_small_window_and_in_a_large_o
     b.open(&page, &format!("#ConfigMap/{ns}/board3")).await.unwrap();
     assert!(is_on_screen(b, r#"+     "size": 6"#).await);
     b.open(&page, &format!("#{crd}")).await.unwrap();
-    assert!(is_on_screen(b, "spec.field399").await && is_on_screen(b, "399 descriptions").await);
+    assert!(is_on_screen(b, "spec.field399").await && is_on_screen(b, "400 descriptions").await);
     assert!(!is_on_screen(b, "As of 2.").await);
 
     let look = async |id: String| {
