@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::json::{items, text};
-use crate::{HookContainer, Ref, kubernetes};
+use crate::{HookContainer, Path, Ref, Segment, kubernetes};
 
 /// A container that has ended this often, and is not ready, is in a loop even while it runs.
 const RESTARTS_OF_A_LOOP: i64 = 2;
@@ -48,14 +48,17 @@ pub fn containers(object: &Value) -> Vec<HookContainer> {
 }
 
 /// Whether the field at `path` of the workload `at` is only the server's own bookkeeping.
-pub fn is_counted_by_server(at: &Ref, path: &str) -> bool {
-    match (at.group(), &*at.kind) {
-        ("batch", "Job") => path.trim_end_matches(['"', ']']).ends_with("controller-uid"),
-        ("apps", "DaemonSet") => {
-            path == r#"metadata.annotations["deprecated.daemonset.template.generation"]"#
-        }
-        _ => false,
-    }
+pub fn is_counted_by_server(at: &Ref, path: &Path) -> bool {
+    let [.., Segment::Field(map), Segment::Field(key)] = path.segments() else { return false };
+    matches!(
+        (at.group(), &*at.kind, &**map, &**key),
+        (
+            "batch",
+            "Job",
+            "labels" | "matchLabels",
+            "controller-uid" | "batch.kubernetes.io/controller-uid"
+        ) | ("apps", "DaemonSet", "annotations", "deprecated.daemonset.template.generation")
+    ) && (at.kind == "Job" || path.segments().len() == 3)
 }
 
 /// A workload's selector, as a query takes it.

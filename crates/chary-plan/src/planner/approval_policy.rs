@@ -81,7 +81,7 @@ impl ApprovalPolicy {
         }
         let paths: Vec<_> = fitting.iter().flat_map(|rule| rule.paths.clone()).collect();
         let mut outside = plan.clone().without(&paths).changes;
-        outside.retain(|it| !pods::is_counted_by_server(&plan.at, &it.path.to_string()));
+        outside.retain(|it| !pods::is_counted_by_server(&plan.at, &it.path));
         let what = match outside.first().filter(|_| !paths.is_empty()) {
             Some(field) => format!("the change of {}", field.path),
             None if !paths.is_empty() && !plan.changes.is_empty() => return None,

@@ -104,10 +104,7 @@ impl Section {
 
     pub(super) fn of(resource: &ResourcePlan, detail: Detail, room: Room) -> Option<Self> {
         let mut section = Self::heading(resource, detail)?;
-        let is_counted = |it: &&FieldChange| {
-            pods::makes_pods(&resource.at)
-                && pods::is_counted_by_server(&resource.at, &it.path.to_string())
-        };
+        let is_counted = |it: &&FieldChange| pods::is_counted_by_server(&resource.at, &it.path);
         let mut changes: Vec<_> = resource.changes.iter().filter(|it| !is_counted(it)).collect();
         let lines =
             |changes: Vec<_>| changes.into_iter().map(|it| change::lines(it, detail)).collect();

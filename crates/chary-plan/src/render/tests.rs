@@ -285,11 +285,55 @@ fn a_finding_in_very_many_places_is_said_once_and_leaves_room() {
         ..update("c", json!(1), json!(2))
     };
     let report = report(vec![crd, update("web", json!({"size": 2}), json!({"size": 3}))]);
-    assert!(report.text().lines().count() <= 500);
+    assert!(report.text().lines().count() <= 300);
     for shown in [uncoloured(&report), report.markdown()] {
         assert!(
             shown.contains("losesData: 900 places: it is removed (")
                 && shown.contains("data.size: 2 -> 3")
+        );
+    }
+}
+
+#[test]
+fn a_page_has_the_differing_part_of_a_long_line_and_each_finding_once() {
+    let pattern = |middle: &str| json!({"regex": format!("{0}{middle}{0}", "a|".repeat(300))});
+    let finding = |message: &str, path: String| Finding {
+        affected: None,
+        unchecked: None,
+        crd: "widgets".into(),
+        version: "v1".into(),
+        path,
+        message: message.into(),
+        class: Class::RejectsWrites,
+    };
+    let repeats = (0..50).map(|n| finding("a limit is new", format!("spec.f{n}")));
+    let findings = repeats.chain([finding("it is now required", "spec.size".into())]).collect();
+    let resources =
+        vec![ResourcePlan { findings, ..update("web", pattern("old"), pattern("new")) }];
+    let page = Report::of(&Plan { resources, skipped: None }, Detail::Page).html();
+    assert!(
+        page.contains("a|newa|")
+            && page.contains("characters cut")
+            && !page.contains(&"a|".repeat(50))
+    );
+    assert_eq!((page.matches("a limit is new").count(), page.contains("spec.f49")), (1, true));
+    let (_, after_places) = page.split_once("</details>").unwrap();
+    assert!(after_places.split("<details").next().unwrap().contains("it is now required"));
+}
+
+#[test]
+fn only_the_servers_own_label_of_a_job_is_hidden() {
+    let job = crate::Ref::new("batch/v1", "Job", None, "once");
+    for (path, is_hidden) in [
+        (r#"spec.selector.matchLabels["batch.kubernetes.io/controller-uid"]"#, true),
+        ("spec.template.metadata.labels.controller-uid", true),
+        ("spec.template.spec.containers[name=controller-uid]", false),
+        ("metadata.labels.my-controller-uid", false),
+    ] {
+        assert_eq!(
+            kubernetes::pods::is_counted_by_server(&job, &path.parse().unwrap()),
+            is_hidden,
+            "{path}"
         );
     }
 }

@@ -59,11 +59,7 @@ impl Difference {
 
     /// How `now` differs from `shown`. `None` only if the two make exactly the same changes.
     pub(super) fn exactly(shown: &ResourcePlan, now: &ResourcePlan) -> Option<Self> {
-        let only_reviewed = if shown.validated && !is_new_workload(shown, now) {
-            unshown(now, shown)
-        } else {
-            Vec::new()
-        };
+        let only_reviewed = if shown.validated { unshown(now, shown) } else { Vec::new() };
         let lacks_some = !only_reviewed.is_empty() || shown.action != now.action;
         let lacking = || lacks_some.then(|| Self::new(&now.at, "its changes are others"));
         Self::between(shown, now, None).or_else(lacking).map(|it| Self { only_reviewed, ..it })
@@ -121,16 +117,13 @@ impl fmt::Display for Difference {
     }
 }
 
-/// Release 0.1.0 saved the plan of a Chary resource's new workload with the server's defaults, which are left out now.
-fn is_new_workload(shown: &ResourcePlan, now: &ResourcePlan) -> bool {
-    (shown.action, now.action) == (Action::Create, Action::Create)
-        && crate::kubernetes::pods::makes_pods(&now.at)
-}
-
-/// Whether `shown` sets what `now` sets, and perhaps more below it.
-fn has_defaults_too(shown: &FieldChange, now: &FieldChange) -> bool {
-    shown.path == now.path
-        && now.after.as_ref().zip(shown.after.as_ref()).is_some_and(|(now, shown)| fits(now, shown))
+/// Whether two plans create the very same object. One of them may list the server's defaults among its changes, as
+/// release 0.1.0 did for a Chary resource's new workload.
+fn create_the_same(one: &ResourcePlan, other: &ResourcePlan) -> bool {
+    (one.action, other.action) == (Action::Create, Action::Create)
+        && crate::kubernetes::pods::makes_pods(&one.at)
+        && one.after.is_some()
+        && one.after == other.after
 }
 
 fn is_addition(change: &FieldChange) -> bool {
@@ -158,14 +151,15 @@ fn essence(change: &FieldChange) -> impl Eq + Hash {
 
 /// The changes of `now` that a reader of `shown` has not seen.
 fn unshown(shown: &ResourcePlan, now: &ResourcePlan) -> Vec<FieldChange> {
+    if create_the_same(shown, now) {
+        return Vec::new();
+    }
     let exact: HashSet<_> = shown.changes.iter().map(essence).collect();
     let paths = LazyCell::new(|| PathSet::from_iter(shown.changes.iter().map(|it| &it.path)));
     let lookup = Lookup::default();
     let was_shown = |change| {
         if shown.validated {
-            return exact.contains(&essence(change))
-                || is_new_workload(shown, now)
-                    && shown.changes.iter().any(|it| has_defaults_too(it, change));
+            return exact.contains(&essence(change));
         }
         // An estimate shows the manifest's values without the server's spelling and defaults, so its values cannot be
         // compared exactly.

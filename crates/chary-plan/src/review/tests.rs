@@ -156,3 +156,27 @@ fn a_file_is_read_in_any_layout_and_refused_after_any_edit_or_cut() {
         assert!(refusal(other).contains("it is not a"), "{other}");
     }
 }
+
+#[test]
+fn a_new_workload_is_the_reviewed_one_only_with_all_of_its_fields() {
+    let create = |container: Value| ResourcePlan {
+        at: Ref::new("v1", "Pod", Some("shop"), "web"),
+        ..change(&Value::Null, &json!({"containers": [container]}))
+    };
+    let shown = create(json!({"name": "web", "readOnly": true, "pullPolicy": "Always"}));
+    let without_defaults = ResourcePlan {
+        changes: create(json!({"name": "web", "readOnly": true})).changes,
+        ..shown.clone()
+    };
+    assert_eq!(Difference::exactly(&shown, &without_defaults), None);
+    for other in [
+        json!({"name": "web", "pullPolicy": "Always"}),
+        json!({"name": "web", "readOnly": false, "pullPolicy": "Always"}),
+    ] {
+        let now = create(other);
+        assert!(
+            Difference::exactly(&shown, &now).is_some()
+                && Difference::between(&shown, &now, None).is_some()
+        );
+    }
+}

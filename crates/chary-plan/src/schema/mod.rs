@@ -26,6 +26,7 @@ use serde_json::Value;
 pub use self::impact::{Affected, Impact};
 use self::probe::{Probe, Step, Test};
 pub use self::review::Review;
+use crate::json::items as list;
 use crate::render::counted;
 
 /// The worst that a change to a CRD can do to its objects, from harmless to destructive.
@@ -269,10 +270,6 @@ fn is_unset(value: &Value) -> bool {
         Value::Array(items) => items.is_empty(),
         _ => false,
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The items of one list that the other lacks.

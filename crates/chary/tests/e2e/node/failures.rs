@@ -18,13 +18,17 @@ fn with(field: &str, value: Value, mut workload: Value) -> Value {
     workload
 }
 
+fn without_probe(mut workload: Value) -> Value {
+    workload["spec"]["template"]["spec"]["containers"][0]
+        .as_object_mut()
+        .unwrap()
+        .remove("readinessProbe");
+    workload
+}
+
 /// Kubernetes calls its Pod ready for a few seconds before each crash.
 fn ready_for_a_moment(workload: Value) -> Value {
-    with(
-        "args",
-        json!(["sh", "-c", "sleep 3; exit 1"]),
-        with("readinessProbe", Value::Null, workload),
-    )
+    with("args", json!(["sh", "-c", "sleep 3; exit 1"]), without_probe(workload))
 }
 
 /// Installs `good` as revision 1, under the roles that `chary rbac` prints for it and a migration.
@@ -107,11 +111,11 @@ async fn the_rollback_of_a_stateful_set_names_the_step_that_frees_its_pod() {
 #[ignore = "needs root, for a real node: .ci/node"]
 async fn pods_without_a_probe_are_healthy_only_if_they_stay_ready() {
     let Some(t) = Scenario::on_node().await else { return };
-    let steady = with("readinessProbe", Value::Null, web("steady", 1));
+    let steady = without_probe(web("steady", 1));
     let mut crashing = ready_for_a_moment(web("crashing", 1));
     crashing["kind"] = "StatefulSet".into();
     let apply = t.chary("apply -f - --yes --timeout 25s -o json").stdin(list(&[steady, crashing]));
-    let in_bundle = with("readinessProbe", Value::Null, web("web", 1));
+    let in_bundle = without_probe(web("web", 1));
     let (report, ()) = tokio::join!(apply.into_future(), install(&t, &in_bundle));
     let report = report.expect(2).json();
     assert_eq!(

@@ -97,7 +97,7 @@ async fn expect(browser: &Browser, condition: &str) {
 /// A script that tells whether `element` is in the window, and nothing covers it.
 fn in_sight(element: &str) -> String {
     format!(
-        "(it => it.contains((box => document.elementFromPoint(box.left + 2, box.top + 2))(it.getClientRects()[0])))({element})"
+        "(it => it.contains((box => box ? document.elementFromPoint(box.left + 2, box.top + 2) : null)(it.getClientRects()[0])))({element})"
     )
 }
 

@@ -54,5 +54,6 @@ async fn fails_with(t: &Cluster, at: &str, cause: &str) -> Value {
 
 async fn is_repaired(t: &Cluster, name: &str, to: u32) {
     t.patch(format!("ConfigMap/{name}"), json!({"data": {"version": "0"}})).await;
-    t.wait_until(format!("ConfigMap/{name}"), |it| it["data"]["version"] == to.to_string()).await;
+    t.wait_until(format!("ConfigMap/{name}"), |it| text(&it["data"]["version"]).parse() == Ok(to))
+        .await;
 }
