@@ -3,7 +3,6 @@ apiVersion: chary.dev/v1alpha1
 kind: Bundle
 metadata:
   name: web
-  namespace: staging
 spec:
   source:
     oci:

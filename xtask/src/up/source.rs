@@ -48,7 +48,14 @@ pub async fn tour(sandbox: &mut Sandbox) -> Result<()> {
     publish(sandbox, &registry, first).await?;
     let url = registry.url("web");
     sandbox
-        .apply_example("source.yaml", &[("oci://registry.example.com/web", &url), ("1m", "1s")])
+        .apply_example(
+            "source.yaml",
+            &[
+                ("oci://registry.example.com/web", &url),
+                ("1m", "1s"),
+                ("  name: web", "  name: web\n  namespace: staging"),
+            ],
+        )
         .await?;
     staging.wait(BUNDLE, "Ready=True").await?;
 
