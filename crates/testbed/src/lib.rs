@@ -16,6 +16,7 @@ mod admission;
 mod api;
 mod browser;
 mod chart;
+mod git;
 mod install;
 mod operator;
 mod plane;
@@ -42,6 +43,7 @@ pub use api::{
 };
 pub use browser::Browser;
 pub use chart::{OPERATOR_ACCOUNT, OPERATOR_NAMESPACE, OPERATOR_USER};
+pub use git::GitRepository;
 pub use install::{Tool, debian};
 pub use operator::Operator;
 pub use plane::{ControlPlane, PlaneOptions, Request};

@@ -1,5 +1,6 @@
 //! Benchmarks. `docs/performance.md` has the method and the results.
 
+mod applications;
 mod apply;
 mod bundle;
 mod curl;
@@ -44,6 +45,12 @@ pub struct Options {
     /// The folder of its CRDs
     #[arg(long, value_name = "DIR", requires = "provider")]
     provider_crds: Option<PathBuf>,
+    /// A folder with Flux's `source-controller` and `kustomize-controller`, and their CRDs as `crds.yaml`
+    #[arg(long, value_name = "DIR")]
+    flux: Option<PathBuf>,
+    /// A folder with `argocd`, `redis-server` and Argo CD's `core-install.yaml`
+    #[arg(long, value_name = "DIR")]
+    argo_cd: Option<PathBuf>,
     /// The binary of Carvel's kapp, for `apply --quick` to be compared with
     #[arg(long, value_name = "FILE")]
     kapp: Option<PathBuf>,
@@ -70,6 +77,10 @@ enum Suite {
     Scale,
     /// A hundred times as many
     Large,
+    /// 300 applications, beside Flux and Argo CD
+    Applications,
+    /// 5,000 applications
+    Fleet,
     /// Objects that hold CRDs
     Crds,
     /// The largest Bundles
@@ -90,6 +101,8 @@ enum Suite {
 struct Bench {
     chary: PathBuf,
     peer: Option<Peer>,
+    flux: Option<PathBuf>,
+    argo_cd: Option<PathBuf>,
     kapp: Option<PathBuf>,
     crds: Option<PathBuf>,
     runs: usize,
@@ -108,7 +121,12 @@ pub async fn run(options: Options) -> Result<()> {
         return Ok(());
     }
     let peer = options.provider.zip(options.provider_crds);
+    let isolated = |name, folder: Option<PathBuf>| {
+        folder.map(|it| subject::ensure_loopback_alone(name).and_then(|()| Ok(it.canonicalize()?))).transpose()
+    };
     let bench = Bench {
+        flux: isolated("Flux", options.flux)?,
+        argo_cd: isolated("Argo CD", options.argo_cd)?,
         peer: peer.map(|(binary, crds)| Peer::new(&binary, &crds)).transpose()?,
         kapp: options.kapp.map(std::path::absolute).transpose()?,
         crds: options.crds,
@@ -139,6 +157,8 @@ impl Suite {
             Self::Objects => objects::measure(bench, &mut table).await,
             Self::Scale => objects::measure_tenfold(bench, &mut table).await,
             Self::Large => large::measure(bench, &mut table).await,
+            Self::Applications => applications::measure(bench, &mut table).await,
+            Self::Fleet => applications::fleet::measure(bench, &mut table).await,
             Self::Crds => shapes::crds(bench, &mut table).await,
             Self::Memory => memory::measure(bench, &mut table).await,
             Self::Chain => shapes::chain(bench, &mut table).await,

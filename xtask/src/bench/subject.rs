@@ -25,12 +25,7 @@ pub struct Peer {
 
 impl Peer {
     pub fn new(binary: &Path, folder: &Path) -> Result<Self> {
-        // Below the heading, each line is a way out of this machine.
-        ensure!(
-            fs::read_to_string("/proc/net/route")?.lines().count() <= 1,
-            "provider-kubernetes listens on every interface, so run this with loopback alone: \
-             unshare --map-root-user --net sh -c 'ip link set lo up && cargo xtask bench …'"
-        );
+        ensure_loopback_alone("provider-kubernetes")?;
         let unreadable = |path: &Path| format!("cannot read {}", path.display());
         let mut crds = Vec::new();
         for entry in fs::read_dir(folder).with_context(|| unreadable(folder))? {
@@ -43,6 +38,17 @@ impl Peer {
         ensure!(!crds.is_empty(), "{} has no file named {PEER_GROUP}*", folder.display());
         Ok(Self { binary: binary.canonicalize().with_context(|| unreadable(binary))?, crds })
     }
+}
+
+/// Fails outside a network namespace that has loopback alone.
+pub fn ensure_loopback_alone(peer: &str) -> Result<()> {
+    // Below the heading, each line is a way out of this machine.
+    ensure!(
+        fs::read_to_string("/proc/net/route")?.lines().count() <= 1,
+        "{peer} listens on every interface, so run this with loopback alone: \
+         unshare --map-root-user --net sh -c 'ip link set lo up && cargo xtask bench …'"
+    );
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -162,7 +168,7 @@ impl<'a> Setup<'a> {
     pub fn user(&self) -> &'static str {
         match self.subject {
             Subject::Chary(_) => OPERATOR_USER,
-            Subject::Peer(_) => "system:serviceaccount:bench:chary-manager",
+            Subject::Peer(_) => ACCOUNT_USER,
         }
     }
 
@@ -231,6 +237,8 @@ async fn install(peer: &Peer, plane: &ControlPlane, api: &Api) -> Result<Access>
     .await?;
     Ok(access)
 }
+
+pub const ACCOUNT_USER: &str = "system:serviceaccount:bench:chary-manager";
 
 /// Both write their targets as this account.
 pub const ACCOUNT: &str = "
