@@ -89,6 +89,13 @@ async fn a_page_is_searched_filtered_and_linked_by_keyboard_and_read_without_scr
     t.finish().await;
 }
 
+const WIDTHS: [u32; 3] = [390, 900, 1400];
+
+async fn resize(browser: &Browser, width: u32) {
+    let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+    browser.devtools("Emulation.setDeviceMetricsOverride", screen).await.unwrap();
+}
+
 async fn expect(browser: &Browser, condition: &str) {
     let holds = async || (browser.evaluate(condition).await.unwrap() == true).then_some(());
     eventually(condition, holds).await;
@@ -117,10 +124,8 @@ async fn a_page_answers_a_reviewer_on_a_phone_in_a_small_window_and_in_a_large_o
     let heading = |id: &str| format!("document.getElementById('{id}').querySelector('h3 a')");
     let crd = format!("CustomResourceDefinition/widgets.{ns}.example.com");
 
-    for width in [390, 900, 1400] {
-        let screen =
-            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
-        b.devtools("Emulation.setDeviceMetricsOverride", screen).await.unwrap();
+    for width in WIDTHS {
+        resize(b, width).await;
         let app7 = format!("Deployment/{ns}/app7");
         for fragment in [app7.clone(), app7.replace('/', "%2F")] {
             b.open(&page, &format!("#{fragment}")).await.unwrap();
@@ -149,7 +154,8 @@ async fn a_page_answers_a_reviewer_on_a_phone_in_a_small_window_and_in_a_large_o
         .await;
         b.command("url", json!({"url": "about:blank"})).await.unwrap();
         b.command("back", json!({})).await.unwrap();
-        expect(b, "document.querySelector('output').value == (document.querySelector('input').value ? '84 of 111' : '111 of 111')").await;
+        expect(b, "document.querySelector('input').value == 'plain' && document.querySelector('output').value == '84 of 111'").await;
+        assert_eq!(shown(b).await.len(), 84);
 
         b.open(&page, "").await.unwrap();
         expect(b, "document.documentElement.scrollWidth <= innerWidth && document.forms[0].offsetHeight < innerHeight / 5").await;
@@ -167,36 +173,110 @@ async fn a_page_answers_a_reviewer_on_a_phone_in_a_small_window_and_in_a_large_o
         assert_eq!(shown(b).await, [json!(format!("Deployment {ns}/app11"))]);
         b.click("nav p:last-child a").await.unwrap();
         expect(b, &in_sight(&heading("New/images"))).await;
+
+        b.open(&page, "").await.unwrap();
+        b.press("/example.com/app3").await.unwrap();
+        assert!(is_on_screen(b, r#""example.com/app3:1" -> "example.com/app3:2""#).await);
+        expect(b, "CSS.highlights.get('match').size >= 2").await;
+
+        // Of a dashboard on one line, the page has the fields that differ. A CRD's descriptions stay closed.
+        b.open(&page, &format!("#ConfigMap/{ns}/board3")).await.unwrap();
+        assert!(is_on_screen(b, r#"+     "size": 6"#).await);
+        b.open(&page, &format!("#{crd}")).await.unwrap();
+        assert!(
+            is_on_screen(b, "spec.field399").await && is_on_screen(b, "400 descriptions").await
+        );
+        assert!(!is_on_screen(b, "As of 2.").await);
+
+        b.open(&page, &format!("#ConfigMap/{ns}/same")).await.unwrap();
+        assert!(is_on_screen(b, "same unchanged").await);
+        b.open(&page, "#Secret/other/key").await.unwrap();
+        assert!(is_on_screen(b, "This plan has no change to Secret/other/key").await);
     }
-
-    b.open(&page, "").await.unwrap();
-    b.press("/example.com/app3").await.unwrap();
-    assert!(is_on_screen(b, r#""example.com/app3:1" -> "example.com/app3:2""#).await);
-    expect(b, "CSS.highlights.get('match').size >= 2").await;
-
-    // Of a dashboard on one line, the page has the fields that differ. A CRD's descriptions stay closed.
-    b.open(&page, &format!("#ConfigMap/{ns}/board3")).await.unwrap();
-    assert!(is_on_screen(b, r#"+     "size": 6"#).await);
-    b.open(&page, &format!("#{crd}")).await.unwrap();
-    assert!(is_on_screen(b, "spec.field399").await && is_on_screen(b, "400 descriptions").await);
-    assert!(!is_on_screen(b, "As of 2.").await);
-
-    let look = async |id: String| {
-        b.evaluate(&format!("getComputedStyle(document.getElementById('{id}')).backgroundColor"))
-            .await
-            .unwrap()
-    };
-    let (loss, access, restart) = (
-        look(crd).await,
-        look(format!("Role/{ns}/reader")).await,
-        look(format!("Deployment/{ns}/app0")).await,
-    );
-    assert!(loss != restart && access != restart && loss != access);
-
-    b.open(&page, &format!("#ConfigMap/{ns}/same")).await.unwrap();
-    assert!(is_on_screen(b, "same unchanged").await);
-    b.open(&page, "#Secret/other/key").await.unwrap();
-    assert!(is_on_screen(b, "This plan has no change to Secret/other/key").await);
     assert_eq!(b.command("se/log", json!({"type": "browser"})).await.unwrap(), json!([]));
+    t.finish().await;
+}
+
+/// From 1 to 2 a claim goes, a role gains everything, a Deployment restarts, a long pattern changes in its middle, and
+/// a CRD gets one limit in many places and one required field.
+fn risky_application(t: &Cluster, version: usize) -> Vec<Value> {
+    let is_new = version > 1;
+    let field = |n| {
+        (
+            format!("name{n}"),
+            if is_new {
+                json!({"type": "string", "maxLength": 3})
+            } else {
+                json!({"type": "string"})
+            },
+        )
+    };
+    let mut spec = json!({"type": "object", "properties": (0..60).map(field).collect::<Value>()});
+    spec["properties"]["size"] = json!({"type": "integer"});
+    if is_new {
+        spec["required"] = json!(["size"]);
+    }
+    let mut web = deployment("web");
+    web["spec"]["template"]["spec"]["containers"][0]["image"] = format!("web:{version}").into();
+    let pattern = format!("{0}middle{version}|{0}", "a|".repeat(400));
+    let everything = if is_new { "*" } else { "none" };
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "all"},
+        "rules": [{"apiGroups": [everything], "resources": [everything], "verbs": [everything]}],
+    });
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    let all = [widget_crd(t, spec), web, config_map("filter", json!({"pattern": pattern})), role];
+    all.into_iter().chain((!is_new).then_some(claim)).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and ChromeDriver"]
+async fn what_is_dangerous_stands_out_and_what_repeats_is_said_once_at_every_width() {
+    let t = Scenario::bare().await;
+    let old = risky_application(&t, 1);
+    t.file("old.json", list(&old));
+    t.file("new.json", list(&risky_application(&t, 2)));
+    t.chary("apply --yes -f old.json").await.expect(0);
+    t.wait(address(&old[0]), "Established").await;
+    t.create(widget(&t, "stored", (0..60).map(|n| (format!("name{n}"), "too long")).collect()))
+        .await;
+    let html = t.chary("plan -f new.json --base old.json -o html").await.expect(1).stdout;
+    let (page, browser) = (t.file("plan.html", html), Browser::start().await.unwrap());
+    let (b, ns) = (&browser, &t.ns);
+    let of = async |id: &str, expression: &str| {
+        b.evaluate(&format!("(it => {expression})(document.getElementById('{id}'))")).await.unwrap()
+    };
+
+    for width in WIDTHS {
+        resize(b, width).await;
+        let filter = format!("ConfigMap/{ns}/filter");
+        b.open(&page, &format!("#{filter}")).await.unwrap();
+        let shown = of(&filter, "it.innerText").await;
+        assert_mentions(text(&shown), &["a|middle1|a", "a|middle2|a", "characters cut"]);
+        assert!(text(&shown).len() < 600, "{shown}");
+
+        let crd = format!("CustomResourceDefinition/widgets.{ns}.example.com");
+        b.open(&page, &format!("#{crd}")).await.unwrap();
+        let shown = of(&crd, "it.innerText").await;
+        assert_mentions(text(&shown), &["60 places", "spec.size", "required"]);
+        assert!(!text(&shown).contains("name59"), "{shown}");
+        assert_eq!(of(&crd, "it.offsetHeight < innerHeight").await, true);
+
+        for scheme in ["light", "dark"] {
+            let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+            b.devtools("Emulation.setEmulatedMedia", media).await.unwrap();
+            for property in ["backgroundColor", "borderLeftColor"] {
+                let mut colours = std::collections::HashSet::new();
+                for id in ["PersistentVolumeClaim/data", "Role/all", "Deployment/web"] {
+                    let id = id.replace('/', &format!("/{ns}/"));
+                    colours.insert(of(&id, &format!("getComputedStyle(it).{property}")).await);
+                }
+                assert_eq!(colours.len(), 3, "{scheme} {property}: {colours:?}");
+            }
+        }
+    }
     t.finish().await;
 }
