@@ -37,12 +37,6 @@ pub const MAX_BYTES: usize = 64 << 20;
 /// It is a label's value on each revision.
 pub const MAX_NAME_LENGTH: usize = 63;
 
-/// The memory in which the operator can upgrade a Bundle whose manifests take `parsed` bytes. A plan holds each
-/// as it is wanted, found, predicted and written, and the rest of the operator needs room too.
-pub const fn memory_needed(parsed: usize) -> usize {
-    parsed.saturating_mul(8).saturating_add(128 << 20)
-}
-
 /// The manifests, and how Chary treats their targets.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

@@ -1,6 +1,6 @@
 //! `PlanRecord`: one whole plan, who approved it, and how it ended.
 
-use std::io::{Read, Write};
+use std::io::{self, BufWriter, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_plan::{Failure, Plan, Provenance, Reason};
@@ -134,9 +134,10 @@ pub struct OpenRecord {
 
 /// The parts of `plan`, of which there is at least one.
 pub fn pack(resource: &str, id: &str, plan: &Plan) -> Result<Vec<PlanRecordSpec>, Failure> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    let written = encoder.write_all(serde_json::json!(plan).to_string().as_bytes());
-    let packed = written.and_then(|()| encoder.finish());
+    // The text is compressed as it is made, since that of a large plan would take more memory than the plan.
+    let mut encoder = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+    let written = serde_json::to_writer(&mut encoder, plan).map_err(io::Error::from);
+    let packed = written.and_then(|()| encoder.into_inner()?.finish());
     let packed = packed.map_err(|error| Failure::new(Reason::Internal, error.to_string()))?;
     let sha256 = checksum(id, &packed);
     let part = |(part, content)| PlanRecordSpec {

@@ -1,7 +1,7 @@
 //! Carrying a plan out: exactly the steps that were shown, stage by stage.
 
 use chary_plan::{
-    Action, Approved, ChangeSet, Permit, Reason, ResourcePlan, State, Strategy, Target,
+    Action, Approved, Change, ChangeSet, Permit, Reason, ResourcePlan, State, Strategy, Target,
 };
 use futures::{FutureExt, StreamExt, stream};
 
@@ -116,14 +116,17 @@ async fn write_all(
     done
 }
 
-/// Dry-runs the estimated changes of `stage` before any of its writes, so that a refusal leaves the whole stage untouched.
+/// Dry-runs the changes of `stage` that are estimated or were predicted in an earlier plan. That comes before any of its
+/// writes, so that a refusal leaves the whole stage untouched.
 async fn validate_estimates(
     set: &mut ChangeSet,
     stage: &[usize],
     target: &dyn Target,
     journal: &impl Journal,
 ) {
-    let estimated = stage.iter().copied().filter(|&index| !set.changes[index].plan().validated);
+    let is_outdated =
+        |it: &Change| !it.plan().validated || set.policy.predicted_earlier.contains(it.at());
+    let estimated = stage.iter().copied().filter(|&index| is_outdated(&set.changes[index]));
     let check = |index: usize| {
         validate(target, journal, set, &set.changes[index]).map(move |it| (index, it)).boxed()
     };

@@ -1,19 +1,23 @@
 //! Reading a rollout's hooks: how those that have begun are doing, and whether the others could be written.
 
+use std::collections::HashMap;
+
 use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{
     Failure, Health, HookObservation, Inquiry, Inventory, Live, Reason, Ref, Schedule, Scheduled,
-    Target, Unhealthy, kubernetes,
+    Step, Target, Unhealthy, kubernetes,
 };
 use futures::{FutureExt, StreamExt, stream};
 
 use crate::CONCURRENCY;
 use crate::observe::predict;
 
-/// One observation for each hook of `schedule`, in their order.
+/// One observation for each hook of `schedule`, in their order. The `earlier` step of a hook that has not begun stands
+/// in for its read and its dry run.
 pub async fn observe_hooks(
     target: &dyn Target,
     schedule: &mut Schedule,
+    earlier: &HashMap<Ref, Step>,
     inventory: &Inventory,
 ) -> Vec<HookObservation> {
     if let Some(at) = schedule.earlier_hook() {
@@ -26,7 +30,7 @@ pub async fn observe_hooks(
     }
     let schedule = &*schedule;
     let one = |hook| {
-        observe(target, schedule, hook, inventory)
+        observe(target, schedule, hook, earlier, inventory)
             .map(|it| it.unwrap_or_else(HookObservation::Unreadable))
             .boxed()
     };
@@ -38,12 +42,18 @@ async fn observe(
     target: &dyn Target,
     schedule: &Schedule,
     hook: &Scheduled,
+    earlier: &HashMap<Ref, Step>,
     inventory: &Inventory,
 ) -> Result<HookObservation, Failure> {
     if !schedule.must_read(hook) {
         return Ok(HookObservation::NotRead);
     }
     let (desired, at) = (&hook.desired, &hook.desired.at);
+    if let Some(Step { live, prediction, .. }) = earlier.get(at).cloned()
+        && matches!(schedule.inquiry(hook, live.as_ref(), inventory), Inquiry::Prediction)
+    {
+        return Ok(HookObservation::NotBegun { live, prediction: Ok(prediction.into()) });
+    }
     let live = target.observe(at, Some(desired), None).await?;
     let inquiry = match schedule.inquiry(hook, live.as_ref(), inventory) {
         Inquiry::GoneSince(since) => {

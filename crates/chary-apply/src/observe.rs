@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use chary_plan::kubernetes::job::{self, Ending};
 use chary_plan::{
-    Basis, ChangeSet, Desired, Failure, Inventory, Live, Observation, Observed, Policy, Prediction,
-    Reason, Record, Ref, Target, TargetSet, kubernetes, plan,
+    Basis, ChangeSet, Desired, Failure, Inventory, Live, Mode, Observation, Observed, Policy,
+    Prediction, Reason, Record, Ref, Target, TargetSet, kubernetes, plan,
 };
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
@@ -48,6 +48,8 @@ pub fn observe_with<'a>(
         batches.entry((it.stage, it.after.is_some())).or_default().push(it);
     }
     let (ours, in_flight) = (Arc::new(Mutex::new(TargetSet::default())), Arc::new(InFlight::new()));
+    // An observer keeps no inventory, so its lack of a record says nothing.
+    let may_be_new = policy.mode != Mode::Observe;
     let desired_one = move |desired: &'a Desired| {
         let (ours, in_flight, record) =
             (ours.clone(), in_flight.clone(), inventory.get(&desired.at));
@@ -56,6 +58,12 @@ pub fn observe_with<'a>(
             let earlier = desired.after.as_ref().filter(|earlier| !ours.lock().contains(earlier));
             let observation = match earlier {
                 Some(earlier) => Observation::Waiting(earlier.clone()),
+                None if may_be_new
+                    && record.is_none()
+                    && let Some(new) = observe_new(target, desired).await =>
+                {
+                    new
+                }
                 None => observe_desired(is_verified, target, desired, record).await,
             };
             // A target counts as owned only if the live object has the recorded id. The recorded one may be gone, and a
@@ -92,6 +100,16 @@ pub async fn observe_and_plan(
     let targets = observe(target, desired, inventory, policy).collect().await;
     finish(plan(desired, &Observed { place: target.place(), targets }, inventory, policy), target)
         .await
+}
+
+/// Observes a target without reading it: the server accepts the dry run of a create only if the name is free.
+async fn observe_new(target: &dyn Target, desired: &Desired) -> Option<Observation> {
+    if !target.is_presumed_absent(&desired.at).await {
+        return None;
+    }
+    let prediction = predict(target, desired, None, None).await.ok()?;
+    (prediction.basis == Basis::Validated && prediction.refusal.is_none())
+        .then(|| Observation::predicted(None, prediction))
 }
 
 pub(crate) async fn observe_desired(

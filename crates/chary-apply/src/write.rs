@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chary_plan::{
-    Action, Change, ChangeSet, Failure, Hold, Inventory, InventoryState, Live, Method, Observation,
-    Operation, Permit, Reason, Record, State, Step, Strategy, Target, Unhealthy, WriteResult,
-    Written,
+    Action, Change, ChangeSet, Deleted, Failure, Hold, Inventory, InventoryState, Live, Method,
+    Observation, Operation, Permit, Reason, Record, State, Step, Strategy, Target, Unhealthy,
+    WriteResult, Written, kubernetes,
 };
 
 use crate::Journal;
@@ -178,7 +178,9 @@ impl<'a, J: Journal> Writer<'a, J> {
             live.content = step.prediction.after.clone().masking(live.content.sensitive().to_vec());
         }
         // kubectl is done once the server has accepted a write. An owner checks that the target is as desired now.
-        let rest = if is_as_predicted || self.set.policy.strategy == Strategy::Kubectl {
+        let is_done =
+            is_as_predicted || (refusal.is_none() && differs_only_where_assigned(&live, step));
+        let rest = if is_done || self.set.policy.strategy == Strategy::Kubectl {
             change.done(Some(live))
         } else {
             let differing = self.still_differing(change, &live, step, &inventory).await;
@@ -241,9 +243,12 @@ impl<'a, J: Journal> Writer<'a, J> {
         let Some(live) = change.live().filter(|live| !live.is_terminating()) else {
             return Ok(attempt);
         };
-        self.target.delete(at, live, self.permit).await?;
+        let now = match self.target.delete(at, live, self.permit).await? {
+            Deleted::Gone => Ok(None),
+            Deleted::Accepted => self.target.observe(at, None, Some(record)).await,
+        };
         attempt.is_written = true;
-        match self.target.observe(at, None, Some(record)).await {
+        match now {
             Ok(Some(now)) if now.id == live.id => {}
             Ok(_) => {
                 attempt = Attempt { change: change.done(None), record: None, is_written: true }
@@ -252,4 +257,12 @@ impl<'a, J: Journal> Writer<'a, J> {
         }
         Ok(attempt)
     }
+}
+
+/// Whether `written` is as `step` predicted, but for what the server assigns, such as a Service's address.
+fn differs_only_where_assigned(written: &Live, step: &Step) -> bool {
+    let mut marked = written.content.expose().clone();
+    let before = step.live.as_ref().map(|it| it.whole.expose());
+    kubernetes::mark_assigned(&mut marked, step.desired.doc.expose(), before);
+    marked == *step.prediction.after.expose()
 }

@@ -5,23 +5,30 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chary_plan::{Doc, Failure, Scrubber};
+use chary_plan::json::parsed_size;
+use chary_plan::{Doc, Failure, Ref, Scrubber};
 use futures::TryStreamExt;
 use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
 use http::{Method, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
 use crate::auth::{Auth, bearer};
 use crate::columns::KindsWithoutColumn;
 use crate::discovery::Discovery;
+use crate::memory::{self, ANSWER_COPIES, Item, MemoryBudget};
 use crate::place::{self, Authority, Place};
-use crate::transport::{Chunks, ReplyLimit, Transport};
+use crate::transport::{Chunks, MAX_OBJECT_BYTES, ReplyLimit, Transport};
 use crate::watch::Informers;
 use crate::{Access, Config, Error, ExecPlugins, RequestObserver, WaitObserver, WriteGate};
 
-const PAGES_AT_ONCE: usize = 8;
+/// What the operator has, and a command has not: a count of its requests, and a limit on its memory.
+#[derive(Clone)]
+pub struct Oversight {
+    pub observer: RequestObserver,
+    pub memory: Arc<MemoryBudget>,
+}
 
 /// Cheap to clone. Clones, also those with another identity, share connections, discovery and watches.
 #[derive(Clone)]
@@ -42,8 +49,6 @@ pub(crate) struct Shared {
     pub(crate) discovery: Discovery,
     pub(crate) informers: Informers,
     pub(crate) kinds_without_column: KindsWithoutColumn,
-    /// Limits how many list pages are read ahead at once, since each page is held in memory whole.
-    pub(crate) pages: Semaphore,
 }
 
 #[derive(Clone)]
@@ -54,6 +59,8 @@ pub struct Request {
     accept: &'static str,
     body: Option<(&'static str, Bytes)>,
     limit: Option<ReplyLimit>,
+    /// What the parsed answer counts as in the memory budget. By default it counts under its path.
+    item: Option<Item>,
     /// The objects that the server may quote in a refusal or a warning. Their secrets are removed from such messages.
     quotable: Vec<Doc>,
 }
@@ -67,6 +74,7 @@ impl Request {
             accept: "application/json",
             body: None,
             limit: None,
+            item: None,
             quotable: Vec::new(),
         }
     }
@@ -93,8 +101,19 @@ impl Request {
         self.encoded_body(content_type, serde_json::to_vec(body).unwrap_or_default(), quotable)
     }
 
-    pub(crate) fn limited_to(self, limit: Option<ReplyLimit>) -> Self {
-        Self { limit, ..self }
+    pub(crate) fn limited_to(self, limit: ReplyLimit) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    pub(crate) fn has_query(&self, name: &str, value: &str) -> bool {
+        self.query.iter().any(|it| it.0 == name && it.1 == value)
+    }
+
+    /// Marks the answer as the one object `at`.
+    pub(crate) fn about(self, at: &Ref) -> Self {
+        let item =
+            if self.method.is_safe() { Item::Read(at.clone()) } else { Item::Written(at.clone()) };
+        Self { item: Some(item), limit: Some(ReplyLimit(MAX_OBJECT_BYTES)), ..self }
     }
 
     pub(crate) fn encoded_body(
@@ -125,11 +144,11 @@ impl Shared {
     async fn new(
         config: Config,
         place: Place,
-        observer: Option<RequestObserver>,
+        oversight: Option<Oversight>,
     ) -> Result<Self, Failure> {
         let (namespace, context) = (config.namespace.clone(), config.context.clone());
         let authority = config.authority.clone();
-        let transport = Transport::new(config, observer).await?;
+        let transport = Transport::new(config, oversight).await?;
         Ok(Self {
             namespace,
             transport,
@@ -140,7 +159,6 @@ impl Shared {
             discovery: Discovery::default(),
             informers: Informers::default(),
             kinds_without_column: KindsWithoutColumn::default(),
-            pages: Semaphore::new(PAGES_AT_ONCE),
         })
     }
 
@@ -156,11 +174,8 @@ impl From<Shared> for Cluster {
 }
 
 impl Cluster {
-    pub async fn connect(
-        access: &Access,
-        observer: Option<RequestObserver>,
-    ) -> Result<Self, Failure> {
-        Ok(Shared::new(access.load()?, Place::local(), observer).await?.into())
+    pub async fn connect(access: &Access, oversight: Option<Oversight>) -> Result<Self, Failure> {
+        Ok(Shared::new(access.load()?, Place::local(), oversight).await?.into())
     }
 
     /// Connects to the cluster of a kubeconfig from a Secret, and asks its API server for the cluster's identity.
@@ -197,7 +212,7 @@ impl Cluster {
     async fn reach(&self, config: Config) -> Result<Shared, Failure> {
         let local = &self.shared;
         let place = Place::remote(&config.authority, config.server.as_str(), &local.authority);
-        let remote = Shared::new(config, place, local.transport.observer.clone()).await?;
+        let remote = Shared::new(config, place, local.transport.oversight.clone()).await?;
         if let Some(observer) = local.transport.wait_observer.get() {
             remote.transport.wait_observer.get_or_init(|| observer.clone());
         }
@@ -283,8 +298,26 @@ impl Cluster {
         [place::LOCAL, place::LOCAL_BY_SECRET].contains(&place)
     }
 
-    pub async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<Reply<T>, Error> {
+    /// The operator's memory budget.
+    pub fn memory(&self) -> Option<&Arc<MemoryBudget>> {
+        self.shared.transport.oversight.as_ref().map(|it| &it.memory)
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, mut request: Request) -> Result<Reply<T>, Error> {
         let reply = self.send_for_bytes(&request).await?;
+        if memory::is_counted() {
+            let item = request.item.take().unwrap_or_else(|| Item::Named(request.path.clone()));
+            memory::hold(item, ANSWER_COPIES * parsed_size(&String::from_utf8_lossy(&reply.body)))
+                .await;
+        }
+        self.parse(&request, reply)
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        reply: Reply<Bytes>,
+    ) -> Result<Reply<T>, Error> {
         // The parser's own message could quote a value.
         let body = serde_json::from_slice(&reply.body).map_err(|error| {
             self.unreachable(&format!(
@@ -296,7 +329,7 @@ impl Cluster {
         Ok(Reply { body, code: reply.code, warnings: reply.warnings })
     }
 
-    async fn send_for_bytes(&self, request: &Request) -> Result<Reply<Bytes>, Error> {
+    pub(crate) async fn send_for_bytes(&self, request: &Request) -> Result<Reply<Bytes>, Error> {
         let response = self.open(request).await?;
         let warnings = response
             .headers()

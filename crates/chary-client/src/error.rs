@@ -68,14 +68,12 @@ impl Error {
             "namespaces" if !is_namespace_itself => Missing::Namespace,
             _ => Missing::Object,
         });
-        let is_terminating =
-            details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating");
         let (reason, message) = match code {
             401 => (
                 Reason::Forbidden,
                 "the API server does not accept these credentials; renew them".into(),
             ),
-            403 if is_terminating => (Reason::DependencyNotReady, said),
+            403 if is_terminating(&details.causes) => (Reason::DependencyNotReady, said),
             403 if is_missing_right(&said) => {
                 (Reason::Forbidden, format!("{said}; grant that right"))
             }
@@ -112,6 +110,11 @@ impl Error {
         rest.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c)).next()
     }
 
+    /// Whether a create was refused because its namespace is being deleted.
+    pub fn is_of_terminating_namespace(&self) -> bool {
+        is_terminating(&self.causes)
+    }
+
     /// Whether the request was neither accepted nor refused: the server is out of reach, overloaded or broken.
     pub fn is_unanswered(&self) -> bool {
         self.failure.reason == Reason::Unreachable
@@ -121,6 +124,10 @@ impl Error {
     pub fn is_stale(&self) -> bool {
         self.code == Some(409) || self.causes.iter().any(|cause| cause.field == "metadata.uid")
     }
+}
+
+fn is_terminating(causes: &[Cause]) -> bool {
+    causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
 }
 
 fn is_missing_right(message: &str) -> bool {

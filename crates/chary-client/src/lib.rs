@@ -5,7 +5,6 @@
 pub mod apply_patch;
 mod auth;
 mod backoff;
-mod budget;
 mod client;
 mod columns;
 mod config;
@@ -14,6 +13,7 @@ mod error;
 pub mod list;
 mod list_cache;
 mod managers;
+pub mod memory;
 mod place;
 mod transport;
 mod verbs;
@@ -22,8 +22,7 @@ mod weak_map;
 pub mod yaml;
 
 pub use backoff::Backoff;
-pub use budget::{MemoryBudget, Reservation};
-pub use client::{Cluster, Reply, Request};
+pub use client::{Cluster, Oversight, Reply, Request};
 pub use config::{Access, Config, ExecPlugins};
 pub use discovery::Resource;
 pub use error::{Cause, Error, Missing};
@@ -32,6 +31,6 @@ pub use transport::{RequestObserver, Timeout, WaitObserver, WriteGate, tls_trust
 pub use verbs::{Effect, Patch, Propagation, Token};
 pub use watch::{
     Collection, Detail, Events, IndexReader, Indexed, Metadata, Reader, SharedIndex, Waker,
-    WatchSet,
+    WatchSet, used_metadata,
 };
 pub use weak_map::WeakMap;

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use chary_plan::json::parsed_size;
 use futures::{Stream, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::transport::{ReplyLimit, TOO_LARGE};
+use crate::memory::{self, Item, Temporary};
+use crate::transport::{MAX_OBJECT_BYTES, ReplyLimit, TOO_LARGE};
 use crate::{Cluster, Error, Request, Resource};
 
 /// The `Accept` headers that ask for metadata alone.
@@ -18,8 +20,11 @@ pub const AS_METADATA: &str =
 pub(crate) const AS_METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: usize = 500;
+const ITEM_OVERHEAD: usize = 48;
 /// The size limit of one list page, which is held in memory whole.
 const PAGE_BYTES: ReplyLimit = ReplyLimit(8 << 20);
+/// The limit of a page of one item.
+const ITEM_BYTES: ReplyLimit = ReplyLimit(MAX_OBJECT_BYTES);
 
 /// How many items to ask for in one page. A server cuts pages by count alone, so a page that turns out too large is
 /// abandoned, and asked for again with fewer items.
@@ -41,8 +46,10 @@ impl PageSize {
         let mut size = self.next.load(Ordering::Relaxed);
         loop {
             let request = list.clone().query("limit", size.to_string());
-            match send(request.limited_to((size > 1).then_some(PAGE_BYTES))).await {
-                Err(error) if error.failure.label() == TOO_LARGE => size = size.div_ceil(8),
+            match send(request.limited_to(if size > 1 { PAGE_BYTES } else { ITEM_BYTES })).await {
+                Err(error) if size > 1 && error.failure.label() == TOO_LARGE => {
+                    size = size.div_ceil(8)
+                }
                 answer => {
                     self.next.store(self.most.min(size + size.div_ceil(2)), Ordering::Relaxed);
                     return answer;
@@ -57,9 +64,18 @@ impl PageSize {
 pub struct Page {
     pub metadata: ListMeta,
     pub items: Option<Vec<Box<RawValue>>>,
+    /// Room for the text, and for parsing one item at a time.
+    #[serde(skip)]
+    _memory: Temporary,
 }
 
 impl Page {
+    /// Nothing is measured outside a memory budget.
+    fn parsed_sizes(&self) -> impl Iterator<Item = usize> {
+        let items = self.items.iter().filter(|_| memory::is_counted()).flatten();
+        items.map(|it| parsed_size(it.get()))
+    }
+
     /// The token of the next page.
     pub fn next(&self) -> Option<String> {
         self.metadata.continue_.clone().filter(|token| !token.is_empty())
@@ -96,14 +112,29 @@ impl Cluster {
         namespace: Option<&str>,
         labels: Option<&str>,
     ) -> Result<Vec<Value>, Error> {
-        let pages = self.pages(resource.collection_path(namespace)?, labels, PAGE_SIZE);
-        let objects = pages.map_ok(|page| {
-            let items = page.items.unwrap_or_default();
-            let typed =
-                items.iter().filter_map(|it| typed(it, &resource.api_version, &resource.kind));
-            typed.collect::<Vec<_>>()
-        });
-        objects.try_concat().await
+        let path = resource.collection_path(namespace)?;
+        let mut pages = std::pin::pin!(self.pages(path.clone(), labels, PAGE_SIZE));
+        let (mut objects, mut bytes) = (Vec::new(), 0);
+        while let Some(page) = pages.try_next().await? {
+            bytes += page.parsed_sizes().sum::<usize>();
+            memory::hold(Item::Named(path.clone()), bytes).await;
+            let items = page.items.iter().flatten();
+            objects.extend(items.filter_map(|it| typed(it, &resource.api_version, &resource.kind)));
+        }
+        Ok(objects)
+    }
+
+    /// Asks for one page of a list.
+    pub(crate) async fn page(&self, request: Request) -> Result<Page, Error> {
+        let (reply, mut memory) = (self.send_for_bytes(&request).await?, Temporary::default());
+        let length = reply.body.len();
+        // Each item takes a pointer and an allocation of its own, however short it is.
+        memory
+            .resize(2 * length + ITEM_OVERHEAD * memchr::memchr_iter(b',', &reply.body).count())
+            .await;
+        let page: Page = self.parse(&request, reply)?.body;
+        memory.resize(length + page.parsed_sizes().max().unwrap_or_default()).await;
+        Ok(Page { _memory: memory, ..page })
     }
 
     pub fn pages(
@@ -134,7 +165,7 @@ impl Cluster {
             let size = size.clone();
             async move {
                 let Some(request) = request else { return Ok(None) };
-                let page: Page = size.ask(request, |it| self.send(it)).await?.body;
+                let page = size.ask(request, |it| self.page(it)).await?;
                 let next = page.next();
                 Ok(Some((page, next)))
             }

@@ -1,7 +1,6 @@
-//! Reading by the list, for when many objects of one collection are about to be read.
+//! Reading by the list, for when many objects of one kind are about to be read.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chary_plan::Ref;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,111 +8,103 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::memory::{Kept, Usage};
 use crate::{Cluster, Error};
 
 /// With fewer wanted objects of one kind and namespace than this, each is read with a GET.
-const WORTH_A_LIST: usize = 5;
+pub(crate) const WORTH_A_LIST: usize = 5;
 /// A list stops after this many items for each wanted object, in case the wanted ones are a few among thousands.
-const ITEMS_PER_WANTED: usize = 10;
+pub(crate) const ITEMS_PER_WANTED: usize = 10;
 /// The most items in one page. This many ordinary objects fit in a page's size limit.
 const LONGEST_PAGE: usize = 1000;
 const LISTS_AT_ONCE: usize = 16;
 
-pub(crate) type Names = HashSet<Box<str>>;
+/// An object's name, after its namespace and a slash if it has one.
+pub(crate) type Key = Box<str>;
+pub(crate) type Keys = HashSet<Key>;
 
-/// The collections that are worth a list, each as a `Ref` without a name.
-pub(crate) fn by_collection(objects: impl IntoIterator<Item = Ref>) -> HashMap<Ref, Names> {
-    let mut collections = HashMap::<_, Names>::new();
-    for mut at in objects {
-        let name = std::mem::take(&mut at.name);
-        collections.entry(at).or_default().insert(name.into());
+pub(crate) fn key(namespace: Option<&str>, name: &str) -> Key {
+    namespace.map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}").into())
+}
+
+pub(crate) fn key_of(at: &Ref) -> Key {
+    key(at.namespace.as_deref(), &at.name)
+}
+
+/// The object of the kind of `like` that has this `key`.
+pub(crate) fn object_at(like: &Ref, key: &str) -> Ref {
+    let (namespace, name) =
+        key.split_once('/').map_or((None, key), |(namespace, name)| (Some(namespace), name));
+    Ref::new(&like.api_version, &like.kind, namespace, name)
+}
+
+/// `objects` by their collection, which is a `Ref` without a name.
+pub(crate) fn by_collection(objects: impl IntoIterator<Item = Ref>) -> HashMap<Ref, Keys> {
+    let mut collections = HashMap::<_, Keys>::new();
+    for at in objects {
+        let key = key_of(&at);
+        collections.entry(Ref { name: String::new(), ..at }).or_default().insert(key);
     }
-    collections.retain(|_, names| names.len() >= WORTH_A_LIST);
     collections
 }
 
 /// Objects that were read ahead by list. Each entry serves one read, and `None` means that the object is proven absent.
 #[derive(Default)]
-pub(crate) struct ListCache(Mutex<HashMap<Ref, Option<Box<RawValue>>>>);
+pub(crate) struct ListCache(Mutex<HashMap<Ref, Option<Listed>>>);
 
-/// How many more bytes the lists that share this quota may keep. An object that does not fit is read with a GET.
-#[derive(Default)]
-pub(crate) struct ByteQuota(AtomicUsize);
-
-impl ByteQuota {
-    pub fn of(bytes: usize) -> Self {
-        Self(bytes.into())
-    }
-
-    pub fn add(&self, bytes: usize) {
-        self.0.fetch_add(bytes, Ordering::Relaxed);
-    }
-
-    fn take(&self, bytes: usize) {
-        self.0.update(Ordering::Relaxed, Ordering::Relaxed, |left| left.saturating_sub(bytes));
-    }
-
-    fn is_used_up(&self) -> bool {
-        self.0.load(Ordering::Relaxed) == 0
-    }
-}
-
-/// How much of a collection is listed.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent<'a> {
-    pub page_size: usize,
-    pub items: usize,
-    pub quota: &'a ByteQuota,
+struct Listed {
+    text: Box<RawValue>,
+    _memory: Option<Kept>,
 }
 
 impl ListCache {
-    /// Lists the collections that hold many of the wanted objects. A failed list is ignored: each object is then read
-    /// with a GET, which reports its own error.
-    pub(crate) async fn within(
-        cluster: &Cluster,
-        collections: HashMap<Ref, Names>,
-        quota: &ByteQuota,
-    ) -> Self {
+    /// Lists the collections that hold many of `objects`. A failed list is ignored: each object is then read with a
+    /// GET, which reports its own error.
+    pub(crate) async fn of(cluster: &Cluster, objects: Vec<Ref>) -> Self {
         let cache = Self::default();
-        let list = |(collection, names): (Ref, Names)| {
-            let (cache, items) = (&cache, names.len() * ITEMS_PER_WANTED);
-            let extent = Extent { page_size: items.min(LONGEST_PAGE), items, quota };
-            async move { drop(cache.fill(cluster, &collection, names, extent).await) }
+        let list = |(collection, keys): (Ref, Keys)| {
+            let cache = &cache;
+            async move { drop(cache.fill(cluster, &collection, keys).await) }
         };
-        stream::iter(collections).for_each_concurrent(LISTS_AT_ONCE, list).await;
+        let collections =
+            by_collection(objects).into_iter().filter(|(_, keys)| keys.len() >= WORTH_A_LIST);
+        stream::iter(collections.collect::<Vec<_>>())
+            .for_each_concurrent(LISTS_AT_ONCE, list)
+            .await;
         cache
     }
 
-    /// Caches the objects called `names` from the first pages of a collection. Returns the list's resourceVersion, if a
-    /// list was made.
+    /// Caches the objects with these `keys` from the first pages of a collection, as far as the memory budget has room.
+    /// Returns the list's resourceVersion.
     pub(crate) async fn fill(
         &self,
         cluster: &Cluster,
         collection: &Ref,
-        mut names: Names,
-        Extent { page_size, mut items, quota }: Extent<'_>,
+        mut keys: Keys,
     ) -> Result<Option<String>, Error> {
         let resource = cluster.resolve(&collection.api_version, &collection.kind).await?;
         let path = resource.collection_path(collection.namespace.as_deref())?;
-        let named = |name: Box<str>| Ref { name: name.into(), ..collection.clone() };
-        let (mut pages, mut version) = (cluster.pages(path, None, page_size).boxed(), None);
-        let _turn = cluster.shared.pages.acquire().await;
+        let mut items = keys.len() * ITEMS_PER_WANTED;
+        let (mut pages, mut version) =
+            (cluster.pages(path, None, items.min(LONGEST_PAGE)).boxed(), None);
         while items > 0
-            && !quota.is_used_up()
-            && let Some(page) = pages.try_next().await?
+            && let Some(mut page) = pages.try_next().await?
         {
             let (mut cached, is_last) = (self.0.lock(), page.next().is_none());
-            for item in page.items.unwrap_or_default() {
+            version = page.metadata.resource_version.take();
+            for text in page.items.take().unwrap_or_default() {
                 items = items.saturating_sub(1);
-                if let Some(name) = name_of(&item).and_then(|name| names.take(name.as_str())) {
-                    quota.take(item.get().len());
-                    cached.insert(named(name), Some(item));
-                }
+                let Some(key) = listed_key(&text).and_then(|key| keys.take(&key)) else { continue };
+                let memory =
+                    match cluster.memory().map(|it| it.keep(Usage::Buffer, text.get().len())) {
+                        Some(None) => return Ok(version),
+                        memory => memory.flatten(),
+                    };
+                cached.insert(object_at(collection, &key), Some(Listed { text, _memory: memory }));
             }
             if is_last {
-                cached.extend(names.drain().map(|name| (named(name), None)));
+                cached.extend(keys.drain().map(|key| (object_at(collection, &key), None)));
             }
-            version = page.metadata.resource_version;
         }
         Ok(version)
     }
@@ -124,7 +115,7 @@ impl ListCache {
 
     /// Removes the entry for `at` from the cache. `None` if `at` was not listed, or has been taken already.
     pub(crate) fn take_text(&self, at: &Ref) -> Option<Option<Box<RawValue>>> {
-        self.0.lock().remove(at)
+        self.0.lock().remove(at).map(|entry| entry.map(|it| it.text))
     }
 
     pub(crate) fn clear(&self) {
@@ -132,14 +123,16 @@ impl ListCache {
     }
 }
 
-fn name_of(item: &RawValue) -> Option<String> {
+fn listed_key(item: &RawValue) -> Option<Key> {
     #[derive(Deserialize)]
     struct Item {
         metadata: Metadata,
     }
     #[derive(Deserialize)]
     struct Metadata {
+        namespace: Option<String>,
         name: String,
     }
-    serde_json::from_str(item.get()).ok().map(|item: Item| item.metadata.name)
+    let Item { metadata } = serde_json::from_str(item.get()).ok()?;
+    Some(key(metadata.namespace.as_deref(), &metadata.name))
 }

@@ -9,11 +9,11 @@
 
 use std::time::Duration;
 
-use chary_plan::{Doc, Failure, Ref, kubernetes};
+use chary_plan::{Deleted, Doc, Failure, Ref, kubernetes};
 use http::Method;
 use secrecy::SecretString;
-use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{Cluster, Error, Missing, Reply, Request, apply_patch};
@@ -97,7 +97,7 @@ impl Cluster {
             .resolve(&at.api_version, &at.kind)
             .await?
             .object_path(at.namespace.as_deref(), &at.name)?;
-        self.send(build(path)).await.inspect_err(|error| {
+        self.send(build(path).about(at)).await.inspect_err(|error| {
             if error.missing == Some(Missing::Kind) {
                 self.shared.discovery.forget(&at.api_version);
             }
@@ -185,7 +185,7 @@ impl Cluster {
             .collection_path(at.namespace.as_deref())?;
         let quotable: Vec<_> = [object].into_iter().chain(namesake).collect();
         let request = Request::new(Method::POST, path).body(JSON, object.expose(), &quotable);
-        self.send(request.writing(manager, effect)).await
+        self.send(request.writing(manager, effect).about(&at)).await
     }
 
     /// A PUT over `live`, guarded by the object's resourceVersion.
@@ -242,7 +242,7 @@ impl Cluster {
             (json!({"uid": object["metadata"]["uid"]}), kubernetes::whole(object.clone()));
         match self.delete_if(&object, uid, Propagation::Background, Effect::Real).await {
             Err(error) if error.is_stale() => Ok(()),
-            result => result,
+            result => result.map(drop),
         }
     }
 
@@ -253,9 +253,9 @@ impl Cluster {
         preconditions: Value,
         propagation: Propagation,
         effect: Effect,
-    ) -> Result<(), Error> {
+    ) -> Result<Deleted, Error> {
         match self.try_delete(object, preconditions, propagation, effect).await {
-            Err(error) if error.missing == Some(Missing::Object) => Ok(()),
+            Err(error) if error.missing == Some(Missing::Object) => Ok(Deleted::Gone),
             result => result,
         }
     }
@@ -267,7 +267,15 @@ impl Cluster {
         preconditions: Value,
         propagation: Propagation,
         effect: Effect,
-    ) -> Result<(), Error> {
+    ) -> Result<Deleted, Error> {
+        /// The server answers with a Status or with the object. One that stays for now has the time of its deletion.
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Answer {
+            metadata: Option<Box<Self>>,
+            deletion_timestamp: Option<IgnoredAny>,
+        }
+
         let mut options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
         let mut query = None;
         if effect == Effect::DryRun {
@@ -279,6 +287,12 @@ impl Cluster {
             let request = Request::new(Method::DELETE, path).body(JSON, &options, &[object]);
             query.into_iter().fold(request, |request, (name, value)| request.query(name, value))
         };
-        self.send_to::<IgnoredAny>(&kubernetes::identity(object.expose()), request).await.map(drop)
+        let answer: Answer =
+            self.send_to(&kubernetes::identity(object.expose()), request).await?.body;
+        Ok(if answer.metadata.is_some_and(|it| it.deletion_timestamp.is_none()) {
+            Deleted::Gone
+        } else {
+            Deleted::Accepted
+        })
     }
 }

@@ -1,6 +1,5 @@
 //! Reading the stored objects of a CRD, to tell which of them a change to it touches.
 
-use chary_client::list::Page;
 use chary_client::{Error, Resource};
 use chary_plan::schema::{Finding, Impact};
 use futures::TryStreamExt;
@@ -64,10 +63,11 @@ impl ReadOnlyCluster {
         for namespace in namespaces {
             let mut pages =
                 std::pin::pin!(self.0.pages(resource.collection_path(namespace)?, None, PAGE_SIZE));
-            while let Some(Page { items, .. }) = pages.try_next().await? {
+            while let Some(page) = pages.try_next().await? {
                 // An item that is nested too deeply to parse becomes a null, of which nothing is known.
-                let objects = items
-                    .into_iter()
+                let objects = page
+                    .items
+                    .iter()
                     .flatten()
                     .map(|it| serde_json::from_str::<Value>(it.get()).unwrap_or_default());
                 impact.count(

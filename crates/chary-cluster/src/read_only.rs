@@ -80,7 +80,7 @@ impl ReadOnlyCluster {
 
     /// Follows the whole objects of a kind, in every namespace.
     pub fn watch_objects(&self, resource: &Resource) -> Events<DynamicObject> {
-        self.0.watch(resource, None, Default::default())
+        self.0.watch_objects(resource)
     }
 
     /// `at` with a namespace exactly if its kind has one.

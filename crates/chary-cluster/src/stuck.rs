@@ -17,6 +17,10 @@ impl ReadOnlyCluster {
     /// `CrashLoopBackOff`. It stays as it is for other kinds, and where Pods cannot be listed.
     pub async fn with_stuck_cause(&self, object: &Value, unhealthy: Unhealthy) -> Unhealthy {
         let at = kubernetes::identity(object);
+        // A Deployment that its controller has never seen has no Pods.
+        if at.kind == "Deployment" && object["status"]["observedGeneration"].is_null() {
+            return unhealthy;
+        }
         let cause = match pods::selector(object) {
             Some(selector) => newest_obstacle(&self.0, object, &selector).await.ok().flatten(),
             None if (at.group(), at.kind.as_str()) == ("", "Pod") => pods::obstacle(object),

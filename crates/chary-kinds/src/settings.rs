@@ -15,8 +15,6 @@ pub struct Settings {
     pub kubeconfig_exec: ExecPlugins,
     /// Treats every resource as if its mode were `Observe`.
     pub observe_only: bool,
-    /// The operator's memory limit in bytes, if it has been told one.
-    pub memory_limit: Option<usize>,
 }
 
 /// A group of kinds that is switched on or off, with its RBAC, as one.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chary_client::{Access, Cluster};
+use chary_client::memory::MemoryBudget;
+use chary_client::{Access, Cluster, Oversight};
 use chary_kinds::{Controller, Settings};
 use chary_plan::{Failure, Ref};
 use futures::future::OptionFuture;
@@ -30,6 +31,8 @@ pub struct Options {
     /// Whether the leader posts an Event on each KongVault that loses its prefix to another.
     pub report_kong_vaults: bool,
     pub leader_elect: bool,
+    /// In bytes.
+    pub memory_limit: Option<usize>,
     /// The Secret, in the operator's namespace, that names the webhook for notifications.
     pub notify_secret: Option<String>,
 }
@@ -51,7 +54,11 @@ pub enum Error {
 /// Runs until `stop` resolves, and then finishes what is in flight. After an error, the process must exit.
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<(), Error> {
     let metrics = Metrics::default();
-    let cluster = Cluster::connect(&options.access, Some(metrics.requests("kubernetes"))).await?;
+    let oversight = Oversight {
+        observer: metrics.requests("kubernetes"),
+        memory: MemoryBudget::new(options.memory_limit),
+    };
+    let cluster = Cluster::connect(&options.access, Some(oversight)).await?;
     let notifier = options.notify_secret.map_or_else(Notifier::default, |name| {
         Notifier::start(
             cluster.clone(),

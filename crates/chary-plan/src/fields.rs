@@ -164,13 +164,28 @@ impl FieldSet {
     }
 
     fn child(&self, step: &Segment) -> Option<&Self> {
+        Some(self.edge(step)?.1)
+    }
+
+    fn edge(&self, step: &Segment) -> Option<(&String, &Self)> {
         match step {
-            Segment::Field(name) => self.children.get(&format!("f:{name}")),
-            Segment::Index(index) => self.children.get(&format!("i:{index}")),
-            Segment::Key(wanted) => self.candidates(wanted).into_iter().find_map(|(key, child)| {
-                matches!(segment(key)?, Segment::Key(pairs) if wanted.iter().all(|pair| pairs.contains(pair)))
-                    .then_some(child)
+            Segment::Field(name) => self.children.get_key_value(&format!("f:{name}")),
+            Segment::Index(index) => self.children.get_key_value(&format!("i:{index}")),
+            Segment::Key(wanted) => self.candidates(wanted).into_iter().find(|(key, _)| {
+                matches!(segment(key), Some(Segment::Key(pairs)) if wanted.iter().all(|pair| pairs.contains(pair)))
             }),
+        }
+    }
+
+    /// Removes the field at `path`, with all below it.
+    pub fn remove(&mut self, path: &[Segment]) {
+        let Some((step, rest)) = path.split_first() else { return };
+        let Some(edge) = self.edge(step).map(|(edge, _)| edge.clone()) else { return };
+        let child = self.entry(edge.clone());
+        let was_leaf = child.is_empty();
+        child.remove(rest);
+        if rest.is_empty() || (child.is_empty() && !was_leaf) {
+            self.children.remove(&edge);
         }
     }
 

@@ -12,6 +12,26 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whether `value` has all fields and items of `part`. `matches` compares their scalars, and `is_exempt` names the
+/// fields that are not compared.
+pub fn contains(
+    value: &Value,
+    part: &Value,
+    is_exempt: fn(&str) -> bool,
+    matches: fn(&Value, &Value) -> bool,
+) -> bool {
+    match part {
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, it)| is_exempt(name) || contains(&value[name], it, is_exempt, matches)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .all(|(index, it)| contains(&value[index], it, is_exempt, matches)),
+        _ => matches(value, part),
+    }
+}
+
 /// Even a small map takes a whole node of a B-tree, with room for eleven entries.
 pub const MAP_BYTES: usize = 640;
 
@@ -30,9 +50,12 @@ pub fn size(value: &Value) -> usize {
 
 /// About how many bytes the JSON `text` will take once it is parsed. An escape sequence counts at its written length.
 pub fn parsed_size(text: &str) -> usize {
-    let added = outside_strings(text).map(|(_, byte)| match byte {
-        b'{' => MAP_BYTES,
-        b',' => size_of::<Value>(),
+    let added = outside_strings(text).map(|(at, byte)| match (byte, text.as_bytes().get(at + 1)) {
+        (b'{', Some(b'}')) | (b'[', Some(b']')) => 0,
+        (b'{', _) => MAP_BYTES,
+        // A list has room for at least four items.
+        (b'[', _) => 4 * size_of::<Value>(),
+        (b',', _) => size_of::<Value>(),
         _ => 0,
     });
     text.len() + added.sum::<usize>()

@@ -55,5 +55,6 @@ pub use resource_plan::{
 pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan, manifest_digest};
 pub use scrub::Scrubber;
 pub use target::{
-    Basis, Claim, Desired, Live, Mark, Method, Prediction, Step, Target, WriteResult, Written,
+    Basis, Claim, Deleted, Desired, Live, Mark, Method, Prediction, Step, Target, WriteResult,
+    Written,
 };

@@ -28,6 +28,12 @@ pub trait Target: Send + Sync {
     /// Announces the targets that are about to be observed, so that many of one kind can be read with one list.
     async fn read_ahead(&self, _targets: Vec<Ref>) {}
 
+    /// Whether `at` is so likely to be absent that a dry run of its create may come first, and prove that. The target
+    /// is watched from now on, as after a read.
+    async fn is_presumed_absent(&self, _at: &Ref) -> bool {
+        false
+    }
+
     /// What is there now. `None` is proven absence: a failed read is an error.
     ///
     /// `desired` is missing when a delete is being planned, so that answer must not come from an old cache.
@@ -93,7 +99,7 @@ pub trait Target: Send + Sync {
     async fn write(&self, step: &Step, permit: Permit) -> Result<Written, Failure>;
 
     /// Deletes exactly `live`. What is already gone is no error.
-    async fn delete(&self, at: &Ref, live: &Live, permit: Permit) -> Result<(), Failure>;
+    async fn delete(&self, at: &Ref, live: &Live, permit: Permit) -> Result<Deleted, Failure>;
 
     /// The keys that a resource must hold to write or delete `at`, whose id is known once it exists.
     fn claims(&self, at: &Ref, id: Option<&str>) -> Vec<Claim>;
@@ -328,6 +334,15 @@ pub enum Written {
     Moved,
     /// The target has been deleted to be replaced, and waits for its finalizers.
     Terminating,
+}
+
+/// The result of a delete that did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deleted {
+    /// The server has said that the target is gone.
+    Gone,
+    /// The target may still be there, as while it waits for its finalizers.
+    Accepted,
 }
 
 /// What a write has left.

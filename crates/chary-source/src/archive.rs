@@ -19,6 +19,8 @@ pub const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 pub const MAX_FILES: usize = 50_000;
 /// Of one file of manifests.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The label of the failure for manifests that need more memory than they were given.
+pub const TOO_MUCH_MEMORY: &str = "TooMuchMemory";
 /// Of what comes between two files. The tar crate holds a long name in memory whole.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
@@ -49,6 +51,10 @@ pub fn read(archive: &[u8], path: &str, mut memory: usize) -> Result<Vec<Manifes
                 entry.read_to_end(&mut bytes).map_err(damaged)?;
                 match manifest::parse_within(&name.display().to_string(), &bytes, &mut memory) {
                     Ok(parsed) => manifests.extend(parsed),
+                    Err(error @ manifest::Error::TooMuchMemory { .. }) => {
+                        first_error =
+                            Some(Failure::invalid(error.to_string()).labelled(TOO_MUCH_MEMORY));
+                    }
                     Err(error) => first_error = Some(Failure::invalid(error.to_string())),
                 }
             }

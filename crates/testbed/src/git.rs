@@ -44,7 +44,8 @@ impl GitRepository {
         for (path, content) in files {
             self.dir.write(path, content)?;
         }
-        let commit = "-c user.name=testbed -c user.email=testbed@example.com commit --quiet --message next";
+        let commit =
+            "-c user.name=testbed -c user.email=testbed@example.com commit --quiet --message next";
         for arguments in [&format!("checkout --quiet -b {branch}"), "add --all", commit] {
             Run::new("git", arguments).dir(self.dir.path()).stdout().await?;
         }
@@ -53,7 +54,8 @@ impl GitRepository {
 }
 
 async fn advertise(State(dir): State<PathBuf>) -> Answer {
-    let refs = upload_pack(dir, &["--advertise-refs"], &[]).await.map_err(|_| StatusCode::BAD_GATEWAY)?;
+    let refs =
+        upload_pack(dir, &["--advertise-refs"], &[]).await.map_err(|_| StatusCode::BAD_GATEWAY)?;
     let body = [b"001e# service=git-upload-pack\n0000", &*refs].concat();
     Ok(([(CONTENT_TYPE, "application/x-git-upload-pack-advertisement")], body))
 }

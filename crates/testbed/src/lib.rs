@@ -4,6 +4,8 @@
 
 pub mod crds;
 pub mod faults;
+pub mod flux;
+pub mod hostile;
 pub mod image;
 pub mod keystone;
 pub mod kong;

@@ -43,6 +43,20 @@ impl Process {
         Usage::of(self.pid())
     }
 
+    /// From now on the kernel refuses it any heap or stack beyond `bytes`, which ends a Rust program. Unlike a cgroup,
+    /// this takes no privilege. It counts what is mapped, even if that is untouched or has been handed back.
+    #[cfg(target_os = "linux")]
+    pub fn cap_memory(&self, bytes: u64) -> Result<()> {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let cap = Rlimit { current: Some(bytes), maximum: Some(bytes) };
+        Ok(prlimit(Some(Pid::from_child(&self.child.lock())), Resource::Data, cap).map(drop)?)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn cap_memory(&self, _: u64) -> Result<()> {
+        bail!("only Linux can cap the memory of a running process")
+    }
+
     /// All that it has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()

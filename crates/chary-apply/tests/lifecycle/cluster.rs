@@ -1,6 +1,7 @@
 //! A cluster in memory. As in a real one, a delete takes a Namespace's contents, a CRD's objects and an
 //! owner's dependents along.
 
+use chary_plan::Deleted;
 use std::collections::{BTreeMap, HashSet};
 
 use async_trait::async_trait;
@@ -113,12 +114,12 @@ impl Target for Connection {
         Ok(WriteResult { live, memo: Memo::new(), refusal: None }.into())
     }
 
-    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
         let mut cluster = self.cluster.lock();
         for object in cluster.cascade(live.whole.expose()) {
             cluster.objects.remove(&identity(&object));
         }
-        Ok(())
+        Ok(Deleted::Accepted)
     }
 
     async fn survey(&self, scope: &Scope, _: &HashSet<String>) -> Result<Listing, Failure> {

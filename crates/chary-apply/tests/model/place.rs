@@ -1,5 +1,6 @@
 //! A place in memory, and random states of it.
 
+use chary_plan::Deleted;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -189,9 +190,9 @@ impl Target for Memory {
         Ok(WriteResult { live, memo: Memo::new(), refusal: None }.into())
     }
 
-    async fn delete(&self, at: &Ref, _: &Live, _: Permit) -> Result<(), Failure> {
+    async fn delete(&self, at: &Ref, _: &Live, _: Permit) -> Result<Deleted, Failure> {
         self.live.lock().remove(at);
-        Ok(())
+        Ok(Deleted::Accepted)
     }
 
     fn claims(&self, _: &Ref, _: Option<&str>) -> Vec<Claim> {

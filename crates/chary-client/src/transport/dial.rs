@@ -42,6 +42,8 @@ pub(super) struct Dialer {
     pub tls_server_name: Option<String>,
     pub trust: Trust,
     pub proxy: Option<Proxy>,
+    /// The flow-control window of each HTTP/2 stream.
+    pub window: u32,
 }
 
 impl Dialer {

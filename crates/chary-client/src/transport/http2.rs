@@ -20,7 +20,6 @@ const PING_EVERY: Duration = Duration::from_secs(10);
 const PING_DEADLINE: Duration = Duration::from_secs(10);
 /// The most streams on one connection. A server may allow more, but they share one TCP window, and fail together.
 const MAX_STREAMS: usize = 250;
-const STREAM_WINDOW: u32 = 4 << 20;
 /// The connection's flow-control window. It is so large that a stream with a slow reader holds up no other stream.
 const CONNECTION_WINDOW: u32 = 1 << 30;
 
@@ -45,10 +44,14 @@ pub(super) struct Slot {
 impl Connection {
     /// Starts HTTP/2 on `stream`. The connection takes only one request until the server has sent its limit of streams.
     /// At that point `settled` is dropped.
-    pub async fn start(stream: Stream, settled: impl Send + 'static) -> Result<Self, Fault> {
+    pub async fn start(
+        stream: Stream,
+        window: u32,
+        settled: impl Send + 'static,
+    ) -> Result<Self, Fault> {
         let (sender, mut connection) = h2::client::Builder::new()
             .initial_max_send_streams(1)
-            .initial_window_size(STREAM_WINDOW)
+            .initial_window_size(window)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .enable_push(false)
             .handshake(stream)

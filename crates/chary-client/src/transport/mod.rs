@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+pub(crate) use self::body::lines;
 use self::dial::Dialer;
 pub(crate) use self::fault::Chunks;
 use self::fault::Fault;
@@ -33,13 +34,21 @@ use self::retry::Retries;
 pub(crate) use self::retry::is_watch;
 pub(crate) use self::tls::{ClientCertificate, Pem, Trust};
 pub use self::tls::{tls_trusting, warm_up};
-use crate::Config;
 use crate::auth::{Authenticator, Credential};
+use crate::memory::{self, Temporary};
+use crate::{Config, Oversight};
 
 /// The time limit of one try, which is as long as an admission webhook may take. It holds for the response's headers,
 /// and again for its body.
 const TRY_DEADLINE: Duration = Duration::from_secs(30);
-const MAX_REPLY_BYTES: usize = 256 << 20;
+/// The limit of any answer, such as a list or an OpenAPI document.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+/// etcd stores 1.5 MiB, and JSON takes up to six bytes for one.
+pub(crate) const MAX_OBJECT_BYTES: usize = 12 << 20;
+/// How much of one answer a server may send before it is read.
+const WINDOW: u32 = 4 << 20;
+/// The same under a memory budget. Answers that wait for memory lie in these windows.
+const SMALL_WINDOW: u32 = 64 << 10;
 const LONG_WAIT: Duration = Duration::from_secs(3);
 
 /// Told the method and status of every request. There is no status if the server did not answer.
@@ -73,16 +82,17 @@ pub(crate) struct Transport {
     /// Requests and watches have separate pools, so that no request ever waits behind a watch.
     requests: Pool,
     watches: Pool,
-    pub observer: Option<RequestObserver>,
+    pub oversight: Option<Oversight>,
     pub wait_observer: OnceLock<WaitObserver>,
 }
 
 impl Transport {
     /// Logs in at once, so that no request's deadline runs while a person answers a login plugin.
-    pub async fn new(config: Config, observer: Option<RequestObserver>) -> Result<Self, Failure> {
+    pub async fn new(config: Config, oversight: Option<Oversight>) -> Result<Self, Failure> {
         let Config { server, tls_server_name, trust, proxy, certificate, .. } = config;
+        let window = if oversight.is_some() { SMALL_WINDOW } else { WINDOW };
         let transport = Self {
-            dialer: Dialer { server, tls_server_name, trust, proxy },
+            dialer: Dialer { server, tls_server_name, trust, proxy, window },
             certificate,
             authenticator: Authenticator::new(config.auth),
             impersonation: config.impersonation,
@@ -90,7 +100,7 @@ impl Transport {
             timeout: config.timeout,
             requests: Pool::new(),
             watches: Pool::new(),
-            observer,
+            oversight,
             wait_observer: OnceLock::new(),
         };
         let credential = transport.authenticator.credential().await?;
@@ -154,17 +164,20 @@ impl Transport {
     ) -> Result<Response<Chunks>, Failure> {
         let (mut retries, mut has_renewed) = (Retries::of(request), false);
         let gate = request.extensions().get::<WriteGate>().filter(|_| !request.method().is_safe());
+        let mut window = Temporary::default();
+        window.resize(self.dialer.window as usize).await;
         loop {
             let credential = self.authenticator.credential().await?;
             let under_way = gate.map(WriteGate::enter).transpose()?;
             let outcome = self.try_once(request.clone(), &credential).await;
             drop(under_way);
             let status = outcome.as_ref().ok().map(Response::status);
-            if let Some(observer) = &self.observer {
+            if let Some(Oversight { observer, .. }) = &self.oversight {
                 observer(request.method().as_str(), status.map(|status| status.as_u16()));
             }
             if status.is_some_and(|status| status.is_success()) {
                 credential.accepted();
+                memory::note_answer();
             }
             if status == Some(StatusCode::UNAUTHORIZED)
                 && !has_renewed
@@ -175,9 +188,7 @@ impl Transport {
             }
             let Some(pause) = retries.after(&outcome) else {
                 return outcome.map_err(|fault| match fault {
-                    Fault::TooLarge(..MAX_REPLY_BYTES) => {
-                        self.unreachable(fault).labelled(TOO_LARGE)
-                    }
+                    Fault::TooLarge(_) => self.unreachable(fault).labelled(TOO_LARGE),
                     _ => self.unreachable(fault),
                 });
             };

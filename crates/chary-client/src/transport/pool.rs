@@ -102,7 +102,7 @@ impl Pool {
         }
         // The next caller may dial only when this connection knows its limit of streams and is in the pool.
         let gate = Arc::new(gate);
-        let mut connection = http2::Connection::start(stream, gate.clone()).await?;
+        let mut connection = http2::Connection::start(stream, dialer.window, gate.clone()).await?;
         let slot = connection.reserve();
         self.state.lock().http2.push((connection, Instant::now()));
         Ok(Channel::Http2(slot))
@@ -195,7 +195,16 @@ mod tests {
                 });
             }
         });
-        (Dialer { server, tls_server_name: None, trust: Trust::Any, proxy: None }, count)
+        (
+            Dialer {
+                server,
+                tls_server_name: None,
+                trust: Trust::Any,
+                proxy: None,
+                window: 1 << 16,
+            },
+            count,
+        )
     }
 
     /// Returns once the connection is back in the pool.

@@ -4,10 +4,11 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chary_plan::json::parsed_size;
 use chary_plan::{Failure, Reason};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use http::header::ACCEPT;
-use http_body_util::{Limited, StreamBody};
+use http_body_util::StreamBody;
 use hyper::body::Frame;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
@@ -19,12 +20,13 @@ use tokio::time::{Instant, timeout};
 
 use super::failures::Failures;
 use crate::list::{AS_METADATA, AS_METADATA_LIST, PageSize};
-use crate::transport::is_watch;
+use crate::transport::{Chunks, TOO_LARGE, is_watch, lines};
 use crate::{Cluster, Error, Request, Resource};
 
 const LIST_DEADLINE: Duration = Duration::from_secs(60);
-/// A watch is reopened after it has delivered this many bytes, so that no single event can be larger.
-pub(super) const MAX_BYTES: usize = 256 << 20;
+/// The most that a page of a watch's list, or a [`Bounded`] object, may take once it is parsed. The largest CRD that
+/// etcd can store takes about half of that.
+pub(super) const MAX_PARSED_BYTES: usize = 16 << 20;
 
 /// For a watch that needs no more than metadata.
 pub type Metadata = PartialObjectMeta<DynamicObject>;
@@ -84,21 +86,31 @@ impl Cluster {
     fn watcher_client(&self, page_size: Option<Arc<PageSize>>) -> kube::Client {
         let cluster = self.clone();
         let service = tower::service_fn(move |request: http::Request<Body>| {
-            let page_size = page_size.clone().filter(|_| !is_watch(&request));
+            let (is_watch, page_size) = (is_watch(&request), page_size.clone());
             let (cluster, request) = (cluster.clone(), translated(&request));
             async move {
-                let cluster = &cluster;
-                let open = |request| async move { cluster.open(&request).await };
                 let response = match page_size {
-                    Some(size) => size.ask(request, open).await?,
-                    None => open(request).await?,
+                    _ if is_watch => {
+                        cluster.open(&request).await?.map(|chunks| lines(chunks, None))
+                    }
+                    Some(size) => size.ask(request, |page| cluster.page_to_parse(page)).await?,
+                    None => cluster.open(&request).await?,
                 };
-                Ok::<_, Error>(response.map(|chunks| {
-                    Limited::new(StreamBody::new(chunks.map_ok(Frame::data)), MAX_BYTES)
-                }))
+                Ok::<_, Error>(response.map(|chunks| StreamBody::new(chunks.map_ok(Frame::data))))
             }
         });
         kube::Client::new(service, self.default_namespace())
+    }
+
+    /// kube's watcher parses a page all at once. So a page of many dense objects counts as too large, however short it is.
+    async fn page_to_parse(&self, request: Request) -> Result<http::Response<Chunks>, Error> {
+        let body = self.send_for_bytes(&request).await?.body;
+        if !request.has_query("limit", "1")
+            && parsed_size(&String::from_utf8_lossy(&body)) > MAX_PARSED_BYTES
+        {
+            return Err(Failure::invalid("the page is too dense").labelled(TOO_LARGE).into());
+        }
+        Ok(http::Response::new(stream::iter([Ok(body)]).boxed()))
     }
 }
 

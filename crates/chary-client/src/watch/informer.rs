@@ -1,11 +1,11 @@
-//! One metadata watch, shared per identity, kind and namespace, and ended when unused.
+//! One metadata watch, shared by its readers, and ended when unused.
 //!
 //! It starts at the present and keeps resourceVersions only, and only of the objects that somebody
 //! asked about: even a Secret's metadata can hold its values, and unrelated objects cost no memory.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,16 +18,13 @@ use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::versions::{Event, EventType, VersionWatch};
-use crate::list::{AS_METADATA_LIST, Page};
-use crate::list_cache::{self, ByteQuota, Extent, ListCache, Names};
-use crate::{Cluster, Error, Request, WeakMap};
+use crate::list::AS_METADATA_LIST;
+use crate::list_cache::{self, ITEMS_PER_WANTED, ListCache, WORTH_A_LIST};
+use crate::{Cluster, Error, Request};
 
 /// Tells a reader that something that it has read may have changed.
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
-const PAGE_SIZE: usize = 500;
-/// The bytes that may be cached from lists for all reads announced with [`Cluster::expect_reads`] together.
-const LISTED_BYTES: usize = 32 << 20;
 /// How long listed objects are cached. An object that is not read by then, such as a suspended resource's target, never
 /// will be.
 const LIST_KEPT: Duration = Duration::from_secs(60);
@@ -53,103 +50,18 @@ impl Revision {
     }
 }
 
-/// What one informer watches, and the user that it impersonates.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Scope {
-    user: Option<Arc<str>>,
-    /// The watched collection. It also has an object's name if RBAC allows a watch of that one object only.
-    objects: Ref,
-}
-
 #[derive(Default)]
-pub(crate) struct Informers {
-    running: WeakMap<Scope, MetadataInformer>,
-    /// The names that are about to be read, by their collection.
-    expected: Mutex<HashMap<Ref, Names>>,
-    quota: ByteQuota,
-}
-
-impl Informers {
-    fn running(&self, scope: &Scope) -> Option<Arc<MetadataInformer>> {
-        self.running.get(scope).filter(|it| !it.has_ended())
-    }
-
-    fn running_or_new(&self, scope: &Scope) -> Arc<MetadataInformer> {
-        self.running.usable_or_make(scope.clone(), |it| !it.has_ended(), MetadataInformer::default)
-    }
-}
-
-impl Cluster {
-    /// Announces which objects are about to be read through a [`WatchSet`](super::WatchSet), replacing any earlier
-    /// announcement. If they make up most of a collection, its informer lists the collection first, and watches from
-    /// that list.
-    pub fn expect_reads(&self, objects: impl IntoIterator<Item = Ref>) {
-        *self.shared.informers.expected.lock() = list_cache::by_collection(objects);
-        self.shared.informers.quota.add(LISTED_BYTES);
-    }
-
-    /// From now on, events for `at` call `waker`. `None` if this identity cannot watch it.
-    pub(super) async fn subscribe(
-        &self,
-        at: &Ref,
-        waker: &Waker,
-    ) -> Result<Option<Interest>, Error> {
-        let [narrow, wide] = self.scopes_of(at);
-        let is_by_name = self.shared.informers.running(&narrow).is_some();
-        for scope in if is_by_name { vec![narrow] } else { vec![wide, narrow] } {
-            if let Some(informer) = self.informer(scope).await? {
-                return Ok(Some(informer.interest(&at.name, waker)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Subscribes to the objects called `names` in one collection, if this identity may watch the whole collection.
-    pub(super) async fn subscribe_to_all(
-        &self,
-        collection: &Ref,
-        names: &Names,
-        waker: &Waker,
-    ) -> Option<Vec<Interest>> {
-        let [_, wide] = self.scopes_of(collection);
-        let informer = self.informer(wide).await.ok()??;
-        Some(names.iter().map(|name| informer.interest(name, waker)).collect())
-    }
-
-    /// Subscribes to `at` in each running informer that covers it. No informer is started.
-    pub(super) fn running_interests(&self, at: &Ref, waker: &Waker) -> Vec<Interest> {
-        let running = self.scopes_of(at).map(|scope| self.shared.informers.running(&scope));
-        running.iter().flatten().map(|informer| informer.interest(&at.name, waker)).collect()
-    }
-
-    /// The two watch scopes that cover `at`: the object alone, and its whole collection.
-    fn scopes_of(&self, at: &Ref) -> [Scope; 2] {
-        [at.clone(), Ref { name: String::new(), ..at.clone() }]
-            .map(|objects| Scope { user: self.user.clone(), objects })
-    }
-
-    /// The running informer for `scope`, or a new one. `None` if this identity cannot watch `scope`, for lack of a
-    /// right or because the server does not support it.
-    async fn informer(&self, scope: Scope) -> Result<Option<Arc<MetadataInformer>>, Error> {
-        let informer = self.shared.informers.running_or_new(&scope);
-        let start = || Box::pin(informer.start(self, scope.objects));
-        let Err(error) = informer.task.get_or_init(start).await else { return Ok(Some(informer)) };
-        informer.end();
-        if error.code.is_none() || error.failure.reason == Reason::Unreachable {
-            return Err(error.clone());
-        }
-        Ok(None)
-    }
-}
-
-#[derive(Default)]
-struct MetadataInformer {
+pub(super) struct MetadataInformer {
     task: OnceCell<Result<AbortOnDropHandle<()>, Error>>,
+    /// By their [`list_cache::Key`].
     objects: Mutex<HashMap<Arc<str>, Watched>>,
     listed: ListCache,
     /// Set when the watch has failed, so that events may have been missed. Every reader then reads again, and starts a
     /// new informer.
     ended: AtomicBool,
+    spans_namespaces: bool,
+    /// The count of informers that this one is a part of.
+    _started: Option<Arc<AtomicUsize>>,
 }
 
 /// An informer's state for one object that a reader has subscribed to.
@@ -179,6 +91,24 @@ struct LastEvent {
 }
 
 impl MetadataInformer {
+    pub(super) fn new(objects: &Ref, started: Option<Arc<AtomicUsize>>) -> Self {
+        Self {
+            spans_namespaces: started.is_some() && objects.namespace.is_none(),
+            _started: started,
+            ..Self::default()
+        }
+    }
+
+    /// Starts the watch of `objects`, unless another reader has.
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        cluster: &Cluster,
+        objects: Ref,
+    ) -> Result<(), Error> {
+        let started = self.task.get_or_init(|| Box::pin(self.start(cluster, objects))).await;
+        started.as_ref().map(drop).map_err(Error::clone).inspect_err(|_| self.end())
+    }
+
     async fn start(
         self: &Arc<Self>,
         cluster: &Cluster,
@@ -195,21 +125,20 @@ impl MetadataInformer {
         let collection =
             Request::get(resource.collection_path(namespace)?).query("fieldSelector", selector);
         let first = collection.clone().accept(AS_METADATA_LIST).query("limit", "1");
-        let now: Page = cluster.send(first).await?.body;
+        let mut now = cluster.page(first).await?;
         let size = if now.next().is_none() {
             Some(1)
         } else {
             now.metadata.remaining_item_count.map(|rest| rest + 1)
         };
-        let mut version = now.metadata.resource_version.unwrap_or_default();
-
-        let expected = cluster.shared.informers.expected.lock().remove(&objects);
-        let is_most = |names: &Names| size.is_some_and(|size| size <= 2 * names.len() as i64);
-        if let Some(names) = expected.filter(is_most) {
+        let mut version = now.metadata.resource_version.take().unwrap_or_default();
+        drop(now);
+        let keys = cluster.shared.informers.take_expected(&objects);
+        // Across namespaces, Kubernetes' own ServiceAccount and ConfigMap in each come on top.
+        let most = keys.len() * if self.spans_namespaces { ITEMS_PER_WANTED } else { 2 };
+        if keys.len() >= WORTH_A_LIST && size.is_some_and(|size| size <= most as i64) {
             // A failed list is ignored: each object is then read with a GET, which reports its own error.
-            let quota = &cluster.shared.informers.quota;
-            let extent = Extent { page_size: PAGE_SIZE, items: usize::MAX, quota };
-            match self.listed.fill(cluster, &objects, names, extent).await {
+            match self.listed.fill(cluster, &objects, keys).await {
                 Ok(listed_at) => version = listed_at.unwrap_or(version),
                 Err(_) => self.listed.clear(),
             }
@@ -238,24 +167,24 @@ impl MetadataInformer {
             let (event, Some(informer)) = (watch.next().await, informer.upgrade()) else { return };
             let Some(Event { type_, object }) = event else { return informer.end() };
             let revision = Revision::parse(&object.metadata.resource_version);
-            at.name = object.metadata.name;
+            (at.namespace, at.name) = (object.metadata.namespace, object.metadata.name);
             informer.publish(&at, LastEvent { revision, deleted: type_ == EventType::Deleted });
         }
     }
 
-    fn interest(self: &Arc<Self>, name: &str, waker: &Waker) -> Interest {
+    pub(super) fn interest(self: &Arc<Self>, key: &str, waker: &Waker) -> Interest {
         let mut objects = self.objects.lock();
-        let entry = objects.entry(name.into());
-        let name = entry.key().clone();
+        let entry = objects.entry(key.into());
+        let key = entry.key().clone();
         let slot = entry.or_default().wakers.insert(waker.clone());
-        Interest { informer: self.clone(), name, slot }
+        Interest { informer: self.clone(), key, slot }
     }
 
-    fn has_ended(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
         self.ended.load(Ordering::SeqCst)
     }
 
-    fn end(&self) {
+    pub(super) fn end(&self) {
         self.ended.store(true, Ordering::SeqCst);
         self.objects.lock().values().for_each(Watched::wake);
     }
@@ -263,7 +192,7 @@ impl MetadataInformer {
     fn publish(&self, at: &Ref, event: LastEvent) {
         // The listed copy is dropped before the event is noted. A reader that comes in between then reads the object anew.
         self.listed.take_text(at);
-        if let Some(watched) = self.objects.lock().get_mut(at.name.as_str()) {
+        if let Some(watched) = self.objects.lock().get_mut(&*list_cache::key_of(at)) {
             watched.last_event = Some(event);
             watched.wake();
         }
@@ -273,7 +202,7 @@ impl MetadataInformer {
 /// One reader's subscription to the events of one object. An informer runs for as long as it has a subscription.
 pub(super) struct Interest {
     informer: Arc<MetadataInformer>,
-    name: Arc<str>,
+    key: Arc<str>,
     /// The index of this reader's waker among the object's wakers.
     slot: usize,
 }
@@ -281,7 +210,7 @@ pub(super) struct Interest {
 /// Two interests are equal if they are in the same object and come from the same informer.
 impl PartialEq for Interest {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.informer, &other.informer) && self.name == other.name
+        Arc::ptr_eq(&self.informer, &other.informer) && self.key == other.key
     }
 }
 
@@ -289,18 +218,22 @@ impl Eq for Interest {}
 
 impl Hash for Interest {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (Arc::as_ptr(&self.informer), &self.name).hash(state);
+        (Arc::as_ptr(&self.informer), &self.key).hash(state);
     }
 }
 
 impl Interest {
     /// Another reader's interest in the same object.
     pub(super) fn for_reader(&self, waker: &Waker) -> Self {
-        self.informer.interest(&self.name, waker)
+        self.informer.interest(&self.key, waker)
     }
 
-    pub(super) fn name(&self) -> &str {
-        &self.name
+    pub(super) fn spans_namespaces(&self) -> bool {
+        self.informer.spans_namespaces
+    }
+
+    pub(super) fn key(&self) -> &str {
+        &self.key
     }
 
     pub(super) fn is_listed(&self, at: &Ref) -> bool {
@@ -314,7 +247,7 @@ impl Interest {
     }
 
     fn last_event(&self) -> Option<LastEvent> {
-        self.informer.objects.lock().get(&self.name)?.last_event
+        self.informer.objects.lock().get(&self.key)?.last_event
     }
 
     pub(super) fn has_news_since(&self, seen: Revision) -> bool {
@@ -338,7 +271,7 @@ impl Interest {
             .informer
             .objects
             .lock()
-            .entry(self.name.clone())
+            .entry(self.key.clone())
             .or_default()
             .first_read
             .get_or_insert_default()
@@ -350,18 +283,16 @@ impl Interest {
 impl Drop for Interest {
     fn drop(&mut self) {
         let mut objects = self.informer.objects.lock();
-        let Some(watched) = objects.get_mut(&self.name) else { return };
+        let Some(watched) = objects.get_mut(&self.key) else { return };
         watched.wakers.try_remove(self.slot);
         if watched.wakers.is_empty() {
-            objects.remove(&self.name);
+            objects.remove(&self.key);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicUsize;
-
     use super::*;
 
     fn publish(informer: &MetadataInformer, name: &str, version: u64, deleted: bool) {
@@ -394,18 +325,5 @@ mod tests {
         assert_eq!(wakes.load(Ordering::SeqCst), 3);
         drop(interest);
         assert!(informer.objects.lock().is_empty());
-    }
-
-    #[test]
-    fn an_informer_is_shared_until_it_ends() {
-        let (informers, scope) =
-            (Informers::default(), Scope { user: None, objects: Ref::default() });
-        let first = informers.running_or_new(&scope);
-        assert!(Arc::ptr_eq(&first, &informers.running_or_new(&scope)));
-        assert!(
-            informers.running(&Scope { user: Some("other".into()), ..scope.clone() }).is_none()
-        );
-        first.end();
-        assert!(!Arc::ptr_eq(&first, &informers.running_or_new(&scope)));
     }
 }

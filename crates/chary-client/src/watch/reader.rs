@@ -1,7 +1,8 @@
-//! The reads of one reconcile or one command: as few requests as will do, within the memory that it may have.
+//! The reads of one reconcile or one command, with as few requests as will do.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use chary_plan::json::parsed_size;
 use chary_plan::{Ref, kubernetes};
@@ -11,22 +12,20 @@ use serde_json::value::RawValue;
 
 use super::informer::{Interest, Revision};
 use super::set::WatchSet;
-use crate::list_cache::{self, ByteQuota, ListCache};
-use crate::{Cluster, Error, Reservation, list};
+use crate::list_cache::{self, ListCache, WORTH_A_LIST};
+use crate::memory::{self, ANSWER_COPIES, Item};
+use crate::{Cluster, Error, list};
 
-/// The most bytes that a reader with a memory budget caches from lists.
-const READ_AHEAD_BYTES: usize = 16 << 20;
-
-/// Reads objects for one reconcile or one command. The default reader watches nothing and has no memory budget, as
-/// suits a command.
+/// Reads objects for one reconcile or one command. The default reader watches nothing, as suits a command.
 #[derive(Default)]
 pub struct Reader {
     watches: Arc<WatchSet>,
     /// The watches of the last reconcile.
     earlier: Option<Arc<WatchSet>>,
-    memory: Option<Arc<Reservation>>,
     /// What was read ahead, with the watches that catch changes after those lists.
     ahead: Mutex<(ListCache, HashSet<Interest>)>,
+    /// Set once an object that was presumed absent has turned out to exist, as in an adoption.
+    has_presumed_wrongly: AtomicBool,
 }
 
 impl Reader {
@@ -36,34 +35,23 @@ impl Reader {
     }
 
     /// The reader of one reconcile. `earlier` are the watches of the last one.
-    pub fn of_reconcile(
-        watches: Arc<WatchSet>,
-        earlier: Option<Arc<WatchSet>>,
-        memory: Reservation,
-    ) -> Self {
-        Self { earlier, memory: Some(memory.into()), ..Self::watching(watches) }
+    pub fn of_reconcile(watches: Arc<WatchSet>, earlier: Option<Arc<WatchSet>>) -> Self {
+        Self { earlier, ..Self::watching(watches) }
     }
 
-    /// A second reader within the same memory budget, with a separate [`WatchSet`]. That set wakes nobody until another
-    /// set [shares](WatchSet::share) it, and it can outlive this reader.
+    /// A second reader, with a separate [`WatchSet`]. That set wakes nobody until another set
+    /// [shares](WatchSet::share) it, and it can outlive this reader.
     #[must_use]
     pub fn apart(&self) -> Self {
         let watches = match self.watches.waker {
             Some(_) => WatchSet::new(Arc::new(|| ())),
             None => WatchSet::default(),
         };
-        Self { memory: self.memory.clone(), ..Self::watching(watches.into()) }
+        Self::watching(watches.into())
     }
 
     pub fn watches(&self) -> &Arc<WatchSet> {
         &self.watches
-    }
-
-    /// Waits until the budget has room for `bytes` more. Reads do so by themselves.
-    pub async fn reserve(&self, bytes: usize) {
-        if let Some(memory) = &self.memory {
-            memory.grow(bytes).await;
-        }
     }
 
     /// `None` is proven absence. If the identity may not watch `at`, this is a plain read.
@@ -83,62 +71,63 @@ impl Reader {
             }
         };
         let object = match listed {
-            Some(text) => self.parse(cluster, at, text).await?,
-            None if self.memory.is_some() => {
-                self.parse(cluster, at, cluster.get_as(at).await?).await?
-            }
+            Some(Some(text)) => parse(cluster, at, &text).await?,
+            Some(None) => None,
             None => cluster.get(at).await?,
         };
+        if object.is_some()
+            && interest.as_ref().and_then(|it| self.watches.seen(it)) == Some(Revision::Absent)
+        {
+            self.has_presumed_wrongly.store(true, Ordering::Relaxed);
+        }
         self.watches.note(interest, Revision::of(object.as_ref()));
         Ok(object)
     }
 
-    /// Parses an object's text within the memory budget. If that fails, the object is read again with a plain GET,
-    /// which reports the error.
-    async fn parse(
-        &self,
-        cluster: &Cluster,
-        at: &Ref,
-        text: Option<Box<RawValue>>,
-    ) -> Result<Option<Value>, Error> {
-        let Some(text) = text else { return Ok(None) };
-        if let Some(memory) = &self.memory {
-            memory.grow(parsed_size(text.get())).await;
+    /// Starts to watch `at` as an object that is absent, without reading it. The caller must prove that absence in
+    /// another way, or else [read](Self::get) it after all.
+    ///
+    /// Returns false if reading is the better way: it costs no request, the presumption has been wrong before, or the
+    /// identity's rights are so narrow that it may lack the right to read.
+    pub async fn presume_absent(&self, cluster: &Cluster, at: &Ref) -> bool {
+        if self.has_presumed_wrongly.load(Ordering::Relaxed) || self.ahead.lock().0.has(at) {
+            return false;
         }
-        match list::typed(&text, &at.api_version, &at.kind) {
-            None => cluster.get(at).await,
-            object => Ok(object),
-        }
+        let interest = self.watches.subscribe(cluster, at).await.ok().flatten();
+        let interest =
+            interest.filter(|it| it.spans_namespaces() && !it.has_news_since(Revision::Absent));
+        interest.map(|it| self.watches.note(Some(it), Revision::Absent)).is_some()
     }
 
     /// Lists the collections that hold many of `objects`, for [`get`](Self::get) to take them from.
     pub async fn read_ahead(&self, cluster: &Cluster, objects: Vec<Ref>) {
-        let (wanted, interests, quota) = match &self.watches.waker {
-            None => (objects, HashSet::new(), usize::MAX),
+        let (wanted, interests) = match &self.watches.waker {
+            None => (objects, HashSet::new()),
             Some(waker) => {
                 let (mut wanted, mut interests) = (Vec::new(), HashSet::new());
                 // CRDs are not listed: the list would include everybody else's CRDs, which take too much of the
                 // operator's memory.
-                let objects = objects.into_iter().filter(|at| !kubernetes::is_crd(at));
-                for (collection, names) in list_cache::by_collection(objects) {
+                let mut collections = list_cache::by_collection(
+                    objects.into_iter().filter(|at| !kubernetes::is_crd(at)),
+                );
+                collections.retain(|_, keys| keys.len() >= WORTH_A_LIST);
+                for (collection, keys) in collections {
                     // An identity that may watch only by name may not list the collection either.
                     for interest in cluster
-                        .subscribe_to_all(&collection, &names, waker)
+                        .subscribe_to_all(&collection, &keys, waker)
                         .await
                         .into_iter()
                         .flatten()
                     {
-                        let at = Ref { name: interest.name().into(), ..collection.clone() };
+                        let at = list_cache::object_at(&collection, interest.key());
                         wanted.extend(Some(at).filter(|at| !interest.is_listed(at)));
                         interests.insert(interest);
                     }
                 }
-                (wanted, interests, READ_AHEAD_BYTES)
+                (wanted, interests)
             }
         };
-        let listed =
-            ListCache::within(cluster, list_cache::by_collection(wanted), &ByteQuota::of(quota))
-                .await;
+        let listed = ListCache::of(cluster, wanted).await;
         *self.ahead.lock() = (listed, interests);
     }
 
@@ -154,5 +143,16 @@ impl Reader {
             let seen = seen.filter(|seen| !interest.has_news_since(*seen));
             seen.map(|seen| self.watches.note(Some(interest), seen)).is_some()
         })
+    }
+}
+
+/// Parses a listed object within the memory budget. If that fails, a plain GET reports the error.
+async fn parse(cluster: &Cluster, at: &Ref, text: &RawValue) -> Result<Option<Value>, Error> {
+    if memory::is_counted() {
+        memory::hold(Item::Read(at.clone()), ANSWER_COPIES * parsed_size(text.get())).await;
+    }
+    match list::typed(text, &at.api_version, &at.kind) {
+        None => cluster.get(at).await,
+        object => Ok(object),
     }
 }

@@ -1,21 +1,24 @@
 //! The recent versions of objects that may be gone by now, from the events that the API server still has in its
 //! watch cache. It keeps at least the last 100 of each kind.
 
-use std::io;
 use std::time::Duration;
 
+use chary_plan::json::parsed_size;
 use chary_plan::{Failure, Reason, Ref};
-use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::versions::EventType;
+use crate::memory::Temporary;
+use crate::transport::lines;
 use crate::{Cluster, Error, Request};
 
 /// The oldest event that the server has moves on while a busy cluster is being asked.
 const TRIES: usize = 5;
-const MAX_BYTES: u64 = 32 << 20;
+/// The most that the events of one replay may take once they are parsed.
+const MAX_PARSED_BYTES: usize = 128 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
@@ -61,13 +64,19 @@ impl Cluster {
         for _ in 0..TRIES {
             let chunks =
                 self.open(&watch.clone().query("resourceVersion", version)).await?.into_body();
-            let mut lines =
-                chunks.map_err(io::Error::other).into_async_read().take(MAX_BYTES).lines();
-            let mut events = Vec::<Event>::new();
+            let (mut lines, mut events) =
+                (lines(chunks, self.memory().cloned()), Vec::<Event>::new());
+            let (mut memory, mut bytes) = (Temporary::default(), 0);
             while !events.last().is_some_and(&is_last)
                 && let Some(line) = timeout(PATIENCE, lines.next()).await.map_err(|_| broken())?
             {
-                events.extend(serde_json::from_str::<Event>(&line.map_err(|_| broken())?).ok());
+                let line = line.map_err(|_| broken())?;
+                bytes += parsed_size(&String::from_utf8_lossy(&line));
+                if bytes > MAX_PARSED_BYTES {
+                    break;
+                }
+                memory.resize(bytes).await;
+                events.extend(serde_json::from_slice::<Event>(&line).ok());
             }
             let Some(refusal) = events.pop_if(|it| it.type_ == EventType::Error) else {
                 return Ok(events);

@@ -61,11 +61,11 @@ impl WatchSet {
         is_current
     }
 
-    /// Records `object`, the result of the reader's own write, so that the watch event for that write does not count as
+    /// Records `object`, the result of the reader's own write or delete, so that the watch event for that write does not count as
     /// a change.
-    pub async fn saw(&self, cluster: &Cluster, at: &Ref, object: &Value) {
+    pub async fn saw(&self, cluster: &Cluster, at: &Ref, object: Option<&Value>) {
         if let Ok(interest) = self.subscribe(cluster, at).await {
-            self.note(interest, Revision::of(Some(object)));
+            self.note(interest, Revision::of(object));
         }
     }
 

@@ -3,18 +3,16 @@
 //! Under rights by name there is one for each target, so there are thousands. kube's watcher must begin with
 //! a list, and with its client takes 40 kB; this takes a fraction.
 
-use std::io;
 use std::time::Duration;
 
 use chary_plan::{Failure, Reason};
-use futures::stream::BoxStream;
-use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
-use super::events::MAX_BYTES;
 use super::failures::Failures;
 use crate::list::AS_METADATA;
+use crate::transport::{Chunks, lines};
 use crate::{Cluster, Error, Request};
 
 /// The server ends each watch request after this long, and the next request resumes from the last resourceVersion.
@@ -22,14 +20,12 @@ const LIFETIME: Duration = Duration::from_secs(290);
 /// A connection that is silent for longer than [`LIFETIME`] is dead.
 const SILENCE: Duration = Duration::from_secs(295);
 
-type Lines = BoxStream<'static, io::Result<String>>;
-
 /// A watch that delivers only the names and resourceVersions of changed objects.
 pub(super) struct VersionWatch {
     cluster: Cluster,
     collection: Request,
     version: String,
-    lines: Lines,
+    lines: Chunks,
     failures: Failures,
 }
 
@@ -60,6 +56,7 @@ pub(super) struct Object {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata {
+    pub namespace: Option<String>,
     pub name: String,
     pub resource_version: String,
 }
@@ -85,7 +82,7 @@ impl VersionWatch {
     pub(super) async fn next(&mut self) -> Option<Event> {
         loop {
             match timeout(SILENCE, self.lines.next()).await {
-                Ok(Some(Ok(line))) if let Ok(event) = serde_json::from_str::<Event>(&line) => {
+                Ok(Some(Ok(line))) if let Ok(event) = serde_json::from_slice::<Event>(&line) => {
                     self.version.clone_from(&event.object.metadata.resource_version);
                     match event.type_ {
                         EventType::Bookmark => {}
@@ -102,7 +99,7 @@ impl VersionWatch {
 
     /// Resumes the watch after the server has ended it. That is routine, but counts as a failure, so that a watch which
     /// ends again and again is given up.
-    async fn reopen(&mut self) -> Option<Lines> {
+    async fn reopen(&mut self) -> Option<Chunks> {
         let (mut failure, mut opening) =
             (Failure::new(Reason::Unreachable, "the watch has ended"), None);
         while self.failures.may_go_on(&failure, opening) {
@@ -119,11 +116,11 @@ impl VersionWatch {
     }
 }
 
-async fn open(cluster: &Cluster, collection: &Request, version: &str) -> Result<Lines, Error> {
+async fn open(cluster: &Cluster, collection: &Request, version: &str) -> Result<Chunks, Error> {
     let request = (collection.clone().accept(AS_METADATA).query("watch", "true"))
         .query("resourceVersion", version)
         .query("allowWatchBookmarks", "true")
         .query("timeoutSeconds", LIFETIME.as_secs().to_string());
     let chunks = cluster.open(&request).await?.into_body();
-    Ok(chunks.map_err(io::Error::other).into_async_read().take(MAX_BYTES as u64).lines().boxed())
+    Ok(lines(chunks, cluster.memory().cloned()))
 }

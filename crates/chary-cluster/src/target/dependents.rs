@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chary_client::{Cluster, Effect, Patch, Reader};
 use chary_plan::{
-    Claim, Desired, Doc, Failure, Live, Mark, Memo, Path, Permit, Prediction, Reason, Record, Ref,
-    Step, Target, WriteResult, Written, kubernetes,
+    Claim, Deleted, Desired, Doc, Failure, Live, Mark, Memo, Path, Permit, Prediction, Reason,
+    Record, Ref, Step, Target, WriteResult, Written, kubernetes,
 };
 use serde_json::{Value, json};
 
@@ -121,8 +121,9 @@ impl Target for Dependents {
         Ok(WriteResult { live: self.live(reply.body), memo: Memo::new(), refusal: None }.into())
     }
 
-    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
-        Ok(self.cluster.delete(live.whole.expose()).await?)
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
+        self.cluster.delete(live.whole.expose()).await?;
+        Ok(Deleted::Accepted)
     }
 
     fn claims(&self, _: &Ref, _: Option<&str>) -> Vec<Claim> {

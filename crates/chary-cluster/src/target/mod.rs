@@ -29,8 +29,8 @@ use chary_plan::kubernetes::Keep;
 use chary_plan::kubernetes::managers::deployers;
 pub use chary_plan::kubernetes::managers::field_manager;
 use chary_plan::{
-    Claim, Desired, Doc, Failure, Listing, Live, Managers, Mark, Memo, Method, Path, Permit,
-    Prediction, Reason, Record, Ref, Scope, Step, Target, Unhealthy, Written, kubernetes,
+    Claim, Deleted, Desired, Doc, Failure, Listing, Live, Managers, Mark, Memo, Method, Path,
+    Permit, Prediction, Reason, Record, Ref, Scope, Step, Target, Unhealthy, Written, kubernetes,
 };
 use serde_json::{Value, json};
 
@@ -234,6 +234,14 @@ where
         self.reader.read_ahead(&self.cluster, targets).await;
     }
 
+    /// Only an application's new targets are mostly absent. The server of a custom kind may be an aggregated one, which
+    /// need not refuse the create of an object that exists.
+    async fn is_presumed_absent(&self, at: &Ref) -> bool {
+        self.prerequisites.is_some()
+            && !kubernetes::is_custom(at)
+            && self.reader.presume_absent(&self.cluster, at).await
+    }
+
     async fn observe(
         &self,
         at: &Ref,
@@ -279,29 +287,32 @@ where
         match self.cluster.delete_if(&live.whole, uid, self.propagation, Effect::DryRun).await {
             // A namespace that is on its way out answers with a conflict.
             Err(error) if error.is_stale() && live.is_terminating() => Ok(()),
-            result => Ok(result?),
+            result => Ok(result.map(drop)?),
         }
     }
 
-    async fn delete(&self, at: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
+    async fn delete(&self, at: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
         // The planner decided on the delete by the object's keep marks and deployers, so those must not have changed.
         let is_as_deletable = |then: &Live, now: &Live| {
             let [then, now] = [then, now].map(|it| it.whole.expose());
             Keep::of(then) == Keep::of(now)
                 && deployers(now).all(|it| deployers(then).any(|known| known == it))
         };
-        if self.delete_while(live, &is_as_deletable).await? {
-            return Ok(());
+        if let Some(deleted) = self.delete_while(live, &is_as_deletable).await? {
+            if deleted == Deleted::Gone {
+                self.reader.watches().saw(&self.cluster, at, None).await;
+            }
+            return Ok(deleted);
         }
         let now = self.cluster.get(&kubernetes::identity(live.whole.expose())).await?;
         match now.filter(|now| !kubernetes::is_terminating(now)) {
-            None => Ok(()),
+            None => Ok(Deleted::Accepted),
             Some(now) if now["metadata"]["uid"] == live.id => {
                 let message =
                     format!("{at} has been marked to stay or taken over since it was planned");
                 Err(Failure::new(Reason::Stale, message))
             }
-            Some(_) => self.delete_of_replaced(at),
+            Some(_) => self.delete_of_replaced(at).map(|()| Deleted::Accepted),
         }
     }
 

@@ -58,7 +58,7 @@ where
 
     pub(super) async fn replace(&self, step: &Step, old: &Live) -> Result<Written, Failure> {
         let at = &step.desired.at;
-        if !self.delete_while(old, &same_content).await? {
+        if self.delete_while(old, &same_content).await?.is_none() {
             return Ok(Written::Moved);
         }
         if !self.waits_for_finalizers() && self.refreshed(at, old, &|_, _| true).await?.is_some() {

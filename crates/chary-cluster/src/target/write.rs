@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use chary_client::{Effect, Error, Reply};
-use chary_plan::{Doc, Failure, Live, Managers, Path, Reason, Ref, kubernetes};
+use chary_plan::{Deleted, Doc, Failure, Live, Managers, Path, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
 use super::{ApplyRules, KubeTarget, version};
@@ -126,12 +126,12 @@ where
         Err(Failure::stale(at))
     }
 
-    /// Deletes `planned` while it is the same object and `condition` holds. False if it is not.
+    /// Deletes `planned` while it is the same object and `condition` holds. `None` if it is not.
     pub(super) async fn delete_while(
         &self,
         planned: &Live,
         condition: Condition<'_>,
-    ) -> Result<bool, Error> {
+    ) -> Result<Option<Deleted>, Error> {
         let (at, mut expected) =
             (kubernetes::identity(planned.whole.expose()), Some(planned.clone()));
         for _ in 0..BUSY_RETRIES {
@@ -142,9 +142,9 @@ where
                 Err(error) if error.is_stale() => {
                     expected = self.refreshed(&at, &live, condition).await?
                 }
-                result => return result.map(|()| true),
+                result => return result.map(Some),
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }

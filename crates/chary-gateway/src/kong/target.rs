@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_plan::{
-    Claim, Desired, Failure, Live, Mark, Memo, Permit, Prediction, Reason, Record, Ref, Step,
-    Target, WriteResult, Written,
+    Claim, Deleted, Desired, Failure, Live, Mark, Memo, Permit, Prediction, Reason, Record, Ref,
+    Step, Target, WriteResult, Written,
 };
 
 use super::{Entity, Gateway, Holder, content};
@@ -101,7 +101,7 @@ impl Target for Vaults {
         }
     }
 
-    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
         self.view
             .gateway
             .admin
@@ -109,7 +109,7 @@ impl Target for Vaults {
             .await
             .map_err(|failure| self.after_failed_write(failure))?;
         self.view.gateway.vaults.remove(&live.id);
-        Ok(())
+        Ok(Deleted::Accepted)
     }
 
     fn claims(&self, at: &Ref, _: Option<&str>) -> Vec<Claim> {

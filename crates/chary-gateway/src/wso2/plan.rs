@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use chary_plan::{
-    Claim, Desired, Doc, Failure, InventoryState, Live, Mark, Memo, Permit, Prediction, Reason,
-    Record, Ref, Step, Target, WriteResult, Written,
+    Claim, Deleted, Desired, Doc, Failure, InventoryState, Live, Mark, Memo, Permit, Prediction,
+    Reason, Record, Ref, Step, Target, WriteResult, Written,
 };
 use jiff::{SignedDuration, fmt::temporal::Pieces};
 use serde::{Deserialize, Serialize};
@@ -238,7 +238,7 @@ impl Target for Plans {
         }
     }
 
-    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
         let gateway = &self.0.gateway;
         // Asked first, because v1.2 would refuse with a bare 500.
         if gateway.is_plan_in_use(&live.id).await? {
@@ -248,7 +248,7 @@ impl Target for Plans {
         after_write(&gateway.plans, gateway.client.delete(COLLECTION, &live.id).await)?
             .map_err(Refusal::into_failure)?;
         gateway.plans.remove(&live.id);
-        Ok(())
+        Ok(Deleted::Accepted)
     }
 
     /// The id, which guards the plan through a change of name. The name is the resource's own claim.

@@ -1,7 +1,8 @@
 //! What a Bundle wants: its revision, or the manifests in its spec.
 
-use chary_api::bundle::{Bundle, memory_needed};
-use chary_plan::{Failure, Reason, Ref, kubernetes};
+use chary_api::bundle::Bundle;
+use chary_client::memory::{self, Item};
+use chary_plan::{Failure, Ref, kubernetes};
 use serde_json::Value;
 
 use super::revision::{Content, Revisions, Unpacked};
@@ -32,12 +33,12 @@ pub(super) async fn to_plan(
         return Ok(Content { manifests: inline(bundle).cloned().collect(), ..Content::default() });
     };
     let revision = unpack(bundle, number, context).await?;
-    let parsed_size = revision.parsed_size();
-    if let Some(limit) = context.settings().memory_limit {
-        check_memory(parsed_size, limit).map_err(|it| it.context(format!("revision {number}")))?;
-    }
-    context.base().reader.reserve(parsed_size).await;
+    memory::hold_manifests(item(number), revision.parsed_size()).await;
     revision.content()
+}
+
+fn item(revision: i64) -> Item {
+    Item::Named(format!("revision {revision}"))
 }
 
 pub(super) async fn identities(
@@ -62,25 +63,11 @@ pub fn revisions(bundle: &Bundle) -> Revisions<'_> {
     }
 }
 
-/// Reads a revision. Its Secrets stay cached in the operator, so that repairing a target needs no request for them.
+/// Reads a revision. Its Secrets stay cached in the operator while there is room, so that repairing a target needs no
+/// request for them.
 async fn unpack(bundle: &Bundle, number: i64, context: &dyn Context) -> Result<Unpacked, Failure> {
     let get = |at| async move { context.get_cached(&at).await };
     let packed = revisions(bundle).fetch(number, get).await?;
-    context.base().reader.reserve(packed.length()).await;
+    memory::hold(item(number), packed.length()).await;
     packed.unpack(number)
-}
-
-/// Refuses a Bundle that is too large to plan. Running out of memory would stop every other resource too, again at each
-/// start.
-fn check_memory(parsed_size: usize, limit: usize) -> Result<(), Failure> {
-    let needed = memory_needed(parsed_size);
-    (needed <= limit).then_some(()).ok_or_else(|| {
-        let message = format!(
-            "planning it may take {}Mi of memory, and the operator has {}Mi; raise the chart's \
-             resources.limits.memory, or split it into Bundles",
-            needed.div_ceil(1 << 20),
-            limit >> 20
-        );
-        Failure::new(Reason::Unsupported, message)
-    })
 }

@@ -7,12 +7,13 @@ use std::io::{BufReader, Read, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chary_api::bundle::{MAX_BYTES, MAX_RESOURCES, PUSHER_ANNOTATION};
 use chary_plan::json::parsed_size;
+use chary_plan::kubernetes::Identity;
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -256,8 +257,9 @@ impl Packed {
         if hex::encode(Sha256::digest(&self.content)) != self.header.sha256 {
             return Err(damaged(number));
         }
-        let reader = GzDecoder::new(&*self.content).take(self.length() as u64 + 1);
-        let text = std::io::read_to_string(reader).ok().filter(|it| it.len() == self.length());
+        let mut reader = GzDecoder::new(&*self.content).take(self.length() as u64 + 1);
+        let mut text = String::with_capacity(self.length());
+        let text = (reader.read_to_string(&mut text).ok() == Some(self.length())).then_some(text);
         Ok(Unpacked { number, text: text.ok_or_else(|| damaged(number))?, header: self.header })
     }
 }
@@ -275,15 +277,15 @@ impl Unpacked {
         Ok(Content { manifests, origin, message, source, pushed_by })
     }
 
-    /// The kind, namespace and name of each manifest. They are parsed one at a time, so this works for a revision that
-    /// is too large to plan.
+    /// The kind, namespace and name of each manifest. Nothing else is parsed, so this works for a revision that is too
+    /// large to plan.
     pub(super) fn identities(&self) -> Result<Vec<Ref>, Failure> {
-        let identity = |manifest: &RawValue| {
-            serde_json::from_str(manifest.get()).ok().map(|it| kubernetes::identity(&it))
-        };
-        let all = serde_json::from_str::<Vec<_>>(&self.text).ok();
-        all.and_then(|it| it.into_iter().map(identity).collect())
-            .ok_or_else(|| damaged(self.number))
+        // A forged revision of millions of tiny manifests must fail before a list of them is built.
+        let count = serde_json::from_str::<Vec<IgnoredAny>>(&self.text).map_or(0, |it| it.len());
+        let all = check_limits(count, self.text.len())
+            .ok()
+            .and_then(|()| serde_json::from_str::<Vec<Identity>>(&self.text).ok());
+        Ok(all.ok_or_else(|| damaged(self.number))?.into_iter().map(Ref::from).collect())
     }
 }
 

@@ -1,11 +1,12 @@
 //! The one way from a resource to its plan, for the operator and for every preview.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chary_apply::{observe, observe_hooks};
 use chary_plan::{
-    ChangeSet, DeletionPolicy, Failure, Goal, Inventory, Mark, Observation, Observed, Policy, Step,
-    Target, plan_rollout,
+    ChangeSet, DeletionPolicy, Failure, Goal, Inventory, Mark, Observation, Observed, Policy, Ref,
+    Step, Target, plan_rollout,
 };
 
 use futures::StreamExt;
@@ -63,12 +64,17 @@ impl Wanted {
     pub async fn observe_and_plan(&self, inventory: &Inventory) -> ChangeSet {
         let (target, desired) = (self.planning_target(), &self.desired.targets);
         let targets = observe(target, desired, inventory, &self.policy).collect().await;
-        self.plan(Observed { place: target.place(), targets }, inventory).await
+        self.plan(Observed { place: target.place(), targets }, &HashMap::new(), inventory).await
     }
 
     /// Plans from what was `observed` of the targets, with the kind's review of each prediction. It reads the hooks
-    /// that are due, and looks at what would be lost.
-    pub async fn plan(&self, mut observed: Observed, inventory: &Inventory) -> ChangeSet {
+    /// that are due, and looks at what would be lost. A hook among the `earlier` steps is not read again.
+    pub async fn plan(
+        &self,
+        mut observed: Observed,
+        earlier: &HashMap<Ref, Step>,
+        inventory: &Inventory,
+    ) -> ChangeSet {
         for desired in &self.desired.targets {
             if let Some(judge) = &self.desired.review
                 && let Some(Observation::Predicted { live, prediction, review }) =
@@ -95,7 +101,7 @@ impl Wanted {
             rollout.and_then(|it| it.schedule(desired, &observed, inventory, policy))
         {
             let observations =
-                observe_hooks(self.planning_target(), &mut schedule, inventory).await;
+                observe_hooks(self.planning_target(), &mut schedule, earlier, inventory).await;
             hooks = Some((schedule, observations));
         }
         let draft = plan_rollout(desired, &observed, inventory, policy, hooks);

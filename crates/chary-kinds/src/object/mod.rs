@@ -10,10 +10,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chary_api::common::DeletionPolicy;
 use chary_api::object::{self as api, ObjectSpec, ObjectStatus};
+use chary_client::memory::{self, Item};
 use chary_client::{ExecPlugins, Propagation};
 use chary_cluster::{ReadOnlyCluster, claim_key};
 use chary_plan::kubernetes::{self, PreviousOwner};
-use chary_plan::{ChangeSet, Failure, Health, Live, Ref, json};
+use chary_plan::{ChangeSet, Failure, Health, Live, Ref};
 use kube::ResourceExt;
 
 use self::values_from::Values;
@@ -150,11 +151,9 @@ impl Kind for Object {
             cluster.locate(manifest::target(&self.spec, &self.name), &self.access.home).await?;
         let desired = manifest::assemble(&self.spec, at, &values)?;
         // Memory is reserved again, because the filled manifest can be many times the size of its sources.
-        context
-            .base()
-            .reader
-            .reserve(desired.doc.size().saturating_sub(json::size(&self.spec.manifest.0)))
-            .await;
+        if !self.spec.values_from.is_empty() {
+            memory::hold_manifests(Item::Named("manifest".into()), desired.doc.size()).await;
+        }
         Ok((DesiredState { cache: CacheScope::DryRuns, ..desired.into() }, ()))
     }
 

@@ -14,12 +14,13 @@ use chary_api::{
     APPROVE_ANNOTATION, APPROVER_ANNOTATION, FINALIZER, HAND_OVER_ANNOTATION, RECONCILE_ANNOTATION,
     REJECT_ANNOTATION, REJECTER_ANNOTATION,
 };
+use chary_plan::kubernetes::Identity;
 use chary_plan::render::truncate;
 use chary_plan::{Doc, Failure, Rejection, kubernetes};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::lenient::{read_leniently, readable_fields};
@@ -34,6 +35,7 @@ const MAX_REASON_BYTES: usize = 512;
 pub const ORPHAN_FINALIZER: &str = "orphan";
 
 /// `spec` and `status` stay JSON text until a reconcile needs them: parsed, they take several times the memory.
+#[derive(Clone)]
 pub struct Stored {
     pub id: ResourceId,
     pub uid: String,
@@ -57,6 +59,7 @@ pub struct Stored {
     of_bundle: BTreeMap<String, String>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
+    is_outline: bool,
     /// Cached, because a resource with many dependencies asks each of them whenever one of them changes.
     is_ready: OnceLock<bool>,
 }
@@ -125,6 +128,7 @@ impl Stored {
             reconcile: annotations.remove(RECONCILE_ANNOTATION),
             spec,
             status,
+            is_outline: false,
             is_ready: OnceLock::new(),
         }
     }
@@ -179,8 +183,38 @@ impl Stored {
         kubernetes::whole(json!({"kind": self.id.kind, "spec": spec}))
     }
 
-    pub fn parsed_size(&self) -> usize {
-        self.spec.iter().chain(&self.status).map(|it| chary_plan::json::parsed_size(it.get())).sum()
+    /// The size of the spec once it is parsed.
+    pub fn parsed_spec_size(&self) -> usize {
+        self.spec.as_ref().map_or(0, |it| chary_plan::json::parsed_size(it.get()))
+    }
+
+    /// The lengths of the spec and of the status, as JSON.
+    pub fn lengths(&self) -> [usize; 2] {
+        [&self.spec, &self.status].map(|it| it.as_ref().map_or(0, |it| it.get().len()))
+    }
+
+    /// This resource with only the identity of each manifest, which is enough to index it and to write its status.
+    /// `None` for a kind without manifests.
+    pub fn outline(&self) -> Option<Self> {
+        let mut fields: BTreeMap<Cow<str>, &RawValue> =
+            serde_json::from_str(self.spec.as_ref()?.get()).ok()?;
+        let identity = |manifest: &RawValue| {
+            serde_json::from_str::<Identity>(manifest.get()).unwrap_or_default()
+        };
+        let (name, identities) = match (fields.get("manifest"), fields.get("manifests")) {
+            (Some(one), _) => ("manifest", to_raw_value(&identity(one))),
+            (None, many) => {
+                let all: Vec<&RawValue> = serde_json::from_str(many?.get()).ok()?;
+                ("manifests", to_raw_value(&all.into_iter().map(identity).collect::<Vec<_>>()))
+            }
+        };
+        let identities = identities.ok()?;
+        fields.insert(name.into(), &identities);
+        Some(Self { spec: to_raw_value(&fields).ok(), is_outline: true, ..self.clone() })
+    }
+
+    pub fn is_outline(&self) -> bool {
+        self.is_outline
     }
 
     pub fn status(&self) -> WholeStatus {

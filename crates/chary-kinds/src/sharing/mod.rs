@@ -42,7 +42,7 @@ pub use self::reach::{
     MOST_NAMES, Names, OnDemand, Prefixed, REQUESTS, Reach, Requests, is_name, prefix_for,
     prefix_in, prefixed_name,
 };
-pub use self::readable::{Readable, ReadableEntry};
+pub use self::readable::{Readable, ReadableEntry, named_by};
 pub use self::rule::Rule;
 use crate::{Condition, ConditionStatus, Context, PlanResult, Registration, Settings, TargetState};
 

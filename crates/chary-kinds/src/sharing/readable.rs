@@ -66,6 +66,11 @@ impl Readable {
     }
 }
 
+/// The objects that something was sent for, from the value of its annotation [`NAMED_BY`].
+pub fn named_by(annotation: Option<&str>) -> BTreeSet<String> {
+    annotation.into_iter().flat_map(str::split_whitespace).map(Into::into).collect()
+}
+
 type Named = BTreeSet<(RelatedKind, String)>;
 
 /// The watches that tell what one grant's consumer may read.
@@ -155,15 +160,7 @@ fn existing(kind: RelatedKind, context: &dyn Context) -> Arc<Tally<ReadableEntry
     let entry = |object: &Metadata| {
         // The list itself is left out, or each write of it would be a change to list.
         let is_list = object.name_any() == CONSUMER;
-        let holders = || {
-            object
-                .annotations()
-                .get(NAMED_BY)
-                .into_iter()
-                .flat_map(|it| it.split_whitespace())
-                .map(Into::into)
-                .collect()
-        };
+        let holders = || named_by(object.annotations().get(NAMED_BY).map(String::as_str));
         (!is_list && object.namespace()?.starts_with("chary-")).then(|| ReadableEntry {
             version: object.resource_version(),
             sent_for: object.labels().contains_key(SENT_LABEL).then(holders),

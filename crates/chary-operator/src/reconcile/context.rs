@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use chary_api::common::Mode;
 use chary_api::status::Status;
-use chary_client::{Cluster, Effect, Reader, Reservation, WatchSet, WeakMap};
+use chary_client::memory::{self, Item};
+use chary_client::{Cluster, Effect, Reader, WatchSet, WeakMap};
 use chary_cluster::ReadOnlyCluster;
 use chary_kinds::{
     Context, ContextBase, Login, Purpose, ResourceId, ResourcePolicy, Stored, StoredPolicy, TypeMap,
@@ -55,19 +56,14 @@ impl Retained {
 }
 
 impl OperatorContext {
-    pub fn new(
-        request: Request,
-        of_spec: ResourcePolicy,
-        memory: Reservation,
-        last: &Retained,
-    ) -> Self {
+    pub fn new(request: Request, of_spec: ResourcePolicy, last: &Retained) -> Self {
         let Request { runtime, stored, key, trigger } = request;
         let mode = if runtime.settings().observe_only { Mode::Observe } else { of_spec.mode };
         let watches = Arc::new(WatchSet::new(trigger.hinter()));
         let base = ContextBase {
             key: Some(key.clone()),
             reach: Effect::Real,
-            reader: Reader::of_reconcile(watches, last.watches.clone(), memory).into(),
+            reader: Reader::of_reconcile(watches, last.watches.clone()).into(),
             waker: Arc::new(move || trigger.request()),
             ..ContextBase::new(runtime.environment.clone(), stored, of_spec.interval)
         };
@@ -191,10 +187,12 @@ impl Context for OperatorContext {
         let (cache, watches) = (self.reads().shared::<ReadCache>(), self.base.reader.watches());
         let read = match self.is_routine().then(|| cache.current(at, watches)).flatten() {
             Some(read) => read,
-            None => cache.read(&self.runtime.cluster, at, watches).await?,
+            None => cache.read(&self.runtime, at, watches).await?,
         };
+        // Its reader keeps the content, and nothing compares it.
+        memory::hold(Item::Read(at.clone()), read.len()).await;
         let object = read.object();
-        self.cached_reads.lock().push(read);
+        self.cached_reads.lock().extend(Some(read).filter(|it| it.may_be_kept()));
         Ok(object)
     }
 

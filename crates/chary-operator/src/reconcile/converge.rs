@@ -1,6 +1,7 @@
 //! Bringing a resource's targets to what it wants: claim, observe, plan, execute.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chary_apply::{Done, observe_and_plan};
@@ -12,6 +13,7 @@ use super::context::OperatorContext;
 use super::dry_run_cache::{DryRunCache, Pass};
 use super::execute::Executor;
 use super::outcome::{Ended, Outcome, Targets};
+use super::queued::QueuedSteps;
 use super::status_writer::Interrupt;
 use super::{claims, migration, moves};
 use crate::runtime::DriftBackoff;
@@ -112,6 +114,15 @@ async fn apply(
     pass: Pass,
 ) -> Result<Ended, Interrupt> {
     let mut cache = DryRunCache::new(&wanted.desired, pass, context);
+    // Only a rollout has stages that wait, and an Object is spared the memory.
+    let queued = wanted
+        .desired
+        .rollout
+        .as_ref()
+        .map_or_else(Arc::default, |_| context.reads().keep(QueuedSteps::default));
+    if pass == Pass::Resync {
+        queued.clear();
+    }
     let (mut rest, mut recheck) = (ChangeSet::default(), None::<Duration>);
     for round in 1..=ROUNDS {
         let inventory = executor.inventory();
@@ -124,7 +135,13 @@ async fn apply(
             wanted.policy.backing_off.insert(at);
             recheck = Some(recheck.map_or(left, |sooner| sooner.min(left)));
         }
-        let changes = wanted.plan(cache.observe(&wanted, &inventory).await, &inventory).await;
+        // The last round's plan is dropped first, or two would be in memory.
+        drop(std::mem::take(&mut rest));
+        let earlier = queued.take_unchanged(&wanted);
+        wanted.policy.predicted_earlier = earlier.keys().collect();
+        let observed = cache.observe(&wanted, &earlier, &inventory).await;
+        let changes = wanted.plan(observed, &earlier, &inventory).await;
+        drop(earlier);
         if claims::add_discovered(&mut claims, &*wanted.target, &changes)
             && let Some(lost) = claims::compete(context, &claims)?
         {
@@ -133,6 +150,7 @@ async fn apply(
         }
         let execution = executor.execute(&*wanted.target, changes, &claims).await?;
         cache.note_execution(&execution);
+        queued.remember(&execution.rest, context);
         note_repairs(&execution.done, &context.reads().inventory(), drift);
 
         let has_progressed = !execution.done.is_empty() || execution.rest.inventory != inventory;

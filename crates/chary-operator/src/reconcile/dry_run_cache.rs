@@ -9,11 +9,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chary_apply::{Execution, observe_with};
+use chary_client::memory::{self, Item};
 use chary_kinds::{CacheScope, DesiredState, Wanted};
 use chary_plan::kubernetes::job;
 use chary_plan::{
     Basis, Desired, Fingerprinter, Inventory, Live, Mark, Mode, Observation, Observed, Record, Ref,
-    Settled, TargetSet,
+    Settled, Step, TargetSet,
 };
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -80,8 +81,13 @@ impl DryRunCache {
         Self { scope: state.cache, hmac, desired, verified, entries }
     }
 
-    /// Observes the targets that are not known to be unchanged.
-    pub(super) async fn observe(&mut self, wanted: &Wanted, inventory: &Inventory) -> Observed {
+    /// Observes the targets that are not known to be unchanged. The `earlier` steps stand in for theirs.
+    pub(super) async fn observe(
+        &mut self,
+        wanted: &Wanted,
+        earlier: &HashMap<Ref, Step>,
+        inventory: &Inventory,
+    ) -> Observed {
         let (target, mut policy) = (wanted.planning_target(), wanted.policy.clone());
         let mut observed = Observed { place: target.place(), targets: HashMap::new() };
         let mut to_read = Vec::new();
@@ -91,6 +97,10 @@ impl DryRunCache {
                 Some(settled) if target.is_unchanged(at) => {
                     policy.kept.insert(at);
                     observed.targets.insert(at.clone(), Observation::Settled(settled));
+                }
+                None if let Some(Step { live, prediction, .. }) = earlier.get(at).cloned() => {
+                    policy.kept.insert(at);
+                    observed.targets.insert(at.clone(), Observation::predicted(live, prediction));
                 }
                 // The entry is dropped before the read. After the read, the watch would call the new revision
                 // unchanged, and the old entry would pass for it.
@@ -125,6 +135,11 @@ impl DryRunCache {
             let unchanged = observation.unchanged().filter(|live| is_exact && is_recorded(live));
             // A summary replaces the target's content at once, since most targets of a large plan are unchanged.
             let settled = unchanged.and_then(|live| self.note(&at, live, record));
+            if settled.is_some() {
+                [Item::Read(at.clone()), Item::Written(at.clone())]
+                    .iter()
+                    .for_each(memory::release);
+            }
             observed.targets.insert(at, settled.map_or(observation, Observation::Settled));
         }
         observed

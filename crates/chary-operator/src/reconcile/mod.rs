@@ -7,6 +7,7 @@
 //!
 //! Each step takes values and returns values. Only the [`Executor`] and [`Reconciliation::write_status`] change the status.
 
+mod admission;
 mod background;
 mod cache_key;
 mod claims;
@@ -20,6 +21,7 @@ mod migration;
 mod moves;
 mod outcome;
 mod outputs;
+mod queued;
 mod read_cache;
 mod records;
 mod status;
@@ -33,8 +35,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chary_kinds::{DynKind, Registration, Report, approval_policies};
-use chary_plan::{Failure, Goal, Reason, Unhealthy};
+use chary_client::memory::{Priority, Refusal, Reservation};
+use chary_kinds::{DynKind, Registration, Report, ResourceId, Stored, approval_policies};
+use chary_plan::{Failure, Goal, Reason, Scrubber, Unhealthy};
 use futures::FutureExt;
 use tokio::time::Instant;
 
@@ -52,6 +55,7 @@ pub(crate) fn reconciler(registration: Arc<Registration>) -> Box<dyn Reconcile> 
         retained: Retained::default(),
         drift: DriftBackoff::default(),
         next_resync: None,
+        priority: Priority::Usual,
     })
 }
 
@@ -62,6 +66,7 @@ struct Reconciler {
     drift: DriftBackoff,
     /// `None` before the first reconcile.
     next_resync: Option<Instant>,
+    priority: Priority,
 }
 
 #[async_trait]
@@ -70,12 +75,15 @@ impl Reconcile for Reconciler {
         self.retained.has_news()
     }
 
-    async fn reconcile(&mut self, request: Request) -> Reconciled {
-        let Request { runtime, stored, .. } = &request;
-        let memory = runtime.memory.reservation(stored.id.namespace.as_deref().unwrap_or_default());
-        memory.grow(stored.parsed_size()).await;
-        let kind = self.registration.open(stored, runtime.settings());
-        let context = OperatorContext::new(request, kind.kind().policy(), memory, &self.retained);
+    async fn reconcile(&mut self, mut request: Request) -> Reconciled {
+        let tenant = request.stored.id.namespace.as_deref().unwrap_or_default();
+        let memory = request.runtime.memory.reservation(tenant, self.priority);
+        let refusal = match admission::admit(&mut request, &memory).await {
+            Ok(refusal) => refusal,
+            Err(interrupt) => return self.interrupted(&request.stored, interrupt),
+        };
+        let kind = self.registration.open(&request.stored, request.runtime.settings());
+        let context = OperatorContext::new(request, kind.kind().policy(), &self.retained);
         let interval = context.policy.interval;
         let is_due = self.next_resync.is_some_and(|due| due <= Instant::now());
         let pass = if is_due || !context.is_routine() { Pass::Resync } else { Pass::Changes };
@@ -85,8 +93,10 @@ impl Reconcile for Reconciler {
             kind,
             pass,
             requeue_after: interval,
+            memory: &memory,
         };
-        let (mut reconciled, has_status) = reconciliation.run(&mut self.drift).await;
+        let (mut reconciled, has_status) = reconciliation.run(refusal, &mut self.drift).await;
+        self.priority = if reconciled.result == YIELDED { Priority::Low } else { Priority::Usual };
         // The last reconcile's watches are held until here, so that no watch stops between two reconciles.
         self.retained = context.into_retained();
 
@@ -102,6 +112,16 @@ impl Reconcile for Reconciler {
     }
 }
 
+impl Reconciler {
+    /// The end of a reconcile that did not get as far as reading its spec.
+    fn interrupted(&mut self, stored: &Stored, interrupt: Interrupt) -> Reconciled {
+        let (ending, result) = interrupt.conclusion(&stored.id, &Scrubber::default());
+        self.priority = if result == YIELDED { Priority::Low } else { self.priority };
+        let (requeue_after, handled_version) = (Duration::MAX, stored.version);
+        Reconciled { ending, result, wrote: false, requeue_after, handled_version }
+    }
+}
+
 /// A reconcile that is under way.
 struct Reconciliation<'a> {
     context: &'a OperatorContext,
@@ -109,15 +129,35 @@ struct Reconciliation<'a> {
     executor: Executor<'a>,
     pass: Pass,
     requeue_after: Duration,
+    memory: &'a Reservation,
 }
 
 /// How a reconcile ended, and the label of its metric.
 type Conclusion = (Ending, &'static str);
 
+const YIELDED: &str = "yielded";
+
+impl Interrupt {
+    fn conclusion(self, id: &ResourceId, scrubber: &Scrubber) -> Conclusion {
+        match self {
+            Self::Superseded | Self::Undecided => (Ending::Interrupted, "repeated"),
+            Self::Yielded => (Ending::Interrupted, YIELDED),
+            Self::Failed(failure) => {
+                tracing::warn!(resource = %id, error = scrubber.scrub(&failure.message), "cannot update the resource");
+                (Ending::NotReady, "error")
+            }
+        }
+    }
+}
+
 impl Reconciliation<'_> {
-    /// Also returns whether the reconcile got as far as its status.
-    async fn run(mut self, drift: &mut DriftBackoff) -> (Reconciled, bool) {
-        let context = self.context;
+    /// Also returns whether the reconcile got as far as its status. `refusal` tells that the spec is too large to parse.
+    async fn run(
+        mut self,
+        refusal: Option<Failure>,
+        drift: &mut DriftBackoff,
+    ) -> (Reconciled, bool) {
+        let (context, memory) = (self.context, self.memory);
         let mut awaits_claim = false;
         let attempt = async {
             let ended = if context.stored().is_deleting() {
@@ -136,11 +176,19 @@ impl Reconciliation<'_> {
             context.drop_unkept();
             self.write_status(ended, &report).await
         };
-        let concluded = match AssertUnwindSafe(attempt).catch_unwind().await {
-            Ok(concluded) => concluded,
-            Err(panic) => self.report_panic(panic).await,
+        let attempt = match refusal {
+            Some(failure) => {
+                drop(attempt);
+                Err(Refusal::TooLarge(failure))
+            }
+            None => memory.run(AssertUnwindSafe(attempt).catch_unwind()).await,
         };
-
+        let concluded = match attempt {
+            Ok(Ok(concluded)) => concluded,
+            Ok(Err(panic)) => self.report_panic(panic).await,
+            Err(Refusal::TooLarge(failure)) => self.report_too_large(failure).await,
+            Err(Refusal::Yielded) => Err(Interrupt::Yielded),
+        };
         let (id, scrubber) = (context.id(), context.scrubber());
         context.runtime.store.claims(|index| {
             if !matches!(concluded, Err(Interrupt::Undecided)) {
@@ -154,13 +202,7 @@ impl Reconciliation<'_> {
         if !has_status {
             context.keep_everything();
         }
-        let (ending, result) = concluded.unwrap_or_else(|interrupt| match interrupt {
-            Interrupt::Superseded | Interrupt::Undecided => (Ending::Interrupted, "repeated"),
-            Interrupt::Failed(failure) => {
-                tracing::warn!(resource = %id, error = scrubber.scrub(&failure.message), "cannot update the resource");
-                (Ending::NotReady, "error")
-            }
-        });
+        let (ending, result) = concluded.unwrap_or_else(|it| it.conclusion(id, &scrubber));
         tracing::debug!(resource = %id, result, "reconciled");
         let Executor { events, notices, writer, .. } = self.executor;
         // Without its status, the next reconcile finds the same news again.
@@ -247,6 +289,20 @@ impl Reconciliation<'_> {
         executor.writer.save().await?;
         executor.events.extend(warnings.into_iter().flatten());
         Ok(conclusion(obstacle, &outcome, context.awaits_dependency()))
+    }
+
+    /// The resource goes on wanting the targets that it names, so that none is deleted on its way here.
+    async fn report_too_large(&mut self, mut failure: Failure) -> Result<Conclusion, Interrupt> {
+        let context = self.context;
+        context.keep_everything();
+        if context.stored().is_deleting() {
+            failure.message +=
+                ". To leave its targets as they are, set spec.deletionPolicy to Retain";
+        }
+        if self.memory.run(moves::state_named_wishes(&mut *self.kind, context)).await.is_err() {
+            moves::withdraw_wishes(context);
+        }
+        self.write_status(Outcome::Stopped(failure).into(), &Report::default()).await
     }
 
     /// A bug in one reconcile must not leave a stale status behind, end the resource's worker, or leave other

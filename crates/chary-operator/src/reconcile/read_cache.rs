@@ -2,18 +2,35 @@
 
 use std::sync::Arc;
 
-use chary_client::{Cluster, Reader, WatchSet, WeakMap};
+use chary_client::memory::{Kept, Usage};
+use chary_client::{Reader, WatchSet, WeakMap};
 use chary_plan::{Failure, Path, Ref};
 use serde_json::Value;
+
+use crate::runtime::Runtime;
+
+/// An object up to this length, such as a kubeconfig or a small revision, is kept even if the cache is full.
+const ALWAYS_KEPT: usize = 16 << 10;
 
 /// One object as it was read, and the watch that tells when that is outdated. It may be a Secret.
 pub(super) struct CachedRead {
     watches: Arc<WatchSet>,
     /// The object as JSON text, which takes less memory than parsed.
     json: Option<Box<str>>,
+    /// `None` if the memory budget has no room for the text.
+    memory: Option<Kept>,
 }
 
 impl CachedRead {
+    pub(super) fn len(&self) -> usize {
+        self.json.as_ref().map_or(0, |it| it.len())
+    }
+
+    /// Whether the read may outlast the reconcile.
+    pub(super) fn may_be_kept(&self) -> bool {
+        self.memory.is_some()
+    }
+
     pub(super) fn object(&self) -> Option<Value> {
         serde_json::from_str(self.json.as_ref()?).ok()
     }
@@ -31,7 +48,7 @@ impl ReadCache {
 
     pub(super) async fn read(
         &self,
-        cluster: &Cluster,
+        Runtime { cluster, memory: budget, .. }: &Runtime,
         at: &Ref,
         reader: &WatchSet,
     ) -> Result<Arc<CachedRead>, Failure> {
@@ -46,8 +63,9 @@ impl ReadCache {
         reader.share(&watches);
         // An equal read that others hold stays in the cache. A new one would be gone with this reader, who may be short-lived.
         let is_same = |known: &CachedRead| known.json == json && reader.share(&known.watches);
-        Ok(self
-            .0
-            .usable_or_make(at.clone(), is_same, || CachedRead { watches, json: json.clone() }))
+        let length = json.as_ref().map_or(0, |it: &Box<str>| it.len());
+        let usage = if length > ALWAYS_KEPT { Usage::Cache } else { Usage::Store };
+        let new = || CachedRead { watches, json: json.clone(), memory: budget.keep(usage, length) };
+        Ok(self.0.usable_or_make(at.clone(), is_same, new))
     }
 }

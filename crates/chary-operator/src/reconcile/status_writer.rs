@@ -1,10 +1,12 @@
 //! The one place that writes a Chary resource: its finalizer, its status, and a default in its spec.
 //!
 //! Every write names the resourceVersion that it builds on, so a lagging store can never undo a newer status.
+//! The answers stay text, which the reconcile has reserved memory for when it began.
 
 use std::sync::Arc;
 
 use chary_api::FINALIZER;
+use chary_client::memory::exempt;
 use chary_client::{Error, Patch, Reply};
 use chary_kinds::{ORPHAN_FINALIZER, Raw, Stored, WholeStatus};
 use chary_plan::Failure;
@@ -22,6 +24,8 @@ pub(super) enum Interrupt {
     Superseded,
     /// Another resource must reconcile first, before a claim or a prune can be decided.
     Undecided,
+    /// Other work needed the memory.
+    Yielded,
     Failed(Failure),
 }
 
@@ -91,7 +95,8 @@ impl StatusWriter {
         let patch = json!({"metadata": metadata, "spec": spec});
         let (at, secrets) = (self.found.id.to_ref(), self.found.secrets());
         let reply =
-            self.runtime.cluster.merge_patch(Patch::of(&at, &secrets, &patch), MANAGER).await;
+            exempt(self.runtime.cluster.merge_patch(Patch::of(&at, &secrets, &patch), MANAGER))
+                .await;
         self.accept(reply).await?.then_some(()).ok_or(Interrupt::Superseded)
     }
 
@@ -110,8 +115,10 @@ impl StatusWriter {
                 {"op": "add", "path": "/status", "value": self.status},
             ]);
             let (at, secrets) = (self.found.id.to_ref(), self.found.secrets());
-            let reply =
-                self.runtime.cluster.patch_status(Patch::of(&at, &secrets, &patch), MANAGER).await;
+            let reply = exempt(
+                self.runtime.cluster.patch_status(Patch::of(&at, &secrets, &patch), MANAGER),
+            )
+            .await;
             if self.accept(reply).await? {
                 self.saved = self.latest.status();
                 self.status = self.saved.clone();
@@ -131,10 +138,17 @@ impl StatusWriter {
         let (object, landed) = match reply {
             Ok(reply) => (Some(reply.body), true),
             Err(error) if error.is_stale() => {
-                let object = self.runtime.cluster.get_as(&self.found.id.to_ref()).await;
+                let object = exempt(self.runtime.cluster.get_as(&self.found.id.to_ref())).await;
                 (object.map_err(|error| Interrupt::Failed(error.into()))?, false)
             }
             Err(error) if error.code == Some(404) => (None, false),
+            // An outline lacks the secrets that a refusal may quote, so they could not be removed from it.
+            Err(Error { code: Some(code), failure, .. }) if self.found.is_outline() => {
+                return Err(Interrupt::Failed(Failure::new(
+                    failure.reason,
+                    format!("the API server answered {code}"),
+                )));
+            }
             Err(error) => return Err(Interrupt::Failed(error.into())),
         };
         let raw = object.ok_or(Interrupt::Superseded)?;

@@ -55,7 +55,6 @@ async fn on_a_server_a_panic_is_reported_counted_and_tried_again() {
         schema_sync_interval: Duration::from_secs(60),
         kubeconfig_exec: ExecPlugins::Refused,
         observe_only: false,
-        memory_limit: None,
     };
     let cluster = Cluster::connect(&access, None).await.unwrap();
     let runtime = Runtime::start(

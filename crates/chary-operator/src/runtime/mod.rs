@@ -25,7 +25,8 @@ mod worker;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use chary_client::{Cluster, MemoryBudget, WriteGate};
+use chary_client::memory::MemoryBudget;
+use chary_client::{Cluster, WriteGate};
 use chary_kinds::{Environment, Registration, ResourceId, Settings, TypeMap};
 use chary_plan::{Claim, Failure, Fingerprinter};
 use tokio::sync::watch;
@@ -84,6 +85,7 @@ impl Runtime {
         new_reconciler: NewReconciler,
     ) -> Arc<Self> {
         let gate = WriteGate::default();
+        let memory = cluster.memory().cloned().unwrap_or_else(|| MemoryBudget::new(None));
         let (cluster, metrics) = (cluster.behind(&gate), Arc::new(metrics));
         let counted = metrics.clone();
         let environment = Environment {
@@ -98,7 +100,7 @@ impl Runtime {
             ),
             environment: environment.into(),
             store: Store::default(),
-            memory: Arc::default(),
+            memory,
             leadership: watch::Sender::new(None),
             in_flight: TaskTracker::new(),
             limiter: ConcurrencyLimiter::default(),

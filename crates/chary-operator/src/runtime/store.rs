@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use chary_client::memory::Kept;
 use chary_kinds::{IndexKeys, ResourceId, SecretKey, Stored, Wants};
 use chary_plan::Claim;
 use parking_lot::Mutex;
@@ -53,6 +54,8 @@ struct State {
 #[derive(Default)]
 struct Slot {
     stored: Option<Arc<Stored>>,
+    /// What `stored` counts for in the memory budget.
+    memory: [Option<Kept>; 2],
     trigger: Arc<Trigger>,
     /// Whether a reply has come since the last list of its kind began. That list's pages may be older.
     is_ahead_of_list: bool,
@@ -60,7 +63,12 @@ struct Slot {
 
 impl Store {
     /// Returns the trigger of a resource that needs a worker.
-    pub fn put(&self, stored: Arc<Stored>, source: Source) -> Option<Arc<Trigger>> {
+    pub fn put(
+        &self,
+        stored: Arc<Stored>,
+        memory: [Option<Kept>; 2],
+        source: Source,
+    ) -> Option<Arc<Trigger>> {
         let claims = stored.claims();
         let mut state = self.0.lock();
         let old = state.get(&stored.id);
@@ -97,6 +105,7 @@ impl Store {
         }
         let is_new = !state.slots.contains_key(&stored.id);
         let slot = state.slots.entry(stored.id.clone()).or_default();
+        slot.memory = memory;
         slot.is_ahead_of_list |= source == Source::Reply;
         let trigger = slot.trigger.clone();
         state.replace(&stored.id.clone(), Some(stored));
@@ -308,15 +317,15 @@ mod tests {
     #[test]
     fn a_page_that_is_older_than_our_own_write_takes_no_claim_back() {
         let (store, claim) = (Store::default(), Claim::new("here", "ConfigMap a"));
-        store.put(at_version(5, &[]), Source::List);
+        store.put(at_version(5, &[]), [None, None], Source::List);
         store.begin_list("Object");
-        store.put(at_version(6, &[&claim]), Source::Reply);
-        store.put(at_version(5, &[]), Source::List);
+        store.put(at_version(6, &[&claim]), [None, None], Source::Reply);
+        store.put(at_version(5, &[]), [None, None], Source::List);
         assert!(store.holder(&claim).is_some());
 
         // A list that began after the write is the truth, as after a restore of etcd.
         store.begin_list("Object");
-        store.put(at_version(5, &[]), Source::List);
+        store.put(at_version(5, &[]), [None, None], Source::List);
         assert!(store.holder(&claim).is_none());
     }
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use chary_api::bundle::Bundle;
 use chary_api::source::{Source, SourceStatus};
+use chary_client::memory::{self, Item, Priority, Refusal};
 use chary_client::{Backoff, Waker};
 use chary_kinds::bundle::revision::{Content, MAX_MESSAGE_BYTES, Revisions};
 use chary_plan::render::truncate;
 use chary_plan::{Failure, Fingerprinter, Reason};
 use chary_source::Notes;
-use chary_source::download::Downloader;
+use chary_source::archive::TOO_MUCH_MEMORY;
+use chary_source::download::{Downloader, MAX_ARCHIVE_BYTES};
 use chary_source::registry::{Artifact, MESSAGE_ANNOTATION};
 use chary_source::revision::{RevisionStore, normalize, origin_of};
 use parking_lot::Mutex;
@@ -21,9 +23,10 @@ use super::poller::Poller;
 use crate::runtime::Runtime;
 
 const FIELD_MANAGER: &str = "chary";
-/// The manifests may take this part of the operator's memory. Storing them takes about as much again.
-const SHARE_OF_MEMORY: usize = 5;
-const USUAL_MEMORY_LIMIT: usize = 2 << 30;
+/// How many times their parsed size the manifests take until they are stored: as values, as text, and compressed.
+const COPIES: usize = 3;
+/// The parsed size of the manifests is not known beforehand. This much room is tried first, and then eight times more.
+const FIRST_ROOM: usize = 512 << 10;
 
 static FLUX: LazyLock<Result<Downloader, Failure>> = LazyLock::new(|| Downloader::new(None));
 
@@ -53,8 +56,16 @@ impl Import {
         let (slot, backoff) =
             (result.clone(), Backoff::new(Duration::from_secs(1), Duration::from_secs(120)));
         let task = tokio::spawn(async move {
+            let mut priority = Priority::Usual;
             for attempt in 0.. {
-                let result = job.run().await;
+                let result = match job.run(priority).await {
+                    Ok(result) => result,
+                    Err(Refusal::TooLarge(failure)) => Err(failure),
+                    Err(Refusal::Yielded) => {
+                        priority = Priority::Low;
+                        continue;
+                    }
+                };
                 let is_final = result.as_ref().err().is_none_or(|it| it.reason == Reason::Invalid);
                 *slot.lock() = Some(result);
                 waker();
@@ -105,20 +116,16 @@ impl Job {
         }
     }
 
-    async fn run(&self) -> Result<SourceStatus, Failure> {
-        let namespace = self
-            .archives
-            .namespaces
-            .get_or_make(self.revisions().namespace.into(), Default::default);
-        let _turn_in_namespace = namespace.lock().await;
-        let _turn_to_download = self.archives.downloads.acquire().await;
-        let archive = self.download().await?;
-        let _turn_to_parse = self.archives.parser.lock().await;
-        let (content, fingerprint) = tokio::task::block_in_place(|| {
-            let content = self.content(&archive)?;
-            let fingerprint = self.fingerprint(&content);
-            Ok::<_, Failure>((content, fingerprint))
-        })?;
+    async fn run(&self, priority: Priority) -> Result<Result<SourceStatus, Failure>, Refusal> {
+        let namespace = self.revisions().namespace;
+        let turns = self.archives.namespaces.get_or_make(namespace.into(), Default::default);
+        let _turn = turns.lock().await;
+        self.runtime.memory.reservation(namespace, priority).run(self.import()).await
+    }
+
+    async fn import(&self) -> Result<SourceStatus, Failure> {
+        let content = self.content(&self.download().await?).await?;
+        let fingerprint = tokio::task::block_in_place(|| self.fingerprint(&content));
         let number = match self.bundle.source_status() {
             // The reconcile finds out whether that revision is still there, and then this archive counts as unchanged.
             Some(known) if known.content == fingerprint && self.unchanged().is_none() => {
@@ -138,18 +145,35 @@ impl Job {
             self.poller.as_ref().map_or("", |it| &it.credentials)
         );
         let download = async {
+            memory::expect(MAX_ARCHIVE_BYTES.min(self.runtime.memory.room() / 2)).await;
             match &self.poller {
                 Some(poller) => poller.repository.download(&self.artifact).await,
                 None => FLUX.clone()?.archive(archive_url, archive_digest).await,
             }
         };
-        self.archives.get(key, download).await
+        self.archives.get(key, &self.runtime.memory, download).await
     }
 
-    fn content(&self, archive: &[u8]) -> Result<Content, Failure> {
-        let memory =
-            self.runtime.settings().memory_limit.unwrap_or(USUAL_MEMORY_LIMIT) / SHARE_OF_MEMORY;
-        let manifests = self.artifact.manifests(archive, &self.source.path, memory)?;
+    async fn content(&self, archive: &[u8]) -> Result<Content, Failure> {
+        memory::hold(Item::Named("archive".into()), archive.len()).await;
+        // One more share is left for the answers to the writes of the revision.
+        let (most, mut room) =
+            (self.runtime.memory.room().saturating_sub(archive.len()) / (COPIES + 1), FIRST_ROOM);
+        loop {
+            memory::hold(Item::Named("manifests".into()), COPIES * room).await;
+            let _turn = self.archives.parser.lock().await;
+            match tokio::task::block_in_place(|| self.parse(archive, room)) {
+                Err(failure) if failure.label() == TOO_MUCH_MEMORY && room < most => {
+                    room = most.min(8 * room)
+                }
+                Err(failure) => return Err(Failure::new(failure.reason, failure.message)),
+                content => return content,
+            }
+        }
+    }
+
+    fn parse(&self, archive: &[u8], room: usize) -> Result<Content, Failure> {
+        let manifests = self.artifact.manifests(archive, &self.source.path, room)?;
         let origin = origin_of(&manifests);
         Ok(Content {
             manifests: normalize(

@@ -1,9 +1,10 @@
 //! One sync over one object: the requests that carry out a [`SyncStep`].
 
 use chary_api::sharing::Direction;
+use chary_client::memory::{Priority, Refusal};
 use chary_client::{Effect, Patch};
 use chary_kinds::StatusWrites;
-use chary_plan::{Ref, kubernetes};
+use chary_plan::{Failure, Path, Reason, Ref, kubernetes};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -27,14 +28,52 @@ pub(super) struct ObjectSync<'a> {
     key: Key,
     /// As of our last write to it.
     object: Value,
+    /// False while `object` has only its metadata, as a large one has in the store.
+    is_whole: bool,
 }
 
 impl<'a> ObjectSync<'a> {
     pub fn new(object: &DynamicObject, context: &'a KindContext) -> Self {
-        Self { key: key_of(object), object: json!(object), context }
+        Self {
+            key: key_of(object),
+            object: json!(object),
+            is_whole: !object.data.is_null(),
+            context,
+        }
     }
 
-    pub async fn sync(&mut self) -> Result<SyncStatus, SyncError> {
+    /// Syncs within the operator's memory budget.
+    pub async fn run(&mut self, priority: Priority) -> Result<SyncStatus, SyncError> {
+        let Some(budget) = self.context.consumer.cluster.memory() else { return self.sync().await };
+        match budget.reservation(&self.key.0, priority).run(self.sync()).await {
+            Ok(result) => result,
+            Err(Refusal::TooLarge(failure)) => Err(SyncError::Failed(failure)),
+            Err(Refusal::Yielded) => Err(SyncError::Failed(Failure::new(
+                Reason::Unreachable,
+                "its sync was too slow, and other work needed the memory",
+            ))),
+        }
+    }
+
+    async fn sync(&mut self) -> Result<SyncStatus, SyncError> {
+        if !self.is_whole {
+            let at = kubernetes::identity(&self.object);
+            let whole = self
+                .context
+                .consumer
+                .cluster
+                .get(&at)
+                .await
+                .map_err(SyncError::of("read this object"))?;
+            // The watch brings the next sync of an object that has been deleted or made anew.
+            let Some(mut whole) =
+                whole.filter(|it| it["metadata"]["uid"] == self.object["metadata"]["uid"])
+            else {
+                return Ok(SyncStatus::Pending);
+            };
+            Path::of(["metadata", "managedFields"]).remove(&mut whole);
+            (self.object, self.is_whole) = (whole, true);
+        }
         let (assignment, api) = (&self.context.assignment, &self.context.assignment.api);
         if is_terminating(&self.object) && (!self.has_finalizer() || is_set(&self.object, ORPHAN)) {
             return self.release().await;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chary_client::Backoff;
+use chary_client::memory::Priority;
 use chary_plan::Reason;
 use kube::api::DynamicObject;
 use kube::runtime::controller::Action;
@@ -17,7 +18,11 @@ use crate::runtime::Event;
 pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<KindContext>) -> Action {
     let mut sync = ObjectSync::new(&object, &context);
     let failed = SyncStatus::Failed;
-    let (sync_status, next) = match sync.sync().await {
+    let has_failed = sync.update_entry(|entry| entry.failures > 0) == Some(true);
+    let (sync_status, next) = match sync
+        .run(if has_failed { Priority::Low } else { Priority::Usual })
+        .await
+    {
         Ok(sync_status) => (sync_status, Next::OnChange),
         Err(SyncError::NotShared(note)) => (failed(Problem::NotShared, note), Next::OnChange),
         Err(SyncError::NotReadable) => (SyncStatus::Pending, Next::Retry),

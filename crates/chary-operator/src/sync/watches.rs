@@ -8,13 +8,14 @@ use std::sync::Arc;
 use chary_api::sharing::{Direction, RelatedKind};
 use chary_client::{Events, Metadata};
 use chary_kinds::sharing::{CONSUMER, Reach, Readable};
-use chary_plan::{Failure, Reason};
+use chary_plan::{Failure, Reason, json};
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::runtime::reflector::{Store, store::Writer};
 use kube::runtime::watcher::{Config, Event};
+use serde_json::Value;
 
 use super::context::{KindContext, key_of};
 use super::events::{self, Notice};
@@ -22,6 +23,9 @@ use super::link::Link;
 use super::placement::Placement;
 use super::related::{self, down, up};
 use super::state::{Key, Place, SyncState, SyncStatus, Watch};
+
+/// Of an object that takes more than this, only the metadata is kept, and each sync reads the rest.
+const LARGEST_KEPT: usize = 64 << 10;
 
 pub(super) type Keys = BoxStream<'static, Key>;
 
@@ -31,8 +35,8 @@ impl KindContext {
         let api = &self.assignment.api;
         let mut writer = Writer::<DynamicObject>::new(api.resource.api_resource());
         let store = writer.as_reader();
-        let events = self.consumer.cluster.watch(&api.resource, None, Config::default());
-        let events = events.map(|event: Result<Event<DynamicObject>, _>| {
+        let events = self.consumer.cluster.watch_objects(&api.resource);
+        let events = events.map(|event| {
             event.map_err(|failure| match failure.reason {
                 Reason::Forbidden => Failure::new(
                     failure.reason,
@@ -42,7 +46,12 @@ impl KindContext {
             })
         });
         let keys = self.follow((None, api.crd.clone()), events.boxed(), move |state, event| {
-            let event = event.modify(|object| object.metadata.managed_fields = None);
+            let event = event.modify(|object| {
+                object.metadata.managed_fields = None;
+                if json::size(&object.data) > LARGEST_KEPT {
+                    object.data = Value::Null;
+                }
+            });
             writer.apply_watcher_event(&event);
             let insert = |state: &mut SyncState, object: &DynamicObject| {
                 state.insert(key_of(object), &object.uid().unwrap_or_default());

@@ -6,6 +6,7 @@ mod contents;
 mod defaults;
 pub mod health;
 pub mod hook;
+mod identity;
 pub mod job;
 mod keep;
 pub mod managers;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub use self::contents::Contents;
 pub use self::defaults::Defaults;
+pub use self::identity::Identity;
 pub use self::keep::Keep;
 pub use self::notes::Notes;
 pub use self::previous_owner::{CHART_RELEASE, INSTANCE_LABEL, PreviousOwner};

@@ -98,7 +98,7 @@ pub enum Hold {
 
 impl Operation {
     /// What is written, for a target or for a hook.
-    pub(super) fn step(&self) -> Option<&Step> {
+    pub fn step(&self) -> Option<&Step> {
         if let Self::Apply(step) | Self::Run(step) = self { Some(step) } else { None }
     }
 }

@@ -33,6 +33,8 @@ pub struct Policy {
     pub contested: HashMap<Ref, String>,
     /// Targets whose next repair is delayed, because another writer keeps undoing each one.
     pub backing_off: TargetSet,
+    /// The targets whose dry run was made for an earlier plan of the same rollout, and is repeated before their write.
+    pub predicted_earlier: TargetSet,
     /// Whether the owner has been at work before, and has lost its status, as in a restore.
     pub has_lost_status: bool,
     /// The ApprovalPolicies that select the owner.

@@ -340,17 +340,15 @@ impl Schedule {
 /// Whether `live` has all that `manifest` says. The server drops empty values, rewrites quantities, and never returns a
 /// Secret's `stringData`, so those are not compared.
 fn contains(live: &Value, manifest: &Value) -> bool {
-    match manifest {
-        Value::Object(fields) => fields.iter().all(|(name, it)| {
-            ["stringData", "resources"].contains(&&**name) || contains(&live[name], it)
-        }),
-        Value::Array(items) => {
-            items.iter().enumerate().all(|(index, it)| contains(&live[index], it))
-        }
-        _ => {
-            manifest.is_null()
-                || live == manifest
-                || (live.is_null() && (*manifest == "" || *manifest == false || *manifest == 0))
-        }
-    }
+    let matches = |live: &Value, wanted: &Value| {
+        wanted.is_null()
+            || live == wanted
+            || (live.is_null() && (*wanted == "" || *wanted == false || *wanted == 0))
+    };
+    crate::json::contains(
+        live,
+        manifest,
+        |name| ["stringData", "resources"].contains(&name),
+        matches,
+    )
 }

@@ -69,13 +69,7 @@ impl Test {
 
 /// Whether `value` may have come from `default`. The fields of a default object get their own defaults too.
 fn has_all_of(value: &Value, default: &Value) -> bool {
-    match default {
-        Value::Object(fields) => fields.iter().all(|(name, it)| has_all_of(&value[name], it)),
-        Value::Array(items) => {
-            items.iter().enumerate().all(|(index, it)| has_all_of(&value[index], it))
-        }
-        _ => value == default,
-    }
+    crate::json::contains(value, default, |_| false, Value::eq)
 }
 
 impl Probe {

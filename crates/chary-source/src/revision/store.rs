@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, HashSet};
 
 use chary_api::bundle::Bundle;
 use chary_client::Cluster;
+use chary_client::list::typed;
+use chary_client::memory::{self, Item};
 use chary_kinds::bundle::origin::Values;
 use chary_kinds::bundle::revision::{BUNDLE_LABEL, Content, REVISION_LABEL, Revisions};
-use chary_plan::json::text;
-use chary_plan::{Failure, Reason};
+use chary_plan::json::{self, text};
+use chary_plan::{Failure, Reason, kubernetes};
+use futures::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+const PAGE_SIZE: usize = 500;
 /// Against other pushes.
 const TRIES: i64 = 20;
 
@@ -53,6 +57,7 @@ impl RevisionStore<'_> {
             self.history().await?.heads.into_keys().next_back().max(lost).unwrap_or_default();
         for part in revisions.parts(&packed) {
             self.cluster.create(&part, self.field_manager).await?;
+            memory::release(&Item::Written(kubernetes::identity(&part)));
         }
         for number in (1..=TRIES).filter_map(|step| newest.checked_add(step)) {
             match self
@@ -68,21 +73,29 @@ impl RevisionStore<'_> {
     }
 
     pub async fn history(&self) -> Result<History, Failure> {
-        let (secrets, ours) = (
-            self.cluster.resolve("v1", "Secret").await?,
-            format!("{BUNDLE_LABEL}={}", self.revisions.bundle),
-        );
+        let (secrets, namespace) =
+            (self.cluster.resolve("v1", "Secret").await?, Some(self.revisions.namespace));
+        let ours = format!("{BUNDLE_LABEL}={}", self.revisions.bundle);
+        let mut pages = std::pin::pin!(self.cluster.pages(
+            secrets.collection_path(namespace)?,
+            Some(&ours),
+            PAGE_SIZE
+        ));
         let mut history = History::default();
-        for secret in
-            self.cluster.list(&secrets, Some(self.revisions.namespace), Some(&ours)).await?
-        {
-            if !self.revisions.is_ours(&secret) {
-                continue;
+        while let Some(page) = pages.try_next().await? {
+            let secrets = page.items.iter().flatten().filter_map(|it| typed(it, "v1", "Secret"));
+            for mut secret in secrets.filter(|it| self.revisions.is_ours(it)) {
+                match text(&secret["metadata"]["labels"][REVISION_LABEL]).parse() {
+                    Ok(number) => drop(history.heads.insert(number, secret)),
+                    // The parts of all revisions together can take hundreds of megabytes.
+                    Err(_) => {
+                        secret["data"].take();
+                        history.parts.push(secret);
+                    }
+                }
             }
-            match text(&secret["metadata"]["labels"][REVISION_LABEL]).parse() {
-                Ok(number) => drop(history.heads.insert(number, secret)),
-                Err(_) => history.parts.push(secret),
-            }
+            let heads = history.heads.values().map(json::size).sum();
+            memory::hold(Item::Named("the heads of revisions".into()), heads).await;
         }
         Ok(history)
     }

@@ -70,7 +70,6 @@ impl Previewer {
             schema_sync_interval: Duration::ZERO,
             kubeconfig_exec: ExecPlugins::Refused,
             observe_only: false,
-            memory_limit: None,
         };
         let environment = Environment {
             cluster: cluster.into(),

@@ -51,7 +51,7 @@ pub struct Args {
     /// Let a ClusterObject's kubeconfig name an exec plugin, which then runs with the operator's rights
     #[arg(long)]
     allow_kubeconfig_exec: bool,
-    /// The memory that the operator may use. A Bundle that could not be planned in it is stalled
+    /// The memory that the operator may use. A resource that could not be planned in it is stalled
     #[arg(long, value_name = "BYTES", env = "CHARY_MEMORY_LIMIT")]
     memory_limit: Option<usize>,
     /// A Secret in the operator's namespace with the `url` of a webhook to notify, and optionally a `signingKey`
@@ -116,7 +116,6 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
             ExecPlugins::Refused
         },
         observe_only: args.observe_only,
-        memory_limit: args.memory_limit,
     };
     let options = Options {
         access: global.access(),
@@ -127,6 +126,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         webhook_cert_dir: args.webhook_cert_dir,
         report_kong_vaults: args.report_kong_vaults,
         leader_elect: args.leader_elect,
+        memory_limit: args.memory_limit,
         notify_secret: args.notify_secret,
     };
     chary_operator::run(options, stop).await?;

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use chary_client::{Effect, Error, Patch, Reply};
 use chary_plan::{
-    Failure, FieldChange, FieldSet, Live, Managers, Op, Path, PathSet, Prediction, Reason, Ref,
-    diff, kubernetes,
+    Doc, Failure, FieldChange, FieldSet, Live, Managers, Op, Path, PathSet, Prediction, Reason,
+    Ref, diff, kubernetes,
 };
 use serde_json::Value;
 
@@ -55,16 +55,24 @@ impl KubeTarget<Owner> {
             return Ok(Vec::new());
         }
 
-        let patch = migration::patch(content, rest.expose());
-        let reply = self
-            .cluster
-            .json_patch(Patch::of(at, &live.whole, &patch), PROBE_MANAGER, Effect::DryRun)
-            .await;
-        let defaulted = answer(reply)?.map_or(rest, |object| kubernetes::content(&object));
+        let defaulted = self.with_defaults(at, live, rest).await?;
         let lost = diff(&live.content, &defaulted, &live.managers, &live.managers).into_iter();
         let suspects: PathSet = suspects.iter().map(|change| &change.path).collect();
         let is_suspect = |lost: &FieldChange| lost.op != Op::Add && suspects.overlaps(&lost.path);
         Ok(lost.filter(is_suspect).map(first_loss).collect())
+    }
+
+    /// `content` as the server would store it in the place of `live`. If the server refuses it, it stays as it is.
+    pub(super) async fn with_defaults(
+        &self,
+        at: &Ref,
+        live: &Live,
+        content: Doc,
+    ) -> Result<Doc, Failure> {
+        let patch = migration::patch(live.content.expose(), content.expose());
+        let patch = Patch::of(at, &live.whole, &patch).making(&content);
+        let reply = self.cluster.json_patch(patch, PROBE_MANAGER, Effect::DryRun).await;
+        Ok(answer(reply)?.map_or(content, |object| kubernetes::content(&object)))
     }
 
     /// Whether a change removes more than a plain value of ours.

@@ -22,6 +22,7 @@ use chary_plan::{
 };
 use serde_json::Value;
 
+use self::applied_fields::Lost;
 pub(super) use self::body::ignored_paths;
 pub(super) use self::notes::masks;
 use super::predict::{Admitted, DryRun};
@@ -77,19 +78,11 @@ impl ApplyRules for KubeTarget<Owner> {
     ) -> Result<Prediction, Error> {
         // A dry run keeps the fields that only the lost entry had, and the write removes them.
         if let Some(live) = live
-            && let Some(lost) = applied_fields::lost(live, record)
-            && let ControlFlow::Continue(DryRun { mut object, prediction }) =
+            && let Some(lost) = Lost::of(&desired.at, live, record)
+            && let ControlFlow::Continue(dry_run) =
                 self.dry_run(&desired.at, body, Some(live)).await?
         {
-            let managers = applied_fields::restored(&prediction.managers, &lost, &self.manager);
-            estimate::drop_unlisted_of(&mut object, body.expose(), &managers, &self.manager);
-            let after = self.predicted(&object, body).after;
-            let basis = if after.expose() == prediction.after.expose() {
-                Basis::Validated
-            } else {
-                Basis::Estimated
-            };
-            return Ok(Prediction { after, basis, ..prediction });
+            return Ok(self.without_dropped_fields(desired, body, live, &lost, dry_run).await?);
         }
         let ask = async || match self.dry_run(&desired.at, body, live).await? {
             ControlFlow::Break(estimate) => Ok(estimate),
@@ -123,7 +116,8 @@ impl ApplyRules for KubeTarget<Owner> {
         record: Option<&Record>,
         prediction: &mut Prediction,
     ) -> Result<(), Failure> {
-        prediction.hold = collateral::hold(&self.collateral(&desired.at, live, prediction).await?);
+        let collateral = collateral::hold(&self.collateral(&desired.at, live, prediction).await?);
+        prediction.hold = prediction.hold.take().or(collateral);
         prediction.rewrite = self.needs_rewrite(desired, live, prediction, record);
         let staying = handover::staying(&live.managers, prediction, &self.manager);
         prediction.warnings.extend(staying);
@@ -153,13 +147,12 @@ impl ApplyRules for KubeTarget<Owner> {
         if let Some(live) = planned
             .as_ref()
             .filter(|_| step.prediction.managers.applied_by(&self.manager).is_some())
-            && let Some(lost) = applied_fields::lost(live, step.record.as_ref())
+            && let Some(lost) = Lost::of(at, live, step.record.as_ref())
         {
             let Some(now) = self.refreshed(at, live, &same_content).await? else {
                 return Ok(Written::Moved);
             };
-            let managers =
-                applied_fields::restored(&step.prediction.managers, &lost, &self.manager);
+            let managers = self.restored(&step.desired, live, &lost, &step.prediction.managers);
             planned = Some(self.live(
                 self.cluster.set_managers(&now.whole, &managers, &self.manager).await?,
                 body.sensitive(),
@@ -179,7 +172,7 @@ impl ApplyRules for KubeTarget<Owner> {
                 // The apply has happened, and the inventory must say so.
                 Err(failure) => (applied, Some(failure)),
             };
-        self.reader.watches().saw(&self.cluster, at, live.whole.expose()).await;
+        self.reader.watches().saw(&self.cluster, at, Some(live.whole.expose())).await;
         let mut memo = notes::memo(&notes);
         job::note(live.whole.expose(), Some(&step.desired), &mut memo);
         memo.extend(self.overrides(step, &body, &live));
@@ -199,6 +192,41 @@ impl ApplyRules for KubeTarget<Owner> {
 }
 
 impl KubeTarget<Owner> {
+    fn restored(
+        &self,
+        desired: &Desired,
+        live: &Live,
+        lost: &Lost,
+        predicted: &Managers,
+    ) -> Managers {
+        let ignored = body::ignored_paths(desired, live.content.expose()).concat();
+        applied_fields::restored(predicted, &lost.fields(predicted, &ignored), &self.manager)
+    }
+
+    /// The prediction of `dry_run`, once the `lost` entry is back and has removed what `body` no longer has.
+    async fn without_dropped_fields(
+        &self,
+        desired: &Desired,
+        body: &Doc,
+        live: &Live,
+        lost: &Lost,
+        DryRun { mut object, prediction }: DryRun,
+    ) -> Result<Prediction, Failure> {
+        let managers = self.restored(desired, live, lost, &prediction.managers);
+        estimate::drop_unlisted_of(&mut object, body.expose(), &managers, &self.manager);
+        let mut after = self.predicted(&object, body).after;
+        if after.expose() != prediction.after.expose() {
+            after = self
+                .with_defaults(&desired.at, live, after)
+                .await?
+                .masking(body.sensitive().to_vec());
+        }
+        Ok(match after.expose() == prediction.after.expose() {
+            true => prediction,
+            false => Prediction { after, basis: Basis::Estimated, hold: lost.hold(), ..prediction },
+        })
+    }
+
     /// Whether field ownership alone proves that applying `body` changes nothing. A default within a list is part of
     /// the list's value, so the defaults that the input's CRD has are tried too.
     fn needs_no_write(&self, at: &Ref, body: &Doc, live: &Live) -> bool {

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chary_plan::{
-    Claim, Desired, Doc, Failure, Fingerprinter, Live, Mark, Memo, Permit, Prediction, Reason,
-    Record, Ref, Step, Target, Written,
+    Claim, Deleted, Desired, Doc, Failure, Fingerprinter, Live, Mark, Memo, Permit, Prediction,
+    Reason, Record, Ref, Step, Target, Written,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -341,8 +341,8 @@ impl Target for Subscriptions {
         written.map_err(|failure| failure.scrubbed(&step.desired.doc.scrubber()))
     }
 
-    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<(), Failure> {
-        self.remove(&live.id).await
+    async fn delete(&self, _: &Ref, live: &Live, _: Permit) -> Result<Deleted, Failure> {
+        self.remove(&live.id).await.map(|()| Deleted::Accepted)
     }
 
     fn claims(&self, _: &Ref, id: Option<&str>) -> Vec<Claim> {

@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use chary_api::API_VERSION;
 use chary_api::record::{self, KIND, OWNER_LABEL, OpenRecord, PLAN_LABEL, STATE_LABEL, State};
 use chary_api::status::Status;
+use chary_client::memory::{self, Item};
 use chary_client::{Effect, Error, Missing, Patch};
 use chary_kinds::bundle::revision::BUNDLE_LABEL;
 use chary_plan::render::truncate;
@@ -77,7 +78,7 @@ impl<'a> Records<'a> {
     ) -> Result<(), Failure> {
         match self.store(id, changes, State::Applying, json!({})).await {
             // A terminating namespace takes no new record, and must not be kept from ending by that.
-            Err(error) if error.code == Some(403) => {
+            Err(error) if error.is_of_terminating_namespace() => {
                 tracing::warn!(resource = %self.context.id(), %error, "cannot record the rollout");
                 Ok(())
             }
@@ -194,6 +195,7 @@ impl<'a> Records<'a> {
                 .cluster
                 .apply(&at, &Doc::new(record), None, MANAGER, Effect::Real)
                 .await?;
+            memory::release(&Item::Written(at));
         }
         let (since, generation) = (now(), self.context.stored().generation);
         let rollout = changes
@@ -244,7 +246,9 @@ impl<'a> Records<'a> {
             self.set_state(open, state, json!({"message": null})).await?;
         }
         self.open = None;
-        if state::may_be_surplus(open) { self.trim().await } else { Ok(()) }
+        // Trimming lists the namespace's records, which is too much for the one more that a deletion adds.
+        let may_be_surplus = state::may_be_surplus(open) && !self.context.stored().is_deleting();
+        if may_be_surplus { self.trim().await } else { Ok(()) }
     }
 
     /// `spec` has further fields for the record.

@@ -136,10 +136,10 @@ pub(super) fn newly_failed(before: &Status, after: &Status) -> Option<Event> {
     Some(Event::warning(&failed.reason, failed.message.clone()))
 }
 
-/// An Event for each write, or one for all if they are many.
+/// The Events that name each write, or one that counts them if they are many.
 pub(super) fn written(done: &[Done]) -> Vec<Event> {
     if done.len() <= MOST_EVENTS {
-        return done.iter().map(|done| one_written(&done.plan)).collect();
+        return done.chunk_by(are_listed_together).flat_map(events_of).collect();
     }
     let mut counts = BTreeMap::<_, usize>::new();
     for Done { plan, .. } in done {
@@ -154,6 +154,23 @@ pub(super) fn written(done: &[Done]) -> Vec<Event> {
         done.iter().filter(|it| it.plan.action == Action::Release && !it.plan.warnings.is_empty());
     let explained = explained.take(MOST_EVENTS).map(|it| one_written(&it.plan));
     explained.chain([Event::normal("Applied", format!("Applied: {}", counts.join(", ")))]).collect()
+}
+
+/// Creates and deletes have no diff to show, so those that follow each other share an Event.
+fn are_listed_together(one: &Done, next: &Done) -> bool {
+    one.plan.action == next.plan.action
+        && matches!(one.plan.action, Action::Create | Action::Delete)
+}
+
+fn events_of(alike: &[Done]) -> Vec<Event> {
+    let names: Vec<_> = alike.iter().map(|it| it.plan.at.to_string()).collect();
+    let reason =
+        if alike.iter().any(|it| it.plan.action == Action::Create) { "Created" } else { "Deleted" };
+    let note = format!("{reason} {}", names.join(", "));
+    match alike.len() > 1 && note.len() <= MAX_NOTE_BYTES {
+        true => vec![Event::normal(reason, note)],
+        false => alike.iter().map(|done| one_written(&done.plan)).collect(),
+    }
 }
 
 fn one_written(plan: &ResourcePlan) -> Event {

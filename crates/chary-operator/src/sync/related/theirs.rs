@@ -106,7 +106,7 @@ impl Theirs<'_> {
             .try_delete(&object, json!({}), Propagation::default(), Effect::DryRun)
             .await
         {
-            Ok(()) => Ok(Holder::Consumer),
+            Ok(_) => Ok(Holder::Consumer),
             Err(error) if error.missing.is_some() => Ok(Holder::Nobody),
             Err(error)
                 if error.failure.reason == Reason::Forbidden && !error.is_missing_right() =>

@@ -9,7 +9,7 @@ use std::time::Duration;
 use chary_api::sharing::{RelatedKind, SHARE_LABEL};
 use chary_client::Cluster;
 use chary_kinds::BoundApi;
-use chary_kinds::sharing::{NAMED_BY, Reach, Readable, SENT_LABEL, is_name};
+use chary_kinds::sharing::{NAMED_BY, Reach, Readable, SENT_LABEL, is_name, named_by};
 use chary_plan::{Failure, Reason, Ref, kubernetes};
 use serde_json::{Value, json};
 
@@ -187,7 +187,7 @@ impl<'a> Outbox<'a> {
         // A Secret's type cannot change in place.
         let is_outdated =
             |sent: &mut Value| shared.is_none_or(|it| kept_type(it) != kept_type(sent));
-        let mut named_by = sent.as_ref().map(holders).unwrap_or_default();
+        let mut users = sent.as_ref().map(holders).unwrap_or_default();
         if let Some(outdated) = sent.take_if(is_outdated) {
             self.withdraw(&outdated).await?;
         }
@@ -197,8 +197,8 @@ impl<'a> Outbox<'a> {
         let metadata = json!({"namespace": self.theirs.namespace, "labels": {SENT_LABEL: "true"}});
         let mut wanted =
             with_content(shared, sent.as_ref(), metadata).map_err(SyncError::Failed)?;
-        named_by.insert(holder(object));
-        set_holders(&mut wanted, named_by);
+        users.insert(holder(object));
+        set_holders(&mut wanted, users);
         let at = kubernetes::identity(&wanted);
         match store(self.theirs.provider, &wanted, sent.as_ref()).await {
             Err(error)
@@ -260,8 +260,7 @@ pub(in crate::sync) fn holder(object: &Value) -> String {
 }
 
 fn holders(sent: &Value) -> BTreeSet<String> {
-    let listed = sent["metadata"]["annotations"][NAMED_BY].as_str().unwrap_or_default();
-    listed.split_whitespace().map(Into::into).collect()
+    named_by(sent["metadata"]["annotations"][NAMED_BY].as_str())
 }
 
 fn set_holders(sent: &mut Value, holders: BTreeSet<String>) {

@@ -86,30 +86,98 @@ async fn a_target_that_is_not_read_again_still_counts_in_the_status() {
     t.finish().await;
 }
 
-#[tokio::test]
-async fn a_revision_that_the_operator_has_no_memory_for_is_stalled_until_it_has() {
-    let t = Scenario::exclusive().await;
-    t.accounts().await;
-    let within =
-        |mebibytes: usize| format!("--controllers object --memory-limit {}", mebibytes << 20);
-    let operator = t.operator(&within(130)).await;
-    push(&t, "--wait", &[at(1, "item")], 0).await;
-    let large = config_map("large", json!({"text": "x".repeat(512 << 10)}));
-    t.apply(inline("other", &[at(1, "moving"), at(1, "stays")], json!({}))).await;
-    t.wait("Bundle/other", "Ready").await;
-    push(&t, "", &[at(2, "item"), at(1, "moving"), large], 0).await;
-    let stalled = t.wait(SHOP, "Stalled=True/Unsupported").await;
-    let words = ["revision 2", "take 133Mi", "has 130Mi", "resources.limits.memory"];
-    assert_mentions(message(&stalled, "Stalled"), &words);
-    assert_eq!((version(&t, "item").await, inventory(&stalled).len()), (Some(1), 1));
-    // What it wants still counts.
-    t.apply(inline("other", &[at(1, "stays")], json!({}))).await;
-    t.wait_until("Bundle/other", |it| inventory(it).len() == 1).await;
-    assert_eq!(version(&t, "moving").await, Some(1));
-    operator.terminate().await;
+fn count(requests: &[String], verb: &str) -> usize {
+    requests.iter().filter(|it| it.starts_with(verb)).count()
+}
 
-    let _operator = t.operator(&within(133)).await;
-    t.wait_until(SHOP, |it| it["status"]["appliedRevision"] == 2).await;
-    assert_eq!(version(&t, "item").await, Some(2));
+fn in_wave(wave: usize, manifest: Value) -> Value {
+    annotated(manifest, "chary.dev/wave", &wave.to_string())
+}
+
+#[tokio::test]
+async fn each_wave_and_hook_is_dry_run_for_the_plan_and_again_at_its_turn() {
+    let (t, _operator) = alone().await;
+    t.accounts().await;
+    let weighted = |n: usize| {
+        annotated(
+            hook("pre-install", job(&format!("step-{n}"), "1")),
+            "helm.sh/hook-weight",
+            &n.to_string(),
+        )
+    };
+    let waves = (1..=24).map(|n| in_wave(n, at(1, &format!("item-{n}"))));
+    t.apply(inline("shop", &(0..8).map(weighted).chain(waves).collect::<Vec<_>>(), json!({})))
+        .await;
+    for n in 0..8 {
+        end_job(&t, &format!("step-{n}"), "Complete").await;
+    }
+    t.wait(SHOP, "Ready").await;
+    // Each of the 32 twice, and the next in line once more for each plan in which it goes on waiting.
+    let dry_runs = count(&work(&t, 0).await, "dry-run");
+    assert!((64..=96).contains(&dry_runs), "{dry_runs}");
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_later_wave_is_written_as_it_stands_at_its_turn() {
+    let t = scenario().await;
+    let waves =
+        [in_wave(1, job("first", "1")), in_wave(2, at(1, "second")), in_wave(3, at(1, "third"))];
+    t.apply(inline("shop", &waves, json!({}))).await;
+    t.wait_until("Job/first", |_| true).await;
+    t.apply(at(7, "third")).await;
+    end_job(&t, "first", "Complete").await;
+    let waiting = t.wait(SHOP, "Stalled=True/ApprovalRequired").await;
+    assert_mentions(message(&waiting, "Stalled"), &["ConfigMap", "third", "exists already"]);
+    assert_eq!(version(&t, "third").await, Some(7));
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn applications_in_many_namespaces_share_their_watches_and_lists() {
+    const APPS: usize = 24;
+    let (t, operator) = alone().await;
+    all_rights(&t).await;
+    let name = |app: usize| format!("{}-{app}", t.ns);
+    let bundle = |app| {
+        inline(
+            &format!("app-{app}"),
+            &["a", "b"].map(|it| within(&name(app), at(1, it))),
+            json!({}),
+        )
+    };
+    let reads = async |from: usize| {
+        let mut requests = t.audit().await.split_off(from);
+        requests.retain(|it| {
+            it.by_operator() && it.resource == "configmaps" && ["get", "list"].contains(&&*it.verb)
+        });
+        requests.len()
+    };
+    for app in 0..APPS {
+        t.apply(namespace(&name(app))).await;
+    }
+    t.apply(within(&name(APPS - 1), at(5, "a"))).await;
+    for app in 0..APPS - 1 {
+        t.apply(bundle(app)).await;
+        t.wait(format!("Bundle/app-{app}"), "Ready").await;
+    }
+    // Seven namespaces get a list and two reads each, and all others share one list.
+    assert_eq!(reads(0).await, 7 * 3 + 1);
+    let created = t.wait_event("Bundle/app-9", "Created").await;
+    assert_eq!(created["message"], format!("Created ConfigMap {0}/a, ConfigMap {0}/b", name(9)));
+
+    // What was presumed absent and exists is not overwritten.
+    t.apply(bundle(APPS - 1)).await;
+    t.wait(format!("Bundle/app-{}", APPS - 1), "Stalled=True/ApprovalRequired").await;
+
+    operator.terminate().await;
+    let drifting = [3, 20].map(|app| t.in_namespace(&name(app)));
+    drifting[0].patch("ConfigMap/a", json!({"data": {"version": "2"}})).await;
+    let from = t.audit().await.len();
+    let _operator = t.operator("--controllers object").await;
+    drifting[0].wait_until("ConfigMap/a", |it| it["data"]["version"] == "1").await;
+    drifting[1].delete("ConfigMap/b").await;
+    drifting[1].wait_until("ConfigMap/b", |_| true).await;
+    assert!(reads(from).await < 2 * APPS - 10);
     t.finish().await;
 }

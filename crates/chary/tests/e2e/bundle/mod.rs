@@ -10,6 +10,7 @@ mod helm;
 mod hooks;
 mod hooks_in_deletion;
 mod jobs;
+mod memory;
 mod moving_in;
 mod oracle;
 mod order;

@@ -51,7 +51,10 @@ async fn a_dropped_default_stops_no_object_and_a_pinned_binding_says_what_waits(
 
 /// Takes the usual steps to retire `v1` for `v2`. `stored` is one of the kind's objects.
 async fn retire_v1(cluster: &Cluster, kind: &Kind, stored: &str) {
-    let mut crd = kind.definition();
+    retire_v1_of(cluster, kind, kind.definition(), stored).await;
+}
+
+async fn retire_v1_of(cluster: &Cluster, kind: &Kind, mut crd: Value, stored: &str) {
     let mut v2 = crd["spec"]["versions"][0].clone();
     v2["name"] = "v2".into();
     crd["spec"]["versions"][0]["storage"] = false.into();
@@ -215,6 +218,77 @@ async fn a_field_that_goes_in_the_edit_that_leaves_a_retired_version_is_shown_an
         );
         t.delete(owner).await;
         t.gone(owner).await;
+    }
+    t.delete(kind.crd()).await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn without_a_copy_of_its_fields_a_target_that_has_lost_them_waits_for_a_person() {
+    let (t, kind) = (Scenario::shared().await, Kind::new());
+    let mut crd = kind.definition();
+    let fields = crd.pointer_mut(SPEC_FIELDS).unwrap();
+    fields["tier"] = json!({"type": "string", "default": "basic"});
+    fields["tags"] = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    fields["keys"] =
+        json!({"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"});
+    install(&t, crd.clone()).await;
+    crate::bundle::all_rights(&t).await;
+    t.apply(secret("key", json!({"key": t.canary()}))).await;
+    let tag = |_| {
+        (std::iter::repeat_with(fastrand::alphanumeric).take(40).collect::<String>(), json!(""))
+    };
+    let from_secret = json!([{"source": {"apiVersion": "v1", "kind": "Secret", "name": "key", "path": "data.key"}, "to": "spec.keys[0]"}]);
+    // The names of the first one's fields take too much room, those of the second hold a secret, and the third has a copy.
+    let owners = [
+        ("large", json!({"tags": (0..2000).map(tag).collect::<Value>()}), json!({})),
+        ("secret", json!({"keys": [""]}), json!({"valuesFrom": from_secret})),
+        ("plain", json!({}), json!({})),
+    ];
+    let apply = async |make: &dyn Fn(&str, Value) -> Value, engine: Value| {
+        for (name, mut spec, mut more) in owners.clone() {
+            spec["size"] = 1.into();
+            engine.as_str().into_iter().for_each(|it| spec["engine"] = it.into());
+            more["ignore"] = json!(["spec.size"]);
+            t.apply(crate::object::object(name, make(name, spec), more)).await;
+        }
+    };
+    apply(&|name, spec| kind.object(name, spec), "pg".into()).await;
+    for (name, ..) in &owners {
+        t.wait(format!("Object/{name}"), "Ready=True").await;
+    }
+    retire_v1_of(&t, &kind, crd, "plain").await;
+    for (name, ..) in &owners {
+        let command = format!(
+            "patch {}.v2.{} {name} --type merge --subresource status -p",
+            kind.plural, kind.group
+        );
+        t.kubectl(&command).arg(json!({"status": {"phase": "Ready"}}).to_string()).await.expect(0);
+    }
+
+    apply(&|name, spec| in_v2(&kind, name, spec), Value::Null).await;
+    for (name, ..) in &owners {
+        let owner = format!("Object/{name}");
+        if *name != "plain" {
+            let waiting = t.wait(&owner, "Stalled=True/ApprovalRequired").await;
+            assert_mentions(message(&waiting, "Stalled"), &["forgotten who set its fields"]);
+            let changes = items(&waiting["status"]["plan"]["resources"][0]["changes"]);
+            assert_eq!(
+                changes.iter().map(|it| text(&it["path"])).collect::<Vec<_>>(),
+                // Nobody is known to own the annotation that `retire_v1_of` sets, either.
+                ["metadata.annotations.stored", "spec.engine"]
+            );
+            t.approve(&owner).await;
+        }
+        t.wait(&owner, "Ready=True").await;
+        let spec = read_v2(&t, &kind, name).await["spec"].take();
+        assert_eq!(
+            json!([spec["engine"], spec["size"], spec["tier"]]),
+            json!([null, 1, "basic"]),
+            "{name}"
+        );
+        t.delete(&owner).await;
+        t.gone(&owner).await;
     }
     t.delete(kind.crd()).await;
     t.finish().await;

@@ -1,64 +1,17 @@
-//! A stand-in for Flux's source-controller: a GitRepository's status, and a server for its archive.
+//! Bundles that follow a source of Flux's.
 
-use std::sync::{Arc, Mutex};
-
-use sha2::{Digest, Sha256};
-use testbed::faults::{Server, Transport};
+pub use testbed::flux::digest;
+use testbed::flux::{CRD, Flux, repository};
 
 use super::*;
 
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: gitrepositories.source.toolkit.fluxcd.io}
-spec:
-  group: source.toolkit.fluxcd.io
-  scope: Namespaced
-  names: {kind: GitRepository, plural: gitrepositories}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-";
-
-struct Flux {
-    server: Server,
-    archive: Arc<Mutex<Vec<u8>>>,
-}
-
 pub fn tarball(files: &[(&str, String)]) -> Vec<u8> {
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
-    for (name, text) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
-        tar.append_data(&mut header, name, text.as_bytes()).unwrap();
-    }
-    tar.into_inner().unwrap().finish().unwrap()
-}
-
-pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
-
-impl Flux {
-    async fn start() -> Self {
-        let archive = Arc::new(Mutex::new(Vec::new()));
-        let served = archive.clone();
-        let router = axum::Router::new().fallback(async move || served.lock().unwrap().clone());
-        Self { server: Server::start(router, Transport::Plain).await.unwrap(), archive }
-    }
-
-    async fn commit(&self, t: &Cluster, commit: &str, archive: Vec<u8>) {
-        let artifact = json!({"url": format!("{}/{commit}.tar.gz", self.server.url()), "revision": format!("main@sha1:{commit}"), "digest": digest(&archive)});
-        *self.archive.lock().unwrap() = archive;
-        set_status(t, json!({"artifact": artifact})).await;
-    }
-}
-
-async fn set_status(t: &Cluster, status: Value) {
-    t.apply(json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "metadata": {"name": "apps"}, "status": status})).await;
+    testbed::flux::tarball(files).unwrap()
 }
 
 #[tokio::test]
 async fn bundles_share_one_download_and_a_source_that_fails_in_any_way_prunes_nothing() {
-    let (t, flux) = (scenario().await, Flux::start().await);
+    let (t, flux) = (scenario().await, Flux::start().await.unwrap());
     let source =
         |path: &str| json!({"flux": {"kind": "GitRepository", "name": "apps"}, "path": path});
     let names = ["shop", "blog", "wiki"];
@@ -80,7 +33,7 @@ async fn bundles_share_one_download_and_a_source_that_fails_in_any_way_prunes_no
     for (commit, shop, expected) in
         [("c1", 1, [1, 1, 1]), ("c2", 2, [2, 1, 1]), ("empty", 2, [2, 1, 1])]
     {
-        flux.commit(&t, commit, tarball(&files(shop))).await;
+        t.apply(flux.commit(commit, tarball(&files(shop)))).await;
         for (name, revision) in names.iter().zip(expected) {
             assert_eq!(
                 ready_at(&t, &format!("Bundle/{name}"), commit).await,
@@ -105,7 +58,7 @@ async fn bundles_share_one_download_and_a_source_that_fails_in_any_way_prunes_no
         ("chart", with("shop/Chart.yaml", "name: shop"), "--chart ./shop"),
         ("typo", with("shop/b.yaml", "data: {}"), "shop/b.yaml:1: this document has no `kind`"),
     ] {
-        flux.commit(&t, commit, archive).await;
+        t.apply(flux.commit(commit, archive)).await;
         assert!(has_condition(&fails_with(&t, SHOP, cause).await, "Stalled=True/Invalid"));
     }
     let url = format!("{}/x", flux.server.url());
@@ -120,11 +73,11 @@ async fn bundles_share_one_download_and_a_source_that_fails_in_any_way_prunes_no
         ),
         (json!({"observedGeneration": 1}), "has no artifact"),
     ] {
-        set_status(&t, status).await;
+        t.apply(repository(status)).await;
         fails_with(&t, SHOP, cause).await;
         is_repaired(&t, "shop", 2).await;
     }
-    flux.commit(&t, "mended", whole).await;
+    t.apply(flux.commit("mended", whole)).await;
     assert_eq!(ready_at(&t, SHOP, "mended").await, 3);
     t.finish().await;
 }

@@ -1,0 +1,264 @@
+//! Who holds how much of the memory limit, and who gets more. Nothing here waits.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// The process itself: its code, its connections, and what no reservation counts.
+const BASE: usize = 48 << 20;
+/// Without a limit nothing is refused, and the shares are those of this limit.
+const USUAL_LIMIT: usize = 512 << 20;
+/// Work up to this size has a share of its own, so that large work cannot keep it waiting.
+const SMALL: usize = 2 << 20;
+/// After this long, large work yields to smaller work of another tenant, even if its server does answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// What memory is used for outside any reconcile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// What the operator cannot work without, such as a resource's status. It is never refused.
+    Store,
+    /// What could be read again, and is kept for as long as its resource exists, such as a revision.
+    Cache,
+    /// What is kept for minutes at most, such as a list that was read ahead.
+    Buffer,
+}
+
+/// Whether work that waits for memory makes other work yield.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Priority {
+    #[default]
+    Usual,
+    /// For work that has yielded itself. Otherwise two pieces of work with slow servers would stop each other for ever.
+    Low,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Answer {
+    Granted,
+    Wait,
+    /// The work would not fit even alone, unless the limit were this high.
+    NeedsLimit(usize),
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    limit: Option<usize>,
+    /// The bytes of each [`Usage`].
+    kept: [usize; 3],
+    /// By their number, so the oldest is first.
+    holders: BTreeMap<u64, Holder>,
+    next_number: u64,
+}
+
+struct Holder {
+    tenant: Box<str>,
+    priority: Priority,
+    bytes: usize,
+    /// The work has had no answer from its server for a while.
+    is_idle: bool,
+    waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Copy)]
+struct Waiting {
+    bytes: usize,
+    since: Instant,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    /// The large work of one tenant takes turns.
+    Turn,
+    Shortage,
+}
+
+impl Ledger {
+    pub fn new(limit: Option<usize>) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    fn share(&self, divisor: usize) -> usize {
+        self.limit.unwrap_or(USUAL_LIMIT) / divisor
+    }
+
+    /// What all large work may hold together. An eighth of the limit is for caches, and a thirty-second for small work.
+    pub fn room(&self) -> usize {
+        let taken = BASE + self.kept[Usage::Store as usize] + self.share(8) + self.share(32);
+        self.limit.map_or(usize::MAX / 2, |limit| limit.saturating_sub(taken))
+    }
+
+    /// Counts `bytes` for `usage`, if its share has room.
+    pub fn keep(&mut self, usage: Usage, bytes: usize) -> bool {
+        let [_, cache, buffers] = self.kept;
+        let fits = match usage {
+            Usage::Store => true,
+            Usage::Cache => {
+                cache + bytes <= self.share(16) && cache + buffers + bytes <= self.share(8)
+            }
+            Usage::Buffer => cache + buffers + bytes <= self.share(8),
+        };
+        self.kept[usage as usize] += if fits { bytes } else { 0 };
+        fits
+    }
+
+    pub fn free(&mut self, usage: Usage, bytes: usize) {
+        self.kept[usage as usize] -= bytes;
+    }
+
+    pub fn join(&mut self, tenant: &str, priority: Priority) -> u64 {
+        self.next_number += 1;
+        let holder =
+            Holder { tenant: tenant.into(), priority, bytes: 0, is_idle: false, waiting: None };
+        self.holders.insert(self.next_number, holder);
+        self.next_number
+    }
+
+    pub fn leave(&mut self, number: u64) {
+        self.holders.remove(&number);
+    }
+
+    /// Ends the holder's wait, and leaves it at most `bytes`.
+    pub fn shrink(&mut self, number: u64, bytes: usize) {
+        if let Some(holder) = self.holders.get_mut(&number) {
+            (holder.bytes, holder.waiting) = (holder.bytes.min(bytes), None);
+        }
+    }
+
+    /// Lets the holder `number` have `bytes` in all, which it has wanted since then.
+    pub fn ask(&mut self, number: u64, bytes: usize, since: Instant) -> Answer {
+        if bytes > self.room().max(SMALL) {
+            return Answer::NeedsLimit(
+                (bytes + BASE + self.kept[Usage::Store as usize]).div_ceil(27) * 32,
+            );
+        }
+        let cause = self.obstacle(number, bytes);
+        let Some(asker) = self.holders.get_mut(&number) else { return Answer::Granted };
+        asker.waiting = cause.map(|cause| Waiting { bytes, since, cause });
+        if cause.is_some() {
+            return Answer::Wait;
+        }
+        (asker.bytes, asker.is_idle) = (asker.bytes.max(bytes), false);
+        Answer::Granted
+    }
+
+    fn obstacle(&self, number: u64, bytes: usize) -> Option<Cause> {
+        let asker = self.holders.get(&number).filter(|it| it.bytes < bytes)?;
+        let others = || self.holders.iter().filter(|(other, _)| **other != number);
+        let held =
+            |least: usize| others().map(|(_, it)| it.bytes).filter(|it| *it > least).sum::<usize>();
+        let fits = held(0) + bytes <= self.room() + self.share(32).max(2 * SMALL);
+        if bytes <= SMALL {
+            return (!fits).then_some(Cause::Shortage);
+        }
+        // Work that is idle has given up its turn, and work that waits is ahead only of younger work.
+        let ahead =
+            others().filter(|(_, it)| it.tenant == asker.tenant).map(|(other, it)| {
+                match it.waiting {
+                    Some(waiting) if *other < number => waiting.bytes,
+                    None if !it.is_idle => it.bytes,
+                    _ => 0,
+                }
+            });
+        let ahead: usize = ahead.filter(|it| *it > SMALL).sum();
+        if ahead > 0 && ahead + bytes > self.share(24) {
+            return Some(Cause::Turn);
+        }
+        (!fits || held(SMALL) + bytes > self.room()).then_some(Cause::Shortage)
+    }
+
+    /// Notes whether the holder `number` is idle. Returns whether it must give its memory up for work that waits.
+    pub fn must_yield(&mut self, number: u64, is_idle: bool) -> bool {
+        self.holders.entry(number).and_modify(|it| it.is_idle = is_idle);
+        let Some(holder) = self.holders.get(&number).filter(|it| it.bytes > 0) else {
+            return false;
+        };
+        self.holders.iter().any(|(other, it)| {
+            let Some(waiting) = it.waiting.filter(|it| it.cause == Cause::Shortage) else {
+                return false;
+            };
+            // Of two that wait for each other's memory, the older goes on.
+            if holder.waiting.is_some() {
+                return is_idle && *other < number;
+            }
+            let would_help = holder.bytes > SMALL || waiting.bytes <= SMALL;
+            let is_overdue = it.tenant != holder.tenant
+                && waiting.bytes < holder.bytes
+                && waiting.since.elapsed() > LONGEST_WAIT;
+            it.priority == Priority::Usual && would_help && (is_idle || is_overdue)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn asking(ledger: &mut Ledger, tenant: &str, mebibytes: usize) -> (u64, Answer) {
+        let number = ledger.join(tenant, Priority::Usual);
+        (number, ledger.ask(number, mebibytes * MIB, Instant::now()))
+    }
+
+    #[test]
+    fn the_limit_that_a_refusal_names_is_enough() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        assert!(ledger.keep(Usage::Store, 10 * MIB));
+        let Answer::NeedsLimit(limit) = asking(&mut ledger, "a", 375).1 else {
+            panic!("it was not refused")
+        };
+        assert_eq!(limit.div_ceil(MIB), 514);
+        ledger.limit = Some(limit);
+        assert_eq!(asking(&mut ledger, "a", 375).1, Answer::Granted);
+    }
+
+    #[test]
+    fn a_tenant_takes_turns_with_itself_alone_and_small_work_passes_the_largest() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let (first, _) = asking(&mut ledger, "a", 100);
+        let (second, answer) = asking(&mut ledger, "a", 3);
+        assert_eq!((answer, asking(&mut ledger, "b", 284).1), (Answer::Wait, Answer::Granted));
+        assert_eq!(asking(&mut ledger, "a", 2).1, Answer::Granted);
+        assert!(!ledger.must_yield(first, true), "a turn is no reason to stop work");
+        ledger.leave(first);
+        assert_eq!(ledger.ask(second, 3 * MIB, Instant::now()), Answer::Granted);
+    }
+
+    #[test]
+    fn idle_work_yields_to_work_that_is_short_of_memory_unless_that_has_yielded_itself() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let (hanging, _) = asking(&mut ledger, "a", 380);
+        let retry = ledger.join("b", Priority::Low);
+        assert_eq!(ledger.ask(retry, 50 * MIB, Instant::now()), Answer::Wait);
+        assert!(!ledger.must_yield(hanging, true));
+        let (repair, _) = asking(&mut ledger, "c", 50);
+        assert_eq!([false, true].map(|is_idle| ledger.must_yield(hanging, is_idle)), [false, true]);
+        ledger.ask(repair, 50 * MIB, Instant::now() - 2 * LONGEST_WAIT);
+        assert!(ledger.must_yield(hanging, false));
+    }
+
+    #[test]
+    fn of_two_that_wait_for_each_other_the_younger_yields() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let both = ["a", "b"].map(|tenant| asking(&mut ledger, tenant, 150).0);
+        assert_eq!(
+            both.map(|it| ledger.ask(it, 300 * MIB, Instant::now())),
+            [Answer::Wait, Answer::Wait]
+        );
+        assert_eq!(both.map(|it| ledger.must_yield(it, true)), [false, true]);
+    }
+
+    #[test]
+    fn a_full_cache_leaves_room_for_buffers() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let asked =
+            [(Usage::Cache, 32), (Usage::Cache, 1), (Usage::Buffer, 32), (Usage::Buffer, 1)];
+        assert_eq!(
+            asked.map(|(usage, size)| ledger.keep(usage, size * MIB)),
+            [true, false, true, false]
+        );
+    }
+}
