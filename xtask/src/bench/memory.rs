@@ -1,7 +1,7 @@
 //! The largest Bundles that the operator plans under the chart's memory limit.
 
 use anyhow::{Result, ensure};
-use chary_api::bundle::{MAX_RESOURCES, memory_needed};
+use chary_api::bundle::MAX_RESOURCES;
 use chary_plan::json::parsed_size;
 use serde_json::{Value, json};
 use testbed::{has_condition, poll};
@@ -11,7 +11,9 @@ use super::subject::{Setup, Subject};
 use super::table::{Goal, Row, Table, Unit};
 use super::{Bench, bundle, work};
 
-const LIMIT: usize = 512 << 20;
+pub const LIMIT: usize = 512 << 20;
+/// Just under the parsed size of manifests at which that limit stalls a Bundle.
+const LARGEST_PARSED: usize = 46 << 20;
 
 /// Each is installed, and then upgraded by a revision that changes every resource.
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
@@ -48,7 +50,7 @@ fn as_many_as_fit(bench: &Bench, manifests: impl Iterator<Item = Value>) -> Vec<
     let fits = |manifest: &Value| {
         // With room for what `push` adds.
         parsed += parsed_size(&manifest.to_string()) + 1000;
-        memory_needed(parsed) <= LIMIT
+        parsed <= LARGEST_PARSED
     };
     manifests.take(if bench.is_smoke() { 1 } else { MAX_RESOURCES }).take_while(fits).collect()
 }

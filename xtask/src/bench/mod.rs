@@ -3,6 +3,7 @@
 mod applications;
 mod apply;
 mod bundle;
+mod counts;
 mod curl;
 mod gateways;
 mod grants;
@@ -10,6 +11,7 @@ mod growth;
 mod large;
 mod memory;
 mod meter;
+mod mix;
 mod objects;
 mod plan;
 mod schema;
@@ -81,6 +83,12 @@ enum Suite {
     Applications,
     /// 5,000 applications
     Fleet,
+    /// A commit to a source that 300 Bundles follow
+    Source,
+    /// Prunes, waves, hooks and shared Secrets, at ten times the size
+    Counts,
+    /// Large, dense and hostile input from several tenants, under a cap on memory
+    Mix,
     /// Objects that hold CRDs
     Crds,
     /// The largest Bundles
@@ -122,7 +130,9 @@ pub async fn run(options: Options) -> Result<()> {
     }
     let peer = options.provider.zip(options.provider_crds);
     let isolated = |name, folder: Option<PathBuf>| {
-        folder.map(|it| subject::ensure_loopback_alone(name).and_then(|()| Ok(it.canonicalize()?))).transpose()
+        folder
+            .map(|it| subject::ensure_loopback_alone(name).and_then(|()| Ok(it.canonicalize()?)))
+            .transpose()
     };
     let bench = Bench {
         flux: isolated("Flux", options.flux)?,
@@ -159,6 +169,9 @@ impl Suite {
             Self::Large => large::measure(bench, &mut table).await,
             Self::Applications => applications::measure(bench, &mut table).await,
             Self::Fleet => applications::fleet::measure(bench, &mut table).await,
+            Self::Source => applications::source::measure(bench, &mut table).await,
+            Self::Counts => counts::measure(bench, &mut table).await,
+            Self::Mix => mix::measure(bench, &mut table).await,
             Self::Crds => shapes::crds(bench, &mut table).await,
             Self::Memory => memory::measure(bench, &mut table).await,
             Self::Chain => shapes::chain(bench, &mut table).await,

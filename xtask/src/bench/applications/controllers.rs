@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::{
-    Api, ControlPlane, GitRepository, Manifest, OPERATOR_USER, Operator, Port, Process, address, has_condition,
+    Api, ControlPlane, GitRepository, Manifest, OPERATOR_USER, Operator, Port, Process, address,
+    has_condition,
 };
 
 use super::work::{bundle, files, name};
@@ -67,7 +68,8 @@ impl<'a> Installed<'a> {
     }
 
     async fn install_peer(&mut self, manifests: &Path) -> Result<()> {
-        let text = fs::read_to_string(manifests).with_context(|| format!("cannot read {}", manifests.display()))?;
+        let text = fs::read_to_string(manifests)
+            .with_context(|| format!("cannot read {}", manifests.display()))?;
         for manifest in text.documents("")? {
             if manifest["kind"] == "CustomResourceDefinition" {
                 self.api.wait(address(&self.api.apply(manifest).await?), "Established").await?;
@@ -105,31 +107,41 @@ impl<'a> Installed<'a> {
         let (url, branch) = (self.repository.as_ref().map(|it| &it.url), format!("v{revision}"));
         let each = 0..self.count;
         match self.controller {
-            Controller::Chary(_) => work::store(&self.api, each.map(|index| bundle(index, revision))).await,
+            Controller::Chary(_) => {
+                work::store(&self.api, each.map(|index| bundle(index, revision))).await
+            }
             Controller::Flux(_) => {
                 let source = json!({
                     "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "metadata": {"name": "all"},
                     "spec": {"url": url, "ref": {"branch": branch}, "interval": "1h"},
                 });
-                let kustomization = |index| json!({
-                    "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": name(index)},
-                    "spec": {
-                        "sourceRef": {"kind": "GitRepository", "name": "all"}, "path": name(index), "interval": "1h", "prune": true,
-                    },
-                });
-                work::store(&self.api, each.filter(|_| revision == 0).map(kustomization).chain([source])).await
+                let kustomization = |index| {
+                    json!({
+                        "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": name(index)},
+                        "spec": {
+                            "sourceRef": {"kind": "GitRepository", "name": "all"}, "path": name(index), "interval": "1h", "prune": true,
+                        },
+                    })
+                };
+                work::store(
+                    &self.api,
+                    each.filter(|_| revision == 0).map(kustomization).chain([source]),
+                )
+                .await
             }
             Controller::ArgoCd(_) => {
-                let application = |index| json!({
-                    "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
-                    "metadata": {"name": name(index), "finalizers": ["resources-finalizer.argocd.argoproj.io/background"]},
-                    "spec": {
-                        "project": "default",
-                        "source": {"repoURL": url, "path": name(index), "targetRevision": branch},
-                        "destination": {"server": "https://kubernetes.default.svc", "namespace": name(index)},
-                        "syncPolicy": {"automated": {"selfHeal": true, "prune": true}, "syncOptions": ["ServerSideApply=true", "Validate=false"]},
-                    },
-                });
+                let application = |index| {
+                    json!({
+                        "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
+                        "metadata": {"name": name(index), "finalizers": ["resources-finalizer.argocd.argoproj.io/background"]},
+                        "spec": {
+                            "project": "default",
+                            "source": {"repoURL": url, "path": name(index), "targetRevision": branch},
+                            "destination": {"server": "https://kubernetes.default.svc", "namespace": name(index)},
+                            "syncPolicy": {"automated": {"selfHeal": true, "prune": true}, "syncOptions": ["ServerSideApply=true", "Validate=false"]},
+                        },
+                    })
+                };
                 work::store(&self.api, each.map(application)).await
             }
         }
@@ -141,7 +153,8 @@ impl<'a> Installed<'a> {
         match self.controller {
             Controller::Chary(_) => has_condition(application, "Ready"),
             Controller::Flux(_) => {
-                has_condition(application, "Ready") && testbed::text(&status["lastAppliedRevision"]).starts_with(&branch)
+                has_condition(application, "Ready")
+                    && testbed::text(&status["lastAppliedRevision"]).starts_with(&branch)
             }
             Controller::ArgoCd(_) => {
                 status["sync"]["comparedTo"]["source"]["targetRevision"] == branch
@@ -155,8 +168,12 @@ impl<'a> Installed<'a> {
         let log = self.plane.dir().join("subject.log");
         let spawn = |program: PathBuf, flags: String, variables: &[(&str, &str)]| {
             let run = self.plane.run(program, &flags).env("KUBECONFIG", self.kubeconfig());
-            let mut command = run.env("HOME", self.plane.dir()).env("TMPDIR", self.plane.dir()).into_command();
-            Process::spawn(command.envs(variables.iter().copied()).current_dir(self.plane.dir()), &log)
+            let mut command =
+                run.env("HOME", self.plane.dir()).env("TMPDIR", self.plane.dir()).into_command();
+            Process::spawn(
+                command.envs(variables.iter().copied()).current_dir(self.plane.dir()),
+                &log,
+            )
         };
         let port = || anyhow::Ok(Port::reserve()?.number());
         Ok(match self.controller {
@@ -165,12 +182,15 @@ impl<'a> Installed<'a> {
                 Running::Chary(Operator::spawn(binary, &access, "--memory-limit=536870912", &log)?)
             }
             Controller::Flux(folder) => {
-                let (storage, common) = (port()?, "--health-addr=0 --metrics-addr=0 --log-level=error");
+                let (storage, common) =
+                    (port()?, "--health-addr=0 --metrics-addr=0 --log-level=error");
                 let serving = format!(
                     "{common} --storage-path={} --storage-addr=127.0.0.1:{storage} --storage-adv-addr=127.0.0.1:{storage}",
                     self.plane.dir().display()
                 );
-                let applying = format!("{common} --concurrent=20 --kube-api-qps=5000 --kube-api-burst=10000 --requeue-dependency=1s");
+                let applying = format!(
+                    "{common} --concurrent=20 --kube-api-qps=5000 --kube-api-burst=10000 --requeue-dependency=1s"
+                );
                 Running::Peer(vec![
                     spawn(folder.join("source-controller"), serving, &[])?,
                     spawn(folder.join("kustomize-controller"), applying, &[])?,
@@ -179,7 +199,10 @@ impl<'a> Installed<'a> {
             Controller::ArgoCd(folder) => {
                 let (redis, server) = (port()?, port()?);
                 let argocd = |binary: &str, flags: String| {
-                    let flags = format!("--redis=127.0.0.1:{redis} --metrics-port={} --loglevel=error {flags}", port()?);
+                    let flags = format!(
+                        "--redis=127.0.0.1:{redis} --metrics-port={} --loglevel=error {flags}",
+                        port()?
+                    );
                     let variables = [
                         ("ARGOCD_BINARY_NAME", binary),
                         ("ARGOCD_FAKE_IN_CLUSTER", "true"),
@@ -194,7 +217,11 @@ impl<'a> Installed<'a> {
                     work::NAMESPACE
                 );
                 Running::Peer(vec![
-                    spawn(folder.join("redis-server"), format!("--bind 127.0.0.1 --port {redis}"), &[])?,
+                    spawn(
+                        folder.join("redis-server"),
+                        format!("--bind 127.0.0.1 --port {redis}"),
+                        &[],
+                    )?,
                     argocd("argocd-repo-server", format!("--port={server}"))?,
                     argocd("argocd-application-controller", controlling)?,
                 ])

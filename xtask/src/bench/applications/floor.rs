@@ -31,7 +31,9 @@ pub struct Written {
 impl Written {
     pub async fn read(api: &Api) -> Result<Self> {
         let status = api.get(format!("Bundle/{}", name(0))).await?["status"].take();
-        let record = api.list("PlanRecord?limit=1").await?.pop().context("there is no record")?["spec"].take();
+        let record =
+            api.list("PlanRecord?limit=1").await?.pop().context("there is no record")?["spec"]
+                .take();
         Ok(Self { status, record })
     }
 }
@@ -45,7 +47,8 @@ struct Client<'a> {
 
 pub async fn live(chary: &Path, count: usize, written: &Written) -> Result<Life> {
     let installed = Installed::new(Controller::Chary(chary), count).await?;
-    let access = installed.plane.operator_access().await?.in_namespace(crate::bench::work::NAMESPACE);
+    let access =
+        installed.plane.operator_access().await?.in_namespace(crate::bench::work::NAMESPACE);
     let account = access.as_user(crate::bench::subject::ACCOUNT_USER).api()?;
     let client = Client { operator: access.api()?, account, written };
     let each = || stream::iter(0..count).map(anyhow::Ok);
@@ -57,12 +60,17 @@ pub async fn live(chary: &Path, count: usize, written: &Written) -> Result<Life>
     let meter = Meter::start(&installed.plane)?;
     tokio::try_join!(
         each().try_for_each_concurrent(AT_ONCE, |index| client.install(index)),
-        rolled_out(&installed.api).take(count).try_for_each_concurrent(AT_ONCE, |index| client.end_rollout(index, "install")),
+        rolled_out(&installed.api)
+            .take(count)
+            .try_for_each_concurrent(AT_ONCE, |index| client.end_rollout(index, "install")),
     )?;
     let install = phase(meter).await?;
 
     let meter = Meter::start(&installed.plane)?;
-    tokio::try_join!(installed.declare(1), each().try_for_each_concurrent(AT_ONCE, |index| client.upgrade(index)))?;
+    tokio::try_join!(
+        installed.declare(1),
+        each().try_for_each_concurrent(AT_ONCE, |index| client.upgrade(index))
+    )?;
     let upgrade = phase(meter).await?;
 
     let meter = Meter::start(&installed.plane)?;
@@ -76,10 +84,14 @@ pub async fn live(chary: &Path, count: usize, written: &Written) -> Result<Life>
 /// The index of each application, once its Deployment has a status.
 fn rolled_out(admin: &Api) -> impl futures::Stream<Item = Result<usize>> {
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-    let events = watcher(kube::Api::<DynamicObject>::all_with(admin.client(), &kind), watcher::Config::default());
+    let events = watcher(
+        kube::Api::<DynamicObject>::all_with(admin.client(), &kind),
+        watcher::Config::default(),
+    );
     let mut seen = HashSet::new();
     events.applied_objects().map_err(Into::into).try_filter_map(move |deployment| {
-        let index = deployment.metadata.namespace.and_then(|it| it.strip_prefix("app-")?.parse().ok());
+        let index =
+            deployment.metadata.namespace.and_then(|it| it.strip_prefix("app-")?.parse().ok());
         let has_status = deployment.data["status"]["observedGeneration"] == 1;
         std::future::ready(Ok(index.filter(|index| has_status && seen.insert(*index))))
     })
@@ -115,7 +127,8 @@ impl Client<'_> {
     async fn apply(&self, manifests: &[Value], query: &str) -> Result<()> {
         let apply = async |manifest: &Value| {
             let path = self.operator.path(address(manifest)).await?;
-            let path = format!("{path}?fieldManager=floor&force=true&fieldValidation=Ignore{query}");
+            let path =
+                format!("{path}?fieldManager=floor&force=true&fieldValidation=Ignore{query}");
             self.account.send(Method::PATCH, &path, "application/apply-patch+yaml", manifest).await
         };
         Ok(futures::future::try_join_all(manifests.iter().map(apply)).await.map(drop)?)
@@ -136,7 +149,11 @@ impl Client<'_> {
 
     /// The record and the intent, which come before the first write.
     async fn begin_rollout(&self, index: usize, occasion: &str) -> Result<()> {
-        let mut record = crate::bench::work::chary_resource("PlanRecord", &format!("{occasion}-{index}"), self.written.record.clone());
+        let mut record = crate::bench::work::chary_resource(
+            "PlanRecord",
+            &format!("{occasion}-{index}"),
+            self.written.record.clone(),
+        );
         record["spec"]["state"] = "Applying".into();
         self.operator.apply(record).await?;
         self.write_status(index, &format!("{occasion} begins")).await

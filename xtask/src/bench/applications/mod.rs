@@ -3,6 +3,7 @@
 mod controllers;
 pub mod fleet;
 mod floor;
+pub mod source;
 mod work;
 
 use std::collections::BTreeMap;
@@ -38,7 +39,8 @@ struct Life {
 
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let count = bench.scaled(300);
-    let (mut chary, mut flux, mut argo_cd, mut floors) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut chary, mut flux, mut argo_cd, mut floors) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..bench.runs {
         let (life, written) = live(Controller::Chary(&bench.chary), count).await?;
         chary.push(life);
@@ -53,13 +55,16 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
         }
     }
     let better = Goal::TimesBetter;
-    for (name, others, deletion) in [("Flux", &flux, better(1.2)), ("Argo CD", &argo_cd, Goal::None)] {
+    for (name, others, deletion) in
+        [("Flux", &flux, better(1.2)), ("Argo CD", &argo_cd, Goal::None)]
+    {
         let runs = Runs(&chary, others);
         table.section(format!("{count} applications"), name);
         table.row(runs.row("install", Unit::Seconds, better(4.0), |it| it.install.seconds));
         table.row(runs.row("upgrade", Unit::Seconds, better(7.0), |it| it.upgrade.seconds));
         table.row(runs.row("delete", Unit::Seconds, deletion, |it| it.delete.seconds));
-        table.row(runs.row("own CPU for all three", Unit::Seconds, Goal::None, |it| it.cpu_seconds));
+        table
+            .row(runs.row("own CPU for all three", Unit::Seconds, Goal::None, |it| it.cpu_seconds));
         table.row(runs.row("peak memory", Unit::Megabytes, Goal::None, |it| it.peak_megabytes));
     }
     let (runs, most) = (Runs(&chary, &floors), Goal::AtMost);
@@ -71,7 +76,13 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     table.row(runs.row("delete", Unit::Seconds, Goal::None, |it| it.delete.seconds));
     table.row(runs.row("requests each", Unit::Count, most(11.0), |it| it.delete.requests_each));
     let chary = median(&chary, |it| it.restart.requests_each).unwrap_or(f64::NAN);
-    table.row(Row { what: "requests each, of a restart".into(), unit: Unit::Count, chary, other: None, goal: most(1.0) });
+    table.row(Row {
+        what: "requests each, of a restart".into(),
+        unit: Unit::Count,
+        chary,
+        other: None,
+        goal: most(1.0),
+    });
     Ok(())
 }
 
@@ -104,15 +115,21 @@ async fn live(controller: Controller<'_>, count: usize) -> Result<(Life, floor::
     let meter = Meter::start(&installed.plane)?;
     delete_all(&installed, count).await?;
     life.delete = phase(&installed, &running, meter, count, <[Value]>::is_empty).await?;
-    let left = installed.api.in_namespace("").list("Deployment?fieldSelector=metadata.name=web").await?;
+    let left =
+        installed.api.in_namespace("").list("Deployment?fieldSelector=metadata.name=web").await?;
     ensure!(left.is_empty(), "{} Deployments are left", left.len());
     life.add_usage(&running)?;
     Ok((life, written))
 }
 
 async fn delete_all(installed: &Installed<'_>, count: usize) -> Result<()> {
-    let delete = |index| installed.api.delete(format!("{}/{}", installed.kind(), work::name(index)));
-    Ok(stream::iter(0..count).map(delete).buffer_unordered(16).try_for_each(async |_| Ok(())).await?)
+    let delete =
+        |index| installed.api.delete(format!("{}/{}", installed.kind(), work::name(index)));
+    Ok(stream::iter(0..count)
+        .map(delete)
+        .buffer_unordered(16)
+        .try_for_each(async |_| Ok(()))
+        .await?)
 }
 
 /// From the start of `meter` to the controller's last request, once the applications are as `is_done` wants them.
@@ -130,13 +147,16 @@ async fn phase(
             break;
         }
         let processes = running.processes();
-        let is_at_work = began.elapsed() < PATIENCE && processes.iter().all(|it| it.status().is_none());
+        let is_at_work =
+            began.elapsed() < PATIENCE && processes.iter().all(|it| it.status().is_none());
         ensure!(is_at_work, "the work did not end: {}", processes[0].last_words());
     }
     let mut counts = BTreeMap::<_, usize>::new();
     for it in meter.requests().await?.iter().filter(|it| it.user == installed.user()) {
         let verb = if it.dry_run { format!("dry-run {}", it.verb) } else { it.verb.clone() };
-        *counts.entry(format!("{verb} {} {}", it.resource, it.subresource).trim().to_owned()).or_default() += 1;
+        *counts
+            .entry(format!("{verb} {} {}", it.resource, it.subresource).trim().to_owned())
+            .or_default() += 1;
     }
     counts.retain(|_, it| *it * 20 >= count);
     eprintln!("The most frequent requests for {}: {counts:?}", installed.kind());
@@ -146,9 +166,11 @@ async fn phase(
 
 impl Life {
     fn add_usage(&mut self, running: &Running) -> Result<()> {
-        let usages: Vec<_> = running.processes().iter().map(|it| it.usage()).collect::<Result<_>>()?;
+        let usages: Vec<_> =
+            running.processes().iter().map(|it| it.usage()).collect::<Result<_>>()?;
         self.cpu_seconds += usages.iter().map(|it| it.cpu.as_secs_f64()).sum::<f64>();
-        self.peak_megabytes = self.peak_megabytes.max(megabytes(usages.iter().map(|it| it.peak_resident_kib).sum()));
+        self.peak_megabytes =
+            self.peak_megabytes.max(megabytes(usages.iter().map(|it| it.peak_resident_kib).sum()));
         Ok(())
     }
 }
