@@ -1,4 +1,4 @@
-# Plans each pull request for main, and applies exactly that plan once it is merged. docs/apply.md explains it.
+# Plans each pull request for main, and applies exactly that plan once it is merged. docs/guides/apply.md explains it.
 name: apply
 on:
   pull_request:

@@ -1,4 +1,4 @@
-# Publishes each commit of main for every environment. docs/sources.md explains it.
+# Publishes each commit of main for every environment. docs/guides/sources.md explains it.
 name: publish
 on:
   push:

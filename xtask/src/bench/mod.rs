@@ -1,4 +1,4 @@
-//! Benchmarks. `docs/performance.md` has the method and the results.
+//! Benchmarks. `docs/design/performance.md` has the method and the results.
 
 mod applications;
 mod apply;

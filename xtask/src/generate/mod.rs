@@ -11,7 +11,7 @@ use testbed::repo;
 
 /// These hold nothing but generated files.
 const CRDS: &str = "charts/chary/files/crds";
-const REFERENCE: &str = "docs/reference";
+const REFERENCE: &str = "docs/reference/api";
 
 const NOTICE: &str = "Written by `cargo xtask generate` from crates/chary-api. Do not edit.";
 

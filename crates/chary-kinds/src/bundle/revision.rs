@@ -1,4 +1,4 @@
-//! A revision as Secrets. docs/bundle.md describes the format.
+//! A revision as Secrets. docs/guides/bundle.md describes the format.
 //!
 //! The head is written last, and names the other parts. So a revision is either whole, or is not there.
 

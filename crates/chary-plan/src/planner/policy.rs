@@ -69,7 +69,7 @@ pub enum DeletionPolicy {
     Retain,
 }
 
-/// How a set of targets is applied. docs/plan.md lists the differences.
+/// How a set of targets is applied. docs/guides/plan.md lists the differences.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strategy {
     /// As `kubectl apply --server-side --force-conflicts`: whatever the input names is written without approval,

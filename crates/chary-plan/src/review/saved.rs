@@ -1,4 +1,4 @@
-//! A plan as a file. docs/plan.md describes the format.
+//! A plan as a file. docs/guides/plan.md describes the format.
 
 use std::collections::{HashMap, HashSet};
 

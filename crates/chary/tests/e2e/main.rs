@@ -1,4 +1,4 @@
-//! The real binary against real servers. `docs/testing.md` explains the harness.
+//! The real binary against real servers. `docs/design/testing.md` explains the harness.
 
 // A test's helpers fail the way its body does.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]

@@ -149,7 +149,7 @@ fn the_known_kinds_have_their_own_rules() {
     }
 }
 
-/// `HEALTH_SAMPLES` names a JSON list of `{expected, object}`, as docs/testing.md describes.
+/// `HEALTH_SAMPLES` names a JSON list of `{expected, object}`, as docs/design/testing.md describes.
 #[test]
 #[ignore = "needs samples of Argo CD's, which are no part of this repository"]
 fn few_samples_are_misjudged() {

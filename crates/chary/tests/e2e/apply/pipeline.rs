@@ -1,4 +1,4 @@
-//! docs/apply.md, run as it is written, under the roles that it prints.
+//! docs/guides/apply.md, run as it is written, under the roles that it prints.
 
 use super::*;
 use crate::plan::{free_form, widget, widget_crd};
@@ -7,7 +7,7 @@ use crate::plan::{free_form, widget, widget_crd};
 async fn the_manuals_pipeline_installs_and_upgrades_under_narrow_rights() {
     let t = Scenario::shared().await;
     t.accounts().await;
-    let blocks = code_blocks(&repo("docs/apply.md"), "sh");
+    let blocks = code_blocks(&repo("docs/guides/apply.md"), "sh");
     let [plan, merge, roles] = &blocks[..] else { panic!("the manual has {} steps", blocks.len()) };
     let ns = format!("{}-app", t.ns);
     let rbac = "rbac.authorization.k8s.io";

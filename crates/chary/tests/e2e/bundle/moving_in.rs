@@ -61,7 +61,7 @@ async fn it_takes_over_from_objects_with_no_write_to_content_and_no_moment_witho
             .collect::<Vec<_>>()
     };
     let before = content().await;
-    let blocks = code_blocks(&repo("docs/adopt.md"), "bash");
+    let blocks = code_blocks(&repo("docs/guides/adopt.md"), "bash");
     let [observe, hand_over, remove] = &blocks[..] else {
         panic!("the manual has {} steps", blocks.len())
     };

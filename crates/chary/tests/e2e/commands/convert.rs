@@ -2,9 +2,9 @@
 
 use super::*;
 
-/// The examples of docs/migrating.md.
+/// The examples of docs/guides/migrating.md.
 fn old_resources() -> String {
-    code_blocks(&repo("docs/migrating.md"), "yaml").join("---\n")
+    code_blocks(&repo("docs/guides/migrating.md"), "yaml").join("---\n")
 }
 
 #[tokio::test]
@@ -44,7 +44,7 @@ async fn input_with_nothing_to_convert_is_an_error() {
 
 #[tokio::test]
 async fn the_manuals_composition_converts_as_it_shows_and_its_object_is_accepted() {
-    let blocks = code_blocks(&repo("docs/migrating.md"), "yml");
+    let blocks = code_blocks(&repo("docs/guides/migrating.md"), "yml");
     let [before, after] =
         [0, 1].map(|index| serde_saphyr::from_str::<Value>(&blocks[index]).unwrap());
     let composition = json!({"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "app"}, "spec": {"resources": [before]}});

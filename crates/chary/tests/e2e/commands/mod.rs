@@ -41,12 +41,12 @@ async fn completions_know_every_command_and_the_manual_does_too() {
         commands.into_iter().filter(|name| !["", "help"].contains(name)).collect();
     assert!(commands.contains(&"approve"), "{help}");
 
-    let manual = std::fs::read_to_string(repo("docs/cli.md")).unwrap();
+    let manual = std::fs::read_to_string(repo("docs/reference/cli.md")).unwrap();
     for shell in ["bash", "zsh", "fish", "powershell"] {
         let script = chary(&format!("completions {shell}")).await.expect(0).stdout;
         assert_mentions(script, &commands);
     }
     for command in commands {
-        assert!(manual.contains(&format!("`chary {command}")), "docs/cli.md lacks {command}");
+        assert!(manual.contains(&format!("`chary {command}")), "docs/reference/cli.md lacks {command}");
     }
 }

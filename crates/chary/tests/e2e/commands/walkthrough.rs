@@ -1,4 +1,4 @@
-//! docs/adopt.md, run as it is written.
+//! docs/guides/adopt.md, run as it is written.
 
 use std::path::Path;
 
@@ -34,7 +34,7 @@ async fn follow_the_manual(t: &Scenario, release: &str, deployment: &str) -> usi
         let block = block.replace("deployment-shop", &format!("deployment-{deployment}"));
         block.replace("release shop", &format!("release {release}"))
     };
-    let blocks = code_blocks(&repo("docs/adopt.md"), "sh").into_iter().map(for_this_release);
+    let blocks = code_blocks(&repo("docs/guides/adopt.md"), "sh").into_iter().map(for_this_release);
     let blocks: Vec<_> = blocks.collect();
     let [print, observe, manage, drop_a_label, retire] = &blocks[..] else {
         panic!("the manual has {} steps", blocks.len());

@@ -1,4 +1,4 @@
-//! The ways out that docs/exposure.md names, and no other test takes.
+//! The ways out that docs/guides/exposure.md names, and no other test takes.
 
 use super::fixture::{EXPOSURE, Fixture, GATEWAY};
 use crate::support::*;

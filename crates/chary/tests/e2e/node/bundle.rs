@@ -1,4 +1,4 @@
-//! docs/bundle.md, run as it is written.
+//! docs/guides/bundle.md, run as it is written.
 
 use super::*;
 
@@ -25,7 +25,7 @@ async fn a_helm_release_is_adopted_upgraded_broken_and_rolled_back() {
     }
     t.helm("install shop ./chart --wait").await.expect(0);
 
-    let blocks = code_blocks(&repo("docs/bundle.md"), "sh");
+    let blocks = code_blocks(&repo("docs/guides/bundle.md"), "sh");
     let [adopt, manage, upgrade, spoil, roll_back] = &blocks[..] else {
         panic!("the manual has {} steps", blocks.len());
     };

@@ -1,4 +1,4 @@
-//! With whose rights `outputs` is written, as docs/security.md states it.
+//! With whose rights `outputs` is written, as docs/design/security.md states it.
 
 use super::*;
 

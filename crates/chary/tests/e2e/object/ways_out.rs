@@ -1,4 +1,4 @@
-//! The ways out that docs/object.md and docs/concepts.md name, and no other test takes.
+//! The ways out that docs/guides/object.md and docs/concepts.md name, and no other test takes.
 
 use super::*;
 use crate::sharing::fixture::install;

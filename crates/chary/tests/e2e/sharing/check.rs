@@ -152,7 +152,7 @@ async fn two_files_are_compared_without_a_cluster() {
         json!({"findings": [finding]})
     );
     let printed = check("old.yaml new.yaml").await.expect(1).stdout;
-    let docs = std::fs::read_to_string(repo("docs/schema-check.md")).unwrap();
+    let docs = std::fs::read_to_string(repo("docs/guides/schema-check.md")).unwrap();
     assert!(
         printed.contains("losesData") && docs.contains(&printed),
         "the docs should show:\n{printed}"

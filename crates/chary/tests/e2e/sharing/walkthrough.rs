@@ -1,4 +1,4 @@
-//! The walk-through of `docs/sharing.md`, and the outages that it must survive.
+//! The walk-through of `docs/guides/sharing.md`, and the outages that it must survive.
 
 use super::fixture::*;
 use crate::support::*;

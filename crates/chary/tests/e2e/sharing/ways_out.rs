@@ -1,4 +1,4 @@
-//! The ways out that docs/sharing.md names, and no other test takes.
+//! The ways out that docs/guides/sharing.md names, and no other test takes.
 
 use super::fixture::*;
 use crate::support::*;

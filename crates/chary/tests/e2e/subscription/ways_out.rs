@@ -1,4 +1,4 @@
-//! The ways out that docs/subscription.md names, and no other test takes.
+//! The ways out that docs/guides/subscription.md names, and no other test takes.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! The ways out that docs/vault.md and docs/gateway-connection.md name, and no other test takes.
+//! The ways out that docs/guides/vault.md and docs/reference/gateway-connection.md name, and no other test takes.
 
 use testbed::faults::{Fault, Requests};
 use testbed::kong::{Database, Edition};
