@@ -60,6 +60,9 @@ spec:
         env:
         - {name: RUST_LOG, value: {{ quote .Values.log.level }}}
         - {name: CHARY_MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
+        # By default glibc keeps freed memory for the thread that freed it, which would add up to more than the limit.
+        - {name: MALLOC_ARENA_MAX, value: "1"}
+        - {name: MALLOC_MMAP_THRESHOLD_, value: "131072"}
         {{- with .Values.extraEnv }}{{ toYaml . | nindent 8 }}{{ end }}
         ports:
         - {name: metrics, containerPort: {{ .Values.metrics.port }}}

@@ -16,6 +16,10 @@ pub struct Operator {
     _dir: Scratch,
 }
 
+/// What the chart tells glibc's allocator.
+pub const ALLOCATOR: [(&str, &str); 2] =
+    [("MALLOC_ARENA_MAX", "1"), ("MALLOC_MMAP_THRESHOLD_", "131072")];
+
 impl Operator {
     /// Starts `binary run` with `flags`, which are split at white space. It appends to `log`.
     pub fn spawn(binary: &Path, access: &Access, flags: &str, log: &Path) -> Result<Self> {
@@ -27,6 +31,7 @@ impl Operator {
             .args(["--operator-namespace", OPERATOR_NAMESPACE])
             .args(["--metrics-address", &metrics.address().to_string()])
             .args(flags.split_whitespace())
+            .envs(ALLOCATOR)
             .current_dir(dir.path());
         Ok(Self { process: Process::spawn(&mut command, log)?, metrics, _dir: dir })
     }

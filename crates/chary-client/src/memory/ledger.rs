@@ -30,7 +30,8 @@ pub enum Usage {
 pub enum Priority {
     #[default]
     Usual,
-    /// For work that has yielded itself. Otherwise two pieces of work with slow servers would stop each other for ever.
+    /// For work that has yielded itself: it makes others yield only once it has waited long. Otherwise two pieces of
+    /// work with slow servers would stop each other for ever.
     Low,
 }
 
@@ -59,6 +60,14 @@ struct Holder {
     /// The work has had no answer from its server for a while.
     is_idle: bool,
     waiting: Option<Waiting>,
+}
+
+impl Holder {
+    /// Whether other work gives way to this work's wait.
+    fn has_precedence(&self) -> bool {
+        self.priority == Priority::Usual
+            || self.waiting.is_some_and(|it| it.since.elapsed() > LONGEST_WAIT)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -157,7 +166,7 @@ impl Ledger {
         let ahead =
             others().filter(|(_, it)| it.tenant == asker.tenant).map(|(other, it)| {
                 match it.waiting {
-                    Some(waiting) if *other < number => waiting.bytes,
+                    Some(waiting) if *other < number && it.has_precedence() => waiting.bytes,
                     None if !it.is_idle => it.bytes,
                     _ => 0,
                 }
@@ -187,7 +196,9 @@ impl Ledger {
             let is_overdue = it.tenant != holder.tenant
                 && waiting.bytes < holder.bytes
                 && waiting.since.elapsed() > LONGEST_WAIT;
-            it.priority == Priority::Usual && would_help && (is_idle || is_overdue)
+            would_help
+                && ((is_idle && it.has_precedence())
+                    || (is_overdue && it.priority == Priority::Usual))
         })
     }
 }
@@ -238,6 +249,19 @@ mod tests {
         assert_eq!([false, true].map(|is_idle| ledger.must_yield(hanging, is_idle)), [false, true]);
         ledger.ask(repair, 50 * MIB, Instant::now() - 2 * LONGEST_WAIT);
         assert!(ledger.must_yield(hanging, false));
+    }
+
+    #[test]
+    fn work_that_has_yielded_holds_nobody_up_and_does_not_wait_for_ever() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let (hanging, _) = asking(&mut ledger, "a", 300);
+        let retry = ledger.join("b", Priority::Low);
+        assert_eq!(ledger.ask(retry, 100 * MIB, Instant::now()), Answer::Wait);
+        let (repair, answer) = asking(&mut ledger, "b", 3);
+        assert_eq!(answer, Answer::Granted);
+        ledger.leave(repair);
+        ledger.ask(retry, 100 * MIB, Instant::now() - 2 * LONGEST_WAIT);
+        assert_eq!([false, true].map(|is_idle| ledger.must_yield(hanging, is_idle)), [false, true]);
     }
 
     #[test]

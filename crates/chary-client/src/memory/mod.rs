@@ -16,7 +16,9 @@ use tokio::sync::Notify;
 
 use self::ledger::Ledger;
 pub use self::ledger::{Priority, Usage};
-pub use self::reservation::{Item, Refusal, Reservation, Temporary, exempt, expect, hold, release};
+pub use self::reservation::{
+    Item, Refusal, Reservation, Temporary, exempt, expect, hold, optional, release,
+};
 pub(crate) use self::reservation::{is_counted, note_answer};
 
 /// How many times its parsed size a plan takes for a manifest: it is held as it is given, and as it is sent.

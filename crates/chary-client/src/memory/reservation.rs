@@ -1,7 +1,9 @@
 //! The memory of one piece of work.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use chary_plan::{Failure, Reason, Ref};
@@ -187,6 +189,28 @@ pub async fn hold(item: Item, bytes: usize) {
         (state.total, state.has_progressed) = (state.total - before + bytes, true);
     }
     work.wait_for_room(0).await;
+}
+
+/// Runs a `part` that the running work can do without. If it needs more memory than the work can ever have, the part
+/// alone is cancelled, and the result is `None`.
+pub async fn optional<T>(part: impl Future<Output = T>) -> Option<T> {
+    let Some(work) = current() else { return Some(part.await) };
+    let before = work.state.lock().items.clone();
+    let is_refused = poll_fn(|_| match work.state.lock().needed_limit.take() {
+        Some(_) => Poll::Ready(()),
+        // Only `part` can be refused, and this is polled each time that it has been.
+        None => Poll::Pending,
+    });
+    tokio::select! {
+        biased;
+        result = part => return Some(result),
+        () = is_refused => {}
+    }
+    let mut state = work.state.lock();
+    state.total =
+        state.total + before.values().sum::<usize>() - state.items.values().sum::<usize>();
+    state.items = before;
+    None
 }
 
 /// Waits until the running work may hold `bytes` more than it does.

@@ -69,6 +69,16 @@ impl WatchSet {
         }
     }
 
+    /// Runs `reads` whose results do not replace the reader's earlier ones. A change that only they see still counts as
+    /// news, where a second read would otherwise hide it.
+    pub async fn keeping_earlier_reads<T>(&self, reads: impl Future<Output = T>) -> T {
+        let earlier = Self::new(std::sync::Arc::new(|| ()));
+        earlier.share(self);
+        let result = reads.await;
+        self.share(&earlier);
+        result
+    }
+
     pub(super) fn note(&self, interest: Option<Interest>, seen: Revision) {
         self.reads.lock().extend(interest.map(|interest| (interest, seen)));
     }

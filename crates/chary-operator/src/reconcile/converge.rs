@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chary_apply::{Done, observe_and_plan};
+use chary_client::memory;
 use chary_kinds::{DynKind, Wanted, prepare};
 use chary_plan::{Action, Change, ChangeSet, Claim, Goal, Hold, Inventory, State, TargetSet};
 use tokio::time::Instant;
@@ -208,14 +209,17 @@ async fn repair(
     context: &OperatorContext,
     executor: &mut Executor<'_>,
 ) -> Result<Vec<Done>, Interrupt> {
-    // A revision that is gone leaves the manifests that the wanted one shares with it.
-    let running = kind.running(context).await.unwrap_or_default();
+    // A revision that is gone, or does not fit in memory too, leaves the manifests that the wanted one shares with it.
+    let running =
+        memory::optional(kind.running(context)).await.and_then(Result::ok).unwrap_or_default();
     let (desired, policy) =
         rest.repairs([wanted.desired.targets.clone(), running].concat(), inventory);
     if desired.is_empty() {
         return Ok(Vec::new());
     }
-    let changes = observe_and_plan(&*wanted.target, &desired, inventory, &policy).await;
+    // The status is made from `rest`, so a change since that plan must still start another reconcile.
+    let plan = observe_and_plan(&*wanted.target, &desired, inventory, &policy);
+    let changes = context.reads().base().reader.watches().keeping_earlier_reads(plan).await;
     executor.repair(&*wanted.target, changes).await
 }
 

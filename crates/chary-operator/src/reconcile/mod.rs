@@ -105,8 +105,10 @@ impl Reconcile for Reconciler {
             (Pass::Changes, Some(due)) => due,
             _ => now + interval,
         };
-        // A resync that did not get as far as its status is repeated by the next reconcile.
-        self.next_resync = Some(if pass == Pass::Resync && !has_status { now } else { due });
+        // A resync that did not get as far as its status is repeated by the next reconcile. A cancelled reconcile is
+        // followed by a resync too, since the dry-run cache may know of writes that the stored inventory lacks.
+        let is_unfinished = !has_status && (pass == Pass::Resync || reconciled.result == YIELDED);
+        self.next_resync = Some(if is_unfinished { now } else { due });
         reconciled.requeue_after = reconciled.requeue_after.min(due - now);
         reconciled
     }
@@ -299,8 +301,10 @@ impl Reconciliation<'_> {
             failure.message +=
                 ". To leave its targets as they are, set spec.deletionPolicy to Retain";
         }
-        if self.memory.run(moves::state_named_wishes(&mut *self.kind, context)).await.is_err() {
-            moves::withdraw_wishes(context);
+        match self.memory.run(moves::state_named_wishes(&mut *self.kind, context)).await {
+            Ok(()) => {}
+            Err(Refusal::Yielded) => return Err(Interrupt::Yielded),
+            Err(Refusal::TooLarge(_)) => moves::withdraw_wishes(context),
         }
         self.write_status(Outcome::Stopped(failure).into(), &Report::default()).await
     }

@@ -1,6 +1,7 @@
 //! Remembers the dry runs of a rollout's later waves and hooks, so that each wave does not repeat those of all the rest.
 //!
-//! The stage that comes next is always planned anew. The executor dry-runs any other again before it writes it.
+//! The stage that comes next is always planned anew. If a later stage follows in the same execution, the executor
+//! dry-runs its resources again before it writes them. A hook then runs on the dry run that the plan has shown.
 
 use std::collections::HashMap;
 

@@ -53,6 +53,21 @@ async fn a_revision_that_the_operator_has_no_memory_for_is_stalled_until_it_has(
 }
 
 #[tokio::test]
+async fn an_upgrade_that_fits_alone_shows_its_plan_beside_the_revision_that_runs() {
+    let t = Scenario::exclusive().await;
+    t.accounts().await;
+    let _operator = within_limit(&t, 128).await;
+    // Each takes nine tenths of the room for large work.
+    let all =
+        |kilobytes| (0..11).map(|n| filled(&format!("large-{n}"), kilobytes)).collect::<Vec<_>>();
+    push(&t, "--wait", &all(640), 0).await;
+    push(&t, "--approval Required --wait", &all(641), 1).await;
+    t.approve(SHOP).await;
+    t.wait_until(SHOP, |it| it["status"]["appliedRevision"] == 2).await;
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn an_answer_or_a_spec_that_is_too_large_stops_its_own_resource_alone() {
     let t = Scenario::exclusive().await;
     all_rights(&t).await;

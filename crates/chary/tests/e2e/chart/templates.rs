@@ -120,7 +120,15 @@ extraVolumeMounts: [{name: roots, mountPath: /roots}]
         items(list).iter().map(|item| text(&item["name"]).to_owned()).collect::<Vec<_>>()
     };
     let container = &pod["spec"]["containers"][0];
-    assert_eq!(names(&container["env"]), ["RUST_LOG", "CHARY_MEMORY_LIMIT", "SSL_CERT_DIR"]);
+    let [arenas, threshold] = testbed::ALLOCATOR;
+    assert_eq!(
+        names(&container["env"]),
+        ["RUST_LOG", "CHARY_MEMORY_LIMIT", arenas.0, threshold.0, "SSL_CERT_DIR"]
+    );
+    assert_eq!(
+        [2, 3].map(|index| text(&container["env"][index]["value"])),
+        [arenas.1, threshold.1]
+    );
     assert_eq!(container["env"][1]["valueFrom"]["resourceFieldRef"]["resource"], "limits.memory");
     assert_eq!(names(&container["volumeMounts"])[..2], ["webhook", "roots"]);
     assert_eq!(pod["spec"]["nodeSelector"]["pool"], "system");

@@ -22,7 +22,7 @@ fn relayed(access: &Access) -> (Relay, Access) {
 /// `CHARY_NAMESPACES` makes it larger. Each namespace takes three watches.
 #[tokio::test]
 async fn watches_under_narrow_roles_share_a_few_sockets() {
-    let count: usize = std::env::var("CHARY_NAMESPACES").map_or(80, |it| it.parse().unwrap());
+    let count: usize = std::env::var("CHARY_NAMESPACES").map_or(120, |it| it.parse().unwrap());
     let t = Scenario::fresh().await;
     t.install_chart("").await;
     let names: Vec<_> = (0..count).map(|n| format!("team-{n}")).collect();
@@ -61,7 +61,8 @@ async fn watches_under_narrow_roles_share_a_few_sockets() {
     let watches = t.audit().await.iter().filter(is_open).count();
     let descriptors = operator.usage().unwrap().descriptors;
     println!("{count} namespaces: {watches} watches, {descriptors} descriptors");
-    assert!(watches >= 3 * count, "{watches}");
+    // Each account watches its target and its source by name. The operator watches the accounts across namespaces.
+    assert!(watches >= 2 * count, "{watches}");
     // A socket for each hundred watches, and what any operator has open.
     assert!(descriptors <= watches / 100 + 25 && descriptors < 100, "{descriptors}");
     assert_eq!(t.get(LEASE).await["spec"]["leaseTransitions"], 0);

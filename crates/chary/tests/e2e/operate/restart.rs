@@ -90,7 +90,7 @@ async fn the_interval_still_brings_a_full_look_however_often_a_resource_is_woken
         full.received.duration_since(first.received).as_secs() >= 10,
         "it came with the restart"
     );
-    // The full look also stores the evidence that was missing.
+    // The resync also stores the evidence that was missing.
     t.wait_until("Object/alone", |it| items(&it["status"]["verified"]).len() == 1).await;
     t.finish().await;
 }
