@@ -48,13 +48,24 @@ pub(crate) fn by_collection(objects: impl IntoIterator<Item = Ref>) -> HashMap<R
     collections
 }
 
-/// Objects that were read ahead by list. Each entry serves one read, and `None` means that the object is proven absent.
+/// Objects that came by a list or a watch, ahead of their read. Each entry serves one read, and `None` means that the object is proven absent.
 #[derive(Default)]
 pub(crate) struct ListCache(Mutex<HashMap<Ref, Option<Listed>>>);
 
 struct Listed {
     text: Box<RawValue>,
     _memory: Option<Kept>,
+}
+
+impl Listed {
+    /// `None` if the memory budget has no room for `text`.
+    fn new(cluster: &Cluster, text: Box<RawValue>) -> Option<Self> {
+        let memory = match cluster.memory() {
+            Some(budget) => Some(budget.keep(Usage::Buffer, text.get().len())?),
+            None => None,
+        };
+        Some(Self { text, _memory: memory })
+    }
 }
 
 impl ListCache {
@@ -95,18 +106,19 @@ impl ListCache {
             for text in page.items.take().unwrap_or_default() {
                 items = items.saturating_sub(1);
                 let Some(key) = listed_key(&text).and_then(|key| keys.take(&key)) else { continue };
-                let memory =
-                    match cluster.memory().map(|it| it.keep(Usage::Buffer, text.get().len())) {
-                        Some(None) => return Ok(version),
-                        memory => memory.flatten(),
-                    };
-                cached.insert(object_at(collection, &key), Some(Listed { text, _memory: memory }));
+                let Some(listed) = Listed::new(cluster, text) else { return Ok(version) };
+                cached.insert(object_at(collection, &key), Some(listed));
             }
             if is_last {
                 cached.extend(keys.drain().map(|key| (object_at(collection, &key), None)));
             }
         }
         Ok(version)
+    }
+
+    /// Caches one object, if the memory budget has room.
+    pub(crate) fn put(&self, cluster: &Cluster, at: &Ref, text: Box<RawValue>) {
+        self.0.lock().extend(Listed::new(cluster, text).map(|it| (at.clone(), Some(it))));
     }
 
     pub(crate) fn has(&self, at: &Ref) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! It starts at the present and keeps resourceVersions only, and only of the objects that somebody
 //! asked about: even a Secret's metadata can hold its values, and unrelated objects cost no memory.
+//! Only a workload is watched whole, since its status changes many times in a rollout, and each change would cost a read.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use chary_plan::kubernetes::pods;
 use chary_plan::{Failure, Reason, Ref};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -18,7 +20,7 @@ use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::versions::{Event, EventType, VersionWatch};
-use crate::list::AS_METADATA_LIST;
+use crate::list::{AS_METADATA, AS_METADATA_LIST};
 use crate::list_cache::{self, ITEMS_PER_WANTED, ListCache, WORTH_A_LIST};
 use crate::{Cluster, Error, Request};
 
@@ -28,6 +30,8 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 /// How long listed objects are cached. An object that is not read by then, such as a suspended resource's target, never
 /// will be.
 const LIST_KEPT: Duration = Duration::from_secs(60);
+/// How long a workload is cached after its event. The event of a reader's own write is never read.
+const REPORT_KEPT: Duration = Duration::from_secs(5);
 
 /// An object's resourceVersion, or the fact that the object does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +49,10 @@ impl Revision {
         })
     }
 
+    pub(super) fn is_after(self, other: Self) -> bool {
+        matches!((self, other), (Self::At(this), Self::At(other)) if this > other)
+    }
+
     fn parse(resource_version: &str) -> Self {
         resource_version.parse().map_or(Self::Unordered, Self::At)
     }
@@ -56,6 +64,10 @@ pub(super) struct MetadataInformer {
     /// By their [`list_cache::Key`].
     objects: Mutex<HashMap<Arc<str>, Watched>>,
     listed: ListCache,
+    /// The subscribed workloads, as their last events have reported them.
+    reported: ListCache,
+    /// Whether a timer is running that will clear `reported`.
+    has_reports: AtomicBool,
     /// Set when the watch has failed, so that events may have been missed. Every reader then reads again, and starts a
     /// new informer.
     ended: AtomicBool,
@@ -142,11 +154,7 @@ impl MetadataInformer {
                 Ok(listed_at) => version = listed_at.unwrap_or(version),
                 Err(_) => self.listed.clear(),
             }
-            let informer = Arc::downgrade(self);
-            tokio::spawn(async move {
-                tokio::time::sleep(LIST_KEPT).await;
-                informer.upgrade().inspect(|informer| informer.listed.clear());
-            });
+            self.after(LIST_KEPT, |informer| informer.listed.clear());
         }
 
         if version.is_empty() {
@@ -158,6 +166,8 @@ impl MetadataInformer {
             // reads.
             return Err(Error { code: Some(200), ..failure.into() });
         }
+        let collection =
+            if pods::is_workload(&objects) { collection } else { collection.accept(AS_METADATA) };
         let watch = VersionWatch::open(cluster, collection, version).await?;
         Ok(AbortOnDropHandle::new(tokio::spawn(Self::follow(Arc::downgrade(self), objects, watch))))
     }
@@ -165,11 +175,38 @@ impl MetadataInformer {
     async fn follow(informer: Weak<Self>, mut at: Ref, mut watch: VersionWatch) {
         loop {
             let (event, Some(informer)) = (watch.next().await, informer.upgrade()) else { return };
-            let Some(Event { type_, object }) = event else { return informer.end() };
-            let revision = Revision::parse(&object.metadata.resource_version);
-            (at.namespace, at.name) = (object.metadata.namespace, object.metadata.name);
-            informer.publish(&at, LastEvent { revision, deleted: type_ == EventType::Deleted });
+            let Some(event) = event else { return informer.end() };
+            let (metadata, deleted) = (&event.object.metadata, event.type_ == EventType::Deleted);
+            (at.namespace, at.name) = (metadata.namespace.clone(), metadata.name.clone());
+            if pods::is_workload(&at) {
+                informer.cache_report(&watch.cluster, &at, &event);
+            }
+            let revision = Revision::parse(&metadata.resource_version);
+            informer.publish(&at, LastEvent { revision, deleted });
         }
+    }
+
+    fn cache_report(self: &Arc<Self>, cluster: &Cluster, at: &Ref, event: &Event) {
+        self.reported.take_text(at);
+        let is_wanted = event.type_ == EventType::Modified
+            && self.objects.lock().contains_key(&*list_cache::key_of(at));
+        let Some(text) = is_wanted.then(|| event.text()).flatten() else { return };
+        self.reported.put(cluster, at, text);
+        if !self.has_reports.swap(true, Ordering::SeqCst) {
+            self.after(REPORT_KEPT, |informer| {
+                informer.has_reports.store(false, Ordering::SeqCst);
+                informer.reported.clear();
+            });
+        }
+    }
+
+    /// Runs `action` after `delay`, unless the informer is gone by then.
+    fn after(self: &Arc<Self>, delay: Duration, action: fn(&Self)) {
+        let informer = Arc::downgrade(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(delay).await;
+            informer.upgrade().inspect(|informer| action(informer));
+        });
     }
 
     pub(super) fn interest(self: &Arc<Self>, key: &str, waker: &Waker) -> Interest {
@@ -246,6 +283,11 @@ impl Interest {
         self.informer.listed.take_text(at).flatten()
     }
 
+    /// Takes the workload from its last event. That may be older than the reader's own last write.
+    pub(super) fn take_reported(&self, at: &Ref) -> Option<Box<RawValue>> {
+        self.informer.reported.take_text(at).flatten()
+    }
+
     fn last_event(&self) -> Option<LastEvent> {
         self.informer.objects.lock().get(&self.key)?.last_event
     }
@@ -298,6 +340,19 @@ mod tests {
     fn publish(informer: &MetadataInformer, name: &str, version: u64, deleted: bool) {
         let at = Ref::new("v1", "Secret", None, name);
         informer.publish(&at, LastEvent { revision: Revision::At(version), deleted });
+    }
+
+    #[tokio::test]
+    async fn a_second_read_hides_a_change_unless_the_first_is_kept() {
+        let (informer, waker): (Arc<MetadataInformer>, Waker) = (Arc::default(), Arc::new(|| ()));
+        let set = crate::WatchSet::new(waker.clone());
+        let read = |version| set.note(Some(informer.interest("a", &waker)), Revision::At(version));
+        read(4);
+        set.keeping_earlier_reads(async { read(5) }).await;
+        publish(&informer, "a", 5, false);
+        assert!(set.is_stale());
+        read(5);
+        assert!(!set.is_stale());
     }
 
     #[test]

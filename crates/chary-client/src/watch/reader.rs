@@ -1,6 +1,6 @@
 //! The reads of one reconcile or one command, with as few requests as will do.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,6 +24,8 @@ pub struct Reader {
     earlier: Option<Arc<WatchSet>>,
     /// What was read ahead, with the watches that catch changes after those lists.
     ahead: Mutex<(ListCache, HashSet<Interest>)>,
+    /// The objects whose watch has news, each with the revision that was last seen. Their next read may use that news.
+    changed: Mutex<HashMap<Interest, Revision>>,
     /// Set once an object that was presumed absent has turned out to exist, as in an adoption.
     has_presumed_wrongly: AtomicBool,
 }
@@ -70,7 +72,9 @@ impl Reader {
                 }
             }
         };
+        let reported = self.reported(cluster, at, interest.as_ref()).await?;
         let object = match listed {
+            _ if reported.is_some() => reported,
             Some(Some(text)) => parse(cluster, at, &text).await?,
             Some(None) => None,
             None => cluster.get(at).await?,
@@ -82,6 +86,24 @@ impl Reader {
         }
         self.watches.note(interest, Revision::of(object.as_ref()));
         Ok(object)
+    }
+
+    /// The object from its watch event, right after [`is_unchanged`](Self::is_unchanged) has asked that watch. Any other
+    /// read goes to the server, since it may follow a write whose answer was lost.
+    async fn reported(
+        &self,
+        cluster: &Cluster,
+        at: &Ref,
+        interest: Option<&Interest>,
+    ) -> Result<Option<Value>, Error> {
+        let report = |it| {
+            self.changed
+                .lock()
+                .remove(it)
+                .and_then(|seen| Some((seen, Interest::take_reported(it, at)?)))
+        };
+        let Some((seen, text)) = interest.and_then(report) else { return Ok(None) };
+        Ok(parse(cluster, at, &text).await?.filter(|it| Revision::of(Some(it)).is_after(seen)))
     }
 
     /// Starts to watch `at` as an object that is absent, without reading it. The caller must prove that absence in
@@ -140,8 +162,14 @@ impl Reader {
                 .into_iter()
                 .chain(&self.earlier)
                 .find_map(|set| set.seen(&interest));
-            let seen = seen.filter(|seen| !interest.has_news_since(*seen));
-            seen.map(|seen| self.watches.note(Some(interest), seen)).is_some()
+            let Some(seen) = seen else { return false };
+            let has_news = interest.has_news_since(seen);
+            if has_news {
+                self.changed.lock().insert(interest, seen);
+            } else {
+                self.watches.note(Some(interest), seen);
+            }
+            !has_news
         })
     }
 }

@@ -5,13 +5,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use chary_plan::{Failure, Reason};
 use futures::StreamExt;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 
 use super::failures::Failures;
-use crate::list::AS_METADATA;
 use crate::transport::{Chunks, lines};
 use crate::{Cluster, Error, Request};
 
@@ -20,9 +21,9 @@ const LIFETIME: Duration = Duration::from_secs(290);
 /// A connection that is silent for longer than [`LIFETIME`] is dead.
 const SILENCE: Duration = Duration::from_secs(295);
 
-/// A watch that delivers only the names and resourceVersions of changed objects.
+/// A watch that parses only the names and resourceVersions of changed objects.
 pub(super) struct VersionWatch {
-    cluster: Cluster,
+    pub cluster: Cluster,
     collection: Request,
     version: String,
     lines: Chunks,
@@ -34,6 +35,19 @@ pub(super) struct Event {
     #[serde(rename = "type")]
     pub type_: EventType,
     pub object: Object,
+    #[serde(skip)]
+    line: Bytes,
+}
+
+impl Event {
+    /// All that the server has sent of the object.
+    pub(super) fn text(&self) -> Option<Box<RawValue>> {
+        #[derive(Deserialize)]
+        struct Whole {
+            object: Box<RawValue>,
+        }
+        serde_json::from_slice::<Whole>(&self.line).ok().map(|it| it.object)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -88,7 +102,7 @@ impl VersionWatch {
                         EventType::Bookmark => {}
                         // An error event most often means that the resourceVersion has expired.
                         EventType::Error => return None,
-                        _ => return Some(event),
+                        _ => return Some(Event { line, ..event }),
                     }
                 }
                 // The future is boxed, or each idle watch would take as much memory as a running request.
@@ -117,7 +131,7 @@ impl VersionWatch {
 }
 
 async fn open(cluster: &Cluster, collection: &Request, version: &str) -> Result<Chunks, Error> {
-    let request = (collection.clone().accept(AS_METADATA).query("watch", "true"))
+    let request = (collection.clone().query("watch", "true"))
         .query("resourceVersion", version)
         .query("allowWatchBookmarks", "true")
         .query("timeoutSeconds", LIFETIME.as_secs().to_string());

@@ -1,12 +1,17 @@
 //! What holds a Bundle up: its least healthy target, and what waits for that.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use chary_api::bundle::LAST_ROLLOUT_FAILED;
 use chary_cluster::ReadOnlyCluster;
 use chary_plan::{Change, ChangeSet, Health, Hold, Reason, RolloutStep, Unhealthy};
+use jiff::Timestamp;
 
 use crate::{Condition, ConditionStatus};
+
+/// A rollout that has made progress within this time is not stuck, so its Pods are not listed for a cause.
+const STUCK_AFTER: Duration = Duration::from_secs(2);
 
 /// A change whose turn has not come is not what holds the Bundle up, so it is only named as waiting.
 pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> Health {
@@ -22,6 +27,7 @@ pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> H
     else {
         return Ok(());
     };
+    let cluster = cluster.filter(|_| cause.needs_a_person() || !has_just_progressed(rest));
     let cause = with_stuck_cause(change, cause.clone(), cluster).await;
     let cause = match unhealthy.len() {
         1 => cause.context(change.at()),
@@ -49,6 +55,11 @@ pub(super) fn of_last_rollout(rest: &ChangeSet) -> Option<Condition> {
         Reason::RolloutFailed.as_str(),
         message,
     ))
+}
+
+fn has_just_progressed(rest: &ChangeSet) -> bool {
+    let running = rest.stored_rollout().filter(|it| it.result.is_none());
+    running.and_then(|it| it.progress_at).is_some_and(|at| Timestamp::now() - STUCK_AFTER < at)
 }
 
 async fn with_stuck_cause(

@@ -112,9 +112,9 @@ async fn each_wave_and_hook_is_dry_run_for_the_plan_and_again_at_its_turn() {
         end_job(&t, &format!("step-{n}"), "Complete").await;
     }
     t.wait(SHOP, "Ready").await;
-    // Each of the 32 twice, and the next in line once more for each plan in which it goes on waiting.
+    // The first of the 32 once and the others twice, and the next in line once more for each plan in which it goes on waiting.
     let dry_runs = count(&work(&t, 0).await, "dry-run");
-    assert!((64..=96).contains(&dry_runs), "{dry_runs}");
+    assert!((63..=96).contains(&dry_runs), "{dry_runs}");
     t.finish().await;
 }
 
@@ -179,5 +179,31 @@ async fn applications_in_many_namespaces_share_their_watches_and_lists() {
     drifting[1].delete("ConfigMap/b").await;
     drifting[1].wait_until("ConfigMap/b", |_| true).await;
     assert!(reads(from).await < 2 * APPS - 10);
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_workloads_status_comes_with_its_watch_and_its_drift_is_still_repaired() {
+    let (t, _operator) = alone().await;
+    t.accounts().await;
+    let (labels, container) = (json!({"app": "web"}), json!({"name": "web", "image": "web:1"}));
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template});
+    let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec});
+    push(&t, "--wait", &[web], 0).await;
+    t.settle(SHOP).await;
+
+    let from = t.audit().await.len();
+    for _ in 0..4 {
+        t.patch("Deployment/web", json!({"spec": {"replicas": 3}})).await;
+        t.wait_until("Deployment/web", |it| it["spec"]["replicas"] == 0).await;
+        t.wait(SHOP, "Ready").await;
+    }
+    // A write that meets a status update reads the Deployment again, and so does a check for stuck Pods.
+    let requests = t.audit().await.split_off(from);
+    let first = requests
+        .iter()
+        .find(|it| it.by_operator() && it.verb != "watch" && it.resource == "deployments");
+    assert!(first.is_some_and(|it| it.dry_run), "{first:?}");
     t.finish().await;
 }
