@@ -4,6 +4,7 @@ use chary_plan::Failure;
 use chary_plan::json::{items, text};
 use serde::Deserialize;
 use serde_json::Value;
+use uuid::Uuid;
 
 use super::View;
 use super::client::{Listed, Refusal};
@@ -79,11 +80,20 @@ impl View {
             Ok(rows.into_iter().map(|row| (row.handle.clone(), row)).collect())
         };
         let find = |rows: &Rows<Row>| {
-            rows.get(api).or_else(|| rows.values().find(|it| it.uuid == api)).cloned()
+            let row = rows.get(api).or_else(|| rows.values().find(|it| it.uuid == api));
+            row.cloned().ok_or_else(|| rows.keys().cloned().collect())
         };
-        let listed = apis.read(self.max_age, list, find).await?;
-        if !apis.predates(self.edited_at) {
-            return Ok(listed.and_then(|it| it.enforcement));
+        let listed = match apis.read(self.max_age, list, find).await? {
+            Ok(row) => Some(row),
+            Err(handles) if Uuid::try_parse(api).is_ok() => {
+                let handle = self.gateway.handle_of(api, handles).await?;
+                apis.read(self.max_age, list, |rows| rows.get(&handle?).cloned()).await?
+            }
+            Err(_) => None,
+        };
+        let known = listed.as_ref().and_then(|it| it.enforcement);
+        if known.is_some() && !apis.predates(self.edited_at) {
+            return Ok(known);
         }
         let row: Option<Row> =
             client.get("rest-apis", listed.as_ref().map_or(api, |it| &it.handle)).await?;

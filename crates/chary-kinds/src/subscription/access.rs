@@ -11,7 +11,7 @@ use chary_api::subscription::{
 use chary_gateway::wso2::{
     Enforcement, Id, Subscriber, Subscriptions, Terms, Token, TokenState, VALIDATION_POLICY, View,
 };
-use chary_plan::{Desired, Failure, Fingerprinter, Reason};
+use chary_plan::{Desired, Failure, Fingerprinter, Health, Reason, Unhealthy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -253,17 +253,7 @@ impl Kind for SubscriptionKind {
                 if let Some(view) = view {
                     let enforced =
                         enforced(view.enforcement(&self.spec.api_id).await, &self.spec.api_id);
-                    if enforced.status == ConditionStatus::False
-                        && self.spec.status != SubscriptionState::Active
-                    {
-                        let message = format!(
-                            "{} ends no access: {}",
-                            self.spec.status.as_str(),
-                            enforced.message
-                        );
-                        report.health =
-                            Err(Failure::invalid(message).labelled("NotEnforced").into());
-                    }
+                    report.health = revocation(self.spec.status, &enforced);
                     report.conditions.push(enforced);
                 }
                 report.with_status(&status)
@@ -325,13 +315,26 @@ fn enforced(enforcement: Result<Option<Enforcement>, Failure>, api: &str) -> Con
         Ok(None) => (
             ConditionStatus::Unknown,
             "NotFound",
-            format!(
-                "The gateway does not show the policies of {api}. It finds an API by its handle, and not by its UUID."
-            ),
+            format!("The gateway does not show the policies of {api}."),
         ),
         Err(failure) => (ConditionStatus::Unknown, "ObserveFailed", failure.message),
     };
     Condition::new("Enforced", status, reason, message)
+}
+
+/// A `state` that should end access is healthy only once the API is known to check subscriptions.
+fn revocation(state: SubscriptionState, enforced: &Condition) -> Health {
+    let (name, cause) = (state.as_str(), &enforced.message);
+    match enforced.status {
+        _ if state == SubscriptionState::Active => Ok(()),
+        ConditionStatus::True => Ok(()),
+        ConditionStatus::False => Err(Failure::invalid(format!("{name} ends no access: {cause}"))
+            .labelled("NotEnforced")
+            .into()),
+        ConditionStatus::Unknown => {
+            Err(Unhealthy::progressing(format!("whether {name} ends access is not known: {cause}")))
+        }
+    }
 }
 
 fn token_applied(state: TokenState) -> Condition {

@@ -92,6 +92,14 @@ impl Admin {
         self.succeed(Method::PUT, &path, Some(&api)).await.map(drop)
     }
 
+    /// Removes the annotation that shows a REST API's UUID. Most real APIs have none.
+    pub async fn hide_uuid(&self, handle: &str) -> Result<()> {
+        let path = format!("/rest-apis/{handle}");
+        let mut api = self.succeed(Method::GET, &path, None).await?;
+        api["metadata"]["annotations"] = json!({});
+        self.succeed(Method::PUT, &path, Some(&api)).await.map(drop)
+    }
+
     /// Deletes a REST API, and with it its subscriptions.
     pub async fn delete_api(&self, handle: &str) -> Result<()> {
         self.delete(&format!("/rest-apis/{handle}")).await

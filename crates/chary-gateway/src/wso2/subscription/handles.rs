@@ -96,6 +96,27 @@ impl Gateway {
         Ok(rows)
     }
 
+    /// Which of `handles` names the API with this `uuid`. `None` if the API has no subscription to tell it by.
+    pub(in crate::wso2) async fn handle_of(
+        &self,
+        uuid: &str,
+        handles: Vec<String>,
+    ) -> Result<Option<String>, Failure> {
+        for handle in &handles {
+            if self.handles.known(handle).await.as_deref() == Some(uuid) {
+                return Ok(Some(handle.clone()));
+            }
+        }
+        let any_row = |all: &Rows<Row>| all.values().find(|row| row.api_id == uuid).cloned();
+        let row = self.read_subscriptions(ANY_AGE, any_row).await?;
+        for handle in handles {
+            if !self.under_api(&handle, Vec::from_iter(row.clone())).await?.is_empty() {
+                return Ok(Some(handle));
+            }
+        }
+        Ok(None)
+    }
+
     async fn resolve(&self, api: &str) -> Result<Resolution, Failure> {
         let listed = self.read_subscriptions(ANY_AGE, Extent::of).await?;
         if listed.apis.contains(api) {

@@ -28,6 +28,28 @@ async fn a_revocation_that_ends_no_access_is_not_ready() {
 }
 
 #[tokio::test]
+async fn an_api_that_is_named_by_its_uuid_is_checked_for_the_policy_too() {
+    let (t, gateway) = (Scenario::shared().await, newer().await);
+    connect(&t, &gateway, json!({})).await;
+    let mut uuids = Vec::new();
+    for (api, policies) in [("open", json!({"policies": []})), ("guarded", json!({}))] {
+        let handle = format!("{}-{api}", t.ns);
+        uuids.push(gateway.admin.create_api(&handle, &[]).await.unwrap());
+        gateway.admin.update_api(&handle, policies).await.unwrap();
+        gateway.admin.hide_uuid(&handle).await.unwrap();
+        new_token(&t, api).await;
+    }
+    for (name, uuid, state) in
+        [("open", &uuids[0], "Ready=False/NotEnforced"), ("guarded", &uuids[1], "Ready=True")]
+    {
+        t.apply(subscription(&t, name, json!({"apiId": uuid, "status": "REVOKED"}))).await;
+        let revoked = t.wait(format!("Subscription/{name}"), state).await;
+        assert_eq!(has_condition(&revoked, "Enforced=True"), name == "guarded");
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn a_new_or_edited_resource_sees_what_came_after_the_last_list_and_a_new_token_is_a_change() {
     let (t, gateway) = (Scenario::shared().await, newer().await);
     connect(&t, &gateway, json!({"adoption": "Automatic"})).await;
