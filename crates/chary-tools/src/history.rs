@@ -5,6 +5,7 @@ use chary_api::record::{self, KIND, OWNER_LABEL, PLAN_LABEL, PlanRecordSpec, STA
 use chary_client::{Cluster, Error};
 use chary_kinds::bundle::revision::BUNDLE_LABEL;
 use chary_plan::{Failure, Plan, Provenance, Reason, Ref};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ pub struct Records<'a> {
 }
 
 /// A record without its plan.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub id: String,
@@ -35,36 +36,6 @@ pub struct Entry {
     pub rejected_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-}
-
-impl From<PlanRecordSpec> for Entry {
-    fn from(spec: PlanRecordSpec) -> Self {
-        let PlanRecordSpec {
-            id,
-            state,
-            since,
-            summary,
-            heading,
-            provenance,
-            approved_at,
-            approved_by,
-            rejected_by,
-            message,
-            ..
-        } = spec;
-        Self {
-            id,
-            state,
-            since,
-            summary,
-            heading,
-            provenance,
-            approved_at,
-            approved_by,
-            rejected_by,
-            message,
-        }
-    }
 }
 
 impl Entry {
@@ -85,7 +56,7 @@ impl<'a> Records<'a> {
             Ok(resource) => Ok(Self::of_resource(cluster, at, &resource)),
             Err(absent) if absent.reason == Reason::NotFound && at.kind == "Bundle" => {
                 let records = Self { cluster, at, uid: None };
-                if records.select(STATE_LABEL).await?.is_empty() {
+                if records.stored(STATE_LABEL).await?.is_empty() {
                     Err(absent)
                 } else {
                     Ok(records)
@@ -102,8 +73,7 @@ impl<'a> Records<'a> {
 
     /// The oldest first.
     pub async fn list(&self) -> Result<Vec<Entry>, Failure> {
-        let mut entries: Vec<Entry> =
-            self.select(STATE_LABEL).await?.into_iter().map(Into::into).collect();
+        let mut entries: Vec<Entry> = specs(&self.stored(STATE_LABEL).await?).collect();
         entries.sort_by_key(|it| (it.since.clone(), it.state == Some(State::Pending)));
         Ok(entries)
     }
@@ -111,21 +81,18 @@ impl<'a> Records<'a> {
     /// One record, with its plan. With `sha256`, it must be that very text.
     pub async fn read(&self, id: &str, sha256: Option<&str>) -> Result<(Entry, Plan), Failure> {
         let is_an_id = id.chars().all(|c| c.is_ascii_alphanumeric());
-        let parts =
-            if is_an_id { self.select(&format!("{PLAN_LABEL}={id}")).await? } else { Vec::new() };
-        let first = parts.iter().find(|it| it.part == 0).cloned().ok_or_else(|| {
-            Failure::new(
-                Reason::NotFound,
-                format!("{} has no record of a plan {id}; `chary history` lists them", self.at),
-            )
-        })?;
-        let plan = record::unpack(id, sha256.unwrap_or(&first.sha256), parts)?;
-        Ok((first.into(), plan))
-    }
-
-    async fn select(&self, labels: &str) -> Result<Vec<PlanRecordSpec>, Failure> {
-        let records = self.stored(labels).await?;
-        Ok(records.iter().filter_map(|it| PlanRecordSpec::deserialize(&it["spec"]).ok()).collect())
+        let stored =
+            if is_an_id { self.stored(&format!("{PLAN_LABEL}={id}")).await? } else { Vec::new() };
+        let first = stored.iter().filter(|it| it["spec"]["part"] == 0);
+        let (entry, first): (Entry, PlanRecordSpec) =
+            specs(first.clone()).zip(specs(first)).next().ok_or_else(|| {
+                Failure::new(
+                    Reason::NotFound,
+                    format!("{} has no record of a plan {id}; `chary history` lists them", self.at),
+                )
+            })?;
+        let plan = record::unpack(id, sha256.unwrap_or(&first.sha256), specs(&stored).collect())?;
+        Ok((entry, plan))
     }
 
     /// The parts of all records with `labels`. A cluster-scoped resource's are in the operator's namespace, whichever
@@ -144,4 +111,10 @@ impl<'a> Records<'a> {
         }
         Ok(records)
     }
+}
+
+fn specs<'a, T: DeserializeOwned>(
+    records: impl IntoIterator<Item = &'a Value>,
+) -> impl Iterator<Item = T> {
+    records.into_iter().filter_map(|it| T::deserialize(&it["spec"]).ok())
 }

@@ -8,20 +8,19 @@ use super::{Change, items, words};
 use crate::json::text;
 use crate::kubernetes::{is_custom, pods};
 
-/// Where a Pod's spec is in a Pod, in a workload and in a CronJob, and where custom resources usually have one.
-const POD_SPECS: [&[&str]; 4] = [
-    &["spec"],
-    &["spec", "template", "spec"],
-    &["spec", "jobTemplate", "spec", "template", "spec"],
-    &["spec", "podTemplate", "spec"],
+/// Where custom resources usually have a Pod template.
+const CUSTOM_TEMPLATES: [&[&str]; 4] = [
+    &[],
+    &["spec", "template"],
+    &["spec", "jobTemplate", "spec", "template"],
+    &["spec", "podTemplate"],
 ];
 
 pub(super) fn gains(change: &Change) -> Vec<String> {
     let at = &change.plan.at;
-    let places = POD_SPECS
-        .iter()
-        .filter(|place| (pods::makes_pods(at) || is_custom(at)) && change.touches(place));
-    let gains = places.flat_map(|place| {
+    let custom = CUSTOM_TEMPLATES.into_iter().filter(|_| is_custom(at));
+    let specs = custom.chain(pods::template_path(at)).map(|path| [path, &["spec"]].concat());
+    let gains = specs.filter(|place| change.touches(place)).flat_map(|place| {
         let [before, after] =
             [change.before, change.after].map(|it| place.iter().fold(it, |it, field| &it[field]));
         let new: Vec<_> = privileges(after).difference(&privileges(before)).cloned().collect();

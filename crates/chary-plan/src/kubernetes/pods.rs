@@ -16,24 +16,27 @@ pub fn is_workload(at: &Ref) -> bool {
     )
 }
 
+/// The fields that lead to the Pod template, in a Pod itself and in Kubernetes' own kinds that make Pods.
+pub fn template_path(at: &Ref) -> Option<&'static [&'static str]> {
+    match (at.group(), &*at.kind) {
+        ("", "Pod") => Some(&[]),
+        ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
+        kind if is_workload(at) || kind == ("", "ReplicationController") => {
+            Some(&["spec", "template"])
+        }
+        _ => None,
+    }
+}
+
 /// Whether `at` is a Pod, or one of Kubernetes' own kinds that make Pods.
 pub fn makes_pods(at: &Ref) -> bool {
-    is_workload(at)
-        || matches!(
-            (at.group(), &*at.kind),
-            ("", "Pod" | "ReplicationController") | ("batch", "CronJob")
-        )
+    template_path(at).is_some()
 }
 
 /// The images and commands that `object` runs, if it is one of the kinds that [make Pods](makes_pods).
 pub fn containers(object: &Value) -> Vec<HookContainer> {
-    let spec = &object["spec"];
-    let pod = match object["kind"].as_str() {
-        _ if !makes_pods(&super::identity(object)) => return Vec::new(),
-        Some("Pod") => spec,
-        Some("CronJob") => &spec["jobTemplate"]["spec"]["template"]["spec"],
-        _ => &spec["template"]["spec"],
-    };
+    let Some(path) = template_path(&super::identity(object)) else { return Vec::new() };
+    let pod = &path.iter().fold(object, |it, field| &it[field])["spec"];
     // A word with white space in it is quoted, so that a script stays on one line and reads as one argument.
     let word = |word: &Value| match word.as_str() {
         Some(text) if !text.is_empty() && !text.contains(char::is_whitespace) => text.to_owned(),

@@ -3,6 +3,7 @@
 //! A client that creates or updates, unlike one that applies, is recorded as the owner of the
 //! defaults too, so managedFields cannot tell them apart.
 
+use chary_plan::kubernetes::{identity, pods};
 use serde_json::{Value, json};
 
 use crate::json::{group, is_empty, items, take, text};
@@ -10,14 +11,8 @@ use crate::json::{group, is_empty, items, take, text};
 /// Removes the defaults of a built-in kind.
 pub(super) fn strip(manifest: &mut Value) {
     let (group, kind) = (group(manifest).to_owned(), text(&manifest["kind"]).to_owned());
-    let pod_at = match (group.as_str(), kind.as_str()) {
-        ("", "Pod") => Some(""),
-        ("apps", _) | ("batch", "Job") => Some("spec/template"),
-        ("batch", "CronJob") => Some("spec/jobTemplate/spec/template"),
-        _ => None,
-    };
-    if let Some(at) = pod_at {
-        visit(manifest, at, &mut pod);
+    if let Some(path) = pods::template_path(&identity(manifest)) {
+        visit(manifest, &path.join("/"), &mut pod);
     }
     match (group.as_str(), kind.as_str()) {
         ("", "Service") => visit(manifest, "spec/ports/*", &mut |port| {
