@@ -35,6 +35,17 @@ pub fn build_chary_in(folder: &str) -> Result<PathBuf> {
     Ok(target_directory()?.join(folder).join("chary"))
 }
 
+/// Builds a release of `chary` for the Rust target `triple`.
+pub fn cross_build_chary(triple: &str) -> Result<PathBuf> {
+    let status =
+        command().args(["build", "--bin", "chary", "--release", "--target", triple]).status()?;
+    ensure!(
+        status.success(),
+        "chary did not build; that needs `rustup target add {triple}`, and a C compiler for it"
+    );
+    Ok(target_directory()?.join(triple).join("release/chary"))
+}
+
 pub fn target_directory() -> Result<PathBuf> {
     Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target directory")?.into())
 }

@@ -12,7 +12,7 @@ use testbed::image::{Image, MANIFEST_TYPE};
 
 use crate::cargo;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,8 +35,7 @@ pub async fn run(options: Options) -> Result<()> {
     let image = Image::chary(&binary)?;
 
     let name = options.name.or(options.push.clone()).map_or_else(|| reference("chary"), Ok)?;
-    let repository = format!("{}/{}", name.registry(), name.repository());
-    let archive = image.archive(&repository, name.tag().unwrap_or(VERSION))?;
+    let archive = archive(&image, &name)?;
     let output = options.output.unwrap_or(cargo::target_directory()?.join("chary-image.tar"));
     std::fs::write(&output, &archive)
         .with_context(|| format!("cannot write {}", output.display()))?;
@@ -52,7 +51,14 @@ pub async fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
-fn reference(text: &str) -> Result<Reference> {
+pub fn archive(image: &Image, name: &Reference) -> Result<Vec<u8>> {
+    image.archive(
+        &format!("{}/{}", name.registry(), name.repository()),
+        name.tag().unwrap_or(VERSION),
+    )
+}
+
+pub fn reference(text: &str) -> Result<Reference> {
     ensure!(!text.contains('@'), "the digest follows from the content; give a tag");
     let has_tag = text.rsplit('/').next().is_some_and(|last| last.contains(':'));
     Ok(if has_tag { text.parse()? } else { format!("{text}:{VERSION}").parse()? })

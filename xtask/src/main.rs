@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod generate;
 mod image;
+mod release;
 mod soak;
 mod up;
 
@@ -19,6 +20,8 @@ enum Task {
     Generate,
     /// Builds the operator's container image, without Docker
     Image(Box<image::Options>),
+    /// Builds the files of a release, and publishes nothing
+    Release(release::Options),
     /// Runs every kind under faults and kills, for much longer than the tests do
     Soak(soak::Options),
     /// Measures a release build against a real API server, in turn with its peers
@@ -31,6 +34,7 @@ async fn main() -> Result<()> {
         Task::Up(options) => up::run(options).await,
         Task::Generate => generate::run(),
         Task::Image(options) => image::run(*options).await,
+        Task::Release(options) => release::run(options).await,
         Task::Soak(options) => soak::run(options),
         Task::Bench(options) => bench::run(options).await,
     }

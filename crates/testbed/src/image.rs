@@ -1,26 +1,19 @@
 //! Container images, built without a container engine. The same files give the same bytes.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use crate::archive::{ELF, Files, gzip, sha256, tar};
 use crate::repo;
 
 pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 /// A number, so that a kubelet can tell that it is not root.
 const USER: &str = "65532:65532";
-
-/// Contents by their path from the root.
-type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 /// An OCI image of one layer.
 pub struct Image {
@@ -65,9 +58,7 @@ impl Image {
         }
 
         let unpacked = tar(&files)?;
-        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-        packed.write_all(&unpacked)?;
-        let layer = Blob::new("application/vnd.oci.image.layer.v1.tar+gzip", packed.finish()?);
+        let layer = Blob::new("application/vnd.oci.image.layer.v1.tar+gzip", gzip(&unpacked)?);
         let config = json!({
             "architecture": architecture, "os": "linux",
             "config": {"User": USER, "Entrypoint": [format!("/{name}")], "Cmd": arguments},
@@ -117,7 +108,7 @@ impl Blob {
 }
 
 fn digest(content: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(content)))
+    format!("sha256:{}", sha256(content))
 }
 
 fn pem(der: &[u8]) -> String {
@@ -125,14 +116,13 @@ fn pem(der: &[u8]) -> String {
     format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
-const ELF: &[u8] = b"\x7fELF";
-
 fn architecture(executable: &[u8]) -> Result<&'static str> {
     match executable.get(18..20).filter(|_| executable.starts_with(ELF)) {
-        Some([0x3e, 0]) => Ok("amd64"),
-        Some([0xb7, 0]) => Ok("arm64"),
+        // The libraries come from this machine, so the program must be for this machine too.
+        Some([0x3e, 0]) if cfg!(target_arch = "x86_64") => Ok("amd64"),
+        Some([0xb7, 0]) if cfg!(target_arch = "aarch64") => Ok("arm64"),
         _ => bail!(
-            "it is no Linux program for x86-64 or arm64; build on Linux, or use the Dockerfile"
+            "it is no Linux program for this machine's architecture; build on Linux for x86-64 or arm64, or use the Dockerfile"
         ),
     }
 }
@@ -144,27 +134,4 @@ fn libraries(program: &Path) -> Result<Vec<PathBuf>> {
     let listing = String::from_utf8(output.context("cannot run ldd")?.stdout)?;
     ensure!(!listing.contains("not found"), "a library is missing on this machine:\n{listing}");
     Ok(listing.split_whitespace().filter(|word| word.starts_with('/')).map(Into::into).collect())
-}
-
-/// Everything is root's, dated 1970, and readable by any user.
-fn tar(files: &Files) -> Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(Vec::new());
-    let mut append = |path: &Path, kind: tar::EntryType, content: &[u8]| {
-        let mut header = tar::Header::new_ustar();
-        header.set_entry_type(kind);
-        header.set_mode(if kind.is_dir() || content.starts_with(ELF) { 0o755 } else { 0o644 });
-        header.set_size(content.len() as u64);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(0);
-        archive.append_data(&mut header, path, content)
-    };
-    let folders: BTreeSet<_> = files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
-    for folder in folders.into_iter().filter(|folder| *folder != Path::new("")) {
-        append(folder, tar::EntryType::Directory, &[])?;
-    }
-    for (path, content) in files {
-        append(path, tar::EntryType::Regular, content)?;
-    }
-    Ok(archive.into_inner()?)
 }

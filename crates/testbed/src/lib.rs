@@ -2,6 +2,7 @@
 //!
 //! Everything listens on loopback or in a network namespace of its own, and nothing outlives the run that started it.
 
+pub mod archive;
 pub mod crds;
 pub mod faults;
 pub mod flux;
@@ -47,7 +48,7 @@ pub use browser::Browser;
 pub use chart::{OPERATOR_ACCOUNT, OPERATOR_NAMESPACE, OPERATOR_USER};
 pub use git::GitRepository;
 pub use install::{Tool, debian};
-pub use operator::Operator;
+pub use operator::{ALLOCATOR, Operator};
 pub use plane::{ControlPlane, PlaneOptions, Request};
 pub use port::Port;
 pub use process::{Process, Signal};
