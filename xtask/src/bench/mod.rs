@@ -5,6 +5,7 @@ mod apply;
 mod bundle;
 mod counts;
 mod curl;
+mod features;
 mod gateways;
 mod grants;
 mod growth;
@@ -99,6 +100,8 @@ enum Suite {
     Namespaces,
     /// Each command and kind, at ten times the size
     Growth,
+    /// Charts, hooks, losses, affected objects, policies and sources, at ten times the size
+    Features,
     Secrets,
     Subscriptions,
     Webhook,
@@ -177,6 +180,7 @@ impl Suite {
             Self::Chain => shapes::chain(bench, &mut table).await,
             Self::Namespaces => shapes::namespaces(bench, &mut table).await,
             Self::Growth => growth::measure(bench, &mut table).await,
+            Self::Features => features::measure(bench, &mut table).await,
             Self::Secrets => secrets::measure(bench, &mut table).await,
             Self::Subscriptions => gateways::subscriptions(bench, &mut table).await,
             Self::Webhook => gateways::webhook(bench, &mut table).await,
