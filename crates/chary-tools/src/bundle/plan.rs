@@ -81,8 +81,10 @@ impl BundleClient<'_> {
 /// Makes `bundle` want a revision that it has not had, for a preview. Any number past those that it knows will do.
 pub(crate) fn want_new_revision(bundle: &mut Bundle, origin: &Origin) {
     let history = chary_kinds::bundle::history(bundle, origin);
-    let newest = bundle
-        .wanted_revision()
+    let is_stored = bundle.metadata.uid.is_some();
+    let newest = is_stored
+        .then(|| bundle.wanted_revision())
+        .flatten()
         .max(history.newest_applied)
         .max(history.last.and_then(|it| it.goal.revision));
     bundle.spec.revision = Some(newest.unwrap_or_default().saturating_add(1));

@@ -5,6 +5,7 @@ mod bundle;
 mod chart;
 mod controllers;
 mod failures;
+mod getting_started;
 mod rollouts;
 
 use testbed::node::BUSYBOX;
