@@ -75,7 +75,7 @@ impl Error {
             ),
             403 if is_terminating(&details.causes) => (Reason::DependencyNotReady, said),
             403 if is_missing_right(&said) => {
-                (Reason::Forbidden, format!("{said}; grant that right"))
+                (Reason::Forbidden, format!("{said}; grant that permission"))
             }
             403 => (Reason::Forbidden, said),
             404 => (Reason::NotFound, said),

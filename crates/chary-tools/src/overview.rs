@@ -134,9 +134,8 @@ pub(super) fn current_status(resource: &Value) -> Option<Status> {
     (status.observed_generation == resource["metadata"]["generation"].as_i64()).then_some(status)
 }
 
-/// A deletion or an adoption changes no field, but is a change all the same.
+/// The number of resources that `plan` would change.
 fn count(plan: &PendingPlan) -> usize {
-    let shown: usize = plan.resources.iter().map(|resource| resource.changes.len().max(1)).sum();
-    let cut = plan.omitted.unwrap_or_default().max(plan.omitted_resources.values().sum());
-    shown + usize::try_from(cut).unwrap_or_default()
+    let omitted: i64 = plan.omitted_resources.values().sum();
+    plan.resources.len() + usize::try_from(omitted).unwrap_or_default()
 }

@@ -68,7 +68,8 @@ pub(super) fn explain(error: Error, manifest: &Value, live: Option<&Value>) -> F
             "Create the namespace, or add it to the input.".to_owned()
         }
         _ if error.is_missing_right() && error.code == Some(403) => {
-            "A dry run needs the same rights as the apply, though it changes nothing.".to_owned()
+            "A dry run needs the same permissions as the apply, though it changes nothing."
+                .to_owned()
         }
         _ if error.failure.reason != Reason::Invalid => {
             return Failure::new(error.failure.reason, said);

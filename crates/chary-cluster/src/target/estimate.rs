@@ -49,7 +49,7 @@ impl Prerequisites {
             // Where the server will not say, the write will.
             if cluster.is_allowed(verb, plural, at).await.is_ok_and(|is_allowed| !is_allowed) {
                 let message = format!(
-                    "this account cannot {verb} {plural}.{} {}; grant that right",
+                    "this account cannot {verb} {plural}.{} {}; grant that permission",
                     at.group(),
                     at.name
                 );

@@ -229,7 +229,7 @@ fn admitted(http: &Http, session: &Session, reply: Reply) -> Result<Reply, Failu
         StatusCode::UNAUTHORIZED => {
             "it refuses the credentials, so correct the GatewayConnection's Secret"
         }
-        StatusCode::FORBIDDEN => "the credentials lack that right, so grant it on the gateway",
+        StatusCode::FORBIDDEN => "the credentials lack that permission, so grant it on the gateway",
         _ => return Ok(reply),
     };
     Err(Failure::new(Reason::Forbidden, format!("{}: {advice}", reply.summary())))

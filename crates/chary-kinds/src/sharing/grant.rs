@@ -350,7 +350,7 @@ fn review(
     match step.desired.at.kind.as_str() {
         "Namespace" if !live.is_ours(step.record.as_ref()) => {
             let hold = format!(
-                "{} exists already, and the consumer would get rights in it",
+                "{} exists already, and the consumer would get access to it",
                 step.desired.at
             );
             Review { hold: Some(hold), ..Review::default() }

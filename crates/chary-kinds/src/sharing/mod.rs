@@ -91,7 +91,7 @@ async fn cluster_identity(context: &dyn Context) -> Result<String, Failure> {
 /// value that gives that right.
 fn missing_rights(result: &PlanResult) -> Option<Condition> {
     let is_forbidden = |state: &TargetState| matches!(state, TargetState::Unhealthy(failure) if failure.reason() == Some(Reason::Forbidden));
-    let message = "the operator lacks a right; the chart's sharedGroups must name the group of every shared CRD";
+    let message = "the operator lacks a permission; the chart's sharedGroups must name the group of every shared CRD";
     (result.targets.iter().any(|target| is_forbidden(&target.state)))
         .then(|| Condition::new("Permitted", ConditionStatus::False, "Forbidden", message))
 }

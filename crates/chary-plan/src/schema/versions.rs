@@ -17,8 +17,7 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     // If a served version lacks a field of the stored one, that is reported as a removed field, but only in the release
     // that introduces the difference.
     let known: HashSet<_> = gaps(old, at.crd).into_iter().map(|(gap, _)| gap).collect();
-    let context =
-        format!("it must hold all that the stored version {} can, but here", name(stored));
+    let context = format!("objects are stored as {}, and compared with that version", name(stored));
     for (gap, probe) in gaps(new, at.crd).into_iter().filter(|(gap, _)| !known.contains(gap)) {
         let is_told =
             |(told, _): &&mut Noted| told.location() == gap.location() && told.class >= gap.class;
@@ -26,7 +25,7 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
             Some((_, told)) => told.also.push(probe),
             None => at
                 .findings
-                .push((Finding { message: format!("{context} {}", gap.message), ..gap }, probe)),
+                .push((Finding { message: format!("{context}, {}", gap.message), ..gap }, probe)),
         }
     }
 }
@@ -123,6 +122,15 @@ mod tests {
             assert_findings(&old, &both(&stored, &narrower), &[(location, class), ("v2", Safe)]);
             assert_findings(&old, &both(&stored, &stored), &[("v2", Safe)]);
         }
+    }
+
+    #[test]
+    fn the_finding_for_a_gap_names_the_stored_version() {
+        let gap = both(&sized(), &object(json!({})));
+        let findings = crate::schema::check(&with_spec(sized()), &gap);
+        let start =
+            "objects are stored as v1, and compared with that version, the field is removed";
+        assert!(findings.iter().any(|it| it.message.starts_with(start)), "{findings:?}");
     }
 
     #[test]

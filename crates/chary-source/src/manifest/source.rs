@@ -152,12 +152,38 @@ fn drain(name: &str, child: &mut Child) -> (Result<Vec<u8>, Error>, String) {
     })
 }
 
-/// Kustomize's error, up to where it starts to quote a generator's literals or a patch.
+/// Kustomize's error, without what it quotes of a generator's literals or of a patch, since those may be secret.
 fn without_excerpts(stderr: &str) -> String {
+    /// What follows these is the name of a field or a resource.
+    const BEFORE_NAMES: [&str; 2] =
+        ["unknown field ", "no resource matches strategic merge patch "];
+    /// The causes that kustomize prints after or within an excerpt.
+    const CAUSES: [&str; 5] = [
+        "expected key=value",
+        "invalid utf8 bytes",
+        "unable to parse SM or JSON patch",
+        "doc is missing path",
+        "doc is missing key",
+    ];
     let error = stderr.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
-    let error = error.split(['[', '{', '`', '"']).next().unwrap_or_default();
-    let error = error.split("invalid utf8 bytes").next().unwrap_or_default();
-    error.trim_start_matches("error: ").trim_start_matches("Error: ").trim_end().to_owned()
+    let error = error.trim_start_matches("error: ").trim_start_matches("Error: ");
+    // A resource's id has a placeholder in brackets for each part that it lacks.
+    let mut error = ["[noGrp]", "[noNs]", "[noVer]"]
+        .iter()
+        .fold(error.to_owned(), |error, it| error.replace(&format!(".{it}"), ""));
+    if BEFORE_NAMES
+        .iter()
+        .any(|it| error.split('"').next().is_some_and(|start| start.ends_with(it)))
+    {
+        error = error.replacen('"', "'", 2);
+    }
+    let start = error.split(['[', '{', '`', '"']).next().unwrap_or_default();
+    let start =
+        start.split("invalid utf8 bytes").next().unwrap_or_default().trim_end_matches([' ', ':']);
+    match CAUSES.iter().find(|cause| stderr.contains(*cause) && !start.contains(*cause)) {
+        Some(cause) => format!("{start} …: {cause}"),
+        None => start.to_owned(),
+    }
 }
 
 #[cfg(test)]

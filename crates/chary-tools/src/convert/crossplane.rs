@@ -101,7 +101,7 @@ fn connection(from: &mut Conversion, spec: &mut Value) {
     }
     match text(&config["credentials"]["source"]) {
         "InjectedIdentity" => {
-            from.note("acts as the ServiceAccount chary-manager; `chary rbac` prints its rights");
+            from.note("acts as the ServiceAccount chary-manager; `chary rbac` prints its roles");
         }
         "Secret" => {
             let secret = &config["credentials"]["secretRef"];

@@ -62,8 +62,8 @@ pub(super) fn subscription(from: &mut Conversion) -> Result<Value, &'static str>
         }
         (None, Some(_)) => {}
         (None, None) => from.note(
-            "has no status.id, so its row on the gateway is unknown and Manage would add another; \
-             convert the output of `kubectl get -o yaml` instead",
+            "has no status.id, so Chary looks for a subscription with its API and application, and reports \
+             Conflict if there are several; to name one, convert the output of `kubectl get -o yaml`",
         ),
     }
 

@@ -24,6 +24,9 @@ pub enum Ending {
     HeldByMode(String),
 }
 
+const NOT_SEEN: &str =
+    "the operator has not reconciled this change yet; if that lasts, check that the operator runs";
+
 /// Follows the resource `at`, which fails if its `spec.revision` is no longer `revision`. `progress` is told whenever it
 /// has got further.
 pub async fn follow(
@@ -34,7 +37,8 @@ pub async fn follow(
     progress: &dyn Fn(&str),
 ) -> Result<Ending, Failure> {
     let (cluster, mut follower) = (cluster.into(), Follower::default());
-    let mut said = String::new();
+    // The operator usually answers at once, so this state is not printed. Only a timeout names it.
+    let mut said = NOT_SEEN.to_owned();
     let ending = async {
         loop {
             follower.news().await;
@@ -67,7 +71,7 @@ fn judge(resource: &Value, revision: Option<i64>) -> Result<Result<Ending, Failu
         .filter(|it| request.is_none() || it.last_handled_reconcile.as_deref() == request);
     let Some((status, ready)) = status.as_ref().and_then(|it| Some((it, it.condition("Ready")?)))
     else {
-        return Err("the operator has not reported on it yet".into());
+        return Err(NOT_SEEN.into());
     };
     let is_held = status.condition("UpToDate").is_some_and(|it| it.reason == "UpdateRestricted");
     Ok(match (&status.plan, ready.reason.as_str()) {

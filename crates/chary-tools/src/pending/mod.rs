@@ -109,7 +109,7 @@ impl Pending {
     pub fn recorded(&self) -> Result<&Plan, Failure> {
         self.whole.as_ref().ok_or_else(|| {
             Failure::new(Reason::NotFound, format!(
-                "{} has no PlanRecord that you may read. Only a plan that waits for approval has one, and you need the right to list planrecords.chary.dev; `chary diff --full` shows any plan",
+                "{} has no PlanRecord that you may read. Only a plan that waits for approval has one, and you need permission to list planrecords.chary.dev; `chary diff --full` shows any plan",
                 self.at
             ))
         })

@@ -75,7 +75,7 @@ pub async fn rbac(
             Some(object) if object.spec.kubeconfig_secret_ref.is_some() => {
                 generated.notes.add(
                     subject,
-                    "its target is in another cluster, where its kubeconfig needs the rights",
+                    "its target is in another cluster, where its kubeconfig needs the permissions",
                 );
                 objects.push((object, Given::AsObject));
             }
@@ -151,9 +151,9 @@ fn as_object(manifest: &Manifest, options: &Options) -> Result<Option<ObjectFile
     if manifest.group() == chary_api::GROUP {
         return ObjectFile::read(&manifest.value, &options.namespaces).transpose();
     }
-    let name = manifest
-        .name()
-        .ok_or_else(|| Failure::invalid("it has no metadata.name, and rights go by name"))?;
+    let name = manifest.name().ok_or_else(|| {
+        Failure::invalid("it has no metadata.name, and the roles list each resource by name")
+    })?;
     let account =
         if options.purpose == Purpose::Observe { OBSERVER_ACCOUNT } else { MANAGER_ACCOUNT };
     wrapped(name, &manifest.value, account, options)

@@ -63,7 +63,7 @@ impl Needs<'_> {
             self.rights.grant(pods_beside(target.clone()), &["list"]);
         }
         if self.options.purpose != Purpose::Manage && !policy::covers(&target) {
-            self.notes.add(subject, "cannot be observed without the right to write it, which no policy can limit to dry runs, so that was left out");
+            self.notes.add(subject, "cannot be observed without permission to write it, which no policy can limit to dry runs, so that was left out");
             return Ok(());
         }
         self.rights.grant(target.clone(), &self.write_verbs());
@@ -138,7 +138,7 @@ impl Needs<'_> {
                 .grant(Protected { plural, name: text(&role["name"]).into(), ..target }, &["bind"]);
         }
         if self.options.purpose == Purpose::Manage {
-            self.notes.add(subject, "takes `escalate` or `bind`, with which whoever may edit it, or acts as the account, can gain rights");
+            self.notes.add(subject, "takes `escalate` or `bind`, with which whoever may edit it, or acts as the account, can gain permissions");
         }
     }
 

@@ -83,7 +83,7 @@ impl Rights {
             notes.add(
                 "--by-kind",
                 format!(
-                    "the account's rights are for all {plurals} in {place}, other applications' too"
+                    "the account's roles cover all {plurals} in {place}, other applications' too"
                 ),
             );
         }

@@ -73,6 +73,10 @@ async fn a_wait_right_after_an_approval_does_not_say_that_the_plan_still_waits()
         push(&t, "--timeout 1s", &[at(1, "a")], 2).await.stderr,
         &["has not acted on the decision"],
     );
+    // That the operator has not answered is said once, at the timeout, and not as progress.
+    let unseen =
+        t.chary("bundle push other -f - --timeout 1s").stdin(at(1, "b")).await.expect(2).stderr;
+    assert_eq!(unseen.matches("check that the operator runs").count(), 1, "{unseen}");
     let _operator = t.operator("--controllers object").await;
     push(&t, "--wait", &[at(1, "a")], 0).await;
     t.finish().await;

@@ -47,6 +47,9 @@ async fn completions_know_every_command_and_the_manual_does_too() {
         assert_mentions(script, &commands);
     }
     for command in commands {
-        assert!(manual.contains(&format!("`chary {command}")), "docs/reference/cli.md lacks {command}");
+        assert!(
+            manual.contains(&format!("`chary {command}")),
+            "docs/reference/cli.md lacks {command}"
+        );
     }
 }

@@ -55,7 +55,7 @@ async fn an_id_skips_the_question_but_not_the_warning_of_a_cut() {
     let t = Scenario::shared().await;
     let many = (0..500).map(|n| (format!("key{n}"), "x")).collect();
     let id = waiting_for_approval(&t, json!({}), many).await;
-    assert_eq!(row(&t.chary("status").await.expect(0).stdout, &t.ns, "object/o")[2], "500");
+    assert_eq!(row(&t.chary("status").await.expect(0).stdout, &t.ns, "object/o")[2], "1");
 
     let approved = t.chary(&format!("approve object/o --id {id}")).await.expect(0);
     assert_mentions(&approved.stderr, &["changes were cut"]);

@@ -41,6 +41,34 @@ async fn files_folders_and_kustomizations_are_read_in_a_stable_order() {
 }
 
 #[tokio::test]
+async fn an_error_of_kustomize_keeps_its_cause_and_loses_its_values() {
+    let t = Scenario::bare().await;
+    let kubectl = testbed::Tool::Kubectl.path().unwrap();
+    t.file("app/map.yaml", yaml("a"));
+    t.file("app/again.yaml", yaml("a"));
+    let patch = |text: &str| json!({"resources": ["map.yaml"], "patches": [{"patch": text}]});
+    for (kustomization, cause) in [
+        (json!({"resource": ["map.yaml"]}), "unknown field 'resource'"),
+        (json!({"resources": ["gone.yaml"]}), "gone.yaml: no such file"),
+        (json!({"resources": ["map.yaml", "again.yaml"]}), "already registered id: ConfigMap.v1/a"),
+        (
+            json!({"secretGenerator": [{"name": "s", "literals": ["hunter2"]}]}),
+            "expected key=value",
+        ),
+        (patch("[{op: add, value: hunter2}"), "unable to parse SM or JSON patch"),
+        (
+            patch("{apiVersion: v1, kind: Secret, metadata: {name: b}, stringData: {a: hunter2}}"),
+            "no matches for Id Secret.v1/b",
+        ),
+    ] {
+        t.file("app/kustomization.yaml", kustomization);
+        let said =
+            t.chary("plan -k app").env("PATH", kubectl.parent().unwrap()).await.expect(2).stderr;
+        assert!(said.contains(cause) && !said.contains("hunter2"), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn the_output_of_kubectl_get_plans_like_a_clean_file() {
     let t = Scenario::bare().await;
     t.apply(deployment("web")).await;
