@@ -92,6 +92,59 @@ async fn the_consumer_is_told_of_what_is_left_in_a_namespace_that_the_grant_has_
 }
 
 #[tokio::test]
+async fn an_observing_binding_withdraws_nothing_and_says_so() {
+    let (pair, [kind, _], theirs) = sending().await;
+    pair.consumer.patch(&pair.binding, json!({"spec": {"mode": "Observe"}})).await;
+    pair.consumer.settle(&pair.binding).await;
+    pair.consumer.delete(&pair.binding).await;
+    assert_mentions(&not_withdrawn(&pair).await, &["allows no writes"]);
+    theirs.get(sent(&kind)).await;
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn what_a_kind_has_sent_stays_while_its_schema_cannot_be_read() {
+    let (pair, [unread, other], theirs) = sending().await;
+    let sent_first = theirs.get(sent(&unread)).await;
+    let grant = pair.provider.patch(&pair.grant, json!({"spec": {"suspend": true}})).await;
+    pair.provider.settle(&pair.grant).await;
+    let home = text(&grant["status"]["namespace"]);
+    pair.provider.delete(format!("BoundSchema/{home}/{}", unread.crd_name())).await;
+    pair.consumer.wait(&pair.binding, "Ready=False").await;
+
+    // A Secret that is no longer shared starts a sweep of its whole namespace.
+    pair.consumer.patch(sent(&other), label("chary.dev/share", Value::Null)).await;
+    theirs.gone(sent(&other)).await;
+    pair.provider.patch(&pair.grant, json!({"spec": {"suspend": false}})).await;
+    pair.consumer.wait(&pair.binding, "Ready=True").await;
+    assert_eq!(theirs.get(sent(&unread)).await["metadata"]["uid"], sent_first["metadata"]["uid"]);
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn a_copy_without_any_status_has_not_cleared_a_name() {
+    let (pair, kind) = (Pair::start().await, Kind::new());
+    let rules = json!([{"kind": "Secret", "namePath": "status.secretName"}, {"kind": "Secret", "name": "{name}-tls"}]);
+    let theirs = pair.offer_with(vec![kind.definition()], json!({"related": rules})).await;
+    pair.bind(json!({"acceptRelated": true})).await;
+    pair.synced(0).await;
+    pair.consumer.apply(kind.object("orders", json!({}))).await;
+    pair.synced(1).await;
+    theirs.apply(secret("login", json!({"key": "1"}))).await;
+    theirs.patch_status(kind.at("orders"), json!({"status": {"secretName": "login"}})).await;
+    let login = pair.consumer.wait_until("Secret/login", |_| true).await;
+
+    theirs.patch_status(kind.at("orders"), json!({"status": null})).await;
+    theirs.apply(secret("orders-tls", json!({"key": "1"}))).await;
+    pair.consumer.wait_until("Secret/orders-tls", |_| true).await;
+    // The second change shows that the sync which brought the first has ended.
+    theirs.delete("Secret/orders-tls").await;
+    pair.consumer.gone("Secret/orders-tls").await;
+    assert_eq!(pair.consumer.get("Secret/login").await, login);
+    pair.finish().await;
+}
+
+#[tokio::test]
 async fn a_new_grant_gets_an_earlier_ones_namespaces_only_by_approval() {
     let (pair, _, theirs) = sending().await;
     let provider = &pair.provider;
