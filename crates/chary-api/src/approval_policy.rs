@@ -16,7 +16,7 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
     vec![ApprovalPolicy::crd()]
 }
 
-/// Which resources it governs, what they may do unattended, and how many people approve the rest.
+/// Which resources the policy applies to, which changes need no approval, and how many people must approve the rest.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "chary.dev",
@@ -34,14 +34,15 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalPolicySpec {
-    /// The namespaces whose Chary resources it governs. Without it: all resources, the cluster-scoped ones too.
+    /// The namespaces whose Chary resources the policy applies to. If unset, the policy applies to all Chary resources,
+    /// including cluster-scoped ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
-    /// What needs nobody. A rule covers a change if each field that it has fits.
+    /// Changes that need no approval. A rule matches if all of its fields match.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub allow: Vec<Rule>,
-    /// How many different people must approve a plan that waits.
+    /// How many different people must approve a plan that needs approval.
     #[serde(default = "one")]
     #[schemars(with = "i32", range(min = 1, max = 10))]
     pub approvers: NonZeroU32,
@@ -57,23 +58,25 @@ fn one() -> NonZeroU32 {
     "message": "an empty rule would allow everything; set kinds, actions, paths, effects or drift: true"
 }]))]
 pub struct Rule {
-    /// The target's kind, as `Deployment` or `Deployment.apps`.
+    /// Matches a change to a target of one of these kinds, written `Deployment` or `Deployment.apps`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub kinds: Option<Vec<String>>,
-    /// `create`, `update`, `replace`, `delete`, `release`, `run`, or `adopt` for taking over what exists.
+    /// Matches these actions: `create`, `update`, `replace`, `delete`, `release` (stop managing without deleting),
+    /// `run` (a hook) or `adopt` (take over an existing resource).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub actions: Option<Vec<AllowedAction>>,
-    /// An update whose changed fields all lie within these paths, such as `**.image`.
+    /// Matches an update that changes only fields within these paths, such as `**.image`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub paths: Option<Vec<String>>,
-    /// A change with one of these effects. No other rule covers `widensAccess` or `replacesSecret`.
+    /// Matches a change with one of these effects. `widensAccess` and `replacesSecret` are allowed only by a rule that
+    /// lists them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub effects: Option<Vec<AllowedEffect>>,
-    /// With `true`, a change that only brings back what was applied. With `false`, any other.
+    /// `true` matches a change that only restores what was applied before. `false` matches any other change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drift: Option<bool>,
     // The API server keeps a misspelt field, since dropping it would make the rule allow more.

@@ -37,7 +37,7 @@ pub const MAX_BYTES: usize = 64 << 20;
 /// It is a label's value on each revision.
 pub const MAX_NAME_LENGTH: usize = 63;
 
-/// The manifests, and how Chary treats their targets.
+/// The application's manifests, and how Chary manages their resources (the targets).
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "chary.dev",
@@ -77,39 +77,41 @@ pub const MAX_NAME_LENGTH: usize = 63;
 pub struct BundleSpec {
     #[serde(flatten)]
     pub common: Common,
-    /// The revision to apply, as `chary bundle push` stored it.
+    /// The number of the revision to apply, stored by `chary bundle push`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub revision: Option<i64>,
-    /// Or the resources themselves, for a small Bundle kept in Git. One without a namespace takes the Bundle's.
+    /// Inline manifests, instead of `revision` or `source`, for a small Bundle kept in Git. A manifest's namespace
+    /// defaults to the Bundle's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<NamedManifest>>", length(min = 1, max = 2000))]
     pub manifests: Option<Vec<Manifest>>,
-    /// Or a source to follow. Each new content of it becomes a revision.
+    /// A registry or Flux source to follow, instead of `revision` or `manifests`. Each change to the source's content
+    /// becomes a revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
-    /// The ServiceAccount, in the Bundle's namespace, as which Chary acts.
+    /// The ServiceAccount that Chary uses to manage the targets, in the Bundle's namespace.
     #[serde(default = "manager_account")]
     #[schemars(length(min = 1, max = 253))]
     pub service_account_name: String,
-    /// A Secret in the Bundle's namespace with the kubeconfig of the cluster that the targets are in.
+    /// A Secret in the Bundle's namespace with the kubeconfig of the targets' cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret_ref: Option<KubeconfigRef>,
-    /// Chary resources, in this namespace or cluster-scoped, that are Ready before this one is written
-    /// and are deleted after it.
+    /// Chary resources that must be Ready before Chary writes the targets, and that are deleted after this Bundle. They
+    /// must be in this namespace or cluster-scoped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
-    /// Paths that are left as they are once a target exists.
+    /// Field paths that Chary does not change once a target exists.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<IgnoreRule>,
-    /// Rules of health for kinds that Chary's own rules judge wrongly. The first rule for a kind counts.
+    /// Custom health checks by kind, which replace the built-in ones. The first rule for a kind is used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub readiness: Vec<KindReadiness>,
-    /// When a rollout has failed, and what happens then.
+    /// When a rollout counts as failed, and what Chary does then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutSettings>,
-    /// How many revisions a push keeps. The wanted, the applied and the last healthy one always stay.
+    /// How many revisions a push keeps. The desired, the applied and the last healthy revision are always kept.
     #[serde(default = "usual_history")]
     #[schemars(range(min = 1))]
     pub history_limit: i64,
@@ -165,13 +167,13 @@ impl BundleSpec {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KindReadiness {
-    /// The kind's API group. It is empty for the core group.
+    /// The kind's API group. Empty for the core group.
     #[serde(default)]
     pub group: String,
-    /// The kind.
+    /// The kind that the health check applies to.
     #[schemars(length(min = 1))]
     pub kind: String,
-    /// A CEL expression over `object`, which is true if that is healthy.
+    /// A CEL expression that is true when the target is healthy. `object` is the live target.
     #[schemars(length(min = 1, max = 1024))]
     pub cel: String,
 }
@@ -179,7 +181,7 @@ pub struct KindReadiness {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RolloutSettings {
-    /// After this long without progress, a rollout has failed.
+    /// A rollout fails after this long without progress.
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}
     ]))]
@@ -231,16 +233,16 @@ impl JsonSchema for NamedManifest {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IgnoreRule {
-    /// Only in targets of this kind.
+    /// Limits the rule to targets of this kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// Only in targets in this namespace.
+    /// Limits the rule to targets in this namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Only in targets of this name.
+    /// Limits the rule to targets with this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The paths, such as `spec.replicas`.
+    /// The field paths to ignore, such as `spec.replicas`.
     pub paths: Vec<String>,
 }
 
@@ -250,31 +252,31 @@ pub struct IgnoreRule {
 pub struct BundleStatus {
     #[serde(flatten)]
     pub common: Status,
-    /// The last revision that the targets matched, with nothing left to prune.
+    /// The last revision that was fully applied, with nothing left to prune.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied_revision: Option<i64>,
-    /// The revisions that were applied before that, oldest first: the last 100.
+    /// The last 100 revisions applied before `appliedRevision`, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_revisions: Vec<i64>,
     /// The last revision that was applied and healthy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_healthy_revision: Option<i64>,
-    /// Those of the applied revisions that have never been healthy.
+    /// The applied revisions that never became healthy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub never_healthy: Vec<i64>,
-    /// The CRDs that came from a chart's `crds/` folder. As under Helm, they are never deleted.
+    /// The CRDs from a chart's `crds/` folder. As in Helm, these CRDs are never deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chart_crds: Vec<String>,
-    /// The last version of the source that could be read.
+    /// The last version of the source that Chary could read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceStatus>,
-    /// The resources of the wanted revision.
+    /// Resource counts for the desired revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceCounts>,
-    /// While a run is under way or waits: the first stage with a change left, and its wave.
+    /// The first stage with changes left, and its wave. Set while a rollout is in progress or waiting.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<String>,
-    /// What that stage waits for.
+    /// What the stage in `stage` is waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
 }
@@ -299,10 +301,10 @@ impl BundleStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ResourceCounts {
-    /// All of them.
+    /// The total number of resources.
     pub total: i64,
-    /// Those that exist and are healthy.
+    /// The number of resources that exist and are healthy.
     pub ready: i64,
-    /// The resources in the pending plan, those to prune included.
+    /// The number of resources in the pending plan, including resources to prune.
     pub pending: i64,
 }

@@ -16,18 +16,18 @@ pub struct Common {
     /// `UpdateOnly` never creates. `Observe` never writes, and shows what `Manage` would change.
     #[serde(default)]
     pub mode: Mode,
-    /// With `Required`, every change waits until the annotation `chary.dev/approve` names its plan.
+    /// With `Required`, every change waits until the annotation `chary.dev/approve` is set to the plan's id.
     #[serde(default)]
     pub approval: Approval,
-    /// What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
-    /// `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+    /// What happens to a target when this resource is deleted. The default is `DeleteIfCreated`, but `Delete` for an
+    /// Exposure or Subscription and `Retain` for an APIBinding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
-    /// Stops all work on the target until it is false again.
+    /// Suspends reconciliation of the target while true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
-    /// The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
-    /// target on a gateway.
+    /// The longest time between two checks of the target, at least `10s`. The default is `10m`, or `1m` for a target on
+    /// a gateway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "duration(self) >= duration('10s')", "message": "must be at least 10s"}

@@ -81,45 +81,45 @@ pub struct GatewayConnectionSpec {
         {"rule": "self == oldSelf", "message": "is immutable"}
     ]))]
     pub type_: GatewayType,
-    /// The root of Kong's Admin API, or of WSO2's gateway controller. `KongIngressController` has none.
+    /// The base URL of Kong's Admin API, or of WSO2's gateway controller. Not allowed for `KongIngressController`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = [{
         "rule": "isURL(self) && self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$')",
         "message": "must be an http:// or https:// URL without credentials, query or fragment"
     }]))]
     pub url: Option<String>,
-    /// For `KongIngressController`: the class that the controller serves. The default is `kong`. Immutable.
+    /// For `KongIngressController`: the controller's ingress class. The default is `kong`. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9][A-Za-z0-9._/-]*$"))]
     pub ingress_class: Option<String>,
     /// How the certificate of an `https` URL is checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<ConnectionTls>,
-    /// Tells this cluster's work on the gateway from another's. Give each cluster its own, and keep it
-    /// when you restore one. Required with a `url`. Immutable.
+    /// Identifies this cluster's entries on the gateway. Give each cluster a different value, and keep the value when
+    /// you restore a cluster. Required with `url`. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "is immutable: what is on the gateway is marked with it"}
     ]))]
     pub owner_id: Option<String>,
-    /// A Secret with `username` and `password`, or with `token`; with `ca.crt` for a private CA; and with
-    /// `tls.crt` and `tls.key` for a client certificate. A change to it takes effect at once.
+    /// A Secret with `username` and `password`, or with `token`. It may also have `ca.crt` for a private CA, and
+    /// `tls.crt` and `tls.key` for a client certificate. Changes to the Secret take effect at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials_secret_ref: Option<SecretRef>,
     /// The namespaces whose Subscriptions and SubscriptionPlans may use this connection. The default
     /// is none.
     #[serde(default)]
     pub allowed_namespaces: AllowedNamespaces,
-    /// With `RequireApproval`, taking over what already exists on the gateway needs approval even if
-    /// it changes nothing. With `Automatic`, only if it changes something.
+    /// With `RequireApproval`, adopting an existing entry on the gateway always needs approval. With `Automatic`,
+    /// adoption needs approval only if it changes the entry.
     #[serde(default)]
     pub adoption: Adoption,
     /// A workspace of Kong Enterprise, which must exist. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9_~-][A-Za-z0-9._~-]*$"))]
     pub workspace: Option<String>,
-    /// How many requests Chary has in progress on this connection at most. The default is 8.
+    /// The maximum number of concurrent requests on this connection. The default is 8.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 64))]
     pub max_concurrent_requests: Option<std::num::NonZeroU8>,
@@ -143,11 +143,11 @@ pub enum GatewayType {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConnectionTls {
-    /// The DNS name to ask for, and to expect in the certificate, in place of the URL's host.
+    /// The TLS server name to request and to expect in the certificate, instead of the URL's host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub server_name: Option<String>,
-    /// Accepts any certificate, so whoever is on the way can read the credentials. It shows in the status.
+    /// Accepts any certificate, so anyone on the network path can read the credentials. The status shows a warning.
     #[serde(default)]
     pub insecure_skip_verify: bool,
 }
@@ -168,10 +168,10 @@ pub struct SecretRef {
     "message": "`from: Selector` and `selector` go together"
 }]))]
 pub struct AllowedNamespaces {
-    /// `None`, `All`, or `Selector` for those that `selector` matches.
+    /// `None`, `All`, or `Selector` for the namespaces that `selector` matches.
     #[serde(default)]
     pub from: FromNamespaces,
-    /// Matches a namespace's labels.
+    /// A label selector for namespaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 }
@@ -191,19 +191,19 @@ pub enum Adoption {
     Automatic,
 }
 
-/// Whether the gateway can be used, and what it was when it last answered.
+/// Whether the gateway is usable, and its details as of its last response.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GatewayConnectionStatus {
     #[serde(flatten)]
     pub common: Status,
-    /// The gateway's version, as far as it shows.
+    /// The gateway's version, as far as the gateway reports it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// Where the API lies under `url`.
+    /// The API's base path under `url`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_path: Option<String>,
-    /// What the gateway cannot do.
+    /// The gateway's limitations.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limitations: Vec<String>,
 }

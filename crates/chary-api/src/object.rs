@@ -21,7 +21,7 @@ pub const MANAGER_ACCOUNT: &str = "chary-manager";
 /// The chart lets a ServiceAccount of this name make dry runs only.
 pub const OBSERVER_ACCOUNT: &str = "chary-observer";
 
-/// The manifest, and how Chary treats its target.
+/// The manifest of the target resource, and how Chary manages the target.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "chary.dev",
@@ -53,34 +53,34 @@ pub const OBSERVER_ACCOUNT: &str = "chary-observer";
 pub struct ObjectSpec {
     #[serde(flatten)]
     pub common: Common,
-    /// The resource. Without a name it takes the Object's, and without a namespace the Object's too.
-    /// Its group, kind, namespace and name are immutable.
+    /// The target's manifest. Its name and namespace default to the Object's. Its group, kind, namespace and name are
+    /// immutable.
     pub manifest: Manifest,
-    /// The ServiceAccount, in the Object's namespace, as which Chary acts and reads `valuesFrom`.
+    /// The ServiceAccount that Chary uses to manage the target and read `valuesFrom`, in the Object's namespace.
     #[serde(default = "manager_account")]
     #[schemars(length(min = 1, max = 253))]
     pub service_account_name: String,
-    /// A Secret in the Object's namespace with the kubeconfig of the cluster that the target is in.
+    /// A Secret in the Object's namespace with the kubeconfig of the target's cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret_ref: Option<KubeconfigRef>,
-    /// Paths that are left as they are once the target exists, such as `spec.replicas`.
+    /// Field paths that Chary does not change once the target exists, such as `spec.replicas`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
-    /// Chary resources, in this namespace or cluster-scoped, that are Ready before this one is written
-    /// and are deleted after it.
+    /// Chary resources that must be Ready before Chary writes the target, and that are deleted after this Object. They
+    /// must be in this namespace or cluster-scoped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
-    /// Values that are filled into the manifest when planning, and never stored.
+    /// Values from other resources that Chary fills into the manifest when planning, and never stores.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValueFrom>,
-    /// When the target is healthy. The default is the kstatus rules.
+    /// A custom health check for the target. The default is the kstatus rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Readiness>,
-    /// Values of the live target to copy into a Secret beside the Object, also in `Observe`.
+    /// Values to copy from the live target into a Secret in the Object's namespace, even in `Observe` mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Outputs>,
-    /// For each key of `status.values`, the path in the live target that gives its value, in every mode. A secret value
-    /// is refused, and all together may take 32 KiB.
+    /// Values to copy from the live target into `status.values`, in every mode, as a map of key to field path. Secret
+    /// values are rejected, and the total is limited to 32 KiB.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 64))]
     pub status_values: BTreeMap<String, String>,
@@ -89,7 +89,7 @@ pub struct ObjectSpec {
     pub propagation_policy: Propagation,
 }
 
-/// The manifest, and how Chary treats its target.
+/// The manifest of the target resource, and how Chary manages the target.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "ClusterObject", status = "ObjectStatus")]
 #[kube(category = "chary", shortname = "chcobj", doc = "An Object that is itself cluster-scoped.")]
@@ -114,8 +114,8 @@ pub struct ObjectSpec {
 pub struct ClusterObjectSpec {
     #[serde(flatten)]
     pub object: ObjectSpec,
-    /// Stands in for the namespace of an Object. The default is the operator's. Immutable, since a
-    /// manifest without a namespace takes it.
+    /// The namespace used wherever an Object would use its own. The default is the operator's namespace. Immutable,
+    /// because it is the manifest's default namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63), extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "is immutable"}
@@ -128,7 +128,7 @@ pub struct ClusterObjectSpec {
 pub struct ObjectStatus {
     #[serde(flatten)]
     pub common: Status,
-    /// The values that `spec.statusValues` names. One that the target lacks is left out.
+    /// The values selected by `spec.statusValues`. Values missing from the target are left out.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_fields")]
     pub values: Map<String, Value>,
@@ -215,12 +215,12 @@ pub(crate) fn kubeconfig_key() -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Dependency {
-    /// One of Chary's kinds. The default is `Object`.
+    /// The dependency's kind, which must be a Chary kind. The default is `Object`.
     // The CRD has no default here: one inside a list keeps the resource out of sync under Argo CD's server-side apply.
     #[serde(default = "object_kind")]
     #[schemars(transform = |schema: &mut Schema| drop(schema.remove("default")))]
     pub kind: String,
-    /// Its name.
+    /// The dependency's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }
@@ -231,12 +231,12 @@ fn object_kind() -> String {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ValueFrom {
-    /// Where the value is read, in this cluster. A Secret's data is decoded, and stays masked.
+    /// The resource and field to read, in the cluster where Chary runs. A Secret's data is decoded, and stays masked.
     pub source: ValueSource,
-    /// The path in the manifest that gets the value.
+    /// The field path in the manifest to set to the value.
     pub to: String,
-    /// `Base64` keeps a Secret's data encoded, and encodes any other value. `Text` turns a number or a boolean into a
-    /// string. In a map or a list, it applies to each value.
+    /// How to convert the value. `Base64` keeps a Secret's data encoded, and encodes any other value. `Text` turns a
+    /// number or a boolean into a string. In a map or a list, each value is converted.
     #[serde(default, rename = "as", skip_serializing_if = "Option::is_none")]
     pub form: Option<ValueForm>,
 }
@@ -266,7 +266,7 @@ pub struct ValueSource {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Readiness {
-    /// A CEL expression over `object`, the live target, that is true when it is healthy.
+    /// A CEL expression that is true when the target is healthy. `object` is the live target.
     #[schemars(length(min = 1, max = 1024))]
     pub cel: String,
 }
@@ -274,10 +274,10 @@ pub struct Readiness {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outputs {
-    /// The Secret to write. One that exists and is not this Object's is never overwritten.
+    /// The name of the Secret to write. Chary never overwrites a Secret that this Object does not own.
     #[schemars(length(min = 1, max = 253))]
     pub secret_name: String,
-    /// For each key of the Secret, the path in the target that gives its value.
+    /// A map of Secret key to the field path in the target to read.
     pub values: BTreeMap<String, String>,
 }
 

@@ -30,7 +30,7 @@ const PART_BYTES: usize = 700 << 10;
 /// Each value of a Bundle at its limit, before and after.
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 
-/// The plan, and what became of it.
+/// The plan and its outcome.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "PlanRecord", namespaced)]
 #[kube(
@@ -45,42 +45,43 @@ const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct PlanRecordSpec {
-    /// The format of `content`.
+    /// The format version of `content`.
     pub format_version: i64,
-    /// The resource whose plan it is.
+    /// The Chary resource that the plan is for.
     pub resource: String,
     /// The plan's id.
     pub id: String,
-    /// Which part of the plan this record holds, from 0. Only the first has the fields below `sha256`.
+    /// Which part of the plan this record holds, starting at 0. Only part 0 has the optional fields.
     pub part: i64,
     /// This part of the plan: JSON, gzipped, in base64.
     pub content: String,
-    /// Of the id and all the parts.
+    /// The SHA-256 checksum of the plan's id and all its parts.
     pub sha256: String,
-    /// The plan in one line.
+    /// A one-line summary of the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
-    /// What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion.
+    /// The plan's title. It names a revision with its origin and pusher, a rollback, a drift repair or a deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heading: Option<String>,
     #[serde(flatten)]
     pub provenance: Provenance,
-    /// How far it has come.
+    /// The plan's state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
-    /// When it came to that.
+    /// When the plan entered its current state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<String>,
     /// When Chary saw the approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_at: Option<String>,
-    /// The approvers, as the API server vouched, with commas between them. With `approvedAt` and without this, that is not known.
+    /// The approvers' user names, verified by the API server and separated by commas. If only `approvedAt` is set, the
+    /// approver is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<String>,
-    /// Who rejected it, as the API server vouched.
+    /// The user who rejected the plan, verified by the API server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejected_by: Option<String>,
-    /// Why it failed, or was rejected.
+    /// Why the plan failed or was rejected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -107,27 +108,28 @@ impl State {
 pub struct OpenRecord {
     /// The plan's id.
     pub id: String,
-    /// What the record's own must be.
+    /// The `sha256` that the PlanRecord must have.
     pub sha256: String,
-    /// When it was opened or approved.
+    /// When the record was opened or the plan was approved.
     pub since: String,
-    /// The resource's generation then.
+    /// This resource's generation at the time in `since`.
     pub generation: i64,
-    /// `Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again.
+    /// The plan's state: `Pending`, `Rejected`, `Approved`, `Applying` (no approval was needed) or `Failed` (being
+    /// retried).
     pub state: State,
-    /// The number of the rollout whose result the record waits for.
+    /// The number of the rollout whose result will be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<i64>,
-    /// The revision that it rolls out.
+    /// The revision that the plan rolls out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
-    /// The plan's heading, for a notification.
+    /// The plan's title, used in notifications.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heading: Option<String>,
-    /// The plan in one line.
+    /// A one-line summary of the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
-    /// The plan's effects.
+    /// The plan's side effects, such as `restartsPods`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<String>,
 }

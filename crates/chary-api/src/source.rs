@@ -15,13 +15,13 @@ pub const SOURCE_READY: &str = "SourceReady";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.oci) != has(self.flux)", "message": "set exactly one of oci and flux"}]))]
 pub struct Source {
-    /// An artifact in a registry, as `chary bundle publish` writes it.
+    /// An OCI artifact pushed by `chary bundle publish`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oci: Option<OciSource>,
-    /// Or a source of Flux's, in the Bundle's namespace.
+    /// A Flux source in the Bundle's namespace, instead of `oci`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flux: Option<FluxSource>,
-    /// The folder or file to read, with all that is below it. Without it, the whole artifact.
+    /// The file or folder to read, including subfolders. The default is the whole artifact.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 1024))]
     pub path: String,
@@ -31,21 +31,21 @@ pub struct Source {
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "!has(self.tag) || !has(self.digest)", "message": "set tag or digest, and not both"}]))]
 #[serde(rename_all = "camelCase")]
 pub struct OciSource {
-    /// The repository, as `oci://example.com/shop`, with no tag.
+    /// The repository URL without a tag, such as `oci://example.com/shop`.
     #[schemars(length(max = 512), regex(pattern = r"^oci://[^/@]+/[^:@]+$"))]
     pub url: String,
     /// The tag to follow. The default is `latest`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"))]
     pub tag: Option<String>,
-    /// Or one artifact, by its digest.
+    /// The digest of the artifact to use, instead of `tag`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = r"^sha256:[0-9a-f]{64}$"))]
     pub digest: Option<String>,
     /// A Secret in the Bundle's namespace with a `.dockerconfigjson`, a `ca.crt`, or both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<PullSecretRef>,
-    /// How often the tag is looked up.
+    /// How often Chary checks the tag for a new artifact.
     #[serde(default = "usual_interval")]
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}]))]
     pub interval: Span,
@@ -67,9 +67,9 @@ pub struct PullSecretRef {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FluxSource {
-    /// Its kind.
+    /// The Flux source's kind.
     pub kind: FluxKind,
-    /// Its name.
+    /// The Flux source's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }
@@ -82,17 +82,17 @@ pub enum FluxKind {
     ExternalArtifact,
 }
 
-/// The last version of the source that could be read.
+/// The last version of the source that Chary could read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceStatus {
-    /// Its commit, or its tag and digest.
+    /// The source's commit, or its tag and digest.
     pub revision: String,
-    /// Its digest.
+    /// The artifact's digest.
     pub digest: String,
-    /// The number of the Bundle's revision that has its manifests.
+    /// The number of the Bundle revision that stores the source's manifests.
     pub stored_as: i64,
-    /// An HMAC of those manifests.
+    /// An HMAC of the source's manifests.
     pub content: String,
     /// A digest of the `spec.source` that was read.
     pub observed_spec: String,

@@ -22,48 +22,50 @@ pub struct Status {
     /// The generation that this status describes; -1 until Chary has seen the resource.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready` sums up. `UpToDate` says whether an update would change anything.
+    /// `Ready` is the overall state. `UpToDate` says whether an update would change anything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The targets that this resource owns. Pruning and deletion work from this list alone.
+    /// The targets that this resource owns. Chary prunes and deletes only targets in this list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<InventoryEntry>,
-    /// The unique keys that this resource holds; as digests, if there are many.
+    /// The targets and unique names that this resource has reserved, so that no other Chary resource manages them.
+    /// Stored as digests if there are many.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
-    /// An HMAC for each target that a dry run found as it should be. While it holds, a restart repeats none.
+    /// An HMAC for each target that a dry run found up to date. After a restart, the operator skips the dry run if the
+    /// HMAC still matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verified: Vec<String>,
-    /// The resources that wait to take over some of this one's targets. A preview reads it.
+    /// The Chary resources that are waiting to take over some of this resource's targets. Plan previews read this list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub successors: Vec<Successor>,
-    /// The targets that this resource waits to take over from another namespace, and has shown that it may write.
-    /// Their holder goes by this while the kubeconfig does not answer.
+    /// The targets that this resource is waiting to take over from another namespace, and has proved it may write. The
+    /// current owner relies on this field while this resource cannot connect with its kubeconfig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaited: Option<AwaitedTargets>,
-    /// What `Manage` would change. Present while something differs.
+    /// The pending plan: the changes that `Manage` mode would make. Set while a target differs from the desired state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PendingPlan>,
-    /// How many approvals were used. It enters the plan's id, so that each works once.
+    /// How many approvals have been used. The count goes into the plan's id, so each approval works only once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvals_used: Option<i64>,
-    /// For a Bundle: what is left of the plan that was approved.
+    /// For a Bundle: the remaining changes of the approved plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved: Option<ApprovedRun>,
-    /// The pending plan's rejection, if a person has refused it.
+    /// Set if a user has rejected the pending plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejection: Option<Rejection>,
-    /// For a Bundle: the last rollout that has begun.
+    /// For a Bundle: the last rollout that started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
     /// The PlanRecord of the plan that waits for approval, has been rejected, or is being applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<OpenRecord>,
-    /// The Secrets and ConfigMaps written beside this resource, as `Kind/namespace/name`.
+    /// The Secrets and ConfigMaps that Chary wrote as this resource's outputs, as `Kind/namespace/name`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<String>,
-    /// The last value of the annotation `chary.dev/reconcile` that was acted on.
+    /// The last value of the annotation `chary.dev/reconcile` that Chary handled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile: Option<String>,
 }
@@ -107,7 +109,7 @@ impl Status {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRef {
-    /// The target's API version, or the system that it lives in.
+    /// The target's API version, or the name of the external system that holds the target.
     pub api_version: String,
     /// The target's kind.
     pub kind: String,
@@ -137,25 +139,25 @@ pub struct InventoryEntry {
     /// The target's uid, or its id on a gateway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Whether Chary created or adopted it. `Creating` is written before the first request.
+    /// Whether Chary created or adopted the target. `Creating` is set before the create request is sent.
     pub state: InventoryState,
-    /// Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL.
+    /// The target's location: `local`, a fingerprint of another cluster's CA, or a gateway's URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<String>,
-    /// What Chary must remember about it. A secret stands here only as an HMAC.
+    /// Chary's internal data about the target. Secret values are stored only as HMACs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub memo: BTreeMap<String, String>,
-    /// A digest of the manifest that it last matched, which tells a repair from a new change.
+    /// A digest of the manifest that the target last matched. Chary uses it to tell a drift repair from a new change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Successor {
-    /// The resource, unless it is in another namespace.
+    /// The waiting resource. A resource in another namespace is not named.
     pub name: String,
-    /// `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
-    /// creates them anew.
+    /// `Certain` if the waiting resource will adopt the targets, `Possible` if its cluster or permissions are unknown,
+    /// and `Rival` if it would create the targets again.
     pub succession: Succession,
     /// A digest of each target's name.
     pub targets: Vec<String>,
@@ -173,32 +175,32 @@ impl Successor {
 pub struct AwaitedTargets {
     /// The cluster that the targets are in.
     pub place: String,
-    /// A digest of each target's claim, in order.
+    /// A digest of each target's claim, sorted.
     pub claims: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingPlan {
-    /// What the annotation `chary.dev/approve` must name.
+    /// The plan's id. To approve the plan, set the annotation `chary.dev/approve` to this value.
     pub id: String,
-    /// What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion.
+    /// The plan's title. It names a revision with its origin and pusher, a rollback, a drift repair or a deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heading: Option<String>,
-    /// Under an ApprovalPolicy: how many different people must approve it.
+    /// How many different people must approve the plan, if an ApprovalPolicy applies.
     #[serde(default, rename = "approversNeeded", skip_serializing_if = "Option::is_none")]
     pub approvers_needed: Option<i64>,
-    /// Those who have so far.
+    /// The users who have approved the plan so far.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
-    /// The targets that differ.
+    /// The targets that differ from the desired state.
     pub resources: Vec<PendingResource>,
-    /// How many changes and findings were cut for size. An approval covers them too.
+    /// How many changes and findings were omitted to limit the status size. An approval covers them too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub omitted: Option<i64>,
-    /// How many values and messages are shown only in part. An approval covers all of each.
+    /// How many values and messages are truncated. An approval covers their full content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shortened: Option<i64>,
-    /// For each action, how many resources were cut for size. An approval covers them too.
+    /// For each action, how many resources were omitted to limit the status size. An approval covers them too.
     #[serde(default, rename = "omittedResources", skip_serializing_if = "BTreeMap::is_empty")]
     pub omitted_resources: BTreeMap<String, i64>,
 }
@@ -217,17 +219,17 @@ pub struct PendingResource {
     /// The fields that would change.
     #[serde(default)]
     pub changes: Vec<PendingChange>,
-    /// What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`.
+    /// The change's side effects: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "effects")]
     #[schemars(with = "Vec<String>")]
     pub effects: Vec<Effect>,
-    /// The target exists, and is not this resource's yet.
+    /// True if the target exists, and this resource does not own it yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
-    /// Why the target refuses the change.
+    /// Why the change cannot be applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked: Option<Blocked>,
-    /// What else to know before approving.
+    /// Warnings to read before approving.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// For a CRD: what the change does to stored objects.
@@ -237,31 +239,31 @@ pub struct PendingResource {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingChange {
-    /// The field.
+    /// The field's path.
     pub path: String,
     /// `add`, `remove` or `replace`.
     #[serde(deserialize_with = "op")]
     #[schemars(with = "String")]
     pub op: Op,
-    /// The value now, shortened.
+    /// The current value, truncated if long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<String>,
-    /// The value afterwards, shortened.
+    /// The new value, truncated if long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
-    /// The field managers that own it now.
+    /// The field managers that currently own the field.
     #[serde(default)]
     pub owners: Vec<String>,
-    /// Its values are masked.
+    /// True if the field's values are masked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Blocked {
-    /// The cause, as in a condition.
+    /// The cause, in the form of a condition's `reason`.
     pub reason: String,
-    /// The field, and the way out.
+    /// Which field is affected, and how to fix the problem.
     pub message: String,
 }
 
@@ -279,10 +281,10 @@ pub struct PendingFinding {
     pub class: Class,
     /// What would break.
     pub message: String,
-    /// The stored objects that it touches. Absent for a safe change, and if they could not be checked.
+    /// The stored objects that the change affects. Absent for a safe change, or if the objects could not be checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
-    /// Why they could not be checked.
+    /// Why the stored objects could not be checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,
 }

@@ -21,7 +21,7 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
 const RESERVED: [&str; 9] =
     ["aws", "azure", "azure-certs", "conjur", "env", "fs", "gcp", "hcv", "konnect"];
 
-/// The vault, and how Chary treats it.
+/// The vault's settings, and how Chary manages the vault.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "Vault", status = "VaultStatus")]
 #[kube(category = "chary", shortname = "chvault", doc = "A secret store of a Kong gateway.")]
@@ -53,7 +53,7 @@ pub struct VaultSpec {
         {"rule": "self.name == oldSelf.name", "message": "is immutable: make another Vault for another gateway"}
     ]))]
     pub connection_ref: NameRef,
-    /// The `X` of a reference `{vault://X/...}`, unique on the gateway. The default is the Vault's
+    /// The vault's prefix, as in `{vault://PREFIX/...}`. It must be unique on the gateway. The default is the Vault's
     /// name. Immutable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
@@ -61,19 +61,19 @@ pub struct VaultSpec {
     /// The kind of store, such as `env`, `aws` or `hcv`. Kong calls this field `name`.
     #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9_][A-Za-z0-9._-]*$"))]
     pub backend: String,
-    /// The backend's settings, which Kong validates. A key that is left out takes Kong's default.
+    /// The backend's settings, which Kong validates. An omitted key gets Kong's default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config: Option<Config>,
-    /// Settings whose values come from Secrets. They follow their Secret, and stay masked. Refused for a
-    /// KongVault, which would show them.
+    /// Settings whose values come from Secrets. Chary watches the Secrets, and masks the values. Not allowed with a
+    /// `KongIngressController` connection, because the KongVault would expose the values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["to"]))]
     pub config_from: Vec<ConfigFrom>,
-    /// A note for those who look at the vault in Kong.
+    /// The vault's description in Kong.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub description: Option<String>,
-    /// Tags in Kong. Chary adds its own, which start with `chary:`.
+    /// The vault's tags in Kong. Chary adds its own tags, which start with `chary:`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 253)), extend("x-kubernetes-validations" = [
         {"rule": "self.all(tag, !tag.contains(',') && !tag.contains('/'))", "message": "Kong allows no `,` or `/` in a tag"},
@@ -137,9 +137,9 @@ impl JsonSchema for Config {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigFrom {
-    /// Where the value is.
+    /// The Secret and key that hold the value.
     pub secret_ref: SecretKeyRef,
-    /// The key of `config` to set, which `config` itself must leave out.
+    /// The key of `config` to set. The key must not also appear in `config`.
     #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9_-]+$"))]
     pub to: String,
 }
@@ -159,13 +159,13 @@ pub struct SecretKeyRef {
 pub struct VaultStatus {
     #[serde(flatten)]
     pub common: Status,
-    /// The vault's id in Kong, or its KongVault's uid, while this Vault owns or observes one.
+    /// The vault's id in Kong, or the KongVault's uid. Set while this Vault owns or observes a vault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// The name of that KongVault.
+    /// The name of the KongVault that this Vault owns or observes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kong_vault: Option<String>,
-    /// The prefix in force: `spec.prefix`, or else the Vault's name.
+    /// The effective prefix: `spec.prefix`, or else the Vault's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
     /// The KongVault's content that Kong's ingress controller last confirmed.
@@ -177,6 +177,6 @@ pub struct VaultStatus {
 pub struct Programmed {
     /// The KongVault's generation.
     pub generation: i64,
-    /// An HMAC of its uid and its spec.
+    /// An HMAC of the KongVault's uid and spec.
     pub digest: String,
 }

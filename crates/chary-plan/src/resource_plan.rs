@@ -121,12 +121,12 @@ impl From<&Failure> for Blocked {
 // What a plan says of a hook that it runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HookPlan {
-    /// As the hook's annotation names it, such as `pre-upgrade`.
+    /// The event in the hook's annotation, such as `pre-upgrade`.
     pub event: String,
-    /// What a Job or Pod runs.
+    /// The containers of a Job or Pod hook.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<HookContainer>,
-    /// The object that has the hook's name now is deleted first.
+    /// True if an existing object with the hook's name is deleted first.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaces: bool,
 }
@@ -135,7 +135,7 @@ pub struct HookPlan {
 pub struct HookContainer {
     /// The container's image.
     pub image: String,
-    /// Its command and arguments. Empty if it runs the image's own.
+    /// The container's command and arguments. Empty if the container runs the image's default command.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub command: String,
 }

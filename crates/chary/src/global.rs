@@ -42,26 +42,26 @@ pub struct Global {
     /// The uid to impersonate, with --as
     #[arg(long, global = true, value_name = "UID", hide_short_help = true)]
     as_uid: Option<String>,
-    /// How long one request may take with its retries, such as 10s, or 0 for ever [default: 30s a try]
+    /// The time limit for one request including retries, such as 10s. 0 means no limit [default: 30s per attempt]
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
     request_timeout: Option<Timeout>,
     /// Do not check the server's certificate
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", action = ArgAction::Set, hide_possible_values = true)]
     insecure_skip_tls_verify: Option<bool>,
-    /// The PEM file that the server's certificate is checked against
+    /// The PEM file of the CA that verifies the server's certificate
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     certificate_authority: Option<String>,
-    /// The name that the server's certificate is checked for [default: its host]
+    /// The name to expect in the server's certificate [default: the server's host]
     #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
     tls_server_name: Option<String>,
     /// The PEM file of a client certificate
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     client_certificate: Option<String>,
-    /// The PEM file of its key
+    /// The PEM file of the client certificate's key
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     client_key: Option<String>,
-    /// The name for basic authentication
+    /// The user name for basic authentication
     #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
     username: Option<String>,
     /// The password for basic authentication

@@ -19,7 +19,7 @@ const ERROR: u8 = 2;
 /// The reviewed plan is no longer the plan.
 const STALE: u8 = 3;
 
-/// Looks before it writes: plans, adopts and manages Kubernetes resources and gateway access.
+/// Plans, adopts and manages Kubernetes resources and gateway access, and shows changes before applying them.
 #[derive(Parser)]
 #[command(name = "chary", version, args_override_self = true)]
 struct Cli {

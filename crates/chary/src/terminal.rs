@@ -19,7 +19,7 @@ use serde::Serialize;
 pub enum Format {
     #[default]
     Text,
-    /// For a pull request, cut to fit one comment
+    /// For a pull request, truncated to fit one comment
     Markdown,
     Json,
 }
@@ -29,10 +29,10 @@ pub enum Format {
 pub enum View {
     #[default]
     Text,
-    /// For a pull request, cut to fit one comment
+    /// For a pull request, truncated to fit one comment
     Markdown,
     Json,
-    /// One page that has it all, with search and filters
+    /// One page with the full result, search and filters
     Html,
 }
 
@@ -48,7 +48,7 @@ impl From<Format> for View {
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Folding {
-    /// Show every change, whole: nothing folded, grouped or shortened
+    /// Show every change in full, with nothing folded, grouped or shortened
     #[arg(long)]
     full: bool,
 }

@@ -54,29 +54,29 @@ pub struct ExposureSpec {
     pub common: Common,
     /// The Service to publish, in the Exposure's namespace.
     pub service: ServiceRef,
-    /// Where the Service serves its API, such as `/v3`. It ends the derived URLs.
+    /// The base path of the Service's API, such as `/v3`. Chary appends it to the derived URLs.
     #[serde(default, skip_serializing_if = "UrlPath::is_empty")]
     pub base_path: UrlPath,
-    /// Makes an HTTPRoute with the Exposure's name. Removing this deletes the route.
+    /// Creates an HTTPRoute with the Exposure's name. Removing this field deletes the route.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gateway: Option<GatewayRoute>,
-    /// The URL to advertise in place of the derived one. It is not checked against the route.
+    /// The URL to advertise instead of the derived URL. Chary does not check it against the route.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), extend("x-kubernetes-validations" = [{
         "rule": "isURL(self) && self.matches('^https?://[^/?#@: ][^/?#@ ]*(/[^ ]*)?$')",
         "message": "must be an http or https URL with no user or password, such as https://id.example.com/v3",
     }]))]
     pub public_endpoint: Option<String>,
-    /// Makes a NetworkPolicy with the Exposure's name, which closes the Service's pods to all
-    /// traffic that it does not admit. Removing this deletes the policy.
+    /// Creates a NetworkPolicy with the Exposure's name, which blocks all traffic to the Service's pods except what
+    /// this field allows. Removing this field deletes the policy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = atomic)]
     pub network_policy: Option<NetworkAccess>,
-    /// Asks the Service at its cluster address, never through the Gateway. 200 to 399 passes.
+    /// An HTTP check of the Service at its cluster address, never through the Gateway. Status codes 200 to 399 pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = atomic)]
     pub health_check: Option<HealthCheck>,
-    /// A ConfigMap to write beside the Exposure, with `PUBLIC_URL` and `INTERNAL_URL`.
+    /// The name of a ConfigMap to write in the Exposure's namespace, with `PUBLIC_URL` and `INTERNAL_URL`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub config_map_name: Option<String>,
@@ -93,7 +93,7 @@ pub struct ServiceRef {
         "message": "must be a number from 1 to 65535, or the name of a port",
     }]))]
     pub port: IntOrString,
-    /// Says that the port speaks HTTPS. With `gateway`, it makes a BackendTLSPolicy with the Exposure's name.
+    /// Set if the port serves HTTPS. With `gateway`, Chary creates a BackendTLSPolicy with the Exposure's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = atomic)]
     pub tls: Option<ServiceTls>,
@@ -102,11 +102,11 @@ pub struct ServiceRef {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceTls {
-    /// A ConfigMap beside the Exposure, with the CA in `ca.crt`. The default is the system's authorities.
+    /// A ConfigMap in the Exposure's namespace, with the CA in `ca.crt`. The default is the system's CAs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub ca_config_map_name: Option<String>,
-    /// The name to ask for, and to expect in the certificate. The default is the internal URL's host.
+    /// The TLS server name to request and to expect in the certificate. The default is the internal URL's host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN), extend("x-kubernetes-validations" = [
         {"rule": "!self.matches('(^|[.])([0-9]+|0x[0-9a-f]*)$')", "message": "must be a DNS name, not an IP address"},
@@ -130,44 +130,45 @@ pub struct GatewayRoute {
         },
     ]))]
     pub hostname: String,
-    /// More hostnames for the route, which may start with `*.`. The URLs keep `hostname`.
+    /// More hostnames for the route, which may start with `*.`. The derived URLs still use `hostname`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 15), inner(length(max = 253), pattern(ALIAS)), extend("x-kubernetes-validations" = [
         {"rule": "self.all(alias, !alias.matches('(^|[.])[0-9]+$'))", "message": "must be DNS names, not IP addresses"},
     ]))]
     pub aliases: Vec<String>,
-    /// A listener that redirects to the endpoint's scheme and port, by a second HTTPRoute, `<name>-redirect`.
+    /// A listener whose requests are redirected to the scheme and port of `status.endpoint`. Chary creates a second
+    /// HTTPRoute, `<name>-redirect`, for the redirect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redirect_from: Option<RedirectFrom>,
-    /// How long the Gateway waits, in place of its own defaults.
+    /// The route's timeouts, which override the Gateway's defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = atomic)]
     pub timeouts: Option<Timeouts>,
-    /// HTTPRoute filters. Those of `stripPath` come after them.
+    /// HTTPRoute filters. The filters for `stripPath` are added after these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 14), extend("x-kubernetes-validations" = [{
         "rule": "['RequestHeaderModifier', 'ResponseHeaderModifier', 'CORS'].all(t, size(self.filter(f, f.type == t)) <= 1)",
         "message": "only ExtensionRef may be repeated",
     }]))]
     pub filters: Vec<Filter>,
-    /// The prefix that the route matches, in whole segments. A missing leading slash is added.
+    /// The path prefix that the route matches, in whole segments. A missing leading slash is added.
     #[serde(default = "UrlPath::root")]
     pub path: UrlPath,
-    /// Removes `path` from requests, and tells the Service of it in `X-Forwarded-Prefix`.
+    /// Removes the `path` prefix from requests, and passes the prefix to the Service in `X-Forwarded-Prefix`.
     #[serde(default)]
     pub strip_path: bool,
-    /// The scheme that clients use, where a load balancer hides the listener's.
+    /// The scheme that clients use, if a load balancer makes it differ from the listener's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheme: Option<Scheme>,
-    /// The port that clients use, where a load balancer hides the listener's.
+    /// The port that clients use, if a load balancer makes it differ from the listener's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 65535))]
     pub port: Option<u16>,
-    /// Annotations for the route. Those that others set on it stay.
+    /// Annotations for the route. Annotations set by others are kept.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(transform = atomic)]
     pub annotations: BTreeMap<String, String>,
-    /// Labels for the route. Those that others set on it stay.
+    /// Labels for the route. Labels set by others are kept.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(transform = atomic)]
     pub labels: BTreeMap<String, String>,
@@ -183,8 +184,8 @@ pub struct ParentRef {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
-    /// One listener's name. Without it, every listener that admits the route serves it, plain
-    /// HTTP ones too, but for that of `redirectFrom`.
+    /// The name of the listener to attach to. If unset, every listener that allows the route serves it, including plain
+    /// HTTP listeners, except the `redirectFrom` listener.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(DNS_SUBDOMAIN))]
     pub section_name: Option<String>,
@@ -229,11 +230,11 @@ pub struct NetworkAccess {
     /// The NetworkPolicy peers that may reach the Service's port.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub from: Vec<NetworkPolicyPeer>,
-    /// Admits the Gateway's namespace, and the pods behind the Gateway's address, while `spec.gateway` is set. If
-    /// false, `from` alone must admit the proxy.
+    /// Allows traffic from the Gateway's namespace and from the pods behind the Gateway's address, while `spec.gateway`
+    /// is set. If false, `from` must allow the Gateway's proxy.
     #[serde(default = "yes")]
     pub allow_gateway_namespace: bool,
-    /// Whole NetworkPolicy rules for other ports, such as metrics. Each must name its peers.
+    /// Complete NetworkPolicy ingress rules for other ports, such as metrics. Each rule must have a `from`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-validations" = [{
         "rule": "self.all(rule, has(rule.from) && size(rule.from) > 0)",
@@ -246,7 +247,7 @@ pub struct NetworkAccess {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HealthCheck {
-    /// The path to ask, with a query if need be. The default is `basePath`.
+    /// The path to request, with an optional query. The default is `basePath`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [{
         "rule": "self.matches(\"^([-A-Za-z0-9/._~!$&'()*+,;=:@?]|%[0-9a-fA-F]{2})*$\") && !self.contains('://')",
@@ -259,7 +260,7 @@ pub struct HealthCheck {
         {"rule": "duration(self) >= duration('1s')", "message": "must be at least 1s"}
     ]))]
     pub interval: Span,
-    /// How long to wait for an answer, at most `5m`.
+    /// How long to wait for a response, at most `5m`.
     #[serde(default = "seconds::<5>")]
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "duration(self) >= duration('1ms') && duration(self) <= duration('5m')",
@@ -352,10 +353,10 @@ pub struct Endpoints {
     /// The URL that the route serves. Without a gateway, the internal URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
-    /// `PUBLIC_URL`: `spec.publicEndpoint`, or else `endpoint`.
+    /// The value of `PUBLIC_URL`: `spec.publicEndpoint` if set, otherwise `endpoint`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_endpoint: Option<String>,
-    /// `INTERNAL_URL`: the Service's URL inside the cluster.
+    /// The value of `INTERNAL_URL`: the Service's URL inside the cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub internal_endpoint: Option<String>,
 }

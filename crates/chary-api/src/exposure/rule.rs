@@ -13,11 +13,11 @@ const HEADER_NAME: &str = "^[-A-Za-z0-9!#$%&'*+.^_`|~]+$";
     "message": "backendRequest must not be longer than request",
 }]))]
 pub struct Timeouts {
-    /// For a whole request, such as `30s` or `1h30m`. `0s` means no limit.
+    /// The timeout for a whole request, such as `30s` or `1h30m`. `0s` means no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 28), pattern(DURATION))]
     pub request: Option<String>,
-    /// For each try of the Gateway's at the Service. `0s` means no limit.
+    /// The timeout for each request from the Gateway to the Service. `0s` means no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 28), pattern(DURATION))]
     pub backend_request: Option<String>,
@@ -32,7 +32,7 @@ pub struct Timeouts {
     "message": "must have the field that its type names, and no other",
 }]))]
 pub struct Filter {
-    /// Which of the other fields it has.
+    /// The filter's type. Set only the field that matches the type.
     #[serde(rename = "type")]
     #[schemars(extend("maxLength" = 32))]
     pub type_: FilterType,
@@ -42,10 +42,10 @@ pub struct Filter {
     /// Changes the headers that the client gets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub response_header_modifier: Option<HeaderModifier>,
-    /// Has the Gateway answer for cross-origin requests.
+    /// Makes the Gateway handle cross-origin (CORS) requests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cors: Option<Cors>,
-    /// A filter of the Gateway's own, in the Exposure's namespace.
+    /// A filter resource specific to the Gateway's implementation, in the Exposure's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extension_ref: Option<ExtensionRef>,
 }
@@ -61,11 +61,11 @@ pub enum FilterType {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HeaderModifier {
-    /// Headers that replace those of the same name.
+    /// Headers to set, replacing any existing values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub set: Vec<Header>,
-    /// Headers that join those of the same name.
+    /// Headers to add, keeping any existing values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub add: Vec<Header>,
@@ -77,10 +77,10 @@ pub struct HeaderModifier {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
-    /// The header's name, in any case.
+    /// The header's name, which is case-insensitive.
     #[schemars(length(max = 256), pattern(HEADER_NAME))]
     pub name: String,
-    /// Its value, on one line.
+    /// The header's value, on one line.
     #[schemars(length(max = 4096), pattern(r"^[^\x00-\x08\x0a-\x1f\x7f]+$"))]
     pub value: String,
 }
@@ -88,26 +88,26 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cors {
-    /// Origins such as `https://*.example.com`, or `*`.
+    /// The allowed origins, such as `https://*.example.com`, or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub allow_origins: Vec<String>,
-    /// Methods, or `*`.
+    /// The allowed methods, or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 9))]
     pub allow_methods: Vec<String>,
-    /// The headers that a request may have, or `*`.
+    /// The allowed request headers, or `*`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub allow_headers: Vec<String>,
-    /// The headers of an answer that scripts may read.
+    /// The response headers that scripts may read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub expose_headers: Vec<String>,
     /// Whether a request may carry credentials.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allow_credentials: Option<bool>,
-    /// For how many seconds a browser may remember the answer to a preflight request.
+    /// How many seconds a browser may cache a preflight response.
     #[serde(default = "default_max_age")]
     #[schemars(range(min = 1))]
     pub max_age: i32,
@@ -120,13 +120,13 @@ fn default_max_age() -> i32 {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExtensionRef {
-    /// Its API group, such as `traefik.io`.
+    /// The filter's API group, such as `traefik.io`.
     #[schemars(length(max = 253))]
     pub group: String,
-    /// Its kind, such as `Middleware`.
+    /// The filter's kind, such as `Middleware`.
     #[schemars(length(min = 1, max = 63))]
     pub kind: String,
-    /// Its name.
+    /// The filter's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }

@@ -11,7 +11,7 @@ use crate::common::Common;
 use crate::object::kubeconfig_key;
 use crate::status::Status;
 
-/// The provider, and what it may do to this cluster.
+/// How to reach the provider, and what the provider may do in this cluster.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "APIBinding", status = "APIBindingStatus")]
 #[kube(category = "chary", shortname = "chbind")]
@@ -40,22 +40,23 @@ pub struct APIBindingSpec {
     pub common: Common,
     /// The Secret that `chary bind` printed.
     pub kubeconfig_secret_ref: KubeconfigSecretRef,
-    /// The API groups that the provider may install.
+    /// The API groups whose CRDs the provider may install.
     #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 253)), extend("x-kubernetes-list-type" = "set"))]
     pub groups: Vec<String>,
-    /// Lets the provider's related Secrets and ConfigMaps be copied beside their objects.
+    /// Allows Chary to copy an object's related Secrets and ConfigMaps from the provider into the object's namespace.
     #[serde(default)]
     pub accept_related: bool,
-    /// Adds the bound kinds to this cluster's roles `view`, `edit` and `admin`. Cluster-scoped kinds can only be read.
+    /// Adds the bound kinds to this cluster's `view`, `edit` and `admin` ClusterRoles. Cluster-scoped kinds are added
+    /// read-only.
     #[serde(default, skip_serializing_if = "is_default")]
     pub aggregate_roles: bool,
-    /// The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`. With
-    /// `unaffected`, a change of any class needs none if it touches no stored object.
+    /// The classes of schema change that need no approval: `safe`, `rejectsWrites`, `unknown`, `losesData`.
+    /// `unaffected` also allows a change of any class that affects no stored object.
     #[serde(default = "only_safe")]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     pub auto_approve: Vec<ChangeClass>,
-    /// Takes the grant, and its copies, over from another cluster, once. The value is in the message
-    /// of `Ready` while that cluster holds them.
+    /// Takes over the grant and its copies from another cluster, once. Set it to the value that the `Ready` message
+    /// gives while the other cluster holds the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub take_over: Option<String>,
@@ -93,19 +94,19 @@ fn only_safe() -> Vec<ChangeClass> {
 pub struct APIBindingStatus {
     #[serde(flatten)]
     pub common: Status,
-    /// The provider and grant that the binding first reached. It accepts no other.
+    /// The provider and grant that the binding first connected to. The binding rejects any other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
-    /// What the names of its cluster-scoped objects begin with on the provider.
+    /// The name prefix that this cluster's cluster-scoped objects get on the provider.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
     /// The installed CRDs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub apis: Vec<InstalledApi>,
-    /// For each namespaced CRD, the rules for related Secrets and ConfigMaps that this cluster has agreed to.
+    /// For each namespaced CRD, the rules for related Secrets and ConfigMaps that this cluster has accepted.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub related: BTreeMap<String, Vec<String>>,
-    /// How the objects of those CRDs stand. Absent while the sync is stopped.
+    /// Counts of the installed CRDs' objects, by sync state. Absent while the sync is stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<ObjectCounts>,
 }
@@ -114,10 +115,10 @@ pub struct APIBindingStatus {
 pub struct InstalledApi {
     /// The CRD's name.
     pub crd: String,
-    /// `Objects`, or `SchemaOnly` for a cluster-scoped kind that is not `Prefixed`, or `Withdrawn` for one
-    /// that is no longer offered or accepted.
+    /// What is shared: `Objects`, `SchemaOnly` for a cluster-scoped kind that is not `Prefixed`, or `Withdrawn` for a
+    /// CRD that is no longer offered or accepted.
     pub shares: Shares,
-    /// The one version in which objects are synced.
+    /// The API version in which objects are synced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 }
@@ -132,20 +133,20 @@ pub enum Shares {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectCounts {
-    /// The provider has their content, and they have its status.
+    /// Objects whose content has reached the provider, and whose status has been synced back.
     pub synced: i64,
-    /// They wait for the provider, or for their copy to be deleted.
+    /// Objects that are waiting for the provider, or for their copy to be deleted.
     pub pending: i64,
-    /// An API server refuses them or their status, a related Secret or ConfigMap cannot travel, or somebody keeps
-    /// editing their copy.
+    /// Objects that cannot sync because an API server rejects the object or its status, a related Secret or ConfigMap
+    /// cannot be copied, or somebody keeps editing the object's copy.
     pub refused: i64,
-    /// They are in a namespace that the grant does not name, or beyond one of its limits.
+    /// Objects in a namespace that the grant does not list, or over one of the grant's limits.
     pub not_granted: i64,
-    /// Their copy belongs to another cluster or object, or is newer.
+    /// Objects whose copy belongs to another cluster or object, or is newer than the object.
     pub held: i64,
-    /// Copies on the provider that have no object here. Chary never deletes them.
+    /// Copies on the provider that have no object in this cluster. Chary never deletes these copies.
     pub orphaned: i64,
-    /// The first ten that are refused, not granted, held or orphaned. Their Events say more.
+    /// The first ten objects that are refused, not granted, held or orphaned. Their Events have details.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::status::Status;
 
-/// What is offered, and on which terms.
+/// The CRDs to offer, and how they are shared.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "APIExport", status = "Status")]
 #[kube(category = "chary", shortname = "chexport", doc = "An offer of CRDs to other clusters.")]
@@ -27,36 +27,36 @@ pub struct APIExportSpec {
     #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     #[schemars(inner(length(max = 253), regex(pattern = r"^[a-z0-9-]+(\.[a-z0-9-]+){2,}$")))]
     pub crds: Vec<String>,
-    /// Where the schemas come from: `CRD`, the default, or `OpenAPI` for resources that are served by any means, such as
-    /// an aggregated API. `crds` then names each as `plural.group`.
+    /// Where the schemas come from: `CRD`, the default, or `OpenAPI`, which also works for resources without a CRD,
+    /// such as an aggregated API. With `OpenAPI`, list each resource in `crds` as `plural.group`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub schema_source: SchemaSource,
-    /// The policy that new grants take if they name none. Changing it leaves existing grants as they are.
+    /// The default `schemaUpdatePolicy` for new grants. Changing it does not affect existing grants.
     #[serde(default)]
     pub schema_update_policy: SchemaUpdatePolicy,
-    /// Secrets and ConfigMaps that belong to a namespaced object, and travel with it.
+    /// Secrets and ConfigMaps to sync along with a namespaced object.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub related: Vec<Related>,
-    /// The labels and annotations that go up with an object. No others do.
+    /// The labels and annotations to sync from the consumer's object to the provider's copy. No others are synced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: SharedMetadata,
-    /// What is shared of a cluster-scoped kind: `SchemaOnly`, the default, or with `Prefixed` its objects too,
-    /// each under its grant's prefix.
+    /// How cluster-scoped kinds are shared. `SchemaOnly`, the default, shares only the schema. `Prefixed` also syncs
+    /// the objects, and adds the grant's prefix to their names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster_scoped: ClusterScoped,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SharedMetadata {
-    /// Keys of labels, in which `*` stands for any text.
+    /// Label keys. `*` matches any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
         length(max = 64),
         inner(length(max = 317), regex(pattern = r"^[A-Za-z0-9*._/-]+$"))
     )]
     pub labels: Vec<String>,
-    /// Keys of annotations, in which `*` stands for any text.
+    /// Annotation keys. `*` matches any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
         length(max = 64),
@@ -93,20 +93,21 @@ pub enum SchemaUpdatePolicy {
 pub struct Related {
     /// `Secret` or `ConfigMap`.
     pub kind: RelatedKind,
-    /// The field of the object that holds the name, such as `status.secretName`. It may have the wildcards `*`,
-    /// `[*]` and `**`. Give this or `name`.
+    /// The path of the object's field that holds the Secret's or ConfigMap's name, such as `status.secretName`. The
+    /// wildcards `*`, `[*]` and `**` are allowed. Set either `namePath` or `name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub name_path: Option<String>,
-    /// The name itself, in which `{name}` stands for the object's, as in `{name}-tls`.
+    /// The Secret's or ConfigMap's name. `{name}` stands for the object's name, as in `{name}-tls`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub name: Option<String>,
-    /// `Down`, the default, copies the provider's to consumers that accept them. `Up` copies the consumer's to
-    /// the provider, while it has the label `chary.dev/share` with the binding's name.
+    /// `Down`, the default, copies from the provider to consumers that set `acceptRelated`. `Up` copies from the
+    /// consumer to the provider, while the Secret or ConfigMap has the label `chary.dev/share` set to the binding's
+    /// name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub direction: Direction,
-    /// The CRDs whose objects it is for. The default is all of the export's.
+    /// The CRDs that this rule applies to. The default is all of the export's CRDs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(max = 253)))]
     pub crds: Vec<String>,

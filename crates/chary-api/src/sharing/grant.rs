@@ -45,12 +45,12 @@ pub struct APIGrantSpec {
     /// The APIExport. Immutable.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "is immutable"}]))]
     pub export_ref: NameRef,
-    /// With `Always` a change to a CRD reaches the BoundSchema at once; with `Never` only when its plan is
-    /// approved. If unset, Chary fills in the export's. Immutable once set.
+    /// With `Always`, Chary copies a CRD change to the BoundSchema at once. With `Never`, the change waits for
+    /// approval. If unset, Chary fills in the export's policy. Immutable once set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schema_update_policy: Option<SchemaUpdatePolicy>,
-    /// The consumer's namespaces whose objects may sync. Each gets a namespace of its own here. In a pattern such
-    /// as `team-*`, `*` stands for any text, and a namespace is made when it is first used.
+    /// The consumer namespaces whose objects may sync. Each gets its own namespace on the provider. In a pattern such
+    /// as `team-*`, `*` matches any text, and Chary creates the namespace on first use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "set"))]
     #[schemars(inner(
@@ -58,25 +58,26 @@ pub struct APIGrantSpec {
         regex(pattern = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$|^[a-z0-9*-]*[*][a-z0-9*-]*$")
     ))]
     pub namespaces: Vec<String>,
-    /// Once the consumer has this many namespaces here, named ones included, no pattern makes another. The default is 100.
+    /// Patterns create no more namespaces once the consumer has this many on the provider, including those listed by
+    /// name. The default is 100.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 500))]
     pub max_namespaces: Option<u16>,
-    /// What each of the consumer's namespaces here bears.
+    /// Labels and annotations for each of the consumer's namespaces on the provider.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace_template: NamespaceTemplate,
-    /// What deleting the grant does after it has revoked the credential. `Retain`, the default, leaves the
-    /// consumer's copies and namespaces. `Delete` deletes the copies, and once they are gone the namespaces.
+    /// What else happens when deleting the grant revokes the credential. `Retain`, the default, keeps the consumer's
+    /// copies and namespaces. `Delete` deletes the copies, waits until they are gone, and then deletes the namespaces.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: GrantDeletionPolicy,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NamespaceTemplate {
-    /// Its labels, beside Chary's own.
+    /// Labels to set on each namespace, in addition to Chary's own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-    /// Its annotations.
+    /// Annotations to set on each namespace.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
 }
@@ -96,28 +97,29 @@ pub struct APIGrantStatus {
     /// The grant's own namespace, with its BoundSchemas, ServiceAccount and Lease.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// This cluster's namespace for each of the consumer's.
+    /// A map of each consumer namespace to its namespace on the provider.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub namespaces: BTreeMap<String, String>,
     /// The cluster that holds the grant's Lease.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consumer: Option<Consumer>,
-    /// What the names of its cluster-scoped copies begin with.
+    /// The name prefix of the consumer's cluster-scoped copies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
-    /// The kinds of which the consumer may have sent objects. Once it may send a kind no more, those objects are deleted.
+    /// The kinds of related object that the consumer may have sent. When a kind is no longer allowed, Chary deletes the
+    /// objects of that kind that the consumer sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub received: Option<Vec<RelatedKind>>,
-    /// The consumer's copies here. Absent while they cannot be counted.
+    /// Counts of the consumer's copies on the provider. Absent while the copies cannot be counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<CopyCounts>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CopyCounts {
-    /// Of all kinds.
+    /// The total number of copies.
     pub total: i64,
-    /// Of each CRD that has any.
+    /// The number of copies for each CRD that has any.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub crds: BTreeMap<String, i64>,
 }
@@ -125,8 +127,8 @@ pub struct CopyCounts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Consumer {
-    /// The uid of its `kube-system` namespace.
+    /// The uid of the consumer's `kube-system` namespace.
     pub cluster: String,
-    /// When it last renewed the Lease, by its own clock.
+    /// When the consumer last renewed the Lease, by the consumer's clock.
     pub last_seen: Time,
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{ClusterScoped, Related, SharedMetadata, is_default};
 
-/// The schema, as one grant's consumer gets it.
+/// The schema that is offered to one grant's consumer.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "BoundSchema", namespaced)]
 #[kube(category = "chary", shortname = "chschema")]
@@ -26,16 +26,16 @@ pub struct BoundSchemaSpec {
     /// The CRD's annotation `api-approved.kubernetes.io`, if its group needs one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub api_approval: Option<String>,
-    /// Those of the export's `related` that come down by a `namePath` without wildcards.
+    /// The export's `related` rules that apply to this CRD.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
-    /// More of them, as 0.1.0 stored them. It is read, and no longer written.
+    /// Additional `related` rules, as stored by Chary 0.1.0. Chary still reads this field, but no longer writes it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_related: Vec<Related>,
     /// The export's `metadata`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: SharedMetadata,
-    /// The export's `clusterScoped`, if the kind is.
+    /// The export's `clusterScoped`, if the kind is cluster-scoped.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster_scoped: ClusterScoped,
 }
@@ -66,12 +66,12 @@ impl BoundSchemaSpec {
 pub struct SharedCrd {
     /// The API group.
     pub group: String,
-    /// As in a CRD: `kind`, `plural` and the rest.
+    /// The CRD's `names`, such as `kind` and `plural`.
     #[schemars(schema_with = "free_form")]
     pub names: Value,
     /// `Namespaced` or `Cluster`.
     pub scope: String,
-    /// As in a CRD, each with its schema.
+    /// The CRD's `versions`, each with its schema.
     #[schemars(schema_with = "free_form_list")]
     pub versions: Vec<Value>,
 }

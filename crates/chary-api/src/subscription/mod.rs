@@ -116,12 +116,12 @@ pub struct SubscriptionSpec {
     /// The REST API's handle or UUID. Immutable once deployed.
     #[schemars(length(max = 255), pattern(r"\S"))]
     pub api_id: String,
-    /// The application that subscribes. Unset, empty and blank all mean none. Immutable once deployed.
+    /// The id of the subscribing application. Unset, empty and blank all mean no application. Immutable once deployed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub application_id: Option<String>,
-    /// The subscription's id, which is unique across all the gateway's APIs. If it is unset, Chary
-    /// derives one. Immutable once deployed.
+    /// The subscription's id, unique across all the gateway's APIs. If unset, Chary derives an id. Immutable once
+    /// deployed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), pattern(r"^[A-Za-z0-9][A-Za-z0-9._-]*$"))]
     pub external_ref_id: Option<String>,
@@ -133,27 +133,28 @@ pub struct SubscriptionSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub billing_subscription_id: Option<String>,
-    /// A SubscriptionPlan with the same connection. Changed or removed in place.
+    /// A SubscriptionPlan that uses the same connection. Changing or removing it updates the subscription in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_ref: Option<PlanRef>,
-    /// A plan by the gateway's own id, instead of `planRef`.
+    /// A plan's id on the gateway, instead of `planRef`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255), pattern(r"^\S+$"))]
     pub subscription_plan_id: Option<String>,
-    /// What the application presents to the gateway. Changed in place, and the old one stops working.
+    /// The token that the application sends to the gateway. Changing it updates the subscription in place, and the old
+    /// token stops working.
     pub subscription_token: SubscriptionToken,
-    /// Only an `ACTIVE` subscription gives access. Changed in place, in any direction.
+    /// Only an `ACTIVE` subscription gives access. Any status can be changed to any other, in place.
     #[serde(default)]
     pub status: SubscriptionState,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PlanRef {
-    /// The resource's name.
+    /// The SubscriptionPlan's name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// The plan's namespace. The default is this one. A plan in another must admit this one in its
-    /// `allowedNamespaces`.
+    /// The plan's namespace. The default is the Subscription's. A plan in another namespace must allow the
+    /// Subscription's namespace in `allowedNamespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub namespace: Option<String>,
@@ -165,11 +166,11 @@ pub struct PlanRef {
     {"rule": "has(self.value) != has(self.valueFrom)", "message": "set exactly one of value and valueFrom"}
 ]))]
 pub struct SubscriptionToken {
-    /// The token itself, which all who may read this resource can see. Prefer `valueFrom`.
+    /// The token in plain text, visible to anyone who can read this resource. Prefer `valueFrom`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", length(min = 1))]
     pub value: Option<InlineToken>,
-    /// A key of a Secret in this namespace, which is watched.
+    /// A key of a Secret in this namespace. Chary watches the Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<TokenSource>,
 }
@@ -227,10 +228,12 @@ pub struct SubscriptionStatus {
     /// The subscription's id on the gateway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// When the gateway last took a token from Chary. The condition `TokenApplied` says whether that is the current one.
+    /// When the gateway last accepted a token from Chary. The condition `TokenApplied` says whether that token is the
+    /// current one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token_applied_at: Option<Time>,
-    /// The id of the subscription that this resource takes over once the Subscription that has it is deleted.
+    /// The id of the gateway subscription that this resource will take over once the Subscription that owns it is
+    /// deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub takes_over: Option<String>,
 }

@@ -7,7 +7,7 @@ use crate::common::{Common, NameRef};
 use crate::connection::AllowedNamespaces;
 use crate::status::Status;
 
-/// The plan's name and limits. All but `connectionRef` change in place.
+/// The plan's name and limits. Every field except `connectionRef` can be changed in place.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "chary.dev",
@@ -74,10 +74,10 @@ pub struct SubscriptionPlanSpec {
     // Text, since `Time` cannot hold all that the format allows, such as the last day of 9999.
     #[schemars(with = "Option<Time>")]
     pub expiry_time: Option<String>,
-    /// An `INACTIVE` plan takes no new subscriptions. Those that it has keep working.
+    /// An `INACTIVE` plan accepts no new subscriptions. Existing subscriptions keep working.
     #[serde(default)]
     pub status: PlanState,
-    /// The other namespaces whose Subscriptions may name this plan. The default is none.
+    /// The other namespaces whose Subscriptions may use this plan. The default is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_namespaces: Option<AllowedNamespaces>,
 }

@@ -15,7 +15,7 @@ pub struct Provenance {
     /// The chart or the source that the revision was made from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
-    /// Who pushed the revision, as the API server vouched.
+    /// The user who pushed the revision, verified by the API server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pushed_by: Option<String>,
     /// The `--message` of the push.

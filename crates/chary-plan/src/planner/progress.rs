@@ -47,25 +47,25 @@ pub struct RolloutGoal {
     /// The revision that is rolled out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
-    /// Or a digest of the inline manifests.
+    /// A digest of the inline manifests, set instead of `revision`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// The last value of the annotation `chary.dev/retry` that was acted on.
+    /// The last value of the annotation `chary.dev/retry` that Chary handled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
-    /// A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+    /// A digest of the Bundle's delete hooks, if the manifests have any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete_hooks: Option<String>,
-    /// Under `onFailure: Rollback`: the revision that the spec names, which has failed.
+    /// With `onFailure: Rollback`: the failed revision that the spec still names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instead_of: Option<FailedRevision>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FailedRevision {
-    /// Its number.
+    /// The failed revision's number.
     pub revision: i64,
-    /// Why it has failed.
+    /// Why the revision failed.
     pub message: String,
 }
 
@@ -80,40 +80,40 @@ pub enum RolloutResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStatus {
-    /// The version of this field's format: 1.
+    /// The format version of `status.rollout`: 1.
     pub format_version: i64,
-    /// Counts the Bundle's rollouts.
+    /// The rollout's sequence number within the Bundle.
     pub number: i64,
-    /// `Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run.
+    /// The type of rollout, which decides which hooks run: `Install`, `Upgrade`, `Rollback` or `Deletion`.
     pub occasion: Occasion,
     #[serde(flatten)]
     pub goal: RolloutGoal,
     /// `Preparing` until the pre-hooks have succeeded, then `Applying`, and `Applied` once nothing is left to do.
     /// `Restored` while the hooks of a Bundle that has lost its status wait for approval.
     pub phase: RolloutPhase,
-    /// The hooks that have begun, until the rollout is applied.
+    /// The hooks that have started. Kept until the rollout is applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookRun>,
-    /// A hook of an earlier rollout that still runs, and that this rollout's hooks wait for.
+    /// A hook from an earlier rollout that is still running. This rollout's hooks wait for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_hook: Option<String>,
-    /// An earlier rollout has installed the application.
+    /// True if an earlier rollout installed the application.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub installed: bool,
-    /// The most steps that were ever done in this phase, counting hooks, writes, Pods and healthy resources.
+    /// The highest count so far in this phase of completed hooks, writes, Pods and healthy resources.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<i64>,
-    /// When the progress deadline began to count. It is absent while the rollout waits for a person.
+    /// When the timer for `progressDeadline` started. Absent while the rollout waits for a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub progress_at: Option<Timestamp>,
     /// The workloads without a readiness probe whose new Pods have not stayed ready for ten seconds yet.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stabilizing: BTreeMap<String, Stabilizing>,
-    /// `Succeeded` once all has been applied and healthy, or `Failed`.
+    /// `Succeeded` once all resources are applied and healthy, or `Failed`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<RolloutResult>,
-    /// Why it has failed.
+    /// Why the rollout failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -125,17 +125,17 @@ pub struct HookRun {
     pub step: RolloutStep,
     /// The hook's kind, group, namespace and name.
     pub target: String,
-    /// `Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`.
+    /// The hook's state: `Starting` before the first request is sent, then `Running`, `Succeeded` or `Failed`.
     pub state: HookState,
-    /// The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
-    /// object that it replaces.
+    /// The uid of the hook's object, until a delete policy removes the object. While `Starting`, the uid of the object
+    /// that the hook replaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// When it was about to be created.
+    /// The time just before Chary created the hook's object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub started_at: Option<Timestamp>,
-    /// Why it has failed.
+    /// Why the hook failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

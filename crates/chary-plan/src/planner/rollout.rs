@@ -46,12 +46,12 @@ pub struct Approvals {
 pub struct Rejection {
     /// The plan's id.
     pub id: String,
-    /// The generation that it was rejected for. After an edit of the spec, the plan has a new id.
+    /// The generation at which the plan was rejected. Editing the spec gives the plan a new id.
     pub generation: i64,
-    /// Who rejected it, as the API server vouched.
+    /// The user who rejected the plan, verified by the API server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
-    /// Why.
+    /// Why the plan was rejected.
     pub reason: String,
 }
 
@@ -67,7 +67,7 @@ impl std::fmt::Display for Rejection {
 pub struct ApprovedRun {
     /// The plan's id.
     pub id: String,
-    /// The generation that it was approved for. An edit of the spec ends it.
+    /// The generation at which the plan was approved. Editing the spec cancels the approval.
     pub generation: i64,
     /// An HMAC for each change that is still to be made.
     pub changes: Vec<String>,

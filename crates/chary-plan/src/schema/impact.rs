@@ -20,11 +20,11 @@ const NAMES: usize = 3;
 // The stored objects that a finding touches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Affected {
-    /// How many objects it touches.
+    /// How many stored objects the change affects.
     pub count: i64,
-    /// How many are stored.
+    /// The total number of stored objects.
     pub total: i64,
-    /// The first few that it touches, each as `namespace/name`, or by its name alone.
+    /// The first few affected objects, each as `namespace/name` or `name`.
     #[serde(default)]
     pub names: Vec<String>,
 }

@@ -8,17 +8,17 @@ use crate::{Global, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Resources as KIND/NAME or, with -l, kinds
+    /// The resources to adopt, as KIND/NAME. With -l, the kinds to search
     #[arg(
         value_name = "KIND/NAME",
         value_delimiter = ',',
         required_unless_present = "helm_release"
     )]
     resources: Vec<String>,
-    /// Adopt the resources of those kinds that have these labels
+    /// Adopt the resources of the given kinds that match this label selector
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<String>,
-    /// Adopt all that this Helm release installed
+    /// Adopt every resource that this Helm release installed
     #[arg(long, value_name = "NAME", conflicts_with_all = ["resources", "selector"])]
     helm_release: Option<String>,
     /// The ServiceAccount to act as [default: chary-manager]

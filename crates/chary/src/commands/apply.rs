@@ -19,12 +19,12 @@ use crate::{ERROR, Global, STALE, signals};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Exits with 0 when it is done, 1 if the answer was no, 2 for an error, a blocked change or a resource that is \
-not healthy in time, and 3 if the reviewed plan is no longer the plan.")]
+Exits with 0 on success, 1 if you answered no, 2 for an error, a blocked change or a resource that is \
+not healthy in time, and 3 if the plan has changed since the review.")]
 pub struct Args {
     #[command(flatten)]
     planning: Planning,
-    /// Apply without asking, if the plan is still this one from `chary plan -o json`
+    /// Apply without asking, if the plan still matches this file from `chary plan -o json`
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Apply without asking, whatever the plan is
@@ -32,7 +32,7 @@ pub struct Args {
     yes: bool,
     #[command(flatten)]
     waiting: Waiting,
-    /// Accept an empty input, and so delete all that the base has
+    /// Accept an empty input, which deletes every resource in --base
     #[arg(long)]
     allow_empty: bool,
     /// The output format

@@ -15,16 +15,17 @@ use crate::{Global, STALE, terminal};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 1 if the answer was no or, with --wait, if it still waits for a person; with 2 if the plan is blocked, rejected or fails; and with 3 if the pending plan is not the one of --plan."
+    after_help = "Exits with 1 if you answered no or, with --wait, if the plan still waits for a person; with 2 if \
+    the plan is blocked, rejected or fails; and with 3 if the pending plan does not match --plan."
 )]
 pub struct Args {
     /// A Chary resource, such as object/web
     #[arg(value_name = "KIND/NAME")]
     resource: String,
-    /// Approve without asking, if this is the pending plan's id
+    /// Approve without asking, if the pending plan has this id
     #[arg(long)]
     id: Option<String>,
-    /// Approve without asking, if the pending plan is the one that this file from `chary plan -o json` shows
+    /// Approve without asking, if the pending plan matches this file from `chary plan -o json`
     #[arg(long, value_name = "FILE", conflicts_with = "id")]
     plan: Option<PathBuf>,
     #[command(flatten)]

@@ -20,24 +20,24 @@ const POLL: Duration = Duration::from_millis(250);
 const SHORTEST_TOKEN: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
-#[command(after_help = "Run it against the provider. The output holds a credential. \
-    -n names the Secret's namespace on the consumer [default: chary-system].")]
+#[command(after_help = "Run this against the provider. The output has a credential. \
+    -n sets the Secret's namespace on the consumer [default: chary-system].")]
 pub struct Args {
     /// The APIGrant's name
     grant: String,
-    /// The provider's API server, as the consumer reaches it [default: the kubeconfig's]
+    /// The URL at which the consumer reaches the provider's API server [default: the kubeconfig's]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
-    /// The PEM file of the CA that signed that server's certificate [default: the kubeconfig's]
+    /// The PEM file of the CA that signed the provider's server certificate [default: the kubeconfig's]
     #[arg(long, value_name = "FILE")]
     certificate_authority: Option<String>,
     /// Set acceptRelated, so that the export's Secrets and ConfigMaps are copied to the consumer
     #[arg(long)]
     accept_related: bool,
-    /// Set aggregateRoles, so that the bound kinds join the consumer's view, edit and admin roles
+    /// Set aggregateRoles, which adds the bound kinds to the consumer's view, edit and admin roles
     #[arg(long)]
     aggregate_roles: bool,
-    /// How long the consumer has to apply the output. From then on it renews the token itself
+    /// How long the printed token is valid. Once the output is applied, the consumer renews the token itself
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
     valid_for: Duration,
 }

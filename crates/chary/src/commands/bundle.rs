@@ -25,30 +25,32 @@ use crate::prompt::Prompt;
 use crate::terminal::Format;
 use crate::{Global, STALE, terminal};
 
-const EXIT_CODES: &str = "With --wait, exits with 0 once it is ready, 1 if its plan waits for a person, and 2 for a failure or a timeout.";
+const EXIT_CODES: &str = "With --wait, exits with 0 once the Bundle is ready, 1 if its plan waits for a person, \
+    and 2 for a failure or a timeout.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Store a revision, unless it equals the current one, and point the Bundle at it
+    /// Store the input as a new revision, unless it is unchanged, and point the Bundle at that revision
     #[command(after_help = EXIT_CODES)]
     Push(Push),
-    /// Write rendered manifests to a registry, for Bundles that follow it, and print the digest
+    /// Push rendered manifests to an OCI registry, for Bundles to use as a source, and print the digest
     Publish(Publish),
-    /// Make an observing Bundle of what already runs
+    /// Create a Bundle in Observe mode from existing resources
     Adopt(Adopt),
-    /// Point a Bundle at an earlier revision
+    /// Roll a Bundle back to an earlier revision
     #[command(after_help = EXIT_CODES)]
     Rollback(Rollback),
-    /// Run the hooks of the last rollout again, as a plan
+    /// Run the last rollout's hooks again, as a new plan
     #[command(after_help = EXIT_CODES)]
     Retry(Retry),
-    /// List the stored revisions: who pushed each, from where, and how it ended. `*` marks the applied one
+    /// List the stored revisions with their pusher, origin and result. `*` marks the applied revision
     Revisions(Revisions),
     /// Print the manifests of a revision, or its chart's values
     Get(Get),
-    /// Show what deleting a Bundle would do, ask, and delete it with its revisions and records
+    /// Delete a Bundle with its revisions and PlanRecords, after showing the plan and asking for confirmation
     #[command(
-        after_help = "Exits with 0 once it is gone, 1 if the answer was no, 2 for an error or a timeout, and 3 if the plan changed meanwhile."
+        after_help = "Exits with 0 once the Bundle is deleted, 1 if you answered no, 2 for an error or a timeout, \
+        and 3 if the plan has changed since the review."
     )]
     Delete(Delete),
 }
@@ -56,11 +58,11 @@ pub enum Command {
 #[derive(clap::Args)]
 #[command(mut_arg("files", |files| files.required_unless_present("chart")))]
 pub struct Push {
-    /// The Bundle, which is created if need be
+    /// The Bundle, which is created if it does not exist
     name: String,
     #[command(flatten)]
     input: Input,
-    /// Set the Bundle's mode [default for a new one: Manage]
+    /// Set the Bundle's mode [default for a new Bundle: Manage]
     #[arg(long, value_parser = one_of::<Mode>(["Manage", "Observe", "CreateOnly", "UpdateOnly"]))]
     mode: Option<Mode>,
     /// Set whether each change waits for approval
@@ -69,7 +71,7 @@ pub struct Push {
     /// Set the ServiceAccount to act as
     #[arg(long, value_name = "NAME")]
     service_account: Option<String>,
-    /// Say what the revision is for. Its plan's heading and its record show this
+    /// A description of the revision, shown in the plan's heading and in its PlanRecord
     #[arg(short, long, value_name = "TEXT", value_parser = short_message)]
     message: Option<String>,
     #[command(flatten)]
@@ -82,12 +84,12 @@ pub struct Push {
 #[command(mut_arg("files", |files| files.required_unless_present("chart")))]
 #[command(mut_arg("release", |it| it.help("The release's name [default: the last part of the repository's path]")))]
 pub struct Publish {
-    /// Where to, with the credentials of `docker login`
+    /// The registry URL to push to. Uses the credentials from `docker login`
     #[arg(value_name = "oci://HOST/PATH:TAG")]
     url: String,
     #[command(flatten)]
     input: Input,
-    /// Say what it is for. This is a part of the artifact, and so of its digest
+    /// A description of the artifact. It is stored in the artifact, so it affects the digest
     #[arg(short, long, value_name = "TEXT", value_parser = short_message)]
     message: Option<String>,
     #[command(flatten)]
@@ -123,7 +125,7 @@ pub struct Adopt {
 pub struct Rollback {
     /// The Bundle
     name: String,
-    /// The revision [default: the last one that was healthy before the wanted one]
+    /// The revision to roll back to [default: the last healthy revision before the desired one]
     #[arg(long, value_name = "REVISION")]
     to: Option<i64>,
     #[command(flatten)]
@@ -134,13 +136,13 @@ pub struct Rollback {
 pub struct Get {
     /// The Bundle
     name: String,
-    /// The revision [default: the wanted one]
+    /// The revision to print [default: the desired revision]
     #[arg(long, value_name = "N")]
     revision: Option<i64>,
     /// Print the values of Secrets too
     #[arg(long)]
     show_secrets: bool,
-    /// Print the values that its chart was given, which may hold secrets
+    /// Print the revision's Helm values, which may contain secrets
     #[arg(long, requires = "show_secrets")]
     values: bool,
 }
@@ -152,10 +154,10 @@ pub struct Delete {
     /// Delete without asking
     #[arg(short, long)]
     yes: bool,
-    /// Run none of the hooks for a deletion
+    /// Do not run the delete hooks
     #[arg(long)]
     no_hooks: bool,
-    /// How long to wait for it to go
+    /// How long to wait for the deletion to finish
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
     timeout: Duration,
 }

@@ -8,7 +8,7 @@ use crate::Global;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Chart options")]
 pub(super) struct ChartFlags {
-    /// A Helm chart, rendered by the helm on the PATH: a folder, an archive, a URL or REPO/NAME
+    /// A Helm chart: a folder, an archive, a URL or REPO/NAME. Rendered with the helm binary on the PATH
     #[arg(long, conflicts_with_all = ["files", "recursive", "kustomize"])]
     chart: Option<String>,
     /// The URL of the chart's repository
@@ -20,16 +20,16 @@ pub(super) struct ChartFlags {
     /// A file of values, a URL, or - for standard input [default: the last revision's values]
     #[arg(long, value_name = "FILE", value_delimiter = ',', requires = "chart")]
     values: Vec<String>,
-    /// A value, as for Helm
+    /// Set a chart value, as with Helm's --set
     #[arg(long, value_name = "KEY=VALUE", requires = "chart")]
     set: Vec<String>,
-    /// A value that stays a string
+    /// Set a chart value as a string, as with Helm's --set-string
     #[arg(long, value_name = "KEY=VALUE", requires = "chart")]
     set_string: Vec<String>,
-    /// Merge the given values into the last revision's, and keep its chart's defaults
+    /// Merge the given values into the last revision's values, and keep the defaults of that revision's chart
     #[arg(long, requires = "chart")]
     reuse_values: bool,
-    /// Use none of the last revision's values
+    /// Ignore the last revision's values
     #[arg(long, requires = "chart")]
     reset_values: bool,
     /// The release's name [default: the last revision's, else the Bundle's]

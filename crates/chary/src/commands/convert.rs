@@ -11,7 +11,8 @@ use crate::{Global, terminal};
 pub struct Args {
     #[command(flatten)]
     input: Input,
-    /// The GatewayConnection of Vaults, Subscriptions and plans [default: a KongVault's ingress class, or wso2]
+    /// The GatewayConnection for the converted Vaults, Subscriptions and SubscriptionPlans [default: a KongVault's
+    /// ingress class, or wso2]
     #[arg(long, value_name = "NAME")]
     connection: Option<String>,
 }

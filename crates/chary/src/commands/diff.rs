@@ -18,7 +18,7 @@ pub struct Args {
     resource: String,
     #[command(flatten)]
     folding: Folding,
-    /// The operator's namespace, which is a ClusterObject's default home
+    /// The operator's namespace, which is the default homeNamespace of a ClusterObject
     #[arg(long, default_value = "chary-system", value_name = "NAMESPACE")]
     operator_namespace: String,
     /// The output format

@@ -20,16 +20,16 @@ use crate::terminal::Folding;
 pub(super) struct Planning {
     #[command(flatten)]
     pub change: Change,
-    /// The field manager of the apply
+    /// The field manager for server-side apply
     #[arg(long, value_name = "NAME", default_value = KUBECTL)]
     field_manager: String,
-    /// Leave out changes at and below this path, such as spec.replicas or **.labels.version
+    /// Ignore changes at and below this path, such as spec.replicas or **.labels.version
     #[arg(long, value_name = "PATH")]
     ignore: Vec<Pattern>,
-    /// Skip the dry run where content and field ownership prove that nothing changes. Blind to admission
+    /// Skip the dry run, and so admission checks, for resources whose content and field ownership already match
     #[arg(long)]
     quick: bool,
-    /// The home of ClusterObjects that name none
+    /// The operator's namespace, which is the default homeNamespace of a ClusterObject
     #[arg(long, value_name = "NAMESPACE", default_value = "chary-system")]
     operator_namespace: String,
     #[command(flatten)]
@@ -60,10 +60,10 @@ pub(super) fn namespace(global: &Global, cluster: &Cluster) -> Namespace {
 pub(super) struct Change {
     #[command(flatten)]
     input: Input,
-    /// The earlier revision: what it has and the input lacks is a delete
+    /// The previous manifests. Resources that are in them but not in the input are planned for deletion
     #[arg(long, value_name = "FILE|DIR")]
     base: Vec<PathBuf>,
-    /// Let this resource be deleted and created again where an immutable field changes
+    /// Allow this resource to be deleted and recreated if an immutable field changes
     #[arg(long, value_name = "KIND/NAME")]
     pub replace: Vec<String>,
 }
@@ -105,7 +105,7 @@ pub(super) struct Input {
     /// A kustomization, built with kubectl or kustomize from the PATH
     #[arg(short, long, value_name = "DIR", conflicts_with_all = ["files", "recursive"])]
     kustomize: Option<PathBuf>,
-    /// Reach a registry without TLS
+    /// Connect to the registry without TLS
     #[arg(long)]
     plain_http: bool,
 }

@@ -28,30 +28,30 @@ use crate::Global;
 pub enum Command {
     /// Show what `kubectl apply --server-side --force-conflicts` would change
     Plan(plan::Args),
-    /// Do exactly the plan that was reviewed, or nothing
+    /// Apply manifests, only if the changes match the reviewed plan
     Apply(apply::Args),
     /// Store, adopt, roll back and print the revisions of a Bundle
     #[command(subcommand)]
     Bundle(bundle::Command),
-    /// Print observe-only Objects for resources that already run
+    /// Print Objects in Observe mode for existing resources
     Adopt(adopt::Args),
-    /// Print the ServiceAccount and the narrowest roles that Objects or manifests need
+    /// Print the ServiceAccount and the minimal roles that Objects or manifests need
     Rbac(rbac::Args),
-    /// Turn Crossplane Objects, KongVaults and WSO2 subscriptions into Chary's kinds
+    /// Convert Crossplane Objects, KongVaults and WSO2 subscriptions to Chary resources
     Convert(convert::Args),
-    /// List all Chary resources: mode, ready, pending changes, conflict
+    /// List Chary resources with their mode, readiness, pending changes and conflicts
     Status(status::Args),
     /// Show a resource's pending plan
     Diff(diff::Args),
     /// Approve a resource's pending plan
     Approve(approve::Args),
-    /// End a resource's pending plan, with a reason
+    /// Reject a resource's pending plan, with a reason
     Reject(reject::Args),
-    /// List a resource's rollouts and the plans that it has waited with: who approved each, and how it ended
+    /// List a resource's rollouts and the plans that needed approval, with their approvers and results
     History(history::Args),
-    /// Judge changes to a CRD
+    /// Check whether changes to a CRD are safe
     Schema(schema::Args),
-    /// Print the Secret and APIBinding that a grant's consumer applies
+    /// Print the Secret and APIBinding to apply on an APIGrant's consumer cluster
     Bind(bind::Args),
     /// Print Chary's CRDs
     Crds(crds::Args),

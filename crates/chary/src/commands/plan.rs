@@ -27,7 +27,7 @@ pub struct Args {
     /// Show what pushing the input to this Bundle would do
     #[arg(long, value_name = "NAME", conflicts_with_all = ["base", "replace", "field_manager", "quick"])]
     bundle: Option<String>,
-    /// Show what `helm upgrade` of this release to the input would do
+    /// Show what upgrading this release to the input with `helm upgrade` would do
     #[arg(long, value_name = "NAME", conflicts_with_all = ["base", "bundle", "replace", "field_manager"])]
     helm_release: Option<String>,
     /// The output format

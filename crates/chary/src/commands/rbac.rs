@@ -18,28 +18,29 @@ use crate::{Global, terminal};
 pub struct Args {
     #[command(flatten)]
     change: Change,
-    /// Print the account for `chary apply` of this input, or with --observe for `chary plan`
+    /// Print the ServiceAccount and roles to run `chary apply` on this input, or `chary plan` with --observe
     #[arg(long)]
     apply: bool,
-    /// Print the roles of this Bundle: for its stored revisions, and for the input if there is one
+    /// Print the roles that this Bundle needs for its stored revisions, and for the input if given
     #[arg(long, value_name = "NAME", conflicts_with = "apply")]
     bundle: Option<String>,
-    /// Print the account of a pipeline that plans, pushes and rolls back the Bundle, and can write nothing else
+    /// Print the ServiceAccount for a pipeline that can plan, push and roll back the Bundle, and write nothing else
     #[arg(long, requires = "bundle", conflicts_with = "observe")]
     pipeline: bool,
-    /// Grant each right on all objects of its kind in the namespace, so that a new name needs no new role
+    /// Grant each permission on all objects of a kind in the namespace, so that a new name needs no new role
     #[arg(long)]
     by_kind: bool,
-    /// Grant only what observing needs, and print the policy that allows dry runs only
+    /// Grant only the permissions needed to observe, and print the admission policy that allows only dry runs
     #[arg(long)]
     observe: bool,
-    /// Also grant `list` on the Pods of each workload's namespace, so that a stuck rollout names its cause, and a failed hook its exit code
+    /// Also grant `list` on Pods in each workload's namespace, so that Chary can report why a rollout is stuck and a
+    /// failed hook's exit code
     #[arg(long)]
     pods: bool,
-    /// Ends the names of the roles, so that a later run replaces them [default: a hash of their resources]
+    /// The suffix of the role names. Reuse it to replace the same roles later [default: a hash of their resources]
     #[arg(long)]
     name: Option<String>,
-    /// The home of ClusterObjects that name none
+    /// The operator's namespace, which is the default homeNamespace of a ClusterObject
     #[arg(long, value_name = "NAMESPACE", default_value = "chary-system")]
     operator_namespace: String,
     #[command(flatten)]

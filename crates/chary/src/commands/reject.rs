@@ -13,10 +13,10 @@ pub struct Args {
     /// A Chary resource, such as bundle/shop
     #[arg(value_name = "KIND/NAME")]
     resource: String,
-    /// Why. The pusher and the plan's record get to see this
+    /// The reason for the rejection, which is shown to the pusher and stored in the PlanRecord
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     reason: String,
-    /// Reject only if this is the pending plan's id
+    /// Reject only if the pending plan has this id
     #[arg(long)]
     id: Option<String>,
 }

@@ -20,44 +20,44 @@ pub struct Args {
     /// The namespace of the operator's own Secret and Lease
     #[arg(long, value_name = "NAME", default_value = "chary-system")]
     operator_namespace: String,
-    /// Serve /metrics, /healthz and /readyz here
+    /// The address on which to serve /metrics, /healthz and /readyz
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     metrics_address: Option<SocketAddr>,
-    /// Serve the admission webhook here
+    /// The address on which to serve the admission webhook
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     webhook_address: Option<SocketAddr>,
-    /// A folder with the webhook's tls.crt and tls.key [default: it makes its own]
+    /// A folder with the webhook's tls.crt and tls.key [default: the operator generates a certificate]
     #[arg(long, value_name = "DIR", requires = "webhook_address")]
     webhook_cert_dir: Option<PathBuf>,
-    /// Post an Event on each KongVault whose prefix another one of its class holds
+    /// Emit an Event on each KongVault whose prefix is held by another KongVault of the same ingress class
     #[arg(long)]
     report_kong_vaults: bool,
     /// Reconcile only while holding the Lease; needed with more than one replica
     #[arg(long)]
     leader_elect: bool,
-    /// Run only these of object, exposure, vault, subscription, provider and binding [default: all]
+    /// The controllers to run: object, exposure, vault, subscription, provider or binding [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     controllers: Option<Vec<Controller>>,
     /// Treat every resource as if its mode were Observe
     #[arg(long)]
     observe_only: bool,
-    /// The safety net behind the watches of exported CRDs; at least 10s. A short one loads the API server:
-    /// every grant reads its CRDs and dry-runs its targets this often
+    /// How often to resync exported CRDs, in addition to watching them; at least 10s. A short interval loads the API
+    /// server, because every grant reads its CRDs and dry-runs its targets each time
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = sync_interval)]
     schema_sync_interval: Duration,
     /// The cluster's DNS domain, for internal URLs
     #[arg(long, value_name = "DOMAIN", default_value = "cluster.local")]
     cluster_domain: String,
-    /// Let a ClusterObject's kubeconfig name an exec plugin, which then runs with the operator's rights
+    /// Allow exec plugins in a ClusterObject's kubeconfig. A plugin runs with the operator's permissions
     #[arg(long)]
     allow_kubeconfig_exec: bool,
-    /// The memory that the operator may use. A resource that could not be planned in it is stalled
+    /// The operator's memory limit. A resource too large to plan within the limit is marked Stalled
     #[arg(long, value_name = "BYTES", env = "CHARY_MEMORY_LIMIT")]
     memory_limit: Option<usize>,
     /// A Secret in the operator's namespace with the `url` of a webhook to notify, and optionally a `signingKey`
     #[arg(long, value_name = "NAME")]
     notify_secret: Option<String>,
-    /// How to write logs, which go to standard error. RUST_LOG sets their level
+    /// The log format. Logs go to standard error, and RUST_LOG sets the log level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
 }

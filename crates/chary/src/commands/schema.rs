@@ -26,7 +26,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Class each change between two CRDs, or against the cluster's: safe, rejectsWrites, losesData or unknown
+    /// Compare new CRDs with old ones or the cluster's, and classify each change: safe, rejectsWrites, losesData or
+    /// unknown
     #[command(
         override_usage = "chary schema check [OPTIONS] OLD NEW\n       chary schema check [OPTIONS] -f NEW",
         after_help = "Exits with 0 if every change is safe, 1 if one is not, and 2 for an error."
@@ -36,16 +37,16 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Check {
-    /// The earlier CRDs: a file, a folder, or - for standard input. Other resources in it are ignored
+    /// The old CRDs: a file, a folder, or - for standard input. Other kinds of resource are ignored
     #[arg(required_unless_present = "files", conflicts_with = "files")]
     old: Option<PathBuf>,
-    /// The later CRDs
+    /// The new CRDs
     #[arg(required_unless_present = "files")]
     new: Option<PathBuf>,
-    /// The later CRDs, to compare with those in the cluster
+    /// The new CRDs, to compare with the CRDs in the cluster
     #[arg(short, long = "filename", value_name = "NEW")]
     files: Vec<PathBuf>,
-    /// Objects to hold each change against, in place of the cluster's: a file or a folder
+    /// Objects to check each change against, instead of the cluster's objects: a file or a folder
     #[arg(long, value_name = "FILE|DIR")]
     objects: Vec<PathBuf>,
     /// Read subfolders too

@@ -29,7 +29,7 @@ const BETWEEN_LISTS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "With --check, exits with 1 unless all that it lists are Ready and up to date."
+    after_help = "With --check, exits with 1 unless every listed resource is Ready and up to date."
 )]
 pub struct Args {
     /// Show every namespace
@@ -41,10 +41,10 @@ pub struct Args {
     /// Show only the resources with a pending plan
     #[arg(long)]
     pending: bool,
-    /// Go on, and print each row again when it changes
+    /// Keep running, and print a row again when it changes
     #[arg(short, long, conflicts_with = "check")]
     watch: bool,
-    /// Tell by the exit code whether all are Ready and up to date
+    /// Exit with 1 unless every listed resource is Ready and up to date
     #[arg(long)]
     check: bool,
     /// The output format
@@ -56,7 +56,7 @@ pub struct Args {
 enum Format {
     #[default]
     Text,
-    /// With the plan's id, how long it has waited, and the message
+    /// Adds the plan's id, how long the plan has waited, and the message
     Wide,
     Json,
 }

@@ -18,7 +18,7 @@ pub const STABLE_AFTER: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Stabilizing {
-    /// Since when the workload has been ready without a break.
+    /// The time since which the workload has been continuously ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     ready_since: Option<Timestamp>,
