@@ -13,6 +13,7 @@ const USUAL_LIMIT: usize = 512 << 20;
 const SMALL: usize = 2 << 20;
 /// After this long, large work yields to smaller work of another tenant, even if its server does answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MOST_DOUBLINGS: u8 = 5;
 
 /// What memory is used for outside any reconcile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +31,20 @@ pub enum Usage {
 pub enum Priority {
     #[default]
     Usual,
-    /// For work that has yielded itself: it makes others yield only once it has waited long. Otherwise two pieces of
-    /// work with slow servers would stop each other for ever.
-    Low,
+    /// For work that has yielded itself. It makes other work yield only after a long wait, which has been doubled
+    /// this often. Otherwise two pieces of work with slow servers would cancel each other for ever.
+    Low(u8),
+}
+
+impl Priority {
+    /// The priority of the next try, after this one has yielded.
+    #[must_use]
+    pub fn lowered(self) -> Self {
+        match self {
+            Self::Usual => Self::Low(0),
+            Self::Low(doublings) => Self::Low((doublings + 1).min(MOST_DOUBLINGS)),
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -65,8 +77,8 @@ struct Holder {
 impl Holder {
     /// Whether other work gives way to this work's wait.
     fn has_precedence(&self) -> bool {
-        self.priority == Priority::Usual
-            || self.waiting.is_some_and(|it| it.since.elapsed() > LONGEST_WAIT)
+        let Priority::Low(doublings) = self.priority else { return true };
+        self.waiting.is_some_and(|it| it.since.elapsed() > LONGEST_WAIT * (1 << doublings))
     }
 }
 
@@ -242,7 +254,7 @@ mod tests {
     fn idle_work_yields_to_work_that_is_short_of_memory_unless_that_has_yielded_itself() {
         let mut ledger = Ledger::new(Some(512 * MIB));
         let (hanging, _) = asking(&mut ledger, "a", 380);
-        let retry = ledger.join("b", Priority::Low);
+        let retry = ledger.join("b", Priority::Usual.lowered());
         assert_eq!(ledger.ask(retry, 50 * MIB, Instant::now()), Answer::Wait);
         assert!(!ledger.must_yield(hanging, true));
         let (repair, _) = asking(&mut ledger, "c", 50);
@@ -255,13 +267,25 @@ mod tests {
     fn work_that_has_yielded_holds_nobody_up_and_does_not_wait_for_ever() {
         let mut ledger = Ledger::new(Some(512 * MIB));
         let (hanging, _) = asking(&mut ledger, "a", 300);
-        let retry = ledger.join("b", Priority::Low);
+        let retry = ledger.join("b", Priority::Usual.lowered());
         assert_eq!(ledger.ask(retry, 100 * MIB, Instant::now()), Answer::Wait);
         let (repair, answer) = asking(&mut ledger, "b", 3);
         assert_eq!(answer, Answer::Granted);
         ledger.leave(repair);
         ledger.ask(retry, 100 * MIB, Instant::now() - 2 * LONGEST_WAIT);
         assert_eq!([false, true].map(|is_idle| ledger.must_yield(hanging, is_idle)), [false, true]);
+    }
+
+    #[test]
+    fn work_that_yields_again_gives_the_other_twice_the_time_to_finish() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        let (slow, _) = asking(&mut ledger, "a", 300);
+        let retry = ledger.join("b", Priority::Usual.lowered().lowered());
+        let must_yield_after = |seconds| {
+            ledger.ask(retry, 300 * MIB, Instant::now() - Duration::from_secs(seconds));
+            ledger.must_yield(slow, true)
+        };
+        assert_eq!([45, 65].map(must_yield_after), [false, true]);
     }
 
     #[test]

@@ -40,7 +40,7 @@ pub enum Item {
 #[derive(Debug)]
 pub enum Refusal {
     TooLarge(Failure),
-    /// Other work needed the memory. This work is to be tried again, with [`Priority::Low`].
+    /// Other work needed the memory. This work is to be tried again, with a [lower priority](Priority::lowered).
     Yielded,
 }
 
@@ -198,7 +198,7 @@ pub async fn optional<T>(part: impl Future<Output = T>) -> Option<T> {
     let before = work.state.lock().items.clone();
     let is_refused = poll_fn(|_| match work.state.lock().needed_limit.take() {
         Some(_) => Poll::Ready(()),
-        // Only `part` can be refused, and this is polled each time that it has been.
+        // No waker is needed: `needed_limit` is set only while `part` is polled, and `select!` polls this right after.
         None => Poll::Pending,
     });
     tokio::select! {

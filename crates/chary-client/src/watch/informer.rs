@@ -1,8 +1,8 @@
-//! One metadata watch, shared by its readers, and ended when unused.
+//! One watch of targets, shared by its readers, and ended when unused.
 //!
-//! It starts at the present and keeps resourceVersions only, and only of the objects that somebody
-//! asked about: even a Secret's metadata can hold its values, and unrelated objects cost no memory.
-//! Only a workload is watched whole, since its status changes many times in a rollout, and each change would cost a read.
+//! It starts at the present and keeps only the resourceVersions of the objects that somebody asked about: even a
+//! Secret's metadata can hold its values, and unrelated objects cost no memory. Workloads are the exception. They are
+//! watched whole and cached briefly, since each of a rollout's many status updates would otherwise cost a read.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
@@ -30,7 +30,7 @@ pub type Waker = Arc<dyn Fn() + Send + Sync>;
 /// How long listed objects are cached. An object that is not read by then, such as a suspended resource's target, never
 /// will be.
 const LIST_KEPT: Duration = Duration::from_secs(60);
-/// How long a workload is cached after its event. The event of a reader's own write is never read.
+/// The longest that a workload from an event is cached. Some are never read, such as the echo of a reader's own write.
 const REPORT_KEPT: Duration = Duration::from_secs(5);
 
 /// An object's resourceVersion, or the fact that the object does not exist.
@@ -281,6 +281,10 @@ impl Interest {
     /// reports absence.
     pub(super) fn take_listed(&self, at: &Ref) -> Option<Box<RawValue>> {
         self.informer.listed.take_text(at).flatten()
+    }
+
+    pub(super) fn is_reported(&self, at: &Ref) -> bool {
+        self.informer.reported.has(at)
     }
 
     /// Takes the workload from its last event. That may be older than the reader's own last write.

@@ -88,8 +88,8 @@ impl Reader {
         Ok(object)
     }
 
-    /// The object from its watch event, right after [`is_unchanged`](Self::is_unchanged) has asked that watch. Any other
-    /// read goes to the server, since it may follow a write whose answer was lost.
+    /// The object from its last watch event, if [`is_unchanged`](Self::is_unchanged) has just found it changed. Any
+    /// other read goes to the server, since it may follow a write whose answer was lost.
     async fn reported(
         &self,
         cluster: &Cluster,
@@ -142,7 +142,10 @@ impl Reader {
                         .flatten()
                     {
                         let at = list_cache::object_at(&collection, interest.key());
-                        wanted.extend(Some(at).filter(|at| !interest.is_listed(at)));
+                        let is_reported = self.changed.lock().contains_key(&interest)
+                            && interest.is_reported(&at);
+                        wanted
+                            .extend(Some(at).filter(|at| !is_reported && !interest.is_listed(at)));
                         interests.insert(interest);
                     }
                 }

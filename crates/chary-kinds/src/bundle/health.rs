@@ -27,7 +27,7 @@ pub(super) async fn of(rest: &ChangeSet, cluster: Option<&ReadOnlyCluster>) -> H
     else {
         return Ok(());
     };
-    let cluster = cluster.filter(|_| cause.needs_a_person() || !has_just_progressed(rest));
+    let cluster = cluster.filter(|_| cause.needs_a_person() || recheck(rest).is_none());
     let cause = with_stuck_cause(change, cause.clone(), cluster).await;
     let cause = match unhealthy.len() {
         1 => cause.context(change.at()),
@@ -57,9 +57,10 @@ pub(super) fn of_last_rollout(rest: &ChangeSet) -> Option<Condition> {
     ))
 }
 
-fn has_just_progressed(rest: &ChangeSet) -> bool {
-    let running = rest.stored_rollout().filter(|it| it.result.is_none());
-    running.and_then(|it| it.progress_at).is_some_and(|at| Timestamp::now() - STUCK_AFTER < at)
+/// When to look for the cause of a stuck rollout, if it is too early for that now.
+pub(super) fn recheck(rest: &ChangeSet) -> Option<Duration> {
+    let progressed = rest.stored_rollout().filter(|it| it.result.is_none())?.progress_at?;
+    (Timestamp::now() - STUCK_AFTER < progressed).then_some(STUCK_AFTER)
 }
 
 async fn with_stuck_cause(

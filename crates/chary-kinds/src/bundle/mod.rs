@@ -239,6 +239,7 @@ impl Kind for Bundle {
             .chain(health::of_last_rollout(rest))
             .collect();
         let report = Report {
+            recheck: health::recheck(rest),
             health: health::of(rest, cluster).await,
             remark,
             conditions,

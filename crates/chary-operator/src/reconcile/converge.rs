@@ -209,7 +209,7 @@ async fn repair(
     context: &OperatorContext,
     executor: &mut Executor<'_>,
 ) -> Result<Vec<Done>, Interrupt> {
-    // A revision that is gone, or does not fit in memory too, leaves the manifests that the wanted one shares with it.
+    // If the running revision is gone or does not fit beside the wanted one, only what is the same in both is repaired.
     let running =
         memory::optional(kind.running(context)).await.and_then(Result::ok).unwrap_or_default();
     let (desired, policy) =

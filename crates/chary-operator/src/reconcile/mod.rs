@@ -96,7 +96,8 @@ impl Reconcile for Reconciler {
             memory: &memory,
         };
         let (mut reconciled, has_status) = reconciliation.run(refusal, &mut self.drift).await;
-        self.priority = if reconciled.result == YIELDED { Priority::Low } else { Priority::Usual };
+        self.priority =
+            if reconciled.result == YIELDED { self.priority.lowered() } else { Priority::Usual };
         // The last reconcile's watches are held until here, so that no watch stops between two reconciles.
         self.retained = context.into_retained();
 
@@ -118,7 +119,7 @@ impl Reconciler {
     /// The end of a reconcile that did not get as far as reading its spec.
     fn interrupted(&mut self, stored: &Stored, interrupt: Interrupt) -> Reconciled {
         let (ending, result) = interrupt.conclusion(&stored.id, &Scrubber::default());
-        self.priority = if result == YIELDED { Priority::Low } else { self.priority };
+        self.priority = if result == YIELDED { self.priority.lowered() } else { self.priority };
         let (requeue_after, handled_version) = (Duration::MAX, stored.version);
         Reconciled { ending, result, wrote: false, requeue_after, handled_version }
     }

@@ -183,7 +183,7 @@ impl Change {
     pub fn health(&self) -> Health {
         match &self.found {
             Found::Settled(settled) => settled.health.clone(),
-            _ if self.is_hook() => Err(Unhealthy::progressing("the hook is not done yet")),
+            _ if self.is_hook() => Err(Unhealthy::progressing("this hook has not finished")),
             Found::Live(live) | Found::Written(live) => live.health(),
             Found::Nothing => Err(Unhealthy::progressing("it does not exist yet")),
         }
