@@ -1,13 +1,15 @@
 //! Whether a REST API checks its callers' subscriptions. The gateway does that only where a policy asks for it.
 
+use std::time::Duration;
+
 use chary_plan::Failure;
 use chary_plan::json::{items, text};
 use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::View;
 use super::client::{Listed, Refusal};
+use super::{ANY_AGE, View};
 use crate::listing::Rows;
 
 pub const VALIDATION_POLICY: &str = "subscription-validation";
@@ -80,16 +82,18 @@ impl View {
             Ok(rows.into_iter().map(|row| (row.handle.clone(), row)).collect())
         };
         let find = |rows: &Rows<Row>| {
-            let row = rows.get(api).or_else(|| rows.values().find(|it| it.uuid == api));
-            row.cloned().ok_or_else(|| rows.keys().cloned().collect())
+            rows.get(api).or_else(|| rows.values().find(|it| it.uuid == api)).cloned()
         };
         let listed = match apis.read(self.max_age, list, find).await? {
-            Ok(row) => Some(row),
-            Err(handles) if Uuid::try_parse(api).is_ok() => {
+            None if Uuid::try_parse(api).is_ok() => {
+                // An API that is newer than the list cannot be asked for by its UUID.
+                let max_age = if apis.predates(self.edited_at) { Duration::ZERO } else { ANY_AGE };
+                let handles =
+                    apis.read(max_age, list, |rows| rows.keys().cloned().collect()).await?;
                 let handle = self.gateway.handle_of(api, handles).await?;
-                apis.read(self.max_age, list, |rows| rows.get(&handle?).cloned()).await?
+                apis.read(ANY_AGE, list, |rows| rows.get(&handle?).cloned()).await?
             }
-            Err(_) => None,
+            listed => listed,
         };
         let known = listed.as_ref().and_then(|it| it.enforcement);
         if known.is_some() && !apis.predates(self.edited_at) {

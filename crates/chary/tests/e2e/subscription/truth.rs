@@ -31,17 +31,16 @@ async fn a_revocation_that_ends_no_access_is_not_ready() {
 async fn an_api_that_is_named_by_its_uuid_is_checked_for_the_policy_too() {
     let (t, gateway) = (Scenario::shared().await, newer().await);
     connect(&t, &gateway, json!({})).await;
-    let mut uuids = Vec::new();
-    for (api, policies) in [("open", json!({"policies": []})), ("guarded", json!({}))] {
-        let handle = format!("{}-{api}", t.ns);
-        uuids.push(gateway.admin.create_api(&handle, &[]).await.unwrap());
+    // The second API is newer than the operator's list of APIs.
+    for (name, policies, state) in [
+        ("open", json!({"policies": []}), "Ready=False/NotEnforced"),
+        ("guarded", json!({}), "Ready=True"),
+    ] {
+        let handle = format!("{}-{name}", t.ns);
+        let uuid = gateway.admin.create_api(&handle, &[]).await.unwrap();
         gateway.admin.update_api(&handle, policies).await.unwrap();
         gateway.admin.hide_uuid(&handle).await.unwrap();
-        new_token(&t, api).await;
-    }
-    for (name, uuid, state) in
-        [("open", &uuids[0], "Ready=False/NotEnforced"), ("guarded", &uuids[1], "Ready=True")]
-    {
+        new_token(&t, name).await;
         t.apply(subscription(&t, name, json!({"apiId": uuid, "status": "REVOKED"}))).await;
         let revoked = t.wait(format!("Subscription/{name}"), state).await;
         assert_eq!(has_condition(&revoked, "Enforced=True"), name == "guarded");
