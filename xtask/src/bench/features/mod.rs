@@ -75,18 +75,19 @@ impl Features<'_> {
         };
         let by_hand = match input.strip_prefix("--chart ") {
             Some(chart) => {
+                // With a folder for its output, Helm does not read each resource to see who owns it.
+                let output = self.files.path().join(&case.namespace);
                 let flags = format!(
-                    "template shop {chart} -n {} --is-upgrade --dry-run=server",
-                    case.namespace
+                    "template shop {chart} -n {} --is-upgrade --dry-run=server --output-dir {}",
+                    case.namespace,
+                    output.display()
                 );
-                let output =
-                    self.files.write("rendered.yaml", plane.helm(&flags)?.stdout().await?)?;
                 let twice = async || {
                     Ok(time(plane, [plane.helm(&flags)?, plane.helm(&flags)?], 0).await?.seconds)
                 };
                 Some(
                     self.median(twice).await?
-                        + seconds(&format!("-f {}", output.display())).await?,
+                        + seconds(&format!("-R -f {}", output.display())).await?,
                 )
             }
             None => None,
