@@ -1,5 +1,6 @@
 //! From a command's input to a revision: manifests as they are given, or a chart rendered for this Bundle.
 
+use chary_api::REJECT_ANNOTATION;
 use chary_api::bundle::Bundle;
 use chary_kinds::bundle::origin::{Chart, Origin, Values};
 use chary_kinds::bundle::revision::Content;
@@ -144,11 +145,18 @@ impl BundleClient<'_> {
     }
 }
 
-/// The revision whose values the next one starts from. Helm, too, passes over a revision that has failed.
+/// The revision whose values the next one starts from. Helm, too, passes over a revision that has failed. Values that
+/// were rejected must not come back with the next push either.
 fn base_revision(bundle: &Bundle) -> Option<i64> {
     let wanted = bundle.wanted_revision().filter(|_| bundle.metadata.uid.is_some())?;
     let Some(status) = &bundle.status else { return Some(wanted) };
-    let has_failed =
-        status.common.rollout.as_ref().is_some_and(|it| it.failure_of(wanted).is_some());
-    Some(status.last_healthy_revision.filter(|_| has_failed).unwrap_or(wanted))
+    let annotation = bundle.metadata.annotations.as_ref().and_then(|it| it.get(REJECT_ANNOTATION));
+    // The annotation tells of a rejection before the operator has seen it.
+    let is_rejected = status.common.plan.as_ref().is_some_and(|plan| {
+        annotation.is_some_and(|it| it.split(' ').next() == Some(&plan.id))
+            || status.common.rejection.as_ref().is_some_and(|it| it.id == plan.id)
+    });
+    let base = status.applied_revision.filter(|_| is_rejected).unwrap_or(wanted);
+    let has_failed = status.common.rollout.as_ref().is_some_and(|it| it.failure_of(base).is_some());
+    Some(status.last_healthy_revision.filter(|_| has_failed).unwrap_or(base))
 }

@@ -29,7 +29,7 @@ impl fmt::Display for Choice {
             Self::Named => write!(f, "--to names it"),
             Self::CallsOff(waiting) => write!(
                 f,
-                "it is what runs, and revision {waiting}, which only waited, is called off"
+                "it is still running; revision {waiting} was never applied, and is cancelled"
             ),
             Self::HealthyBefore(wanted) => {
                 write!(f, "it is the last one that was healthy before revision {wanted}")

@@ -316,3 +316,22 @@ async fn a_chart_runs_by_helms_annotations_and_finds_helms_marks_if_it_looks_for
     assert!(!has_condition(&t.get(SHOP).await, "PreviousOwner=True"));
     t.finish().await;
 }
+
+#[tokio::test]
+async fn rejected_values_do_not_come_back_with_the_next_push() {
+    let t = scenario().await;
+    chart(&t, &[FACTS.into()]);
+    let push =
+        |flags: &str| with_helm(&t, &format!("bundle push shop --chart chart --wait {flags}"));
+    let values = async || t.chary("bundle get shop --values --show-secrets").await.expect(0).stdout;
+    push("--set size=1").await.expect(0);
+    for (next, expected) in
+        [("--reuse-values --set tier=gold", "size: 1\ntier: gold\n"), ("", "size: 1\n")]
+    {
+        push("--approval Required --set size=2").await.expect(1);
+        t.chary("reject bundle/shop --reason costly").await.expect(0);
+        with_helm(&t, &format!("bundle push shop --chart chart {next}")).await.expect(0);
+        assert_eq!(values().await, expected);
+    }
+    t.finish().await;
+}

@@ -41,7 +41,7 @@ async fn drafts_go_before_the_last_healthy_revision_and_a_rollback_calls_one_off
     }
     assert_mentions(
         rollback(&t, "").await,
-        &["now wants revision 5.", "revision 7, which only waited"],
+        &["now wants revision 5.", "revision 7 was never applied"],
     );
     t.wait(SHOP, "UpToDate=True").await;
     assert_mentions(rollback(&t, "").await, &["now wants revision 1."]);
