@@ -49,7 +49,7 @@ pub const MAX_NAME_LENGTH: usize = 63;
 #[kube(
     category = "chary",
     shortname = "chbundle",
-    doc = "A whole application, which Chary adopts, upgrades and prunes on one plan."
+    doc = "A whole application. Chary plans and applies the changes to all its resources together."
 )]
 #[kube(printcolumn = r#"{"name": "Mode", "type": "string", "jsonPath": ".spec.mode"}"#)]
 #[kube(printcolumn = r#"{"name": "Revision", "type": "integer", "jsonPath": ".spec.revision"}"#)]

@@ -35,7 +35,7 @@ const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "PlanRecord", namespaced)]
 #[kube(
     shortname = "chrecord",
-    doc = "A rollout, or a plan that waited for approval, whole and masked. Chary writes it."
+    doc = "The full plan of a rollout or of a change that needed approval, with secrets masked. Chary writes it."
 )]
 #[kube(printcolumn = r#"{"name": "Resource", "type": "string", "jsonPath": ".spec.resource"}"#)]
 #[kube(printcolumn = r#"{"name": "State", "type": "string", "jsonPath": ".spec.state"}"#)]

@@ -1,7 +1,8 @@
 //! A resource's PlanRecords.
 
 use chary_api::API_VERSION;
-use chary_api::record::{self, KIND, OWNER_LABEL, PLAN_LABEL, PlanRecordSpec, STATE_LABEL, State};
+pub use chary_api::record::State;
+use chary_api::record::{self, KIND, OWNER_LABEL, PLAN_LABEL, PlanRecordSpec, STATE_LABEL};
 use chary_client::{Cluster, Error};
 use chary_kinds::bundle::revision::BUNDLE_LABEL;
 use chary_plan::{Failure, Plan, Provenance, Reason, Ref};

@@ -91,8 +91,9 @@ impl OldOwner {
         let each = |verb, rest| kubectl(subjects, verb, rest);
         let edit =
             |purpose, annotations, labels| Step::edit_marks(purpose, subjects, annotations, labels);
-        let unmark =
-            |annotations, labels| edit("Take its marks off the resources.", annotations, labels);
+        let unmark = |annotations, labels| {
+            edit("Remove its ownership metadata from the resources.", annotations, labels)
+        };
         let observe_only = r#"--type merge -p '{"spec":{"managementPolicies":["Observe"]}}'"#;
         match self {
             Self::Marked(PreviousOwner::Helm { namespace, release })
@@ -110,7 +111,7 @@ impl OldOwner {
                     ),
                     match self {
                         Self::Helm { marks: HelmMarks::Stay, .. } => Step::edit_marks(
-                            "Declare its marks to be Chary's. They stay, since the chart's templates read them.",
+                            "Note that its label and annotations are now Chary's. They stay, since the chart's templates read them.",
                             subjects,
                             &format!("--overwrite {CHART_RELEASE}={}", quoted(release)),
                             "",

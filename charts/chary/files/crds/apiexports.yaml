@@ -34,12 +34,12 @@ spec:
         description: An offer of CRDs to other clusters.
         properties:
           spec:
-            description: What is offered, and on which terms.
+            description: The CRDs to offer, and how they are shared.
             properties:
               clusterScoped:
                 description: |-
-                  What is shared of a cluster-scoped kind: `SchemaOnly`, the default, or with `Prefixed` its objects too,
-                  each under its grant's prefix.
+                  How cluster-scoped kinds are shared. `SchemaOnly`, the default, shares only the schema. `Prefixed` also syncs
+                  the objects, and adds the grant's prefix to their names.
                 enum:
                 - SchemaOnly
                 - Prefixed
@@ -55,10 +55,12 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               metadata:
-                description: The labels and annotations that go up with an object. No others do.
+                description: >-
+                  The labels and annotations to sync from the consumer's object to the provider's
+                  copy. No others are synced.
                 properties:
                   annotations:
-                    description: Keys of annotations, in which `*` stands for any text.
+                    description: Annotation keys. `*` matches any text.
                     items:
                       maxLength: 317
                       pattern: ^[A-Za-z0-9*._/-]+$
@@ -66,7 +68,7 @@ spec:
                     maxItems: 64
                     type: array
                   labels:
-                    description: Keys of labels, in which `*` stands for any text.
+                    description: Label keys. `*` matches any text.
                     items:
                       maxLength: 317
                       pattern: ^[A-Za-z0-9*._/-]+$
@@ -75,11 +77,11 @@ spec:
                     type: array
                 type: object
               related:
-                description: Secrets and ConfigMaps that belong to a namespaced object, and travel with it.
+                description: Secrets and ConfigMaps to sync along with a namespaced object.
                 items:
                   properties:
                     crds:
-                      description: The CRDs whose objects it is for. The default is all of the export's.
+                      description: The CRDs that this rule applies to. The default is all of the export's CRDs.
                       items:
                         maxLength: 253
                         type: string
@@ -87,8 +89,9 @@ spec:
                       type: array
                     direction:
                       description: |-
-                        `Down`, the default, copies the provider's to consumers that accept them. `Up` copies the consumer's to
-                        the provider, while it has the label `chary.dev/share` with the binding's name.
+                        `Down`, the default, copies from the provider to consumers that set `acceptRelated`. `Up` copies from the
+                        consumer to the provider, while the Secret or ConfigMap has the label `chary.dev/share` set to the binding's
+                        name.
                       enum:
                       - Down
                       - Up
@@ -100,15 +103,17 @@ spec:
                       - ConfigMap
                       type: string
                     name:
-                      description: The name itself, in which `{name}` stands for the object's, as in `{name}-tls`.
+                      description: >-
+                        The Secret's or ConfigMap's name. `{name}` stands for the object's name, as in
+                        `{name}-tls`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
                       type: string
                     namePath:
                       description: |-
-                        The field of the object that holds the name, such as `status.secretName`. It may have the wildcards `*`,
-                        `[*]` and `**`. Give this or `name`.
+                        The path of the object's field that holds the Secret's or ConfigMap's name, such as `status.secretName`. The
+                        wildcards `*`, `[*]` and `**` are allowed. Set either `namePath` or `name`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
@@ -120,8 +125,8 @@ spec:
                 type: array
               schemaSource:
                 description: |-
-                  Where the schemas come from: `CRD`, the default, or `OpenAPI` for resources that are served by any means, such as
-                  an aggregated API. `crds` then names each as `plural.group`.
+                  Where the schemas come from: `CRD`, the default, or `OpenAPI`, which also works for resources without a CRD,
+                  such as an aggregated API. With `OpenAPI`, list each resource in `crds` as `plural.group`.
                 enum:
                 - CRD
                 - OpenAPI
@@ -129,8 +134,8 @@ spec:
               schemaUpdatePolicy:
                 default: Never
                 description: >-
-                  The policy that new grants take if they name none. Changing it leaves existing
-                  grants as they are.
+                  The default `schemaUpdatePolicy` for new grants. Changing it does not affect
+                  existing grants.
                 enum:
                 - Never
                 - Always
@@ -145,12 +150,14 @@ spec:
             nullable: true
             properties:
               approvalsUsed:
-                description: How many approvals were used. It enters the plan's id, so that each works once.
+                description: >-
+                  How many approvals have been used. The count goes into the plan's id, so each
+                  approval works only once.
                 format: int64
                 nullable: true
                 type: integer
               approved:
-                description: "For a Bundle: what is left of the plan that was approved."
+                description: "For a Bundle: the remaining changes of the approved plan."
                 nullable: true
                 properties:
                   changes:
@@ -159,7 +166,9 @@ spec:
                       type: string
                     type: array
                   generation:
-                    description: The generation that it was approved for. An edit of the spec ends it.
+                    description: >-
+                      The generation at which the plan was approved. Editing the spec cancels the
+                      approval.
                     format: int64
                     type: integer
                   id:
@@ -172,12 +181,12 @@ spec:
                 type: object
               awaited:
                 description: |-
-                  The targets that this resource waits to take over from another namespace, and has shown that it may write.
-                  Their holder goes by this while the kubeconfig does not answer.
+                  The targets that this resource is waiting to take over from another namespace, and has proved it may write. The
+                  current owner relies on this field while this resource cannot connect with its kubeconfig.
                 nullable: true
                 properties:
                   claims:
-                    description: A digest of each target's claim, in order.
+                    description: A digest of each target's claim, sorted.
                     items:
                       type: string
                     type: array
@@ -189,12 +198,14 @@ spec:
                 - place
                 type: object
               claims:
-                description: The unique keys that this resource holds; as digests, if there are many.
+                description: |-
+                  The targets and unique names that this resource has reserved, so that no other Chary resource manages them.
+                  Stored as digests if there are many.
                 items:
                   type: string
                 type: array
               conditions:
-                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                description: "`Ready` is the overall state. `UpToDate` says whether an update would change anything."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -246,17 +257,19 @@ spec:
                 x-kubernetes-list-type: map
               inventory:
                 description: >-
-                  The targets that this resource owns. Pruning and deletion work from this list
-                  alone.
+                  The targets that this resource owns. Chary prunes and deletes only targets in
+                  this list.
                 items:
                   properties:
                     apiVersion:
-                      description: The target's API version, or the system that it lives in.
+                      description: >-
+                        The target's API version, or the name of the external system that holds the
+                        target.
                       type: string
                     applied:
                       description: >-
-                        A digest of the manifest that it last matched, which tells a repair from a new
-                        change.
+                        A digest of the manifest that the target last matched. Chary uses it to tell a
+                        drift repair from a new change.
                       nullable: true
                       type: string
                     id:
@@ -269,7 +282,7 @@ spec:
                     memo:
                       additionalProperties:
                         type: string
-                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      description: Chary's internal data about the target. Secret values are stored only as HMACs.
                       type: object
                     name:
                       description: The target's name.
@@ -279,13 +292,13 @@ spec:
                       nullable: true
                       type: string
                     place:
-                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      description: "The target's location: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
                       nullable: true
                       type: string
                     state:
                       description: >-
-                        Whether Chary created or adopted it. `Creating` is written before the first
-                        request.
+                        Whether Chary created or adopted the target. `Creating` is set before the
+                        create request is sent.
                       enum:
                       - Creating
                       - Created
@@ -299,7 +312,7 @@ spec:
                   type: object
                 type: array
               lastHandledReconcile:
-                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                description: The last value of the annotation `chary.dev/reconcile` that Chary handled.
                 nullable: true
                 type: string
               observedGeneration:
@@ -309,34 +322,40 @@ spec:
                 type: integer
               outputs:
                 description: >-
-                  The Secrets and ConfigMaps written beside this resource, as
+                  The Secrets and ConfigMaps that Chary wrote as this resource's outputs, as
                   `Kind/namespace/name`.
                 items:
                   type: string
                 type: array
               plan:
-                description: What `Manage` would change. Present while something differs.
+                description: "The pending plan: the changes that `Manage` mode would make. Set while a target differs from the desired state."
                 nullable: true
                 properties:
                   approvers:
-                    description: Those who have so far.
+                    description: The users who have approved the plan so far.
                     items:
                       type: string
                     type: array
                   approversNeeded:
-                    description: "Under an ApprovalPolicy: how many different people must approve it."
+                    description: How many different people must approve the plan, if an ApprovalPolicy applies.
                     format: int64
                     nullable: true
                     type: integer
                   heading:
-                    description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                    description: >-
+                      The plan's title. It names a revision with its origin and pusher, a rollback, a
+                      drift repair or a deletion.
                     nullable: true
                     type: string
                   id:
-                    description: What the annotation `chary.dev/approve` must name.
+                    description: >-
+                      The plan's id. To approve the plan, set the annotation `chary.dev/approve` to
+                      this value.
                     type: string
                   omitted:
-                    description: How many changes and findings were cut for size. An approval covers them too.
+                    description: >-
+                      How many changes and findings were omitted to limit the status size. An
+                      approval covers them too.
                     format: int64
                     nullable: true
                     type: integer
@@ -345,31 +364,33 @@ spec:
                       format: int64
                       type: integer
                     description: >-
-                      For each action, how many resources were cut for size. An approval covers them
-                      too.
+                      For each action, how many resources were omitted to limit the status size. An
+                      approval covers them too.
                     type: object
                   resources:
-                    description: The targets that differ.
+                    description: The targets that differ from the desired state.
                     items:
                       properties:
                         action:
                           description: "`create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff."
                           type: string
                         adopt:
-                          description: The target exists, and is not this resource's yet.
+                          description: True if the target exists, and this resource does not own it yet.
                           type: boolean
                         apiVersion:
-                          description: The target's API version, or the system that it lives in.
+                          description: >-
+                            The target's API version, or the name of the external system that holds the
+                            target.
                           type: string
                         blocked:
-                          description: Why the target refuses the change.
+                          description: Why the change cannot be applied.
                           nullable: true
                           properties:
                             message:
-                              description: The field, and the way out.
+                              description: Which field is affected, and how to fix the problem.
                               type: string
                             reason:
-                              description: The cause, as in a condition.
+                              description: The cause, in the form of a condition's `reason`.
                               type: string
                           required:
                           - message
@@ -381,11 +402,11 @@ spec:
                           items:
                             properties:
                               after:
-                                description: The value afterwards, shortened.
+                                description: The new value, truncated if long.
                                 nullable: true
                                 type: string
                               before:
-                                description: The value now, shortened.
+                                description: The current value, truncated if long.
                                 nullable: true
                                 type: string
                               op:
@@ -393,15 +414,15 @@ spec:
                                 type: string
                               owners:
                                 default: []
-                                description: The field managers that own it now.
+                                description: The field managers that currently own the field.
                                 items:
                                   type: string
                                 type: array
                               path:
-                                description: The field.
+                                description: The field's path.
                                 type: string
                               sensitive:
-                                description: Its values are masked.
+                                description: True if the field's values are masked.
                                 type: boolean
                             required:
                             - op
@@ -409,7 +430,7 @@ spec:
                             type: object
                           type: array
                         effects:
-                          description: "What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
+                          description: "The change's side effects: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
                           items:
                             type: string
                           type: array
@@ -419,22 +440,22 @@ spec:
                             properties:
                               affected:
                                 description: >-
-                                  The stored objects that it touches. Absent for a safe change, and if they could
-                                  not be checked.
+                                  The stored objects that the change affects. Absent for a safe change, or if the
+                                  objects could not be checked.
                                 nullable: true
                                 properties:
                                   count:
-                                    description: How many objects it touches.
+                                    description: How many stored objects the change affects.
                                     format: int64
                                     type: integer
                                   names:
                                     default: []
-                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    description: The first few affected objects, each as `namespace/name` or `name`.
                                     items:
                                       type: string
                                     type: array
                                   total:
-                                    description: How many are stored.
+                                    description: The total number of stored objects.
                                     format: int64
                                     type: integer
                                 required:
@@ -454,7 +475,7 @@ spec:
                                 description: The field that changes.
                                 type: string
                               unchecked:
-                                description: Why they could not be checked.
+                                description: Why the stored objects could not be checked.
                                 nullable: true
                                 type: string
                               version:
@@ -473,11 +494,13 @@ spec:
                           nullable: true
                           properties:
                             containers:
-                              description: What a Job or Pod runs.
+                              description: The containers of a Job or Pod hook.
                               items:
                                 properties:
                                   command:
-                                    description: Its command and arguments. Empty if it runs the image's own.
+                                    description: >-
+                                      The container's command and arguments. Empty if the container runs the image's
+                                      default command.
                                     type: string
                                   image:
                                     description: The container's image.
@@ -487,10 +510,10 @@ spec:
                                 type: object
                               type: array
                             event:
-                              description: As the hook's annotation names it, such as `pre-upgrade`.
+                              description: The event in the hook's annotation, such as `pre-upgrade`.
                               type: string
                             replaces:
-                              description: The object that has the hook's name now is deleted first.
+                              description: True if an existing object with the hook's name is deleted first.
                               type: boolean
                           required:
                           - event
@@ -506,7 +529,7 @@ spec:
                           nullable: true
                           type: string
                         warnings:
-                          description: What else to know before approving.
+                          description: Warnings to read before approving.
                           items:
                             type: string
                           type: array
@@ -519,8 +542,8 @@ spec:
                     type: array
                   shortened:
                     description: >-
-                      How many values and messages are shown only in part. An approval covers all of
-                      each.
+                      How many values and messages are truncated. An approval covers their full
+                      content.
                     format: int64
                     nullable: true
                     type: integer
@@ -535,39 +558,41 @@ spec:
                 nullable: true
                 properties:
                   effects:
-                    description: The plan's effects.
+                    description: The plan's side effects, such as `restartsPods`.
                     items:
                       type: string
                     type: array
                   generation:
-                    description: The resource's generation then.
+                    description: This resource's generation at the time in `since`.
                     format: int64
                     type: integer
                   heading:
-                    description: The plan's heading, for a notification.
+                    description: The plan's title, used in notifications.
                     nullable: true
                     type: string
                   id:
                     description: The plan's id.
                     type: string
                   revision:
-                    description: The revision that it rolls out.
+                    description: The revision that the plan rolls out.
                     format: int64
                     nullable: true
                     type: integer
                   rollout:
-                    description: The number of the rollout whose result the record waits for.
+                    description: The number of the rollout whose result will be recorded.
                     format: int64
                     nullable: true
                     type: integer
                   sha256:
-                    description: What the record's own must be.
+                    description: The `sha256` that the PlanRecord must have.
                     type: string
                   since:
-                    description: When it was opened or approved.
+                    description: When the record was opened or the plan was approved.
                     type: string
                   state:
-                    description: "`Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again."
+                    description: |-
+                      The plan's state: `Pending`, `Rejected`, `Approved`, `Applying` (no approval was needed) or `Failed` (being
+                      retried).
                     enum:
                     - Pending
                     - Approved
@@ -578,7 +603,7 @@ spec:
                     - Rejected
                     type: string
                   summary:
-                    description: The plan in one line.
+                    description: A one-line summary of the plan.
                     nullable: true
                     type: string
                 required:
@@ -589,24 +614,24 @@ spec:
                 - state
                 type: object
               rejection:
-                description: The pending plan's rejection, if a person has refused it.
+                description: Set if a user has rejected the pending plan.
                 nullable: true
                 properties:
                   by:
-                    description: Who rejected it, as the API server vouched.
+                    description: The user who rejected the plan, verified by the API server.
                     nullable: true
                     type: string
                   generation:
                     description: >-
-                      The generation that it was rejected for. After an edit of the spec, the plan
-                      has a new id.
+                      The generation at which the plan was rejected. Editing the spec gives the plan
+                      a new id.
                     format: int64
                     type: integer
                   id:
                     description: The plan's id.
                     type: string
                   reason:
-                    description: Why.
+                    description: Why the plan was rejected.
                     type: string
                 required:
                 - generation
@@ -614,47 +639,47 @@ spec:
                 - reason
                 type: object
               rollout:
-                description: "For a Bundle: the last rollout that has begun."
+                description: "For a Bundle: the last rollout that started."
                 nullable: true
                 properties:
                   deleteHooks:
-                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    description: A digest of the Bundle's delete hooks, if the manifests have any.
                     nullable: true
                     type: string
                   digest:
-                    description: Or a digest of the inline manifests.
+                    description: A digest of the inline manifests, set instead of `revision`.
                     nullable: true
                     type: string
                   earlierHook:
                     description: >-
-                      A hook of an earlier rollout that still runs, and that this rollout's hooks
-                      wait for.
+                      A hook from an earlier rollout that is still running. This rollout's hooks wait
+                      for it.
                     nullable: true
                     type: string
                   formatVersion:
-                    description: "The version of this field's format: 1."
+                    description: "The format version of `status.rollout`: 1."
                     format: int64
                     type: integer
                   hooks:
-                    description: The hooks that have begun, until the rollout is applied.
+                    description: The hooks that have started. Kept until the rollout is applied.
                     items:
                       properties:
                         id:
                           description: |-
-                            The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
-                            object that it replaces.
+                            The uid of the hook's object, until a delete policy removes the object. While `Starting`, the uid of the object
+                            that the hook replaces.
                           nullable: true
                           type: string
                         message:
-                          description: Why it has failed.
+                          description: Why the hook failed.
                           nullable: true
                           type: string
                         startedAt:
-                          description: When it was about to be created.
+                          description: The time just before Chary created the hook's object.
                           nullable: true
                           type: string
                         state:
-                          description: "`Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`."
+                          description: "The hook's state: `Starting` before the first request is sent, then `Running`, `Succeeded` or `Failed`."
                           enum:
                           - Starting
                           - Running
@@ -681,17 +706,17 @@ spec:
                       type: object
                     type: array
                   installed:
-                    description: An earlier rollout has installed the application.
+                    description: True if an earlier rollout installed the application.
                     type: boolean
                   insteadOf:
-                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    description: "With `onFailure: Rollback`: the failed revision that the spec still names."
                     nullable: true
                     properties:
                       message:
-                        description: Why it has failed.
+                        description: Why the revision failed.
                         type: string
                       revision:
-                        description: Its number.
+                        description: The failed revision's number.
                         format: int64
                         type: integer
                     required:
@@ -699,15 +724,15 @@ spec:
                     - revision
                     type: object
                   message:
-                    description: Why it has failed.
+                    description: Why the rollout failed.
                     nullable: true
                     type: string
                   number:
-                    description: Counts the Bundle's rollouts.
+                    description: The rollout's sequence number within the Bundle.
                     format: int64
                     type: integer
                   occasion:
-                    description: "`Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run."
+                    description: "The type of rollout, which decides which hooks run: `Install`, `Upgrade`, `Rollback` or `Deletion`."
                     enum:
                     - Install
                     - Upgrade
@@ -727,19 +752,19 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most steps that were ever done in this phase, counting hooks, writes, Pods
-                      and healthy resources.
+                      The highest count so far in this phase of completed hooks, writes, Pods and
+                      healthy resources.
                     format: int64
                     nullable: true
                     type: integer
                   progressAt:
                     description: >-
-                      When the progress deadline began to count. It is absent while the rollout waits
+                      When the timer for `progressDeadline` started. Absent while the rollout waits
                       for a person.
                     nullable: true
                     type: string
                   result:
-                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    description: "`Succeeded` once all resources are applied and healthy, or `Failed`."
                     enum:
                     - Succeeded
                     - Failed
@@ -747,7 +772,7 @@ spec:
                     nullable: true
                     type: string
                   retry:
-                    description: The last value of the annotation `chary.dev/retry` that was acted on.
+                    description: The last value of the annotation `chary.dev/retry` that Chary handled.
                     nullable: true
                     type: string
                   revision:
@@ -759,7 +784,7 @@ spec:
                     additionalProperties:
                       properties:
                         readySince:
-                          description: Since when the workload has been ready without a break.
+                          description: The time since which the workload has been continuously ready.
                           nullable: true
                           type: string
                       type: object
@@ -775,17 +800,17 @@ spec:
                 type: object
               successors:
                 description: >-
-                  The resources that wait to take over some of this one's targets. A preview
-                  reads it.
+                  The Chary resources that are waiting to take over some of this resource's
+                  targets. Plan previews read this list.
                 items:
                   properties:
                     name:
-                      description: The resource, unless it is in another namespace.
+                      description: The waiting resource. A resource in another namespace is not named.
                       type: string
                     succession:
                       description: |-
-                        `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
-                        creates them anew.
+                        `Certain` if the waiting resource will adopt the targets, `Possible` if its cluster or permissions are unknown,
+                        and `Rival` if it would create the targets again.
                       enum:
                       - Certain
                       - Possible
@@ -803,9 +828,9 @@ spec:
                   type: object
                 type: array
               verified:
-                description: >-
-                  An HMAC for each target that a dry run found as it should be. While it holds, a
-                  restart repeats none.
+                description: |-
+                  An HMAC for each target that a dry run found up to date. After a restart, the operator skips the dry run if the
+                  HMAC still matches.
                 items:
                   type: string
                 type: array

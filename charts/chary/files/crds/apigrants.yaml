@@ -40,15 +40,17 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One consumer's right to one APIExport. Deleting it revokes that right.
+        description: >-
+          Gives one consumer cluster access to one APIExport. Deleting it revokes the
+          access.
         properties:
           spec:
             description: Which export the consumer may use, and from which of its namespaces.
             properties:
               deletionPolicy:
                 description: |-
-                  What deleting the grant does after it has revoked the credential. `Retain`, the default, leaves the
-                  consumer's copies and namespaces. `Delete` deletes the copies, and once they are gone the namespaces.
+                  What else happens when deleting the grant revokes the credential. `Retain`, the default, keeps the consumer's
+                  copies and namespaces. `Delete` deletes the copies, waits until they are gone, and then deletes the namespaces.
                 enum:
                 - Retain
                 - Delete
@@ -68,32 +70,32 @@ spec:
                 - message: is immutable
                   rule: self == oldSelf
               maxNamespaces:
-                description: >-
-                  Once the consumer has this many namespaces here, named ones included, no
-                  pattern makes another. The default is 100.
+                description: |-
+                  Patterns create no more namespaces once the consumer has this many on the provider, including those listed by
+                  name. The default is 100.
                 format: uint16
                 maximum: 500.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               namespaceTemplate:
-                description: What each of the consumer's namespaces here bears.
+                description: Labels and annotations for each of the consumer's namespaces on the provider.
                 properties:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Its annotations.
+                    description: Annotations to set on each namespace.
                     type: object
                   labels:
                     additionalProperties:
                       type: string
-                    description: Its labels, beside Chary's own.
+                    description: Labels to set on each namespace, in addition to Chary's own.
                     type: object
                 type: object
               namespaces:
                 description: |-
-                  The consumer's namespaces whose objects may sync. Each gets a namespace of its own here. In a pattern such
-                  as `team-*`, `*` stands for any text, and a namespace is made when it is first used.
+                  The consumer namespaces whose objects may sync. Each gets its own namespace on the provider. In a pattern such
+                  as `team-*`, `*` matches any text, and Chary creates the namespace on first use.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$|^[a-z0-9*-]*[*][a-z0-9*-]*$
@@ -103,8 +105,8 @@ spec:
                 x-kubernetes-list-type: set
               schemaUpdatePolicy:
                 description: |-
-                  With `Always` a change to a CRD reaches the BoundSchema at once; with `Never` only when its plan is
-                  approved. If unset, Chary fills in the export's. Immutable once set.
+                  With `Always`, Chary copies a CRD change to the BoundSchema at once. With `Never`, the change waits for
+                  approval. If unset, Chary fills in the export's policy. Immutable once set.
                 enum:
                 - Never
                 - Always
@@ -125,12 +127,14 @@ spec:
             nullable: true
             properties:
               approvalsUsed:
-                description: How many approvals were used. It enters the plan's id, so that each works once.
+                description: >-
+                  How many approvals have been used. The count goes into the plan's id, so each
+                  approval works only once.
                 format: int64
                 nullable: true
                 type: integer
               approved:
-                description: "For a Bundle: what is left of the plan that was approved."
+                description: "For a Bundle: the remaining changes of the approved plan."
                 nullable: true
                 properties:
                   changes:
@@ -139,7 +143,9 @@ spec:
                       type: string
                     type: array
                   generation:
-                    description: The generation that it was approved for. An edit of the spec ends it.
+                    description: >-
+                      The generation at which the plan was approved. Editing the spec cancels the
+                      approval.
                     format: int64
                     type: integer
                   id:
@@ -152,12 +158,12 @@ spec:
                 type: object
               awaited:
                 description: |-
-                  The targets that this resource waits to take over from another namespace, and has shown that it may write.
-                  Their holder goes by this while the kubeconfig does not answer.
+                  The targets that this resource is waiting to take over from another namespace, and has proved it may write. The
+                  current owner relies on this field while this resource cannot connect with its kubeconfig.
                 nullable: true
                 properties:
                   claims:
-                    description: A digest of each target's claim, in order.
+                    description: A digest of each target's claim, sorted.
                     items:
                       type: string
                     type: array
@@ -169,12 +175,14 @@ spec:
                 - place
                 type: object
               claims:
-                description: The unique keys that this resource holds; as digests, if there are many.
+                description: |-
+                  The targets and unique names that this resource has reserved, so that no other Chary resource manages them.
+                  Stored as digests if there are many.
                 items:
                   type: string
                 type: array
               conditions:
-                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                description: "`Ready` is the overall state. `UpToDate` says whether an update would change anything."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -229,10 +237,10 @@ spec:
                 nullable: true
                 properties:
                   cluster:
-                    description: The uid of its `kube-system` namespace.
+                    description: The uid of the consumer's `kube-system` namespace.
                     type: string
                   lastSeen:
-                    description: When it last renewed the Lease, by its own clock.
+                    description: When the consumer last renewed the Lease, by the consumer's clock.
                     format: date-time
                     type: string
                 required:
@@ -241,17 +249,19 @@ spec:
                 type: object
               inventory:
                 description: >-
-                  The targets that this resource owns. Pruning and deletion work from this list
-                  alone.
+                  The targets that this resource owns. Chary prunes and deletes only targets in
+                  this list.
                 items:
                   properties:
                     apiVersion:
-                      description: The target's API version, or the system that it lives in.
+                      description: >-
+                        The target's API version, or the name of the external system that holds the
+                        target.
                       type: string
                     applied:
                       description: >-
-                        A digest of the manifest that it last matched, which tells a repair from a new
-                        change.
+                        A digest of the manifest that the target last matched. Chary uses it to tell a
+                        drift repair from a new change.
                       nullable: true
                       type: string
                     id:
@@ -264,7 +274,7 @@ spec:
                     memo:
                       additionalProperties:
                         type: string
-                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      description: Chary's internal data about the target. Secret values are stored only as HMACs.
                       type: object
                     name:
                       description: The target's name.
@@ -274,13 +284,13 @@ spec:
                       nullable: true
                       type: string
                     place:
-                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      description: "The target's location: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
                       nullable: true
                       type: string
                     state:
                       description: >-
-                        Whether Chary created or adopted it. `Creating` is written before the first
-                        request.
+                        Whether Chary created or adopted the target. `Creating` is set before the
+                        create request is sent.
                       enum:
                       - Creating
                       - Created
@@ -294,7 +304,7 @@ spec:
                   type: object
                 type: array
               lastHandledReconcile:
-                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                description: The last value of the annotation `chary.dev/reconcile` that Chary handled.
                 nullable: true
                 type: string
               namespace:
@@ -304,20 +314,22 @@ spec:
               namespaces:
                 additionalProperties:
                   type: string
-                description: This cluster's namespace for each of the consumer's.
+                description: A map of each consumer namespace to its namespace on the provider.
                 type: object
               objects:
-                description: The consumer's copies here. Absent while they cannot be counted.
+                description: >-
+                  Counts of the consumer's copies on the provider. Absent while the copies cannot
+                  be counted.
                 nullable: true
                 properties:
                   crds:
                     additionalProperties:
                       format: int64
                       type: integer
-                    description: Of each CRD that has any.
+                    description: The number of copies for each CRD that has any.
                     type: object
                   total:
-                    description: Of all kinds.
+                    description: The total number of copies.
                     format: int64
                     type: integer
                 required:
@@ -330,34 +342,40 @@ spec:
                 type: integer
               outputs:
                 description: >-
-                  The Secrets and ConfigMaps written beside this resource, as
+                  The Secrets and ConfigMaps that Chary wrote as this resource's outputs, as
                   `Kind/namespace/name`.
                 items:
                   type: string
                 type: array
               plan:
-                description: What `Manage` would change. Present while something differs.
+                description: "The pending plan: the changes that `Manage` mode would make. Set while a target differs from the desired state."
                 nullable: true
                 properties:
                   approvers:
-                    description: Those who have so far.
+                    description: The users who have approved the plan so far.
                     items:
                       type: string
                     type: array
                   approversNeeded:
-                    description: "Under an ApprovalPolicy: how many different people must approve it."
+                    description: How many different people must approve the plan, if an ApprovalPolicy applies.
                     format: int64
                     nullable: true
                     type: integer
                   heading:
-                    description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                    description: >-
+                      The plan's title. It names a revision with its origin and pusher, a rollback, a
+                      drift repair or a deletion.
                     nullable: true
                     type: string
                   id:
-                    description: What the annotation `chary.dev/approve` must name.
+                    description: >-
+                      The plan's id. To approve the plan, set the annotation `chary.dev/approve` to
+                      this value.
                     type: string
                   omitted:
-                    description: How many changes and findings were cut for size. An approval covers them too.
+                    description: >-
+                      How many changes and findings were omitted to limit the status size. An
+                      approval covers them too.
                     format: int64
                     nullable: true
                     type: integer
@@ -366,31 +384,33 @@ spec:
                       format: int64
                       type: integer
                     description: >-
-                      For each action, how many resources were cut for size. An approval covers them
-                      too.
+                      For each action, how many resources were omitted to limit the status size. An
+                      approval covers them too.
                     type: object
                   resources:
-                    description: The targets that differ.
+                    description: The targets that differ from the desired state.
                     items:
                       properties:
                         action:
                           description: "`create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff."
                           type: string
                         adopt:
-                          description: The target exists, and is not this resource's yet.
+                          description: True if the target exists, and this resource does not own it yet.
                           type: boolean
                         apiVersion:
-                          description: The target's API version, or the system that it lives in.
+                          description: >-
+                            The target's API version, or the name of the external system that holds the
+                            target.
                           type: string
                         blocked:
-                          description: Why the target refuses the change.
+                          description: Why the change cannot be applied.
                           nullable: true
                           properties:
                             message:
-                              description: The field, and the way out.
+                              description: Which field is affected, and how to fix the problem.
                               type: string
                             reason:
-                              description: The cause, as in a condition.
+                              description: The cause, in the form of a condition's `reason`.
                               type: string
                           required:
                           - message
@@ -402,11 +422,11 @@ spec:
                           items:
                             properties:
                               after:
-                                description: The value afterwards, shortened.
+                                description: The new value, truncated if long.
                                 nullable: true
                                 type: string
                               before:
-                                description: The value now, shortened.
+                                description: The current value, truncated if long.
                                 nullable: true
                                 type: string
                               op:
@@ -414,15 +434,15 @@ spec:
                                 type: string
                               owners:
                                 default: []
-                                description: The field managers that own it now.
+                                description: The field managers that currently own the field.
                                 items:
                                   type: string
                                 type: array
                               path:
-                                description: The field.
+                                description: The field's path.
                                 type: string
                               sensitive:
-                                description: Its values are masked.
+                                description: True if the field's values are masked.
                                 type: boolean
                             required:
                             - op
@@ -430,7 +450,7 @@ spec:
                             type: object
                           type: array
                         effects:
-                          description: "What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
+                          description: "The change's side effects: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
                           items:
                             type: string
                           type: array
@@ -440,22 +460,22 @@ spec:
                             properties:
                               affected:
                                 description: >-
-                                  The stored objects that it touches. Absent for a safe change, and if they could
-                                  not be checked.
+                                  The stored objects that the change affects. Absent for a safe change, or if the
+                                  objects could not be checked.
                                 nullable: true
                                 properties:
                                   count:
-                                    description: How many objects it touches.
+                                    description: How many stored objects the change affects.
                                     format: int64
                                     type: integer
                                   names:
                                     default: []
-                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    description: The first few affected objects, each as `namespace/name` or `name`.
                                     items:
                                       type: string
                                     type: array
                                   total:
-                                    description: How many are stored.
+                                    description: The total number of stored objects.
                                     format: int64
                                     type: integer
                                 required:
@@ -475,7 +495,7 @@ spec:
                                 description: The field that changes.
                                 type: string
                               unchecked:
-                                description: Why they could not be checked.
+                                description: Why the stored objects could not be checked.
                                 nullable: true
                                 type: string
                               version:
@@ -494,11 +514,13 @@ spec:
                           nullable: true
                           properties:
                             containers:
-                              description: What a Job or Pod runs.
+                              description: The containers of a Job or Pod hook.
                               items:
                                 properties:
                                   command:
-                                    description: Its command and arguments. Empty if it runs the image's own.
+                                    description: >-
+                                      The container's command and arguments. Empty if the container runs the image's
+                                      default command.
                                     type: string
                                   image:
                                     description: The container's image.
@@ -508,10 +530,10 @@ spec:
                                 type: object
                               type: array
                             event:
-                              description: As the hook's annotation names it, such as `pre-upgrade`.
+                              description: The event in the hook's annotation, such as `pre-upgrade`.
                               type: string
                             replaces:
-                              description: The object that has the hook's name now is deleted first.
+                              description: True if an existing object with the hook's name is deleted first.
                               type: boolean
                           required:
                           - event
@@ -527,7 +549,7 @@ spec:
                           nullable: true
                           type: string
                         warnings:
-                          description: What else to know before approving.
+                          description: Warnings to read before approving.
                           items:
                             type: string
                           type: array
@@ -540,8 +562,8 @@ spec:
                     type: array
                   shortened:
                     description: >-
-                      How many values and messages are shown only in part. An approval covers all of
-                      each.
+                      How many values and messages are truncated. An approval covers their full
+                      content.
                     format: int64
                     nullable: true
                     type: integer
@@ -550,13 +572,13 @@ spec:
                 - resources
                 type: object
               prefix:
-                description: What the names of its cluster-scoped copies begin with.
+                description: The name prefix of the consumer's cluster-scoped copies.
                 nullable: true
                 type: string
               received:
-                description: >-
-                  The kinds of which the consumer may have sent objects. Once it may send a kind
-                  no more, those objects are deleted.
+                description: |-
+                  The kinds of related object that the consumer may have sent. When a kind is no longer allowed, Chary deletes the
+                  objects of that kind that the consumer sent.
                 items:
                   enum:
                   - Secret
@@ -571,39 +593,41 @@ spec:
                 nullable: true
                 properties:
                   effects:
-                    description: The plan's effects.
+                    description: The plan's side effects, such as `restartsPods`.
                     items:
                       type: string
                     type: array
                   generation:
-                    description: The resource's generation then.
+                    description: This resource's generation at the time in `since`.
                     format: int64
                     type: integer
                   heading:
-                    description: The plan's heading, for a notification.
+                    description: The plan's title, used in notifications.
                     nullable: true
                     type: string
                   id:
                     description: The plan's id.
                     type: string
                   revision:
-                    description: The revision that it rolls out.
+                    description: The revision that the plan rolls out.
                     format: int64
                     nullable: true
                     type: integer
                   rollout:
-                    description: The number of the rollout whose result the record waits for.
+                    description: The number of the rollout whose result will be recorded.
                     format: int64
                     nullable: true
                     type: integer
                   sha256:
-                    description: What the record's own must be.
+                    description: The `sha256` that the PlanRecord must have.
                     type: string
                   since:
-                    description: When it was opened or approved.
+                    description: When the record was opened or the plan was approved.
                     type: string
                   state:
-                    description: "`Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again."
+                    description: |-
+                      The plan's state: `Pending`, `Rejected`, `Approved`, `Applying` (no approval was needed) or `Failed` (being
+                      retried).
                     enum:
                     - Pending
                     - Approved
@@ -614,7 +638,7 @@ spec:
                     - Rejected
                     type: string
                   summary:
-                    description: The plan in one line.
+                    description: A one-line summary of the plan.
                     nullable: true
                     type: string
                 required:
@@ -625,24 +649,24 @@ spec:
                 - state
                 type: object
               rejection:
-                description: The pending plan's rejection, if a person has refused it.
+                description: Set if a user has rejected the pending plan.
                 nullable: true
                 properties:
                   by:
-                    description: Who rejected it, as the API server vouched.
+                    description: The user who rejected the plan, verified by the API server.
                     nullable: true
                     type: string
                   generation:
                     description: >-
-                      The generation that it was rejected for. After an edit of the spec, the plan
-                      has a new id.
+                      The generation at which the plan was rejected. Editing the spec gives the plan
+                      a new id.
                     format: int64
                     type: integer
                   id:
                     description: The plan's id.
                     type: string
                   reason:
-                    description: Why.
+                    description: Why the plan was rejected.
                     type: string
                 required:
                 - generation
@@ -650,47 +674,47 @@ spec:
                 - reason
                 type: object
               rollout:
-                description: "For a Bundle: the last rollout that has begun."
+                description: "For a Bundle: the last rollout that started."
                 nullable: true
                 properties:
                   deleteHooks:
-                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    description: A digest of the Bundle's delete hooks, if the manifests have any.
                     nullable: true
                     type: string
                   digest:
-                    description: Or a digest of the inline manifests.
+                    description: A digest of the inline manifests, set instead of `revision`.
                     nullable: true
                     type: string
                   earlierHook:
                     description: >-
-                      A hook of an earlier rollout that still runs, and that this rollout's hooks
-                      wait for.
+                      A hook from an earlier rollout that is still running. This rollout's hooks wait
+                      for it.
                     nullable: true
                     type: string
                   formatVersion:
-                    description: "The version of this field's format: 1."
+                    description: "The format version of `status.rollout`: 1."
                     format: int64
                     type: integer
                   hooks:
-                    description: The hooks that have begun, until the rollout is applied.
+                    description: The hooks that have started. Kept until the rollout is applied.
                     items:
                       properties:
                         id:
                           description: |-
-                            The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
-                            object that it replaces.
+                            The uid of the hook's object, until a delete policy removes the object. While `Starting`, the uid of the object
+                            that the hook replaces.
                           nullable: true
                           type: string
                         message:
-                          description: Why it has failed.
+                          description: Why the hook failed.
                           nullable: true
                           type: string
                         startedAt:
-                          description: When it was about to be created.
+                          description: The time just before Chary created the hook's object.
                           nullable: true
                           type: string
                         state:
-                          description: "`Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`."
+                          description: "The hook's state: `Starting` before the first request is sent, then `Running`, `Succeeded` or `Failed`."
                           enum:
                           - Starting
                           - Running
@@ -717,17 +741,17 @@ spec:
                       type: object
                     type: array
                   installed:
-                    description: An earlier rollout has installed the application.
+                    description: True if an earlier rollout installed the application.
                     type: boolean
                   insteadOf:
-                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    description: "With `onFailure: Rollback`: the failed revision that the spec still names."
                     nullable: true
                     properties:
                       message:
-                        description: Why it has failed.
+                        description: Why the revision failed.
                         type: string
                       revision:
-                        description: Its number.
+                        description: The failed revision's number.
                         format: int64
                         type: integer
                     required:
@@ -735,15 +759,15 @@ spec:
                     - revision
                     type: object
                   message:
-                    description: Why it has failed.
+                    description: Why the rollout failed.
                     nullable: true
                     type: string
                   number:
-                    description: Counts the Bundle's rollouts.
+                    description: The rollout's sequence number within the Bundle.
                     format: int64
                     type: integer
                   occasion:
-                    description: "`Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run."
+                    description: "The type of rollout, which decides which hooks run: `Install`, `Upgrade`, `Rollback` or `Deletion`."
                     enum:
                     - Install
                     - Upgrade
@@ -763,19 +787,19 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most steps that were ever done in this phase, counting hooks, writes, Pods
-                      and healthy resources.
+                      The highest count so far in this phase of completed hooks, writes, Pods and
+                      healthy resources.
                     format: int64
                     nullable: true
                     type: integer
                   progressAt:
                     description: >-
-                      When the progress deadline began to count. It is absent while the rollout waits
+                      When the timer for `progressDeadline` started. Absent while the rollout waits
                       for a person.
                     nullable: true
                     type: string
                   result:
-                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    description: "`Succeeded` once all resources are applied and healthy, or `Failed`."
                     enum:
                     - Succeeded
                     - Failed
@@ -783,7 +807,7 @@ spec:
                     nullable: true
                     type: string
                   retry:
-                    description: The last value of the annotation `chary.dev/retry` that was acted on.
+                    description: The last value of the annotation `chary.dev/retry` that Chary handled.
                     nullable: true
                     type: string
                   revision:
@@ -795,7 +819,7 @@ spec:
                     additionalProperties:
                       properties:
                         readySince:
-                          description: Since when the workload has been ready without a break.
+                          description: The time since which the workload has been continuously ready.
                           nullable: true
                           type: string
                       type: object
@@ -811,17 +835,17 @@ spec:
                 type: object
               successors:
                 description: >-
-                  The resources that wait to take over some of this one's targets. A preview
-                  reads it.
+                  The Chary resources that are waiting to take over some of this resource's
+                  targets. Plan previews read this list.
                 items:
                   properties:
                     name:
-                      description: The resource, unless it is in another namespace.
+                      description: The waiting resource. A resource in another namespace is not named.
                       type: string
                     succession:
                       description: |-
-                        `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
-                        creates them anew.
+                        `Certain` if the waiting resource will adopt the targets, `Possible` if its cluster or permissions are unknown,
+                        and `Rival` if it would create the targets again.
                       enum:
                       - Certain
                       - Possible
@@ -839,9 +863,9 @@ spec:
                   type: object
                 type: array
               verified:
-                description: >-
-                  An HMAC for each target that a dry run found as it should be. While it holds, a
-                  restart repeats none.
+                description: |-
+                  An HMAC for each target that a dry run found up to date. After a restart, the operator skips the dry run if the
+                  HMAC still matches.
                 items:
                   type: string
                 type: array

@@ -27,15 +27,17 @@ spec:
         properties:
           spec:
             description: >-
-              Which resources it governs, what they may do unattended, and how many people
-              approve the rest.
+              Which resources the policy applies to, which changes need no approval, and how
+              many people must approve the rest.
             properties:
               allow:
-                description: What needs nobody. A rule covers a change if each field that it has fits.
+                description: Changes that need no approval. A rule matches if all of its fields match.
                 items:
                   properties:
                     actions:
-                      description: "`create`, `update`, `replace`, `delete`, `release`, `run`, or `adopt` for taking over what exists."
+                      description: |-
+                        Matches these actions: `create`, `update`, `replace`, `delete`, `release` (stop managing without deleting),
+                        `run` (a hook) or `adopt` (take over an existing resource).
                       items:
                         enum:
                         - create
@@ -50,15 +52,13 @@ spec:
                       nullable: true
                       type: array
                     drift:
-                      description: >-
-                        With `true`, a change that only brings back what was applied. With `false`, any
-                        other.
+                      description: "`true` matches a change that only restores what was applied before. `false` matches any other change."
                       nullable: true
                       type: boolean
                     effects:
-                      description: >-
-                        A change with one of these effects. No other rule covers `widensAccess` or
-                        `replacesSecret`.
+                      description: |-
+                        Matches a change with one of these effects. `widensAccess` and `replacesSecret` are allowed only by a rule that
+                        lists them.
                       items:
                         enum:
                         - replacesSecret
@@ -69,14 +69,18 @@ spec:
                       nullable: true
                       type: array
                     kinds:
-                      description: The target's kind, as `Deployment` or `Deployment.apps`.
+                      description: >-
+                        Matches a change to a target of one of these kinds, written `Deployment` or
+                        `Deployment.apps`.
                       items:
                         type: string
                       minItems: 1
                       nullable: true
                       type: array
                     paths:
-                      description: An update whose changed fields all lie within these paths, such as `**.image`.
+                      description: >-
+                        Matches an update that changes only fields within these paths, such as
+                        `**.image`.
                       items:
                         type: string
                       minItems: 1
@@ -93,13 +97,15 @@ spec:
                 type: array
               approvers:
                 default: 1
-                description: How many different people must approve a plan that waits.
+                description: How many different people must approve a plan that needs approval.
                 format: int32
                 maximum: 10.0
                 minimum: 1.0
                 type: integer
               namespaceSelector:
-                description: "The namespaces whose Chary resources it governs. Without it: all resources, the cluster-scoped ones too."
+                description: |-
+                  The namespaces whose Chary resources the policy applies to. If unset, the policy applies to all Chary resources,
+                  including cluster-scoped ones.
                 nullable: true
                 properties:
                   matchExpressions:

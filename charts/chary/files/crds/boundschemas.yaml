@@ -31,14 +31,14 @@ spec:
         description: One grant's copy of an exported CRD. Chary writes it, in the grant's namespace.
         properties:
           spec:
-            description: The schema, as one grant's consumer gets it.
+            description: The schema that is offered to one grant's consumer.
             properties:
               apiApproval:
                 description: The CRD's annotation `api-approved.kubernetes.io`, if its group needs one.
                 nullable: true
                 type: string
               clusterScoped:
-                description: The export's `clusterScoped`, if the kind is.
+                description: The export's `clusterScoped`, if the kind is cluster-scoped.
                 enum:
                 - SchemaOnly
                 - Prefixed
@@ -50,14 +50,14 @@ spec:
                     description: The API group.
                     type: string
                   names:
-                    description: "As in a CRD: `kind`, `plural` and the rest."
+                    description: The CRD's `names`, such as `kind` and `plural`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   scope:
                     description: "`Namespaced` or `Cluster`."
                     type: string
                   versions:
-                    description: As in a CRD, each with its schema.
+                    description: The CRD's `versions`, each with its schema.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -69,11 +69,13 @@ spec:
                 - versions
                 type: object
               extraRelated:
-                description: More of them, as 0.1.0 stored them. It is read, and no longer written.
+                description: >-
+                  Additional `related` rules, as stored by Chary 0.1.0. Chary still reads this
+                  field, but no longer writes it.
                 items:
                   properties:
                     crds:
-                      description: The CRDs whose objects it is for. The default is all of the export's.
+                      description: The CRDs that this rule applies to. The default is all of the export's CRDs.
                       items:
                         maxLength: 253
                         type: string
@@ -81,8 +83,9 @@ spec:
                       type: array
                     direction:
                       description: |-
-                        `Down`, the default, copies the provider's to consumers that accept them. `Up` copies the consumer's to
-                        the provider, while it has the label `chary.dev/share` with the binding's name.
+                        `Down`, the default, copies from the provider to consumers that set `acceptRelated`. `Up` copies from the
+                        consumer to the provider, while the Secret or ConfigMap has the label `chary.dev/share` set to the binding's
+                        name.
                       enum:
                       - Down
                       - Up
@@ -94,15 +97,17 @@ spec:
                       - ConfigMap
                       type: string
                     name:
-                      description: The name itself, in which `{name}` stands for the object's, as in `{name}-tls`.
+                      description: >-
+                        The Secret's or ConfigMap's name. `{name}` stands for the object's name, as in
+                        `{name}-tls`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
                       type: string
                     namePath:
                       description: |-
-                        The field of the object that holds the name, such as `status.secretName`. It may have the wildcards `*`,
-                        `[*]` and `**`. Give this or `name`.
+                        The path of the object's field that holds the Secret's or ConfigMap's name, such as `status.secretName`. The
+                        wildcards `*`, `[*]` and `**` are allowed. Set either `namePath` or `name`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
@@ -115,7 +120,7 @@ spec:
                 description: The export's `metadata`.
                 properties:
                   annotations:
-                    description: Keys of annotations, in which `*` stands for any text.
+                    description: Annotation keys. `*` matches any text.
                     items:
                       maxLength: 317
                       pattern: ^[A-Za-z0-9*._/-]+$
@@ -123,7 +128,7 @@ spec:
                     maxItems: 64
                     type: array
                   labels:
-                    description: Keys of labels, in which `*` stands for any text.
+                    description: Label keys. `*` matches any text.
                     items:
                       maxLength: 317
                       pattern: ^[A-Za-z0-9*._/-]+$
@@ -132,13 +137,11 @@ spec:
                     type: array
                 type: object
               related:
-                description: >-
-                  Those of the export's `related` that come down by a `namePath` without
-                  wildcards.
+                description: The export's `related` rules that apply to this CRD.
                 items:
                   properties:
                     crds:
-                      description: The CRDs whose objects it is for. The default is all of the export's.
+                      description: The CRDs that this rule applies to. The default is all of the export's CRDs.
                       items:
                         maxLength: 253
                         type: string
@@ -146,8 +149,9 @@ spec:
                       type: array
                     direction:
                       description: |-
-                        `Down`, the default, copies the provider's to consumers that accept them. `Up` copies the consumer's to
-                        the provider, while it has the label `chary.dev/share` with the binding's name.
+                        `Down`, the default, copies from the provider to consumers that set `acceptRelated`. `Up` copies from the
+                        consumer to the provider, while the Secret or ConfigMap has the label `chary.dev/share` set to the binding's
+                        name.
                       enum:
                       - Down
                       - Up
@@ -159,15 +163,17 @@ spec:
                       - ConfigMap
                       type: string
                     name:
-                      description: The name itself, in which `{name}` stands for the object's, as in `{name}-tls`.
+                      description: >-
+                        The Secret's or ConfigMap's name. `{name}` stands for the object's name, as in
+                        `{name}-tls`.
                       maxLength: 253
                       minLength: 1
                       nullable: true
                       type: string
                     namePath:
                       description: |-
-                        The field of the object that holds the name, such as `status.secretName`. It may have the wildcards `*`,
-                        `[*]` and `**`. Give this or `name`.
+                        The path of the object's field that holds the Secret's or ConfigMap's name, such as `status.secretName`. The
+                        wildcards `*`, `[*]` and `**` are allowed. Set either `namePath` or `name`.
                       maxLength: 253
                       minLength: 1
                       nullable: true

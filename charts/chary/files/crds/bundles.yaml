@@ -37,24 +37,28 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A whole application, which Chary adopts, upgrades and prunes on one plan.
+        description: >-
+          A whole application. Chary plans and applies the changes to all its resources
+          together.
         properties:
           spec:
-            description: The manifests, and how Chary treats their targets.
+            description: >-
+              The application's manifests, and how Chary manages their resources (the
+              targets).
             properties:
               approval:
                 default: Automatic
                 description: >-
-                  With `Required`, every change waits until the annotation `chary.dev/approve`
-                  names its plan.
+                  With `Required`, every change waits until the annotation `chary.dev/approve` is
+                  set to the plan's id.
                 enum:
                 - Automatic
                 - Required
                 type: string
               deletionPolicy:
                 description: |-
-                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
-                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                  What happens to a target when this resource is deleted. The default is `DeleteIfCreated`, but `Delete` for an
+                  Exposure or Subscription and `Retain` for an APIBinding.
                 enum:
                 - DeleteIfCreated
                 - Delete
@@ -64,15 +68,15 @@ spec:
                 type: string
               dependsOn:
                 description: |-
-                  Chary resources, in this namespace or cluster-scoped, that are Ready before this one is written
-                  and are deleted after it.
+                  Chary resources that must be Ready before Chary writes the targets, and that are deleted after this Bundle. They
+                  must be in this namespace or cluster-scoped.
                 items:
                   properties:
                     kind:
-                      description: One of Chary's kinds. The default is `Object`.
+                      description: The dependency's kind, which must be a Chary kind. The default is `Object`.
                       type: string
                     name:
-                      description: Its name.
+                      description: The dependency's name.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -83,29 +87,29 @@ spec:
               historyLimit:
                 default: 10
                 description: >-
-                  How many revisions a push keeps. The wanted, the applied and the last healthy
-                  one always stay.
+                  How many revisions a push keeps. The desired, the applied and the last healthy
+                  revision are always kept.
                 format: int64
                 minimum: 1.0
                 type: integer
               ignore:
-                description: Paths that are left as they are once a target exists.
+                description: Field paths that Chary does not change once a target exists.
                 items:
                   properties:
                     kind:
-                      description: Only in targets of this kind.
+                      description: Limits the rule to targets of this kind.
                       nullable: true
                       type: string
                     name:
-                      description: Only in targets of this name.
+                      description: Limits the rule to targets with this name.
                       nullable: true
                       type: string
                     namespace:
-                      description: Only in targets in this namespace.
+                      description: Limits the rule to targets in this namespace.
                       nullable: true
                       type: string
                     paths:
-                      description: The paths, such as `spec.replicas`.
+                      description: The field paths to ignore, such as `spec.replicas`.
                       items:
                         type: string
                       type: array
@@ -115,8 +119,8 @@ spec:
                 type: array
               interval:
                 description: |-
-                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
-                  target on a gateway.
+                  The longest time between two checks of the target, at least `10s`. The default is `10m`, or `1m` for a target on
+                  a gateway.
                 maxLength: 32
                 nullable: true
                 pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
@@ -125,9 +129,7 @@ spec:
                 - message: must be at least 10s
                   rule: duration(self) >= duration('10s')
               kubeconfigSecretRef:
-                description: >-
-                  A Secret in the Bundle's namespace with the kubeconfig of the cluster that the
-                  targets are in.
+                description: A Secret in the Bundle's namespace with the kubeconfig of the targets' cluster.
                 nullable: true
                 properties:
                   key:
@@ -143,9 +145,9 @@ spec:
                 - name
                 type: object
               manifests:
-                description: >-
-                  Or the resources themselves, for a small Bundle kept in Git. One without a
-                  namespace takes the Bundle's.
+                description: |-
+                  Inline manifests, instead of `revision` or `source`, for a small Bundle kept in Git. A manifest's namespace
+                  defaults to the Bundle's.
                 items:
                   properties:
                     apiVersion:
@@ -194,21 +196,23 @@ spec:
                 type: string
               readiness:
                 description: >-
-                  Rules of health for kinds that Chary's own rules judge wrongly. The first rule
-                  for a kind counts.
+                  Custom health checks by kind, which replace the built-in ones. The first rule
+                  for a kind is used.
                 items:
                   properties:
                     cel:
-                      description: A CEL expression over `object`, which is true if that is healthy.
+                      description: >-
+                        A CEL expression that is true when the target is healthy. `object` is the live
+                        target.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     group:
                       default: ""
-                      description: The kind's API group. It is empty for the core group.
+                      description: The kind's API group. Empty for the core group.
                       type: string
                     kind:
-                      description: The kind.
+                      description: The kind that the health check applies to.
                       minLength: 1
                       type: string
                   required:
@@ -218,13 +222,13 @@ spec:
                 maxItems: 64
                 type: array
               revision:
-                description: The revision to apply, as `chary bundle push` stored it.
+                description: The number of the revision to apply, stored by `chary bundle push`.
                 format: int64
                 minimum: 1.0
                 nullable: true
                 type: integer
               rollout:
-                description: When a rollout has failed, and what happens then.
+                description: When a rollout counts as failed, and what Chary does then.
                 nullable: true
                 properties:
                   onFailure:
@@ -236,7 +240,7 @@ spec:
                     type: string
                   progressDeadline:
                     default: 10m
-                    description: After this long without progress, a rollout has failed.
+                    description: A rollout fails after this long without progress.
                     maxLength: 32
                     pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
                     type: string
@@ -246,20 +250,24 @@ spec:
                 type: object
               serviceAccountName:
                 default: chary-manager
-                description: The ServiceAccount, in the Bundle's namespace, as which Chary acts.
+                description: >-
+                  The ServiceAccount that Chary uses to manage the targets, in the Bundle's
+                  namespace.
                 maxLength: 253
                 minLength: 1
                 type: string
               source:
-                description: Or a source to follow. Each new content of it becomes a revision.
+                description: |-
+                  A registry or Flux source to follow, instead of `revision` or `manifests`. Each change to the source's content
+                  becomes a revision.
                 nullable: true
                 properties:
                   flux:
-                    description: Or a source of Flux's, in the Bundle's namespace.
+                    description: A Flux source in the Bundle's namespace, instead of `oci`.
                     nullable: true
                     properties:
                       kind:
-                        description: Its kind.
+                        description: The Flux source's kind.
                         enum:
                         - GitRepository
                         - OCIRepository
@@ -267,7 +275,7 @@ spec:
                         - ExternalArtifact
                         type: string
                       name:
-                        description: Its name.
+                        description: The Flux source's name.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -276,11 +284,11 @@ spec:
                     - name
                     type: object
                   oci:
-                    description: An artifact in a registry, as `chary bundle publish` writes it.
+                    description: An OCI artifact pushed by `chary bundle publish`.
                     nullable: true
                     properties:
                       digest:
-                        description: Or one artifact, by its digest.
+                        description: The digest of the artifact to use, instead of `tag`.
                         nullable: true
                         pattern: ^sha256:[0-9a-f]{64}$
                         type: string
@@ -289,7 +297,7 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: How often the tag is looked up.
+                        description: How often Chary checks the tag for a new artifact.
                         maxLength: 32
                         pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
                         type: string
@@ -316,7 +324,7 @@ spec:
                         pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$
                         type: string
                       url:
-                        description: The repository, as `oci://example.com/shop`, with no tag.
+                        description: The repository URL without a tag, such as `oci://example.com/shop`.
                         maxLength: 512
                         pattern: ^oci://[^/@]+/[^:@]+$
                         type: string
@@ -328,7 +336,7 @@ spec:
                       rule: "!has(self.tag) || !has(self.digest)"
                   path:
                     description: >-
-                      The folder or file to read, with all that is below it. Without it, the whole
+                      The file or folder to read, including subfolders. The default is the whole
                       artifact.
                     maxLength: 1024
                     type: string
@@ -337,7 +345,7 @@ spec:
                 - message: set exactly one of oci and flux
                   rule: has(self.oci) != has(self.flux)
               suspend:
-                description: Stops all work on the target until it is false again.
+                description: Suspends reconciliation of the target while true.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -354,17 +362,19 @@ spec:
             nullable: true
             properties:
               appliedRevision:
-                description: The last revision that the targets matched, with nothing left to prune.
+                description: The last revision that was fully applied, with nothing left to prune.
                 format: int64
                 nullable: true
                 type: integer
               approvalsUsed:
-                description: How many approvals were used. It enters the plan's id, so that each works once.
+                description: >-
+                  How many approvals have been used. The count goes into the plan's id, so each
+                  approval works only once.
                 format: int64
                 nullable: true
                 type: integer
               approved:
-                description: "For a Bundle: what is left of the plan that was approved."
+                description: "For a Bundle: the remaining changes of the approved plan."
                 nullable: true
                 properties:
                   changes:
@@ -373,7 +383,9 @@ spec:
                       type: string
                     type: array
                   generation:
-                    description: The generation that it was approved for. An edit of the spec ends it.
+                    description: >-
+                      The generation at which the plan was approved. Editing the spec cancels the
+                      approval.
                     format: int64
                     type: integer
                   id:
@@ -386,12 +398,12 @@ spec:
                 type: object
               awaited:
                 description: |-
-                  The targets that this resource waits to take over from another namespace, and has shown that it may write.
-                  Their holder goes by this while the kubeconfig does not answer.
+                  The targets that this resource is waiting to take over from another namespace, and has proved it may write. The
+                  current owner relies on this field while this resource cannot connect with its kubeconfig.
                 nullable: true
                 properties:
                   claims:
-                    description: A digest of each target's claim, in order.
+                    description: A digest of each target's claim, sorted.
                     items:
                       type: string
                     type: array
@@ -404,18 +416,20 @@ spec:
                 type: object
               chartCrds:
                 description: >-
-                  The CRDs that came from a chart's `crds/` folder. As under Helm, they are never
+                  The CRDs from a chart's `crds/` folder. As in Helm, these CRDs are never
                   deleted.
                 items:
                   type: string
                 type: array
               claims:
-                description: The unique keys that this resource holds; as digests, if there are many.
+                description: |-
+                  The targets and unique names that this resource has reserved, so that no other Chary resource manages them.
+                  Stored as digests if there are many.
                 items:
                   type: string
                 type: array
               conditions:
-                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                description: "`Ready` is the overall state. `UpToDate` says whether an update would change anything."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -466,24 +480,26 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               earlierRevisions:
-                description: "The revisions that were applied before that, oldest first: the last 100."
+                description: The last 100 revisions applied before `appliedRevision`, oldest first.
                 items:
                   format: int64
                   type: integer
                 type: array
               inventory:
                 description: >-
-                  The targets that this resource owns. Pruning and deletion work from this list
-                  alone.
+                  The targets that this resource owns. Chary prunes and deletes only targets in
+                  this list.
                 items:
                   properties:
                     apiVersion:
-                      description: The target's API version, or the system that it lives in.
+                      description: >-
+                        The target's API version, or the name of the external system that holds the
+                        target.
                       type: string
                     applied:
                       description: >-
-                        A digest of the manifest that it last matched, which tells a repair from a new
-                        change.
+                        A digest of the manifest that the target last matched. Chary uses it to tell a
+                        drift repair from a new change.
                       nullable: true
                       type: string
                     id:
@@ -496,7 +512,7 @@ spec:
                     memo:
                       additionalProperties:
                         type: string
-                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      description: Chary's internal data about the target. Secret values are stored only as HMACs.
                       type: object
                     name:
                       description: The target's name.
@@ -506,13 +522,13 @@ spec:
                       nullable: true
                       type: string
                     place:
-                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      description: "The target's location: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
                       nullable: true
                       type: string
                     state:
                       description: >-
-                        Whether Chary created or adopted it. `Creating` is written before the first
-                        request.
+                        Whether Chary created or adopted the target. `Creating` is set before the
+                        create request is sent.
                       enum:
                       - Creating
                       - Created
@@ -526,7 +542,7 @@ spec:
                   type: object
                 type: array
               lastHandledReconcile:
-                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                description: The last value of the annotation `chary.dev/reconcile` that Chary handled.
                 nullable: true
                 type: string
               lastHealthyRevision:
@@ -535,7 +551,7 @@ spec:
                 nullable: true
                 type: integer
               neverHealthy:
-                description: Those of the applied revisions that have never been healthy.
+                description: The applied revisions that never became healthy.
                 items:
                   format: int64
                   type: integer
@@ -547,34 +563,40 @@ spec:
                 type: integer
               outputs:
                 description: >-
-                  The Secrets and ConfigMaps written beside this resource, as
+                  The Secrets and ConfigMaps that Chary wrote as this resource's outputs, as
                   `Kind/namespace/name`.
                 items:
                   type: string
                 type: array
               plan:
-                description: What `Manage` would change. Present while something differs.
+                description: "The pending plan: the changes that `Manage` mode would make. Set while a target differs from the desired state."
                 nullable: true
                 properties:
                   approvers:
-                    description: Those who have so far.
+                    description: The users who have approved the plan so far.
                     items:
                       type: string
                     type: array
                   approversNeeded:
-                    description: "Under an ApprovalPolicy: how many different people must approve it."
+                    description: How many different people must approve the plan, if an ApprovalPolicy applies.
                     format: int64
                     nullable: true
                     type: integer
                   heading:
-                    description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                    description: >-
+                      The plan's title. It names a revision with its origin and pusher, a rollback, a
+                      drift repair or a deletion.
                     nullable: true
                     type: string
                   id:
-                    description: What the annotation `chary.dev/approve` must name.
+                    description: >-
+                      The plan's id. To approve the plan, set the annotation `chary.dev/approve` to
+                      this value.
                     type: string
                   omitted:
-                    description: How many changes and findings were cut for size. An approval covers them too.
+                    description: >-
+                      How many changes and findings were omitted to limit the status size. An
+                      approval covers them too.
                     format: int64
                     nullable: true
                     type: integer
@@ -583,31 +605,33 @@ spec:
                       format: int64
                       type: integer
                     description: >-
-                      For each action, how many resources were cut for size. An approval covers them
-                      too.
+                      For each action, how many resources were omitted to limit the status size. An
+                      approval covers them too.
                     type: object
                   resources:
-                    description: The targets that differ.
+                    description: The targets that differ from the desired state.
                     items:
                       properties:
                         action:
                           description: "`create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff."
                           type: string
                         adopt:
-                          description: The target exists, and is not this resource's yet.
+                          description: True if the target exists, and this resource does not own it yet.
                           type: boolean
                         apiVersion:
-                          description: The target's API version, or the system that it lives in.
+                          description: >-
+                            The target's API version, or the name of the external system that holds the
+                            target.
                           type: string
                         blocked:
-                          description: Why the target refuses the change.
+                          description: Why the change cannot be applied.
                           nullable: true
                           properties:
                             message:
-                              description: The field, and the way out.
+                              description: Which field is affected, and how to fix the problem.
                               type: string
                             reason:
-                              description: The cause, as in a condition.
+                              description: The cause, in the form of a condition's `reason`.
                               type: string
                           required:
                           - message
@@ -619,11 +643,11 @@ spec:
                           items:
                             properties:
                               after:
-                                description: The value afterwards, shortened.
+                                description: The new value, truncated if long.
                                 nullable: true
                                 type: string
                               before:
-                                description: The value now, shortened.
+                                description: The current value, truncated if long.
                                 nullable: true
                                 type: string
                               op:
@@ -631,15 +655,15 @@ spec:
                                 type: string
                               owners:
                                 default: []
-                                description: The field managers that own it now.
+                                description: The field managers that currently own the field.
                                 items:
                                   type: string
                                 type: array
                               path:
-                                description: The field.
+                                description: The field's path.
                                 type: string
                               sensitive:
-                                description: Its values are masked.
+                                description: True if the field's values are masked.
                                 type: boolean
                             required:
                             - op
@@ -647,7 +671,7 @@ spec:
                             type: object
                           type: array
                         effects:
-                          description: "What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
+                          description: "The change's side effects: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
                           items:
                             type: string
                           type: array
@@ -657,22 +681,22 @@ spec:
                             properties:
                               affected:
                                 description: >-
-                                  The stored objects that it touches. Absent for a safe change, and if they could
-                                  not be checked.
+                                  The stored objects that the change affects. Absent for a safe change, or if the
+                                  objects could not be checked.
                                 nullable: true
                                 properties:
                                   count:
-                                    description: How many objects it touches.
+                                    description: How many stored objects the change affects.
                                     format: int64
                                     type: integer
                                   names:
                                     default: []
-                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    description: The first few affected objects, each as `namespace/name` or `name`.
                                     items:
                                       type: string
                                     type: array
                                   total:
-                                    description: How many are stored.
+                                    description: The total number of stored objects.
                                     format: int64
                                     type: integer
                                 required:
@@ -692,7 +716,7 @@ spec:
                                 description: The field that changes.
                                 type: string
                               unchecked:
-                                description: Why they could not be checked.
+                                description: Why the stored objects could not be checked.
                                 nullable: true
                                 type: string
                               version:
@@ -711,11 +735,13 @@ spec:
                           nullable: true
                           properties:
                             containers:
-                              description: What a Job or Pod runs.
+                              description: The containers of a Job or Pod hook.
                               items:
                                 properties:
                                   command:
-                                    description: Its command and arguments. Empty if it runs the image's own.
+                                    description: >-
+                                      The container's command and arguments. Empty if the container runs the image's
+                                      default command.
                                     type: string
                                   image:
                                     description: The container's image.
@@ -725,10 +751,10 @@ spec:
                                 type: object
                               type: array
                             event:
-                              description: As the hook's annotation names it, such as `pre-upgrade`.
+                              description: The event in the hook's annotation, such as `pre-upgrade`.
                               type: string
                             replaces:
-                              description: The object that has the hook's name now is deleted first.
+                              description: True if an existing object with the hook's name is deleted first.
                               type: boolean
                           required:
                           - event
@@ -744,7 +770,7 @@ spec:
                           nullable: true
                           type: string
                         warnings:
-                          description: What else to know before approving.
+                          description: Warnings to read before approving.
                           items:
                             type: string
                           type: array
@@ -757,8 +783,8 @@ spec:
                     type: array
                   shortened:
                     description: >-
-                      How many values and messages are shown only in part. An approval covers all of
-                      each.
+                      How many values and messages are truncated. An approval covers their full
+                      content.
                     format: int64
                     nullable: true
                     type: integer
@@ -773,39 +799,41 @@ spec:
                 nullable: true
                 properties:
                   effects:
-                    description: The plan's effects.
+                    description: The plan's side effects, such as `restartsPods`.
                     items:
                       type: string
                     type: array
                   generation:
-                    description: The resource's generation then.
+                    description: This resource's generation at the time in `since`.
                     format: int64
                     type: integer
                   heading:
-                    description: The plan's heading, for a notification.
+                    description: The plan's title, used in notifications.
                     nullable: true
                     type: string
                   id:
                     description: The plan's id.
                     type: string
                   revision:
-                    description: The revision that it rolls out.
+                    description: The revision that the plan rolls out.
                     format: int64
                     nullable: true
                     type: integer
                   rollout:
-                    description: The number of the rollout whose result the record waits for.
+                    description: The number of the rollout whose result will be recorded.
                     format: int64
                     nullable: true
                     type: integer
                   sha256:
-                    description: What the record's own must be.
+                    description: The `sha256` that the PlanRecord must have.
                     type: string
                   since:
-                    description: When it was opened or approved.
+                    description: When the record was opened or the plan was approved.
                     type: string
                   state:
-                    description: "`Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again."
+                    description: |-
+                      The plan's state: `Pending`, `Rejected`, `Approved`, `Applying` (no approval was needed) or `Failed` (being
+                      retried).
                     enum:
                     - Pending
                     - Approved
@@ -816,7 +844,7 @@ spec:
                     - Rejected
                     type: string
                   summary:
-                    description: The plan in one line.
+                    description: A one-line summary of the plan.
                     nullable: true
                     type: string
                 required:
@@ -827,24 +855,24 @@ spec:
                 - state
                 type: object
               rejection:
-                description: The pending plan's rejection, if a person has refused it.
+                description: Set if a user has rejected the pending plan.
                 nullable: true
                 properties:
                   by:
-                    description: Who rejected it, as the API server vouched.
+                    description: The user who rejected the plan, verified by the API server.
                     nullable: true
                     type: string
                   generation:
                     description: >-
-                      The generation that it was rejected for. After an edit of the spec, the plan
-                      has a new id.
+                      The generation at which the plan was rejected. Editing the spec gives the plan
+                      a new id.
                     format: int64
                     type: integer
                   id:
                     description: The plan's id.
                     type: string
                   reason:
-                    description: Why.
+                    description: Why the plan was rejected.
                     type: string
                 required:
                 - generation
@@ -852,19 +880,19 @@ spec:
                 - reason
                 type: object
               resources:
-                description: The resources of the wanted revision.
+                description: Resource counts for the desired revision.
                 nullable: true
                 properties:
                   pending:
-                    description: The resources in the pending plan, those to prune included.
+                    description: The number of resources in the pending plan, including resources to prune.
                     format: int64
                     type: integer
                   ready:
-                    description: Those that exist and are healthy.
+                    description: The number of resources that exist and are healthy.
                     format: int64
                     type: integer
                   total:
-                    description: All of them.
+                    description: The total number of resources.
                     format: int64
                     type: integer
                 required:
@@ -873,47 +901,47 @@ spec:
                 - total
                 type: object
               rollout:
-                description: "For a Bundle: the last rollout that has begun."
+                description: "For a Bundle: the last rollout that started."
                 nullable: true
                 properties:
                   deleteHooks:
-                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    description: A digest of the Bundle's delete hooks, if the manifests have any.
                     nullable: true
                     type: string
                   digest:
-                    description: Or a digest of the inline manifests.
+                    description: A digest of the inline manifests, set instead of `revision`.
                     nullable: true
                     type: string
                   earlierHook:
                     description: >-
-                      A hook of an earlier rollout that still runs, and that this rollout's hooks
-                      wait for.
+                      A hook from an earlier rollout that is still running. This rollout's hooks wait
+                      for it.
                     nullable: true
                     type: string
                   formatVersion:
-                    description: "The version of this field's format: 1."
+                    description: "The format version of `status.rollout`: 1."
                     format: int64
                     type: integer
                   hooks:
-                    description: The hooks that have begun, until the rollout is applied.
+                    description: The hooks that have started. Kept until the rollout is applied.
                     items:
                       properties:
                         id:
                           description: |-
-                            The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
-                            object that it replaces.
+                            The uid of the hook's object, until a delete policy removes the object. While `Starting`, the uid of the object
+                            that the hook replaces.
                           nullable: true
                           type: string
                         message:
-                          description: Why it has failed.
+                          description: Why the hook failed.
                           nullable: true
                           type: string
                         startedAt:
-                          description: When it was about to be created.
+                          description: The time just before Chary created the hook's object.
                           nullable: true
                           type: string
                         state:
-                          description: "`Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`."
+                          description: "The hook's state: `Starting` before the first request is sent, then `Running`, `Succeeded` or `Failed`."
                           enum:
                           - Starting
                           - Running
@@ -940,17 +968,17 @@ spec:
                       type: object
                     type: array
                   installed:
-                    description: An earlier rollout has installed the application.
+                    description: True if an earlier rollout installed the application.
                     type: boolean
                   insteadOf:
-                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    description: "With `onFailure: Rollback`: the failed revision that the spec still names."
                     nullable: true
                     properties:
                       message:
-                        description: Why it has failed.
+                        description: Why the revision failed.
                         type: string
                       revision:
-                        description: Its number.
+                        description: The failed revision's number.
                         format: int64
                         type: integer
                     required:
@@ -958,15 +986,15 @@ spec:
                     - revision
                     type: object
                   message:
-                    description: Why it has failed.
+                    description: Why the rollout failed.
                     nullable: true
                     type: string
                   number:
-                    description: Counts the Bundle's rollouts.
+                    description: The rollout's sequence number within the Bundle.
                     format: int64
                     type: integer
                   occasion:
-                    description: "`Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run."
+                    description: "The type of rollout, which decides which hooks run: `Install`, `Upgrade`, `Rollback` or `Deletion`."
                     enum:
                     - Install
                     - Upgrade
@@ -986,19 +1014,19 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most steps that were ever done in this phase, counting hooks, writes, Pods
-                      and healthy resources.
+                      The highest count so far in this phase of completed hooks, writes, Pods and
+                      healthy resources.
                     format: int64
                     nullable: true
                     type: integer
                   progressAt:
                     description: >-
-                      When the progress deadline began to count. It is absent while the rollout waits
+                      When the timer for `progressDeadline` started. Absent while the rollout waits
                       for a person.
                     nullable: true
                     type: string
                   result:
-                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    description: "`Succeeded` once all resources are applied and healthy, or `Failed`."
                     enum:
                     - Succeeded
                     - Failed
@@ -1006,7 +1034,7 @@ spec:
                     nullable: true
                     type: string
                   retry:
-                    description: The last value of the annotation `chary.dev/retry` that was acted on.
+                    description: The last value of the annotation `chary.dev/retry` that Chary handled.
                     nullable: true
                     type: string
                   revision:
@@ -1018,7 +1046,7 @@ spec:
                     additionalProperties:
                       properties:
                         readySince:
-                          description: Since when the workload has been ready without a break.
+                          description: The time since which the workload has been continuously ready.
                           nullable: true
                           type: string
                       type: object
@@ -1033,23 +1061,23 @@ spec:
                 - phase
                 type: object
               source:
-                description: The last version of the source that could be read.
+                description: The last version of the source that Chary could read.
                 nullable: true
                 properties:
                   content:
-                    description: An HMAC of those manifests.
+                    description: An HMAC of the source's manifests.
                     type: string
                   digest:
-                    description: Its digest.
+                    description: The artifact's digest.
                     type: string
                   observedSpec:
                     description: A digest of the `spec.source` that was read.
                     type: string
                   revision:
-                    description: Its commit, or its tag and digest.
+                    description: The source's commit, or its tag and digest.
                     type: string
                   storedAs:
-                    description: The number of the Bundle's revision that has its manifests.
+                    description: The number of the Bundle revision that stores the source's manifests.
                     format: int64
                     type: integer
                 required:
@@ -1060,22 +1088,24 @@ spec:
                 - storedAs
                 type: object
               stage:
-                description: "While a run is under way or waits: the first stage with a change left, and its wave."
+                description: >-
+                  The first stage with changes left, and its wave. Set while a rollout is in
+                  progress or waiting.
                 nullable: true
                 type: string
               successors:
                 description: >-
-                  The resources that wait to take over some of this one's targets. A preview
-                  reads it.
+                  The Chary resources that are waiting to take over some of this resource's
+                  targets. Plan previews read this list.
                 items:
                   properties:
                     name:
-                      description: The resource, unless it is in another namespace.
+                      description: The waiting resource. A resource in another namespace is not named.
                       type: string
                     succession:
                       description: |-
-                        `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
-                        creates them anew.
+                        `Certain` if the waiting resource will adopt the targets, `Possible` if its cluster or permissions are unknown,
+                        and `Rival` if it would create the targets again.
                       enum:
                       - Certain
                       - Possible
@@ -1093,14 +1123,14 @@ spec:
                   type: object
                 type: array
               verified:
-                description: >-
-                  An HMAC for each target that a dry run found as it should be. While it holds, a
-                  restart repeats none.
+                description: |-
+                  An HMAC for each target that a dry run found up to date. After a restart, the operator skips the dry run if the
+                  HMAC still matches.
                 items:
                   type: string
                 type: array
               waitingFor:
-                description: What that stage waits for.
+                description: What the stage in `stage` is waiting for.
                 nullable: true
                 type: string
             type: object

@@ -45,14 +45,16 @@ spec:
               approval:
                 default: Automatic
                 description: >-
-                  With `Required`, every change waits until the annotation `chary.dev/approve`
-                  names its plan.
+                  With `Required`, every change waits until the annotation `chary.dev/approve` is
+                  set to the plan's id.
                 enum:
                 - Automatic
                 - Required
                 type: string
               basePath:
-                description: Where the Service serves its API, such as `/v3`. It ends the derived URLs.
+                description: >-
+                  The base path of the Service's API, such as `/v3`. Chary appends it to the
+                  derived URLs.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -63,15 +65,17 @@ spec:
                 - message: must have at most 1024 characters, with its leading slash
                   rule: self.startsWith('/') || size(self) < 1024
               configMapName:
-                description: A ConfigMap to write beside the Exposure, with `PUBLIC_URL` and `INTERNAL_URL`.
+                description: >-
+                  The name of a ConfigMap to write in the Exposure's namespace, with `PUBLIC_URL`
+                  and `INTERNAL_URL`.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               deletionPolicy:
                 description: |-
-                  What happens to a target when this resource goes. The default is `DeleteIfCreated`, but
-                  `Delete` for an Exposure or Subscription and `Retain` for an APIBinding.
+                  What happens to a target when this resource is deleted. The default is `DeleteIfCreated`, but `Delete` for an
+                  Exposure or Subscription and `Retain` for an APIBinding.
                 enum:
                 - DeleteIfCreated
                 - Delete
@@ -80,13 +84,15 @@ spec:
                 nullable: true
                 type: string
               gateway:
-                description: Makes an HTTPRoute with the Exposure's name. Removing this deletes the route.
+                description: >-
+                  Creates an HTTPRoute with the Exposure's name. Removing this field deletes the
+                  route.
                 nullable: true
                 properties:
                   aliases:
                     description: >-
-                      More hostnames for the route, which may start with `*.`. The URLs keep
-                      `hostname`.
+                      More hostnames for the route, which may start with `*.`. The derived URLs still
+                      use `hostname`.
                     items:
                       maxLength: 253
                       pattern: >-
@@ -100,15 +106,15 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Annotations for the route. Those that others set on it stay.
+                    description: Annotations for the route. Annotations set by others are kept.
                     type: object
                     x-kubernetes-map-type: atomic
                   filters:
-                    description: HTTPRoute filters. Those of `stripPath` come after them.
+                    description: HTTPRoute filters. The filters for `stripPath` are added after these.
                     items:
                       properties:
                         cors:
-                          description: Has the Gateway answer for cross-origin requests.
+                          description: Makes the Gateway handle cross-origin (CORS) requests.
                           nullable: true
                           properties:
                             allowCredentials:
@@ -116,51 +122,53 @@ spec:
                               nullable: true
                               type: boolean
                             allowHeaders:
-                              description: The headers that a request may have, or `*`.
+                              description: The allowed request headers, or `*`.
                               items:
                                 type: string
                               maxItems: 64
                               type: array
                             allowMethods:
-                              description: Methods, or `*`.
+                              description: The allowed methods, or `*`.
                               items:
                                 type: string
                               maxItems: 9
                               type: array
                             allowOrigins:
-                              description: Origins such as `https://*.example.com`, or `*`.
+                              description: The allowed origins, such as `https://*.example.com`, or `*`.
                               items:
                                 type: string
                               maxItems: 64
                               type: array
                             exposeHeaders:
-                              description: The headers of an answer that scripts may read.
+                              description: The response headers that scripts may read.
                               items:
                                 type: string
                               maxItems: 64
                               type: array
                             maxAge:
                               default: 5
-                              description: For how many seconds a browser may remember the answer to a preflight request.
+                              description: How many seconds a browser may cache a preflight response.
                               format: int32
                               minimum: 1.0
                               type: integer
                           type: object
                         extensionRef:
-                          description: A filter of the Gateway's own, in the Exposure's namespace.
+                          description: >-
+                            A filter resource specific to the Gateway's implementation, in the Exposure's
+                            namespace.
                           nullable: true
                           properties:
                             group:
-                              description: Its API group, such as `traefik.io`.
+                              description: The filter's API group, such as `traefik.io`.
                               maxLength: 253
                               type: string
                             kind:
-                              description: Its kind, such as `Middleware`.
+                              description: The filter's kind, such as `Middleware`.
                               maxLength: 63
                               minLength: 1
                               type: string
                             name:
-                              description: Its name.
+                              description: The filter's name.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -174,16 +182,16 @@ spec:
                           nullable: true
                           properties:
                             add:
-                              description: Headers that join those of the same name.
+                              description: Headers to add, keeping any existing values.
                               items:
                                 properties:
                                   name:
-                                    description: The header's name, in any case.
+                                    description: The header's name, which is case-insensitive.
                                     maxLength: 256
                                     pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
                                     type: string
                                   value:
-                                    description: Its value, on one line.
+                                    description: The header's value, on one line.
                                     maxLength: 4096
                                     pattern: ^[^\x00-\x08\x0a-\x1f\x7f]+$
                                     type: string
@@ -202,16 +210,16 @@ spec:
                               maxItems: 16
                               type: array
                             set:
-                              description: Headers that replace those of the same name.
+                              description: Headers to set, replacing any existing values.
                               items:
                                 properties:
                                   name:
-                                    description: The header's name, in any case.
+                                    description: The header's name, which is case-insensitive.
                                     maxLength: 256
                                     pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
                                     type: string
                                   value:
-                                    description: Its value, on one line.
+                                    description: The header's value, on one line.
                                     maxLength: 4096
                                     pattern: ^[^\x00-\x08\x0a-\x1f\x7f]+$
                                     type: string
@@ -227,16 +235,16 @@ spec:
                           nullable: true
                           properties:
                             add:
-                              description: Headers that join those of the same name.
+                              description: Headers to add, keeping any existing values.
                               items:
                                 properties:
                                   name:
-                                    description: The header's name, in any case.
+                                    description: The header's name, which is case-insensitive.
                                     maxLength: 256
                                     pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
                                     type: string
                                   value:
-                                    description: Its value, on one line.
+                                    description: The header's value, on one line.
                                     maxLength: 4096
                                     pattern: ^[^\x00-\x08\x0a-\x1f\x7f]+$
                                     type: string
@@ -255,16 +263,16 @@ spec:
                               maxItems: 16
                               type: array
                             set:
-                              description: Headers that replace those of the same name.
+                              description: Headers to set, replacing any existing values.
                               items:
                                 properties:
                                   name:
-                                    description: The header's name, in any case.
+                                    description: The header's name, which is case-insensitive.
                                     maxLength: 256
                                     pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
                                     type: string
                                   value:
-                                    description: Its value, on one line.
+                                    description: The header's value, on one line.
                                     maxLength: 4096
                                     pattern: ^[^\x00-\x08\x0a-\x1f\x7f]+$
                                     type: string
@@ -276,7 +284,7 @@ spec:
                               type: array
                           type: object
                         type:
-                          description: Which of the other fields it has.
+                          description: The filter's type. Set only the field that matches the type.
                           enum:
                           - RequestHeaderModifier
                           - ResponseHeaderModifier
@@ -318,7 +326,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Labels for the route. Those that others set on it stay.
+                    description: Labels for the route. Labels set by others are kept.
                     type: object
                     x-kubernetes-map-type: atomic
                   parentRef:
@@ -338,8 +346,8 @@ spec:
                         type: string
                       sectionName:
                         description: |-
-                          One listener's name. Without it, every listener that admits the route serves it, plain
-                          HTTP ones too, but for that of `redirectFrom`.
+                          The name of the listener to attach to. If unset, every listener that allows the route serves it, including plain
+                          HTTP listeners, except the `redirectFrom` listener.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -350,8 +358,8 @@ spec:
                   path:
                     default: /
                     description: >-
-                      The prefix that the route matches, in whole segments. A missing leading slash
-                      is added.
+                      The path prefix that the route matches, in whole segments. A missing leading
+                      slash is added.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -362,16 +370,18 @@ spec:
                     - message: must have at most 1024 characters, with its leading slash
                       rule: self.startsWith('/') || size(self) < 1024
                   port:
-                    description: The port that clients use, where a load balancer hides the listener's.
+                    description: >-
+                      The port that clients use, if a load balancer makes it differ from the
+                      listener's.
                     format: int32
                     maximum: 65535.0
                     minimum: 1.0
                     nullable: true
                     type: integer
                   redirectFrom:
-                    description: >-
-                      A listener that redirects to the endpoint's scheme and port, by a second
-                      HTTPRoute, `<name>-redirect`.
+                    description: |-
+                      A listener whose requests are redirected to the scheme and port of `status.endpoint`. Chary creates a second
+                      HTTPRoute, `<name>-redirect`, for the redirect.
                     nullable: true
                     properties:
                       sectionName:
@@ -383,7 +393,9 @@ spec:
                     - sectionName
                     type: object
                   scheme:
-                    description: The scheme that clients use, where a load balancer hides the listener's.
+                    description: >-
+                      The scheme that clients use, if a load balancer makes it differ from the
+                      listener's.
                     enum:
                     - http
                     - https
@@ -393,21 +405,23 @@ spec:
                   stripPath:
                     default: false
                     description: >-
-                      Removes `path` from requests, and tells the Service of it in
-                      `X-Forwarded-Prefix`.
+                      Removes the `path` prefix from requests, and passes the prefix to the Service
+                      in `X-Forwarded-Prefix`.
                     type: boolean
                   timeouts:
-                    description: How long the Gateway waits, in place of its own defaults.
+                    description: The route's timeouts, which override the Gateway's defaults.
                     nullable: true
                     properties:
                       backendRequest:
-                        description: For each try of the Gateway's at the Service. `0s` means no limit.
+                        description: >-
+                          The timeout for each request from the Gateway to the Service. `0s` means no
+                          limit.
                         maxLength: 28
                         nullable: true
                         pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                         type: string
                       request:
-                        description: For a whole request, such as `30s` or `1h30m`. `0s` means no limit.
+                        description: The timeout for a whole request, such as `30s` or `1h30m`. `0s` means no limit.
                         maxLength: 28
                         nullable: true
                         pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
@@ -423,8 +437,8 @@ spec:
                 type: object
               healthCheck:
                 description: >-
-                  Asks the Service at its cluster address, never through the Gateway. 200 to 399
-                  passes.
+                  An HTTP check of the Service at its cluster address, never through the Gateway.
+                  Status codes 200 to 399 pass.
                 nullable: true
                 properties:
                   interval:
@@ -437,7 +451,7 @@ spec:
                     - message: must be at least 1s
                       rule: duration(self) >= duration('1s')
                   path:
-                    description: The path to ask, with a query if need be. The default is `basePath`.
+                    description: The path to request, with an optional query. The default is `basePath`.
                     maxLength: 1024
                     nullable: true
                     type: string
@@ -448,7 +462,7 @@ spec:
                         !self.contains('://')
                   timeout:
                     default: 5s
-                    description: How long to wait for an answer, at most `5m`.
+                    description: How long to wait for a response, at most `5m`.
                     maxLength: 32
                     pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
                     type: string
@@ -459,8 +473,8 @@ spec:
                 x-kubernetes-map-type: atomic
               interval:
                 description: |-
-                  The longest time between two observations, at least `10s`. The default is `10m`, or `1m` for a
-                  target on a gateway.
+                  The longest time between two checks of the target, at least `10s`. The default is `10m`, or `1m` for a target on
+                  a gateway.
                 maxLength: 32
                 nullable: true
                 pattern: ^([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h))+$
@@ -481,20 +495,20 @@ spec:
                 type: string
               networkPolicy:
                 description: |-
-                  Makes a NetworkPolicy with the Exposure's name, which closes the Service's pods to all
-                  traffic that it does not admit. Removing this deletes the policy.
+                  Creates a NetworkPolicy with the Exposure's name, which blocks all traffic to the Service's pods except what
+                  this field allows. Removing this field deletes the policy.
                 nullable: true
                 properties:
                   allowGatewayNamespace:
                     default: true
                     description: |-
-                      Admits the Gateway's namespace, and the pods behind the Gateway's address, while `spec.gateway` is set. If
-                      false, `from` alone must admit the proxy.
+                      Allows traffic from the Gateway's namespace and from the pods behind the Gateway's address, while `spec.gateway`
+                      is set. If false, `from` must allow the Gateway's proxy.
                     type: boolean
                   extraIngress:
                     description: >-
-                      Whole NetworkPolicy rules for other ports, such as metrics. Each must name its
-                      peers.
+                      Complete NetworkPolicy ingress rules for other ports, such as metrics. Each
+                      rule must have a `from`.
                     items:
                       description: >-
                         NetworkPolicyIngressRule describes a particular set of traffic that is allowed
@@ -793,8 +807,8 @@ spec:
                 x-kubernetes-map-type: atomic
               publicEndpoint:
                 description: >-
-                  The URL to advertise in place of the derived one. It is not checked against the
-                  route.
+                  The URL to advertise instead of the derived URL. Chary does not check it
+                  against the route.
                 maxLength: 2048
                 nullable: true
                 type: string
@@ -820,22 +834,22 @@ spec:
                       rule: "type(self) == int ? self >= 1 && self <= 65535 : size(self) >= 1 && size(self) <= 63"
                   tls:
                     description: >-
-                      Says that the port speaks HTTPS. With `gateway`, it makes a BackendTLSPolicy
+                      Set if the port serves HTTPS. With `gateway`, Chary creates a BackendTLSPolicy
                       with the Exposure's name.
                     nullable: true
                     properties:
                       caConfigMapName:
                         description: >-
-                          A ConfigMap beside the Exposure, with the CA in `ca.crt`. The default is the
-                          system's authorities.
+                          A ConfigMap in the Exposure's namespace, with the CA in `ca.crt`. The default
+                          is the system's CAs.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       hostname:
                         description: >-
-                          The name to ask for, and to expect in the certificate. The default is the
-                          internal URL's host.
+                          The TLS server name to request and to expect in the certificate. The default is
+                          the internal URL's host.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -850,7 +864,7 @@ spec:
                 - port
                 type: object
               suspend:
-                description: Stops all work on the target until it is false again.
+                description: Suspends reconciliation of the target while true.
                 type: boolean
             required:
             - service
@@ -862,12 +876,14 @@ spec:
             nullable: true
             properties:
               approvalsUsed:
-                description: How many approvals were used. It enters the plan's id, so that each works once.
+                description: >-
+                  How many approvals have been used. The count goes into the plan's id, so each
+                  approval works only once.
                 format: int64
                 nullable: true
                 type: integer
               approved:
-                description: "For a Bundle: what is left of the plan that was approved."
+                description: "For a Bundle: the remaining changes of the approved plan."
                 nullable: true
                 properties:
                   changes:
@@ -876,7 +892,9 @@ spec:
                       type: string
                     type: array
                   generation:
-                    description: The generation that it was approved for. An edit of the spec ends it.
+                    description: >-
+                      The generation at which the plan was approved. Editing the spec cancels the
+                      approval.
                     format: int64
                     type: integer
                   id:
@@ -889,12 +907,12 @@ spec:
                 type: object
               awaited:
                 description: |-
-                  The targets that this resource waits to take over from another namespace, and has shown that it may write.
-                  Their holder goes by this while the kubeconfig does not answer.
+                  The targets that this resource is waiting to take over from another namespace, and has proved it may write. The
+                  current owner relies on this field while this resource cannot connect with its kubeconfig.
                 nullable: true
                 properties:
                   claims:
-                    description: A digest of each target's claim, in order.
+                    description: A digest of each target's claim, sorted.
                     items:
                       type: string
                     type: array
@@ -906,12 +924,14 @@ spec:
                 - place
                 type: object
               claims:
-                description: The unique keys that this resource holds; as digests, if there are many.
+                description: |-
+                  The targets and unique names that this resource has reserved, so that no other Chary resource manages them.
+                  Stored as digests if there are many.
                 items:
                   type: string
                 type: array
               conditions:
-                description: "`Ready` sums up. `UpToDate` says whether an update would change anything."
+                description: "`Ready` is the overall state. `UpToDate` says whether an update would change anything."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -966,22 +986,24 @@ spec:
                 nullable: true
                 type: string
               internalEndpoint:
-                description: "`INTERNAL_URL`: the Service's URL inside the cluster."
+                description: "The value of `INTERNAL_URL`: the Service's URL inside the cluster."
                 nullable: true
                 type: string
               inventory:
                 description: >-
-                  The targets that this resource owns. Pruning and deletion work from this list
-                  alone.
+                  The targets that this resource owns. Chary prunes and deletes only targets in
+                  this list.
                 items:
                   properties:
                     apiVersion:
-                      description: The target's API version, or the system that it lives in.
+                      description: >-
+                        The target's API version, or the name of the external system that holds the
+                        target.
                       type: string
                     applied:
                       description: >-
-                        A digest of the manifest that it last matched, which tells a repair from a new
-                        change.
+                        A digest of the manifest that the target last matched. Chary uses it to tell a
+                        drift repair from a new change.
                       nullable: true
                       type: string
                     id:
@@ -994,7 +1016,7 @@ spec:
                     memo:
                       additionalProperties:
                         type: string
-                      description: What Chary must remember about it. A secret stands here only as an HMAC.
+                      description: Chary's internal data about the target. Secret values are stored only as HMACs.
                       type: object
                     name:
                       description: The target's name.
@@ -1004,13 +1026,13 @@ spec:
                       nullable: true
                       type: string
                     place:
-                      description: "Where it is: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
+                      description: "The target's location: `local`, a fingerprint of another cluster's CA, or a gateway's URL."
                       nullable: true
                       type: string
                     state:
                       description: >-
-                        Whether Chary created or adopted it. `Creating` is written before the first
-                        request.
+                        Whether Chary created or adopted the target. `Creating` is set before the
+                        create request is sent.
                       enum:
                       - Creating
                       - Created
@@ -1024,7 +1046,7 @@ spec:
                   type: object
                 type: array
               lastHandledReconcile:
-                description: The last value of the annotation `chary.dev/reconcile` that was acted on.
+                description: The last value of the annotation `chary.dev/reconcile` that Chary handled.
                 nullable: true
                 type: string
               observedGeneration:
@@ -1034,34 +1056,40 @@ spec:
                 type: integer
               outputs:
                 description: >-
-                  The Secrets and ConfigMaps written beside this resource, as
+                  The Secrets and ConfigMaps that Chary wrote as this resource's outputs, as
                   `Kind/namespace/name`.
                 items:
                   type: string
                 type: array
               plan:
-                description: What `Manage` would change. Present while something differs.
+                description: "The pending plan: the changes that `Manage` mode would make. Set while a target differs from the desired state."
                 nullable: true
                 properties:
                   approvers:
-                    description: Those who have so far.
+                    description: The users who have approved the plan so far.
                     items:
                       type: string
                     type: array
                   approversNeeded:
-                    description: "Under an ApprovalPolicy: how many different people must approve it."
+                    description: How many different people must approve the plan, if an ApprovalPolicy applies.
                     format: int64
                     nullable: true
                     type: integer
                   heading:
-                    description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                    description: >-
+                      The plan's title. It names a revision with its origin and pusher, a rollback, a
+                      drift repair or a deletion.
                     nullable: true
                     type: string
                   id:
-                    description: What the annotation `chary.dev/approve` must name.
+                    description: >-
+                      The plan's id. To approve the plan, set the annotation `chary.dev/approve` to
+                      this value.
                     type: string
                   omitted:
-                    description: How many changes and findings were cut for size. An approval covers them too.
+                    description: >-
+                      How many changes and findings were omitted to limit the status size. An
+                      approval covers them too.
                     format: int64
                     nullable: true
                     type: integer
@@ -1070,31 +1098,33 @@ spec:
                       format: int64
                       type: integer
                     description: >-
-                      For each action, how many resources were cut for size. An approval covers them
-                      too.
+                      For each action, how many resources were omitted to limit the status size. An
+                      approval covers them too.
                     type: object
                   resources:
-                    description: The targets that differ.
+                    description: The targets that differ from the desired state.
                     items:
                       properties:
                         action:
                           description: "`create`, `update`, `replace`, `delete`, `release` or `run`; `unchanged` for an adoption with no diff."
                           type: string
                         adopt:
-                          description: The target exists, and is not this resource's yet.
+                          description: True if the target exists, and this resource does not own it yet.
                           type: boolean
                         apiVersion:
-                          description: The target's API version, or the system that it lives in.
+                          description: >-
+                            The target's API version, or the name of the external system that holds the
+                            target.
                           type: string
                         blocked:
-                          description: Why the target refuses the change.
+                          description: Why the change cannot be applied.
                           nullable: true
                           properties:
                             message:
-                              description: The field, and the way out.
+                              description: Which field is affected, and how to fix the problem.
                               type: string
                             reason:
-                              description: The cause, as in a condition.
+                              description: The cause, in the form of a condition's `reason`.
                               type: string
                           required:
                           - message
@@ -1106,11 +1136,11 @@ spec:
                           items:
                             properties:
                               after:
-                                description: The value afterwards, shortened.
+                                description: The new value, truncated if long.
                                 nullable: true
                                 type: string
                               before:
-                                description: The value now, shortened.
+                                description: The current value, truncated if long.
                                 nullable: true
                                 type: string
                               op:
@@ -1118,15 +1148,15 @@ spec:
                                 type: string
                               owners:
                                 default: []
-                                description: The field managers that own it now.
+                                description: The field managers that currently own the field.
                                 items:
                                   type: string
                                 type: array
                               path:
-                                description: The field.
+                                description: The field's path.
                                 type: string
                               sensitive:
-                                description: Its values are masked.
+                                description: True if the field's values are masked.
                                 type: boolean
                             required:
                             - op
@@ -1134,7 +1164,7 @@ spec:
                             type: object
                           type: array
                         effects:
-                          description: "What that does besides: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
+                          description: "The change's side effects: `restartsPods`, `deletesData`, `replacesSecret` or `widensAccess`."
                           items:
                             type: string
                           type: array
@@ -1144,22 +1174,22 @@ spec:
                             properties:
                               affected:
                                 description: >-
-                                  The stored objects that it touches. Absent for a safe change, and if they could
-                                  not be checked.
+                                  The stored objects that the change affects. Absent for a safe change, or if the
+                                  objects could not be checked.
                                 nullable: true
                                 properties:
                                   count:
-                                    description: How many objects it touches.
+                                    description: How many stored objects the change affects.
                                     format: int64
                                     type: integer
                                   names:
                                     default: []
-                                    description: The first few that it touches, each as `namespace/name`, or by its name alone.
+                                    description: The first few affected objects, each as `namespace/name` or `name`.
                                     items:
                                       type: string
                                     type: array
                                   total:
-                                    description: How many are stored.
+                                    description: The total number of stored objects.
                                     format: int64
                                     type: integer
                                 required:
@@ -1179,7 +1209,7 @@ spec:
                                 description: The field that changes.
                                 type: string
                               unchecked:
-                                description: Why they could not be checked.
+                                description: Why the stored objects could not be checked.
                                 nullable: true
                                 type: string
                               version:
@@ -1198,11 +1228,13 @@ spec:
                           nullable: true
                           properties:
                             containers:
-                              description: What a Job or Pod runs.
+                              description: The containers of a Job or Pod hook.
                               items:
                                 properties:
                                   command:
-                                    description: Its command and arguments. Empty if it runs the image's own.
+                                    description: >-
+                                      The container's command and arguments. Empty if the container runs the image's
+                                      default command.
                                     type: string
                                   image:
                                     description: The container's image.
@@ -1212,10 +1244,10 @@ spec:
                                 type: object
                               type: array
                             event:
-                              description: As the hook's annotation names it, such as `pre-upgrade`.
+                              description: The event in the hook's annotation, such as `pre-upgrade`.
                               type: string
                             replaces:
-                              description: The object that has the hook's name now is deleted first.
+                              description: True if an existing object with the hook's name is deleted first.
                               type: boolean
                           required:
                           - event
@@ -1231,7 +1263,7 @@ spec:
                           nullable: true
                           type: string
                         warnings:
-                          description: What else to know before approving.
+                          description: Warnings to read before approving.
                           items:
                             type: string
                           type: array
@@ -1244,8 +1276,8 @@ spec:
                     type: array
                   shortened:
                     description: >-
-                      How many values and messages are shown only in part. An approval covers all of
-                      each.
+                      How many values and messages are truncated. An approval covers their full
+                      content.
                     format: int64
                     nullable: true
                     type: integer
@@ -1254,7 +1286,7 @@ spec:
                 - resources
                 type: object
               publicEndpoint:
-                description: "`PUBLIC_URL`: `spec.publicEndpoint`, or else `endpoint`."
+                description: "The value of `PUBLIC_URL`: `spec.publicEndpoint` if set, otherwise `endpoint`."
                 nullable: true
                 type: string
               record:
@@ -1264,39 +1296,41 @@ spec:
                 nullable: true
                 properties:
                   effects:
-                    description: The plan's effects.
+                    description: The plan's side effects, such as `restartsPods`.
                     items:
                       type: string
                     type: array
                   generation:
-                    description: The resource's generation then.
+                    description: This resource's generation at the time in `since`.
                     format: int64
                     type: integer
                   heading:
-                    description: The plan's heading, for a notification.
+                    description: The plan's title, used in notifications.
                     nullable: true
                     type: string
                   id:
                     description: The plan's id.
                     type: string
                   revision:
-                    description: The revision that it rolls out.
+                    description: The revision that the plan rolls out.
                     format: int64
                     nullable: true
                     type: integer
                   rollout:
-                    description: The number of the rollout whose result the record waits for.
+                    description: The number of the rollout whose result will be recorded.
                     format: int64
                     nullable: true
                     type: integer
                   sha256:
-                    description: What the record's own must be.
+                    description: The `sha256` that the PlanRecord must have.
                     type: string
                   since:
-                    description: When it was opened or approved.
+                    description: When the record was opened or the plan was approved.
                     type: string
                   state:
-                    description: "`Pending`, `Rejected`, `Approved`, `Applying` without approval, or `Failed` while it is tried again."
+                    description: |-
+                      The plan's state: `Pending`, `Rejected`, `Approved`, `Applying` (no approval was needed) or `Failed` (being
+                      retried).
                     enum:
                     - Pending
                     - Approved
@@ -1307,7 +1341,7 @@ spec:
                     - Rejected
                     type: string
                   summary:
-                    description: The plan in one line.
+                    description: A one-line summary of the plan.
                     nullable: true
                     type: string
                 required:
@@ -1318,24 +1352,24 @@ spec:
                 - state
                 type: object
               rejection:
-                description: The pending plan's rejection, if a person has refused it.
+                description: Set if a user has rejected the pending plan.
                 nullable: true
                 properties:
                   by:
-                    description: Who rejected it, as the API server vouched.
+                    description: The user who rejected the plan, verified by the API server.
                     nullable: true
                     type: string
                   generation:
                     description: >-
-                      The generation that it was rejected for. After an edit of the spec, the plan
-                      has a new id.
+                      The generation at which the plan was rejected. Editing the spec gives the plan
+                      a new id.
                     format: int64
                     type: integer
                   id:
                     description: The plan's id.
                     type: string
                   reason:
-                    description: Why.
+                    description: Why the plan was rejected.
                     type: string
                 required:
                 - generation
@@ -1343,47 +1377,47 @@ spec:
                 - reason
                 type: object
               rollout:
-                description: "For a Bundle: the last rollout that has begun."
+                description: "For a Bundle: the last rollout that started."
                 nullable: true
                 properties:
                   deleteHooks:
-                    description: A digest of the manifests' hooks for the Bundle's deletion, if they have any.
+                    description: A digest of the Bundle's delete hooks, if the manifests have any.
                     nullable: true
                     type: string
                   digest:
-                    description: Or a digest of the inline manifests.
+                    description: A digest of the inline manifests, set instead of `revision`.
                     nullable: true
                     type: string
                   earlierHook:
                     description: >-
-                      A hook of an earlier rollout that still runs, and that this rollout's hooks
-                      wait for.
+                      A hook from an earlier rollout that is still running. This rollout's hooks wait
+                      for it.
                     nullable: true
                     type: string
                   formatVersion:
-                    description: "The version of this field's format: 1."
+                    description: "The format version of `status.rollout`: 1."
                     format: int64
                     type: integer
                   hooks:
-                    description: The hooks that have begun, until the rollout is applied.
+                    description: The hooks that have started. Kept until the rollout is applied.
                     items:
                       properties:
                         id:
                           description: |-
-                            The uid of the hook's object, until a delete policy has removed that. While `Starting`, the uid of the
-                            object that it replaces.
+                            The uid of the hook's object, until a delete policy removes the object. While `Starting`, the uid of the object
+                            that the hook replaces.
                           nullable: true
                           type: string
                         message:
-                          description: Why it has failed.
+                          description: Why the hook failed.
                           nullable: true
                           type: string
                         startedAt:
-                          description: When it was about to be created.
+                          description: The time just before Chary created the hook's object.
                           nullable: true
                           type: string
                         state:
-                          description: "`Starting` is written before the first request, and then `Running`, `Succeeded` or `Failed`."
+                          description: "The hook's state: `Starting` before the first request is sent, then `Running`, `Succeeded` or `Failed`."
                           enum:
                           - Starting
                           - Running
@@ -1410,17 +1444,17 @@ spec:
                       type: object
                     type: array
                   installed:
-                    description: An earlier rollout has installed the application.
+                    description: True if an earlier rollout installed the application.
                     type: boolean
                   insteadOf:
-                    description: "Under `onFailure: Rollback`: the revision that the spec names, which has failed."
+                    description: "With `onFailure: Rollback`: the failed revision that the spec still names."
                     nullable: true
                     properties:
                       message:
-                        description: Why it has failed.
+                        description: Why the revision failed.
                         type: string
                       revision:
-                        description: Its number.
+                        description: The failed revision's number.
                         format: int64
                         type: integer
                     required:
@@ -1428,15 +1462,15 @@ spec:
                     - revision
                     type: object
                   message:
-                    description: Why it has failed.
+                    description: Why the rollout failed.
                     nullable: true
                     type: string
                   number:
-                    description: Counts the Bundle's rollouts.
+                    description: The rollout's sequence number within the Bundle.
                     format: int64
                     type: integer
                   occasion:
-                    description: "`Install`, `Upgrade`, `Rollback` or `Deletion`. It decides which hooks run."
+                    description: "The type of rollout, which decides which hooks run: `Install`, `Upgrade`, `Rollback` or `Deletion`."
                     enum:
                     - Install
                     - Upgrade
@@ -1456,19 +1490,19 @@ spec:
                     type: string
                   progress:
                     description: >-
-                      The most steps that were ever done in this phase, counting hooks, writes, Pods
-                      and healthy resources.
+                      The highest count so far in this phase of completed hooks, writes, Pods and
+                      healthy resources.
                     format: int64
                     nullable: true
                     type: integer
                   progressAt:
                     description: >-
-                      When the progress deadline began to count. It is absent while the rollout waits
+                      When the timer for `progressDeadline` started. Absent while the rollout waits
                       for a person.
                     nullable: true
                     type: string
                   result:
-                    description: "`Succeeded` once all has been applied and healthy, or `Failed`."
+                    description: "`Succeeded` once all resources are applied and healthy, or `Failed`."
                     enum:
                     - Succeeded
                     - Failed
@@ -1476,7 +1510,7 @@ spec:
                     nullable: true
                     type: string
                   retry:
-                    description: The last value of the annotation `chary.dev/retry` that was acted on.
+                    description: The last value of the annotation `chary.dev/retry` that Chary handled.
                     nullable: true
                     type: string
                   revision:
@@ -1488,7 +1522,7 @@ spec:
                     additionalProperties:
                       properties:
                         readySince:
-                          description: Since when the workload has been ready without a break.
+                          description: The time since which the workload has been continuously ready.
                           nullable: true
                           type: string
                       type: object
@@ -1504,17 +1538,17 @@ spec:
                 type: object
               successors:
                 description: >-
-                  The resources that wait to take over some of this one's targets. A preview
-                  reads it.
+                  The Chary resources that are waiting to take over some of this resource's
+                  targets. Plan previews read this list.
                 items:
                   properties:
                     name:
-                      description: The resource, unless it is in another namespace.
+                      description: The waiting resource. A resource in another namespace is not named.
                       type: string
                     succession:
                       description: |-
-                        `Certain` if it adopts the targets, `Possible` if its cluster or its rights are not known, and `Rival` if it
-                        creates them anew.
+                        `Certain` if the waiting resource will adopt the targets, `Possible` if its cluster or permissions are unknown,
+                        and `Rival` if it would create the targets again.
                       enum:
                       - Certain
                       - Possible
@@ -1532,9 +1566,9 @@ spec:
                   type: object
                 type: array
               verified:
-                description: >-
-                  An HMAC for each target that a dry run found as it should be. While it holds, a
-                  restart repeats none.
+                description: |-
+                  An HMAC for each target that a dry run found up to date. After a restart, the operator skips the dry run if the
+                  HMAC still matches.
                 items:
                   type: string
                 type: array

@@ -30,38 +30,40 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A rollout, or a plan that waited for approval, whole and masked. Chary writes
-          it.
+          The full plan of a rollout or of a change that needed approval, with secrets
+          masked. Chary writes it.
         properties:
           spec:
-            description: The plan, and what became of it.
+            description: The plan and its outcome.
             properties:
               approvedAt:
                 description: When Chary saw the approval.
                 nullable: true
                 type: string
               approvedBy:
-                description: >-
-                  The approvers, as the API server vouched, with commas between them. With
-                  `approvedAt` and without this, that is not known.
+                description: |-
+                  The approvers' user names, verified by the API server and separated by commas. If only `approvedAt` is set, the
+                  approver is unknown.
                 nullable: true
                 type: string
               content:
                 description: "This part of the plan: JSON, gzipped, in base64."
                 type: string
               formatVersion:
-                description: The format of `content`.
+                description: The format version of `content`.
                 format: int64
                 type: integer
               heading:
-                description: "What the plan is: a revision with its origin and pusher, a rollback, a repair or a deletion."
+                description: >-
+                  The plan's title. It names a revision with its origin and pusher, a rollback, a
+                  drift repair or a deletion.
                 nullable: true
                 type: string
               id:
                 description: The plan's id.
                 type: string
               message:
-                description: Why it failed, or was rejected.
+                description: Why the plan failed or was rejected.
                 nullable: true
                 type: string
               origin:
@@ -70,8 +72,8 @@ spec:
                 type: string
               part:
                 description: >-
-                  Which part of the plan this record holds, from 0. Only the first has the fields
-                  below `sha256`.
+                  Which part of the plan this record holds, starting at 0. Only part 0 has the
+                  optional fields.
                 format: int64
                 type: integer
               pushMessage:
@@ -79,15 +81,15 @@ spec:
                 nullable: true
                 type: string
               pushedBy:
-                description: Who pushed the revision, as the API server vouched.
+                description: The user who pushed the revision, verified by the API server.
                 nullable: true
                 type: string
               rejectedBy:
-                description: Who rejected it, as the API server vouched.
+                description: The user who rejected the plan, verified by the API server.
                 nullable: true
                 type: string
               resource:
-                description: The resource whose plan it is.
+                description: The Chary resource that the plan is for.
                 type: string
               revision:
                 description: The revision's number. Inline manifests have none.
@@ -95,14 +97,14 @@ spec:
                 nullable: true
                 type: integer
               sha256:
-                description: Of the id and all the parts.
+                description: The SHA-256 checksum of the plan's id and all its parts.
                 type: string
               since:
-                description: When it came to that.
+                description: When the plan entered its current state.
                 nullable: true
                 type: string
               state:
-                description: How far it has come.
+                description: The plan's state.
                 enum:
                 - Pending
                 - Approved
@@ -115,7 +117,7 @@ spec:
                 nullable: true
                 type: string
               summary:
-                description: The plan in one line.
+                description: A one-line summary of the plan.
                 nullable: true
                 type: string
             required:

@@ -15,7 +15,7 @@ use crate::status::Status;
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "chary.dev", version = "v1alpha1", kind = "APIGrant", status = "APIGrantStatus")]
 #[kube(category = "chary", shortname = "chgrant")]
-#[kube(doc = "One consumer's right to one APIExport. Deleting it revokes that right.")]
+#[kube(doc = "Gives one consumer cluster access to one APIExport. Deleting it revokes the access.")]
 #[kube(printcolumn = r#"{"name": "Export", "type": "string", "jsonPath": ".spec.exportRef.name"}"#)]
 #[kube(
     printcolumn = r#"{"name": "Updates", "type": "string", "jsonPath": ".spec.schemaUpdatePolicy"}"#

@@ -62,7 +62,7 @@ impl Import {
                     Ok(result) => result,
                     Err(Refusal::TooLarge(failure)) => Err(failure),
                     Err(Refusal::Yielded) => {
-                        priority = Priority::Low;
+                        priority = priority.lowered();
                         continue;
                     }
                 };

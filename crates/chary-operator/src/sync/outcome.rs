@@ -18,11 +18,9 @@ use crate::runtime::Event;
 pub(super) async fn run(object: Arc<DynamicObject>, context: Arc<KindContext>) -> Action {
     let mut sync = ObjectSync::new(&object, &context);
     let failed = SyncStatus::Failed;
-    let has_failed = sync.update_entry(|entry| entry.failures > 0) == Some(true);
-    let (sync_status, next) = match sync
-        .run(if has_failed { Priority::Low } else { Priority::Usual })
-        .await
-    {
+    let failures = sync.update_entry(|entry| entry.failures).unwrap_or_default();
+    let priority = (0..failures).fold(Priority::Usual, |it, _| it.lowered());
+    let (sync_status, next) = match sync.run(priority).await {
         Ok(sync_status) => (sync_status, Next::OnChange),
         Err(SyncError::NotShared(note)) => (failed(Problem::NotShared, note), Next::OnChange),
         Err(SyncError::NotReadable) => (SyncStatus::Pending, Next::Retry),

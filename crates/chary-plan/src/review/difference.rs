@@ -61,7 +61,8 @@ impl Difference {
     pub(super) fn exactly(shown: &ResourcePlan, now: &ResourcePlan) -> Option<Self> {
         let only_reviewed = if shown.validated { unshown(now, shown) } else { Vec::new() };
         let lacks_some = !only_reviewed.is_empty() || shown.action != now.action;
-        let lacking = || lacks_some.then(|| Self::new(&now.at, "its changes are others"));
+        let lacking =
+            || lacks_some.then(|| Self::new(&now.at, "its changes differ from the reviewed ones"));
         Self::between(shown, now, None).or_else(lacking).map(|it| Self { only_reviewed, ..it })
     }
 
@@ -77,7 +78,7 @@ impl Difference {
         let only_reviewed = live.map(|live| undone(shown, now, live)).unwrap_or_default();
         let sets_a_secret = now.changes.iter().any(|it| it.sensitive && it.op != Op::Remove);
         let message = match (shown.action, now.action) {
-            _ if moved(&then.manifest, &is.manifest) => "its manifest is another".into(),
+            _ if moved(&then.manifest, &is.manifest) => "its manifest has changed".into(),
             _ if let Some(path) = emptied_or_filled(then, is) => {
                 format!("{path} is empty in one plan, and set in the other")
             }
@@ -103,7 +104,7 @@ impl Difference {
                 "it has been written since, and its masked values may have changed".into()
             }
             _ if only_now.is_empty() && only_reviewed.is_empty() => return None,
-            _ => "its changes are others".into(),
+            _ => "its changes differ from the reviewed ones".into(),
         };
         Some(Self { only_reviewed, only_now, ..Self::new(&now.at, message) })
     }

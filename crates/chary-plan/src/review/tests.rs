@@ -38,7 +38,7 @@ fn saved(resources: Vec<ResourcePlan>) -> SavedPlan {
 #[test]
 fn what_is_left_of_an_update_is_the_same_plan_only_if_the_rest_is_done() {
     let shown = change(&json!({"a": 1, "b": 1, "c": 1}), &json!({"a": 2, "c": 1}));
-    let others = Some("its changes are others");
+    let others = Some("its changes differ from the reviewed ones");
     for (live, after, expected) in [
         (json!({"a": 1, "b": 1, "c": 1}), json!({"a": 2, "c": 1}), None),
         (json!({"a": 1, "b": 1, "c": 9}), json!({"a": 2, "c": 9}), None),

@@ -209,7 +209,7 @@ impl RunRecord {
             Ending::Applied => format!("Applied, and healthy: {done}."),
             Ending::Declined => "Not applied.".into(),
             Ending::Blocked => "Nothing was written, as a part of the plan is blocked.".into(),
-            Ending::Stale => "The reviewed plan is no longer the plan, and nothing was written. Make a new one with `chary plan`, and review that.".into(),
+            Ending::Stale => "The plan has changed since the review, and nothing was written. Check that the input and any --base are those of the review, or review a new `chary plan`.".into(),
             Ending::Stopped => format!("Stopped after {done}. To go on, run the same command again: it does what is left, or shows what needs a new review."),
             Ending::Interrupted => format!("Interrupted after {done}. The same command finishes the job."),
             Ending::Unhealthy => format!("Not healthy after {done}. Nothing is rolled back: the same command waits again, and then does what is left."),

@@ -77,7 +77,7 @@ fn judge(resource: &Value, revision: Option<i64>) -> Result<Result<Ending, Failu
     Ok(match (&status.plan, ready.reason.as_str()) {
         (Some(plan), "ApprovalRequired") if is_decided(plan, annotations) => {
             return Err(format!(
-                "the operator has not acted on the decision about plan {} yet",
+                "waiting for the operator to act on the decision about plan {}",
                 plan.id
             ));
         }

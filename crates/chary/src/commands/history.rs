@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use chary_plan::render::{Detail, Report};
-use chary_tools::history::{Entry, Records};
+use chary_tools::history::{Entry, Records, State};
 use serde_json::json;
 
 use crate::Global;
@@ -33,10 +33,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         let mut report =
             Report::of(&plan, if args.output == View::Html { Detail::Page } else { Detail::Full })
                 .for_cluster(cluster.name());
-        let [_, when, state, approver, ..] = cells(&entry).map(|cell| cell.unwrap_or("-".into()));
+        let [_, when, state, ..] = cells(&entry).map(|cell| cell.unwrap_or("-".into()));
+        let verb = if entry.state == Some(State::Rejected) { "Rejected" } else { "Approved" };
         report.heading.extend(entry.heading.clone());
-        report.notes.push(format!("Plan {id}: {state} at {when}. Approver: {approver}"));
-        report.notes.extend(entry.message.clone());
+        report.notes.push(format!("Plan {id}: {state} at {when}"));
+        report.notes.extend(entry.approver().map(|name| format!("{verb} by: {name}")));
+        report.notes.extend(entry.message.as_ref().map(|it| format!("Reason: {it}")));
         let mut json = json!(entry);
         json["cluster"] = json!(cluster.name());
         (json["summary"], json["resources"]) = (json!(plan.summary()), json!(plan.resources));

@@ -43,9 +43,9 @@ async fn another_input_is_another_plan() {
     let (before, base) = (stored(&t).await, "--base base.json");
 
     for (input, flags, said) in [
-        (vec![settings("blue"), kept.clone(), new.clone()], base, "its manifest is another"),
+        (vec![settings("blue"), kept.clone(), new.clone()], base, "its manifest has changed"),
         // Its plan is a part of the reviewed one, but the rest is not done.
-        (vec![settings("light"), kept.clone(), new.clone()], base, "its manifest is another"),
+        (vec![settings("light"), kept.clone(), new.clone()], base, "its manifest has changed"),
         (vec![settings("dark"), kept.clone()], base, "was to be created, and is not in the plan"),
         (vec![settings("dark"), new.clone()], base, "kept (it was to be unchanged"),
         ([reviewed.clone(), vec![config_map("more", json!({}))]].concat(), base, "not in the plan"),

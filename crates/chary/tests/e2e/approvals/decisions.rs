@@ -31,6 +31,8 @@ async fn a_rejected_plan_cannot_be_approved_and_the_pusher_is_told_why() {
         [&record["state"], &record["rejectedBy"], &record["message"]],
         ["Rejected", "approver", "not on a Friday"]
     );
+    let shown = t.chary(&format!("history bundle/shop --id {id}")).await.expect(0).stdout;
+    assert_mentions(shown, &["Rejected by: approver", "Reason: not on a Friday"]);
 
     // The same change in another revision is a new plan, which the old annotation does not name.
     t.chary("bundle rollback shop --wait").await.expect(0);
@@ -71,7 +73,7 @@ async fn a_wait_right_after_an_approval_does_not_say_that_the_plan_still_waits()
     approve(&t, SHOP, "").await.expect(0);
     assert_mentions(
         push(&t, "--timeout 1s", &[at(1, "a")], 2).await.stderr,
-        &["has not acted on the decision"],
+        &["waiting for the operator to act on the decision"],
     );
     // That the operator has not answered is said once, at the timeout, and not as progress.
     let unseen =
