@@ -63,7 +63,7 @@ impl ReadCache {
         reader.share(&watches);
         // An equal read that others hold stays in the cache. A new one would be gone with this reader, who may be short-lived.
         let is_same = |known: &CachedRead| known.json == json && reader.share(&known.watches);
-        let length = json.as_ref().map_or(0, |it: &Box<str>| it.len());
+        let length = json.as_deref().map_or(0, str::len);
         let usage = if length > ALWAYS_KEPT { Usage::Cache } else { Usage::Store };
         let new = || CachedRead { watches, json: json.clone(), memory: budget.keep(usage, length) };
         Ok(self.0.usable_or_make(at.clone(), is_same, new))
