@@ -259,10 +259,7 @@ impl<'a> ObjectSync<'a> {
             return followed;
         }
         if let Some(status) = status::change(&assignment.api, &self.object, copy, &origin) {
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": self.object["metadata"]["resourceVersion"]},
-                if status.is_null() { json!({"op": "remove", "path": "/status"}) } else { json!({"op": "add", "path": "/status", "value": status}) },
-            ]);
+            let patch = status::patch(&self.object, status);
             let (at, live) =
                 (kubernetes::identity(&self.object), kubernetes::whole(self.object.clone()));
             let patch = Patch::of(&at, &live, &patch);

@@ -1,7 +1,7 @@
 //! What comes down: the copy's status, in the consumer's terms.
 
 use chary_kinds::{BoundApi, StatusWrites};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::origin::Origin;
 
@@ -34,6 +34,19 @@ pub(super) fn change(
         // This very write raises the generation.
         StatusWrites::WithObject => status_at(current.generation + 1),
     })
+}
+
+/// The JSON patch that gives `object` the `status`, and gets a conflict if `object` is out of date.
+pub(super) fn patch(object: &Value, status: Value) -> Value {
+    let version = &object["metadata"]["resourceVersion"];
+    // The API server applies a patch before it compares versions. A `remove` alone would make the patch invalid, and not
+    // a conflict, when the status has gone since `object` was read.
+    let removal = status.is_null().then(|| json!({"op": "remove", "path": "/status"}));
+    let writes = [
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}),
+        json!({"op": "add", "path": "/status", "value": status}),
+    ];
+    writes.into_iter().chain(removal).collect()
 }
 
 /// Each cluster counts generations for itself. Where the provider has observed the copy as it is now, it has

@@ -40,18 +40,23 @@ impl Theirs<'_> {
 
     /// An object that a copy names, or that was sent.
     pub async fn get(&self, name: &Name) -> Result<Option<Value>, SyncError> {
-        match &self.access {
+        let is_listed_as_absent = match &self.access {
             _ if !is_name(&name.1) => return Ok(None),
-            Access::All => {}
-            Access::Only(readable) if readable.get(name.0, &name.1).is_some() => {}
-            Access::Only(_) | Access::NotKnownYet => return Err(SyncError::NotReadable),
-        }
+            Access::All => false,
+            Access::Only(readable) => {
+                readable.get(name.0, &name.1).ok_or(SyncError::NotReadable)?.version.is_none()
+            }
+            Access::NotKnownYet => return Err(SyncError::NotReadable),
+        };
         let at = self.at(name);
         match self.provider.get(&at).await {
             // The Role takes a moment to come into force.
             Err(error) if error.code == Some(403) && !matches!(self.access, Access::All) => {
                 Err(SyncError::NotReadable)
             }
+            // If this object were deleted before the provider has listed it, the list would never change, and the
+            // consumer would keep its copy.
+            Ok(Some(_)) if is_listed_as_absent => Err(SyncError::NotReadable),
             found => found.map_err(SyncError::of(format!("read the provider's {at}"))),
         }
     }

@@ -141,6 +141,32 @@ async fn a_copy_without_any_status_has_not_cleared_a_name() {
     theirs.delete("Secret/orders-tls").await;
     pair.consumer.gone("Secret/orders-tls").await;
     assert_eq!(pair.consumer.get("Secret/login").await, login);
+    // A sync that removes the status a second time, from an object that is out of date, only tries again.
+    let events = pair.consumer.events(kind.at("orders")).await;
+    assert!(events.iter().all(|event| event["reason"] != "Refused"), "{events:#?}");
+    pair.finish().await;
+}
+
+#[tokio::test]
+async fn a_secret_that_the_provider_deletes_before_listing_it_does_not_stay_on_the_consumer() {
+    let (mut pair, kind) = (Pair::start().await, Kind::new());
+    let rules = json!([{"kind": "Secret", "name": "{name}-tls"}]);
+    let theirs = pair.offer_with(vec![kind.definition()], json!({"related": rules})).await;
+    pair.bind(json!({"acceptRelated": true})).await;
+    pair.synced(0).await;
+    pair.consumer.apply(kind.object("orders", json!({}))).await;
+    pair.synced(1).await;
+
+    // The provider's operator never sees the Secret, so its list of readable names never changes.
+    pair.provider_operator.kill();
+    theirs.apply(secret("orders-tls", json!({"key": "1"}))).await;
+    theirs.patch_status(kind.at("orders"), json!({"status": {"secretName": "tls"}})).await;
+    pair.consumer.wait_until(&pair.binding, |it| it["status"]["objects"]["pending"] == 1).await;
+    theirs.delete("Secret/orders-tls").await;
+    pair.restart_provider_operator().await;
+
+    pair.consumer.wait_until(kind.at("orders"), |it| it["status"]["secretName"] == "tls").await;
+    assert_eq!(pair.consumer.find("Secret/orders-tls").await, None);
     pair.finish().await;
 }
 
