@@ -1,7 +1,7 @@
 //! The versions of one CRD against each other. Without a conversion webhook they are views of the same
 //! objects, and each prunes what it does not declare.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -18,14 +18,19 @@ pub(super) fn compare(old: &Value, new: &Value, at: &mut Place) {
     // that introduces the difference.
     let known: HashSet<_> = gaps(old, at.crd).into_iter().map(|(gap, _)| gap).collect();
     let context = format!("objects are stored as {}, and compared with that version", name(stored));
+    let mut by_location = HashMap::<_, Vec<_>>::new();
+    for (index, (finding, _)) in at.findings.iter().enumerate() {
+        by_location.entry(finding.location()).or_default().push(index);
+    }
     for (gap, probe) in gaps(new, at.crd).into_iter().filter(|(gap, _)| !known.contains(gap)) {
-        let is_told =
-            |(told, _): &&mut Noted| told.location() == gap.location() && told.class >= gap.class;
-        match at.findings.iter_mut().find(is_told) {
-            Some((_, told)) => told.also.push(probe),
-            None => at
-                .findings
-                .push((Finding { message: format!("{context}, {}", gap.message), ..gap }, probe)),
+        let here = by_location.entry(gap.location()).or_default();
+        match here.iter().find(|&&index| at.findings[index].0.class >= gap.class) {
+            Some(&index) => at.findings[index].1.also.push(probe),
+            None => {
+                here.push(at.findings.len());
+                let message = format!("{context}, {}", gap.message);
+                at.findings.push((Finding { message, ..gap }, probe));
+            }
         }
     }
 }
