@@ -72,9 +72,21 @@ struct Holder {
     /// The work has had no answer from its server for a while.
     is_idle: bool,
     waiting: Option<Waiting>,
+    /// When this work first lacked the memory to grow past [`SMALL`].
+    short_since: Option<Instant>,
 }
 
 impl Holder {
+    /// Whether the work waits for memory, and first did so long ago.
+    fn is_overdue(&self) -> bool {
+        self.waiting.is_some_and(|it| it.cause == Cause::Shortage)
+            && self.short_since.is_some_and(|it| it.elapsed() > LONGEST_WAIT)
+    }
+
+    fn is_hanging(&self) -> bool {
+        self.is_idle && self.waiting.is_none() && self.bytes > SMALL
+    }
+
     /// Whether other work gives way to this work's wait.
     fn has_precedence(&self) -> bool {
         let Priority::Low(doublings) = self.priority else { return true };
@@ -91,7 +103,7 @@ struct Waiting {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
-    /// The large work of one tenant takes turns.
+    /// The large work of one tenant takes turns, and retries wait for older work that is short of memory.
     Turn,
     Shortage,
 }
@@ -131,8 +143,14 @@ impl Ledger {
 
     pub fn join(&mut self, tenant: &str, priority: Priority) -> u64 {
         self.next_number += 1;
-        let holder =
-            Holder { tenant: tenant.into(), priority, bytes: 0, is_idle: false, waiting: None };
+        let holder = Holder {
+            tenant: tenant.into(),
+            priority,
+            bytes: 0,
+            is_idle: false,
+            waiting: None,
+            short_since: None,
+        };
         self.holders.insert(self.next_number, holder);
         self.next_number
     }
@@ -158,6 +176,9 @@ impl Ledger {
         let cause = self.obstacle(number, bytes);
         let Some(asker) = self.holders.get_mut(&number) else { return Answer::Granted };
         asker.waiting = cause.map(|cause| Waiting { bytes, since, cause });
+        if cause == Some(Cause::Shortage) && bytes > SMALL {
+            asker.short_since.get_or_insert(since);
+        }
         if cause.is_some() {
             return Answer::Wait;
         }
@@ -167,6 +188,10 @@ impl Ledger {
 
     fn obstacle(&self, number: u64, bytes: usize) -> Option<Cause> {
         let asker = self.holders.get(&number).filter(|it| it.bytes < bytes)?;
+        // Without this order, retries would take each byte that the older work is waiting for, and none would end.
+        if self.older_and_short(number).next().is_some() && asker.priority != Priority::Usual {
+            return Some(Cause::Turn);
+        }
         let others = || self.holders.iter().filter(|(other, _)| **other != number);
         let held =
             |least: usize| others().map(|(_, it)| it.bytes).filter(|it| *it > least).sum::<usize>();
@@ -187,7 +212,16 @@ impl Ledger {
         if ahead > 0 && ahead + bytes > self.share(24) {
             return Some(Cause::Turn);
         }
-        (!fits || held(SMALL) + bytes > self.room()).then_some(Cause::Shortage)
+        let is_behind_overdue = self.older_and_short(number).any(Holder::is_overdue);
+        (!fits || is_behind_overdue || held(SMALL) + bytes > self.room()).then_some(Cause::Shortage)
+    }
+
+    /// The work that is older than `number`, and has been short of memory. While some work hangs, a shortage may last
+    /// long, and so there is then nothing to wait for.
+    fn older_and_short(&self, number: u64) -> impl Iterator<Item = &Holder> {
+        let is_moving = !self.holders.values().any(Holder::is_hanging);
+        let older = self.holders.range(..number).map(|(_, it)| it);
+        older.filter(move |it| is_moving && it.short_since.is_some())
     }
 
     /// Notes whether the holder `number` is idle. Returns whether it must give its memory up for work that waits.
@@ -200,9 +234,11 @@ impl Ledger {
             let Some(waiting) = it.waiting.filter(|it| it.cause == Cause::Shortage) else {
                 return false;
             };
-            // Of two that wait for each other's memory, the older goes on.
-            if holder.waiting.is_some() {
-                return is_idle && *other < number;
+            // Of two that wait for each other's memory, the older goes on. But the share of small work is not for large
+            // work to wait in.
+            if let Some(own) = holder.waiting {
+                let blocks_small = waiting.bytes.max(holder.bytes) <= SMALL && own.bytes > SMALL;
+                return is_idle && (*other < number || blocks_small);
             }
             let would_help = holder.bytes > SMALL || waiting.bytes <= SMALL;
             let is_overdue = it.tenant != holder.tenant
@@ -297,6 +333,90 @@ mod tests {
             [Answer::Wait, Answer::Wait]
         );
         assert_eq!(both.map(|it| ledger.must_yield(it, true)), [false, true]);
+    }
+
+    /// A reconcile that reads `steps` answers of 1.5 MiB, one in each tick, and starts again after it has yielded.
+    #[derive(Default)]
+    struct Reading {
+        tenant: usize,
+        steps: usize,
+        priority: Priority,
+        number: Option<u64>,
+        done: usize,
+        waited: usize,
+        pause: usize,
+    }
+
+    impl Reading {
+        /// Returns whether the work goes on.
+        fn tick(&mut self, ledger: &mut Ledger) -> bool {
+            if self.pause > 0 {
+                self.pause -= 1;
+                return true;
+            }
+            let join = || ledger.join(&self.tenant.to_string(), self.priority);
+            let number = *self.number.get_or_insert_with(join);
+            match ledger.ask(number, (self.done + 1) * 3 * MIB / 2, Instant::now()) {
+                Answer::Granted => (self.done, self.waited) = (self.done + 1, 0),
+                _ => self.waited += 1,
+            }
+            if self.done == self.steps {
+                ledger.leave(number);
+                return false;
+            }
+            if ledger.must_yield(number, self.waited >= 8) {
+                ledger.leave(number);
+                let Self { tenant, steps, priority, .. } = *self;
+                let (priority, pause) = (priority.lowered(), steps % 7);
+                *self = Self { tenant, steps, priority, pause, ..Self::default() };
+            }
+            true
+        }
+    }
+
+    #[test]
+    fn retries_do_not_keep_the_memory_from_older_work_that_needs_nearly_all_of_it() {
+        for (tenants, count) in [(1, 40), (4, 40), (12, 12), (30, 90)] {
+            let mut ledger = Ledger::new(Some(128 * MIB));
+            let reading = |it: usize| Reading {
+                tenant: it % tenants,
+                steps: 40 - it % 20,
+                ..Reading::default()
+            };
+            let mut all: Vec<_> = (0..count).map(reading).collect();
+            // That is twice as long as they take one after the other.
+            for _ in 0..2 * all.iter().map(|it| it.steps).sum::<usize>() {
+                all.retain_mut(|it| it.tick(&mut ledger));
+            }
+            assert_eq!(all.len(), 0, "of {count} reconciles of {tenants} tenants");
+        }
+    }
+
+    #[test]
+    fn new_large_work_passes_older_work_that_is_short_of_memory_only_for_a_while() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        asking(&mut ledger, "a", 100);
+        let largest = ledger.join("b", Priority::Usual);
+        ledger.ask(largest, 380 * MIB, Instant::now());
+        assert_eq!(asking(&mut ledger, "c", 5).1, Answer::Granted);
+
+        let overdue = ledger.join("d", Priority::Usual);
+        ledger.ask(overdue, 380 * MIB, Instant::now() - 2 * LONGEST_WAIT);
+        assert_eq!(
+            [5, 2].map(|size| asking(&mut ledger, "e", size).1),
+            [Answer::Wait, Answer::Granted]
+        );
+    }
+
+    #[test]
+    fn work_that_waits_for_its_turn_gives_the_small_share_to_a_repair() {
+        let mut ledger = Ledger::new(Some(512 * MIB));
+        asking(&mut ledger, "a", 384);
+        let queued: Vec<_> = (0..8).map(|_| asking(&mut ledger, "a", 2).0).collect();
+        assert!(queued.iter().all(|it| ledger.ask(*it, 50 * MIB, Instant::now()) == Answer::Wait));
+        assert!(!ledger.must_yield(queued[0], true));
+        assert_eq!(asking(&mut ledger, "b", 1).1, Answer::Wait);
+        assert!(ledger.must_yield(queued[0], true));
     }
 
     #[test]

@@ -139,7 +139,8 @@ impl Work {
                 let needed = needed.div_ceil(STEP).saturating_mul(STEP);
                 let answer = self.budget.ledger.lock().ask(self.number, needed, since);
                 match answer {
-                    Answer::Granted => state.granted = needed,
+                    // The wait for memory is no sign of a server that hangs.
+                    Answer::Granted => (state.granted, state.has_progressed) = (needed, true),
                     Answer::NeedsLimit(limit) => state.needed_limit = Some(limit),
                     Answer::Wait => {}
                 }
