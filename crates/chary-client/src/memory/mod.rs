@@ -54,6 +54,11 @@ impl MemoryBudget {
     pub fn room(&self) -> usize {
         self.ledger.lock().room()
     }
+
+    /// The most that the index of one collection may keep. `None` without a limit.
+    pub(crate) fn index_share(&self) -> Option<usize> {
+        self.limit.map(|limit| limit / 16)
+    }
 }
 
 impl Drop for Kept {

@@ -1,7 +1,7 @@
 //! A whole collection, looked up by key: one shared watch, which keeps a digest of each object.
 //!
 //! It starts with its first reader, and ends with its last or with any error. So a kind that is not served
-//! costs nothing, and is found as soon as a reader asks again.
+//! costs nothing, and is found as soon as a reader asks again. Outgrowing its share of the memory limit is such an error.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::events::Metadata;
 use super::informer::Waker;
+use crate::memory::{Kept, MemoryBudget, Usage};
 use crate::{Cluster, WeakMap};
 
 /// Items in one list page. The number is small, since a page is held in memory whole.
@@ -30,6 +31,8 @@ const PAGE_SIZE: u32 = 100;
 const WAKE_AFTER_END: Duration = Duration::from_secs(2);
 /// A reader that follows this key is woken by every change in the collection.
 const ANY: &str = "";
+/// What the maps take for each key of an object, besides the texts. Most keys have a B-tree node of their own.
+const KEY_OVERHEAD: usize = 400;
 
 /// What an index keeps of an object. A change to the object that leaves this value equal wakes no reader.
 pub trait Indexed: PartialEq + Sized + Send + Sync + 'static {
@@ -41,6 +44,11 @@ pub trait Indexed: PartialEq + Sized + Send + Sync + 'static {
     fn read(object: &Value) -> Option<Self>;
 
     fn keys(&self) -> Vec<String>;
+
+    /// About how many bytes the value takes. The default suits a value that only an administrator can make large.
+    fn size(&self) -> usize {
+        size_of::<Self>()
+    }
 }
 
 /// The objects of one kind, in all namespaces.
@@ -91,7 +99,10 @@ impl<T: Indexed> IndexReader<T> {
     }
 
     pub async fn all(&self) -> Result<Vec<Arc<T>>, Failure> {
-        self.look(&[ANY.into()], |entries| entries.by_name.values().cloned().collect()).await
+        self.look(&[ANY.into()], |entries| {
+            entries.by_name.values().map(|it| it.value.clone()).collect()
+        })
+        .await
     }
 
     /// Returns what [`all`](Self::all) does, but from a new list request. The result cannot lag, no watch is started,
@@ -119,8 +130,8 @@ impl<T: Indexed> IndexReader<T> {
     }
 
     fn running_or_new(&self) -> Arc<Index<T>> {
-        let new =
-            || Index { task: OnceCell::new(), ended: false.into(), entries: Entries::new().into() };
+        let entries = || Entries::new(self.cluster.memory().cloned()).into();
+        let new = || Index { task: OnceCell::new(), ended: false.into(), entries: entries() };
         let index = self.shared.0.usable_or_make((), |it| !it.ended.load(Ordering::SeqCst), new);
         self.in_use.lock().insert(index).clone()
     }
@@ -156,12 +167,13 @@ impl<T: Indexed> Index<T> {
                 cluster.watch::<DynamicObject>(&resource, None, config).map(digest).boxed()
             }
         };
-        let mut entries = Entries::new();
+        let empty = || Entries::new(cluster.memory().cloned());
+        let mut entries = empty();
         loop {
             let ended = || Failure::new(Reason::Internal, format!("the watch of {kind} has ended"));
             match news.next().await.ok_or_else(ended)?? {
-                News::Listing => entries = Entries::new(),
-                News::Object(name, digest) => entries.put(name, digest),
+                News::Listing => entries = empty(),
+                News::Object(name, digest) => entries.put(name, digest)?,
                 News::Listed => break,
             }
         }
@@ -171,7 +183,9 @@ impl<T: Indexed> Index<T> {
 
     async fn follow(index: Weak<Self>, mut news: NewsStream<T>) {
         while let Some(Ok(News::Object(name, digest))) = news.next().await {
-            index.upgrade().inspect(|index| index.entries.lock().put(name, digest));
+            if index.upgrade().is_none_or(|it| it.entries.lock().put(name, digest).is_err()) {
+                break;
+            }
         }
         index.upgrade().inspect(|index| index.ended.store(true, Ordering::SeqCst));
         drop(news);
@@ -201,23 +215,46 @@ type Followers = HashMap<usize, Weak<dyn Fn() + Send + Sync>>;
 
 /// The content of an index, and the readers that wait for it to change.
 struct Entries<T> {
-    by_name: HashMap<String, Arc<T>>,
+    by_name: HashMap<String, Entry<T>>,
     by_key: HashMap<String, BTreeMap<String, Arc<T>>>,
     /// The readers to wake, by the index key that they looked up. Each is woken once, by the next change under that
     /// key.
     followers: HashMap<String, Followers>,
+    budget: Option<Arc<MemoryBudget>>,
+    /// The size of all entries.
+    bytes: usize,
+}
+
+struct Entry<T> {
+    value: Arc<T>,
+    bytes: usize,
+    _memory: Option<Kept>,
 }
 
 impl<T: Indexed> Entries<T> {
-    fn new() -> Self {
-        Self { by_name: HashMap::new(), by_key: HashMap::new(), followers: HashMap::new() }
+    fn new(budget: Option<Arc<MemoryBudget>>) -> Self {
+        let (by_name, by_key, followers) = Default::default();
+        Self { by_name, by_key, followers, budget, bytes: 0 }
     }
 
-    fn put(&mut self, name: String, new: Option<T>) {
-        if self.by_name.get(&name).map(Arc::as_ref) == new.as_ref() {
-            return;
+    /// Fails, and changes nothing, if the index would outgrow its share of the memory limit.
+    fn put(&mut self, name: String, new: Option<T>) -> Result<(), Failure> {
+        let old = self.by_name.get(&name);
+        if old.map(|it| &*it.value) == new.as_ref() {
+            return Ok(());
         }
-        let mut touched = self.by_name.remove(&name).map(|old| old.keys()).unwrap_or_default();
+        let new_keys = new.iter().flat_map(T::keys).collect::<Vec<_>>();
+        let texts = new_keys.iter().map(|key| key.len() + name.len() + KEY_OVERHEAD);
+        let bytes = new.as_ref().map_or(0, |it| it.size() + name.len() + texts.sum::<usize>());
+        let total = self.bytes - old.map_or(0, |it| it.bytes) + bytes;
+        if let Some(share) = self.budget.as_ref().and_then(|it| it.index_share())
+            && total > share
+        {
+            return Err(too_large(T::COLLECTION.kind, share));
+        }
+        self.bytes = total;
+        let mut touched =
+            self.by_name.remove(&name).map(|old| old.value.keys()).unwrap_or_default();
         for key in &touched {
             if self
                 .by_key
@@ -227,15 +264,17 @@ impl<T: Indexed> Entries<T> {
                 self.by_key.remove(key);
             }
         }
-        if let Some(new) = new.map(Arc::new) {
-            for key in new.keys() {
-                self.by_key.entry(key.clone()).or_default().insert(name.clone(), new.clone());
+        if let Some(value) = new.map(Arc::new) {
+            for key in new_keys {
+                self.by_key.entry(key.clone()).or_default().insert(name.clone(), value.clone());
                 touched.push(key);
             }
-            self.by_name.insert(name, new);
+            let _memory = self.budget.as_ref().and_then(|it| it.keep(Usage::Store, bytes));
+            self.by_name.insert(name, Entry { value, bytes, _memory });
         }
         touched.push(ANY.into());
         touched.iter().filter_map(|key| self.followers.remove(key)).for_each(wake);
+        Ok(())
     }
 
     fn follow(&mut self, key: &str, waker: &Waker) {
@@ -249,6 +288,16 @@ impl<T: Indexed> Entries<T> {
         }
         followers.insert(Arc::as_ptr(waker).addr(), Arc::downgrade(waker));
     }
+}
+
+/// The reason is one that is retried, since no watch tells the reader when the objects are gone.
+fn too_large(kind: &str, share: usize) -> Failure {
+    let message = format!(
+        "the operator has {}Mi to keep track of the cluster's {kind} objects, and they need more; delete any that are \
+         unusually large, or raise the chart's resources.limits.memory",
+        share >> 20
+    );
+    Failure::new(Reason::Internal, message)
 }
 
 fn wake(followers: Followers) {
@@ -276,16 +325,33 @@ mod tests {
 
     #[test]
     fn only_a_change_under_its_key_wakes_a_follower() {
-        let (mut entries, count) = (Entries::new(), Arc::new(AtomicUsize::new(0)));
+        let (mut entries, count) = (Entries::new(None), Arc::new(AtomicUsize::new(0)));
         let counter = count.clone();
         let waker: Waker = Arc::new(move || _ = counter.fetch_add(1, Ordering::SeqCst));
         for (keys, woken) in
             [(Some("b"), 0), (Some("a b"), 1), (Some("a b"), 0), (Some("c"), 1), (None, 0)]
         {
             entries.follow("a", &waker);
-            entries.put("one".into(), keys);
+            entries.put("one".into(), keys).unwrap();
             assert_eq!(count.swap(0, Ordering::SeqCst), woken, "{keys:?}");
         }
         assert!(entries.by_key.is_empty() && entries.by_name.is_empty());
+    }
+
+    #[test]
+    fn entries_count_against_the_budget_up_to_their_share() {
+        let budget = MemoryBudget::new(Some(128 << 20));
+        let (mut entries, room) = (Entries::new(Some(budget.clone())), budget.room());
+        let large = Some(&*"k".repeat(3 << 20).leak());
+        entries.put("one".into(), large).unwrap();
+        entries.put("two".into(), large).unwrap();
+        assert_eq!((room - budget.room()) >> 20, 6);
+
+        let refusal = entries.put("three".into(), large).unwrap_err();
+        assert!(refusal.message.contains("8Mi to keep track of the cluster's Pod"), "{refusal}");
+        entries.put("one".into(), Some("small")).unwrap();
+        entries.put("three".into(), large).unwrap();
+        drop(entries);
+        assert_eq!(budget.room(), room);
     }
 }

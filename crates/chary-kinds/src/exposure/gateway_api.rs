@@ -135,6 +135,15 @@ pub struct ParentReference {
     pub port: Option<u16>,
 }
 
+impl ParentReference {
+    /// About how many bytes it takes.
+    pub fn size(&self) -> usize {
+        let optional = [&self.group, &self.kind, &self.namespace, &self.section_name];
+        size_of::<Self>()
+            + optional.into_iter().flatten().chain([&self.name]).map(String::len).sum::<usize>()
+    }
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {

@@ -175,6 +175,11 @@ impl Route {
 }
 
 impl PathMatch {
+    fn path(&self) -> &str {
+        let (Self::Prefix(path) | Self::Exact(path)) = self;
+        path
+    }
+
     fn of(matcher: &Value) -> Option<Self> {
         let has = |field| !items(&matcher[field]).is_empty();
         if has("headers") || has("queryParams") || !matcher["method"].is_null() {
@@ -203,8 +208,15 @@ impl Indexed for Route {
     }
 
     fn keys(&self) -> Vec<String> {
-        let paths = self.paths.iter().map(|(PathMatch::Prefix(it) | PathMatch::Exact(it))| it);
+        let paths = self.paths.iter().map(PathMatch::path);
         paths.flat_map(|path| self.hostnames.iter().map(move |it| format!("{it}{path}"))).collect()
+    }
+
+    fn size(&self) -> usize {
+        let paths = self.paths.iter().map(PathMatch::path);
+        let texts = paths.chain(self.hostnames.iter().map(String::as_str));
+        let parents = self.parents.iter().chain(&self.accepted_by).map(ParentReference::size);
+        size_of::<Self>() + texts.map(str::len).chain(parents).sum::<usize>()
     }
 }
 

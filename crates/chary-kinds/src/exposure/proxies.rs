@@ -2,9 +2,9 @@
 
 use chary_client::{Collection, Detail, Indexed};
 use chary_plan::Failure;
-use chary_plan::json::{items, text};
+use chary_plan::json::{self, items, text};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::neighbours::{Labelled, labelled};
 use super::parent::{Labels, Parent};
@@ -14,6 +14,8 @@ use crate::Context;
 const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
 pub const TRAEFIK: &str = "traefik.io/gateway-controller";
 pub const KONG: &str = "konghq.com/kic-gateway-controller";
+/// No proxy has more labels. Without this limit, a few Services or Pods of any tenant could fill an index.
+const MOST_LABELS: usize = 128;
 
 /// What is known of the proxies of one Gateway.
 pub struct Proxies {
@@ -82,13 +84,21 @@ pub struct Proxy {
 impl Proxy {
     fn of(pod: &Value) -> Option<Self> {
         let metadata = &pod["metadata"];
-        let labels = Labels::deserialize(&metadata["labels"]).ok()?;
+        let labels = labels(&metadata["labels"])?;
         Some(Self { namespace: metadata["namespace"].as_str()?.into(), labels, is_selector: false })
     }
 
     fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + json::size(&json!(self.labels))
+    }
+}
+
+fn labels(map: &Value) -> Option<Labels> {
+    Labels::deserialize(map).ok().filter(|it| it.len() <= MOST_LABELS)
 }
 
 /// A Service that selects pods, by the addresses that its author cannot choose.
@@ -104,7 +114,7 @@ impl Indexed for Front {
 
     fn read(service: &Value) -> Option<Self> {
         let (namespace, spec) = (text(&service["metadata"]["namespace"]), &service["spec"]);
-        let labels = Labels::deserialize(&spec["selector"]).ok().filter(|it| !it.is_empty())?;
+        let labels = labels(&spec["selector"]).filter(|it| !it.is_empty())?;
         let of_balancer = items(&service["status"]["loadBalancer"]["ingress"])
             .iter()
             .flat_map(|it| [&it["ip"], &it["hostname"]]);
@@ -121,6 +131,10 @@ impl Indexed for Front {
 
     fn keys(&self) -> Vec<String> {
         self.addresses.clone()
+    }
+
+    fn size(&self) -> usize {
+        self.proxy.size()
     }
 }
 
@@ -160,6 +174,10 @@ impl Indexed for Beside {
             .into_iter()
             .collect()
     }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
 }
 
 /// A proxy that runs where its controller does: Envoy Gateway's, Traefik, or Kong.
@@ -191,5 +209,9 @@ impl Indexed for Elsewhere {
             None => owning("gatewayclass").map(class_key),
         };
         key.into_iter().collect()
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
     }
 }

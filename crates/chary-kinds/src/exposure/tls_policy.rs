@@ -81,4 +81,8 @@ impl Indexed for TlsPolicy {
     fn keys(&self) -> Vec<String> {
         self.targets.iter().map(|(service, _)| service.clone()).collect()
     }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + chary_plan::json::size(&json!([self.targets, self.validation]))
+    }
 }

@@ -46,6 +46,10 @@ impl Indexed for Refusal {
     fn keys(&self) -> Vec<String> {
         vec![self.uid.clone()]
     }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.uid.len() + self.message.len()
+    }
 }
 
 /// A KongVault, and all else that tells whether Kong has it.

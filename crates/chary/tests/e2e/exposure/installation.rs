@@ -3,7 +3,7 @@
 use testbed::Port;
 use testbed::traefik::{Backend, install_gateway_api};
 
-use super::fixture::{EXPOSURE, ROUTE, URLS, exposure, says, with};
+use super::fixture::{EXPOSURE, POLICY, ROUTE, URLS, exposure, says, with};
 use crate::support::*;
 
 #[tokio::test]
@@ -121,5 +121,49 @@ async fn what_older_crds_lack_is_reported() {
     t.apply(spec(json!({"gateway": {"timeouts": {"request": "5m"}}}))).await;
     says(&t, "UpToDate=False/UpdateFailed", "timeouts").await;
     assert_eq!(t.find(ROUTE).await, None);
+    finish(&t, &crds).await;
+}
+
+/// A Service whose selector has `count` labels of the greatest length.
+fn selecting(name: &str, count: usize) -> Value {
+    let (prefix, value) = (vec!["p".repeat(62); 4].join("."), "v".repeat(63));
+    let selector: Value =
+        (0..count).map(|it| (format!("{prefix}/{it:063}"), value.clone())).collect();
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"clusterIP": "None", "selector": selector}})
+}
+
+#[tokio::test]
+async fn another_tenants_services_cannot_take_the_operator_past_its_memory_limit() {
+    let t = Scenario::exclusive().await;
+    let crds = install_gateway_api(t.api()).await.unwrap();
+    let other = t.new_namespace("other").await;
+    t.apply(
+        "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: edge},
+          spec: {gatewayClassName: any, listeners: [{name: http, port: 80, protocol: HTTP}]}}",
+    )
+    .await;
+    t.apply("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}")
+        .await;
+    t.apply(with(on_listener("web", "http"), json!({"spec": {"networkPolicy": {}}}))).await;
+
+    // Each batch has 12 MB of selectors, and the index of Services may keep 8 MiB.
+    let batch = |name: &str, count, labels| {
+        (0..count).map(|it| selecting(&format!("{name}-{it}"), labels)).collect::<Vec<_>>()
+    };
+    other.apply(batch("large", 30, 1000)).await;
+    let _operator = t.operator(&format!("--memory-limit {}", 128 << 20)).await;
+    t.wait(EXPOSURE, "NetworkPolicyReady").await;
+    let policy = t.get(POLICY).await;
+
+    other.apply(batch("many", 250, 120)).await;
+    says(&t, "NetworkPolicyReady=Unknown", "8Mi to keep track of the cluster's Service").await;
+    assert_eq!(t.get(POLICY).await, policy);
+    t.patch(ROUTE, json!({"spec": {"hostnames": ["drifted.example.test"]}})).await;
+    t.wait_until(ROUTE, |it| it["spec"]["hostnames"] == json!(["id.example.test"])).await;
+
+    for service in [batch("large", 30, 1), batch("many", 250, 1)].concat() {
+        other.delete(testbed::address(&service)).await;
+    }
+    t.wait(EXPOSURE, "NetworkPolicyReady").await;
     finish(&t, &crds).await;
 }
