@@ -7,7 +7,7 @@ use anyhow::ensure;
 use chary_api::common::{Approval, Mode};
 use chary_kinds::bundle::revision::MAX_MESSAGE_BYTES;
 use chary_plan::Provenance;
-use chary_plan::render::{Detail, Report};
+use chary_plan::render::{Detail, Report, counted};
 use chary_tools::bundle::{
     self, BundleClient, DeleteHooks, Pushed, RevisionEntry, Secrets, Settings,
 };
@@ -283,7 +283,7 @@ fn report(
     terminal::remark(&notes.to_string());
     let at = &bundle.at;
     terminal::print(&if *is_new {
-        format!("{at} now wants revision {revision}, of {resources} resources.\n")
+        format!("{at} now wants revision {revision}, of {}.\n", counted(*resources, "resource"))
     } else {
         format!("{at} wants revision {revision} already, which equals the input.\n")
     })
