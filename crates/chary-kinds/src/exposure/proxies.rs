@@ -98,7 +98,7 @@ impl Proxy {
 }
 
 fn labels(map: &Value) -> Option<Labels> {
-    Labels::deserialize(map).ok().filter(|it| it.len() <= MOST_LABELS)
+    map.as_object().filter(|it| it.len() <= MOST_LABELS).and_then(|it| Labels::deserialize(it).ok())
 }
 
 /// A Service that selects pods, by the addresses that its author cannot choose.
