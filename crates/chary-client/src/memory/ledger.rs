@@ -77,8 +77,8 @@ struct Holder {
 }
 
 impl Holder {
-    /// Whether the work waits for memory, and first did so long ago.
-    fn is_overdue(&self) -> bool {
+    /// Whether the work waits for memory now, and was first short of memory over [`LONGEST_WAIT`] ago.
+    fn has_lacked_memory_long(&self) -> bool {
         self.waiting.is_some_and(|it| it.cause == Cause::Shortage)
             && self.short_since.is_some_and(|it| it.elapsed() > LONGEST_WAIT)
     }
@@ -188,7 +188,7 @@ impl Ledger {
 
     fn obstacle(&self, number: u64, bytes: usize) -> Option<Cause> {
         let asker = self.holders.get(&number).filter(|it| it.bytes < bytes)?;
-        // Without this order, retries would take each byte that the older work is waiting for, and none would end.
+        // Without this order, retries would take each byte that the older work is waiting for, and no work would end.
         if self.older_and_short(number).next().is_some() && asker.priority != Priority::Usual {
             return Some(Cause::Turn);
         }
@@ -212,8 +212,8 @@ impl Ledger {
         if ahead > 0 && ahead + bytes > self.share(24) {
             return Some(Cause::Turn);
         }
-        let is_behind_overdue = self.older_and_short(number).any(Holder::is_overdue);
-        (!fits || is_behind_overdue || held(SMALL) + bytes > self.room()).then_some(Cause::Shortage)
+        let older_goes_first = self.older_and_short(number).any(Holder::has_lacked_memory_long);
+        (!fits || older_goes_first || held(SMALL) + bytes > self.room()).then_some(Cause::Shortage)
     }
 
     /// The work that is older than `number`, and has been short of memory. While some work hangs, a shortage may last
@@ -234,8 +234,8 @@ impl Ledger {
             let Some(waiting) = it.waiting.filter(|it| it.cause == Cause::Shortage) else {
                 return false;
             };
-            // Of two that wait for each other's memory, the older goes on. But the share of small work is not for large
-            // work to wait in.
+            // Of two pieces of work that wait for each other's memory, the older goes on. And work that waits to grow
+            // large gives up its part of the small share, if small work needs that memory.
             if let Some(own) = holder.waiting {
                 let blocks_small = waiting.bytes.max(holder.bytes) <= SMALL && own.bytes > SMALL;
                 return is_idle && (*other < number || blocks_small);
@@ -384,7 +384,7 @@ mod tests {
                 ..Reading::default()
             };
             let mut all: Vec<_> = (0..count).map(reading).collect();
-            // That is twice as long as they take one after the other.
+            // The reconciles get twice as many ticks as they would take one after the other.
             for _ in 0..2 * all.iter().map(|it| it.steps).sum::<usize>() {
                 all.retain_mut(|it| it.tick(&mut ledger));
             }

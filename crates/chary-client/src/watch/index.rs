@@ -1,7 +1,8 @@
 //! A whole collection, looked up by key: one shared watch, which keeps a digest of each object.
 //!
 //! It starts with its first reader, and ends with its last or with any error. So a kind that is not served
-//! costs nothing, and is found as soon as a reader asks again. Outgrowing its share of the memory limit is such an error.
+//! costs nothing, and is found as soon as a reader asks again. An index also ends if it outgrows its share of the
+//! memory limit.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -290,7 +291,7 @@ impl<T: Indexed> Entries<T> {
     }
 }
 
-/// The reason is one that is retried, since no watch tells the reader when the objects are gone.
+/// The failure is `Internal`, so the reader retries: no watch is left to tell the reader that the objects are gone.
 fn too_large(kind: &str, share: usize) -> Failure {
     let message = format!(
         "the operator has {}Mi to keep track of the cluster's {kind} objects, and they need more; delete any that are \

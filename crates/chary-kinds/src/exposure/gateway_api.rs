@@ -136,7 +136,7 @@ pub struct ParentReference {
 }
 
 impl ParentReference {
-    /// About how many bytes it takes.
+    /// About how many bytes the reference takes.
     pub fn size(&self) -> usize {
         let optional = [&self.group, &self.kind, &self.namespace, &self.section_name];
         size_of::<Self>()
