@@ -19,31 +19,35 @@ const LIFETIME: Duration = Duration::from_secs(60);
 pub(crate) struct KindsWithoutColumn(Mutex<HashMap<(String, String), Instant>>);
 
 impl Cluster {
-    /// Whether `object` has a status subresource, and a printer column that `is_wanted` and may be empty for it. The
-    /// columns of a later version of the object tell nothing about this one.
-    pub async fn has_empty_column(
+    /// The names of the printer columns that are `is_wanted`, and may be empty for `object`. There are none if it has no
+    /// status subresource. The columns of a later version of the object tell nothing about this one.
+    pub async fn empty_columns(
         &self,
         object: &Value,
         is_wanted: fn(&str) -> bool,
-    ) -> Result<bool, Error> {
+    ) -> Result<Vec<String>, Error> {
         let at = &kubernetes::identity(object);
         let (known, kind) =
             (&self.shared.kinds_without_column.0, (at.api_version.clone(), at.kind.clone()));
         if self.has_plain_status(at)
             || known.lock().get(&kind).is_some_and(|it| it.elapsed() < LIFETIME)
         {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         let request = |path| Request::get(path).accept(AS_TABLE).query("includeObject", "None");
         let table = self.send_to::<Value>(at, request).await?.body;
         let columns = table["columnDefinitions"].as_array().into_iter().flatten().enumerate();
-        let wanted = columns.filter(|(_, column)| column["name"].as_str().is_some_and(is_wanted));
-        let cells: Vec<_> = wanted.map(|(index, _)| &table["rows"][0]["cells"][index]).collect();
+        let names = columns.filter_map(|(index, column)| Some((index, column["name"].as_str()?)));
+        let wanted = names.filter(|(_, name)| is_wanted(name));
+        let cells: Vec<_> =
+            wanted.map(|(index, name)| (name, &table["rows"][0]["cells"][index])).collect();
         if cells.is_empty() {
             known.lock().insert(kind, Instant::now());
         }
         let has_moved =
             table["metadata"]["resourceVersion"] != object["metadata"]["resourceVersion"];
-        Ok(cells.iter().any(|cell| has_moved || cell.is_null() || *cell == ""))
+        let empty =
+            cells.into_iter().filter(|(_, cell)| has_moved || cell.is_null() || *cell == "");
+        Ok(empty.map(|(name, _)| name.to_owned()).collect())
     }
 }

@@ -15,12 +15,13 @@ pub trait HealthRules: Send + Sync {
 }
 
 impl ReadOnlyCluster {
-    /// It makes a request only for an object that has reported nothing yet.
+    /// It makes a request only for an object whose status does not show its health.
     pub async fn health(&self, object: &Value) -> Health {
         let Some(question) = Question::about(object) else { return health::health(object) };
         let answer = match &question {
-            Question::ReportsReadiness => {
-                self.0.has_empty_column(object, health::is_readiness_column).await
+            Question::ReportsReadiness | Question::ReportsSummary => {
+                let empty = self.0.empty_columns(object, health::is_readiness_column).await;
+                empty.map(|names| names.iter().any(|it| question.is_answered_by_empty(it)))
             }
             Question::BindsWithFirstPod(class) => {
                 let at = Ref::new("storage.k8s.io/v1", "StorageClass", None, class);
@@ -41,7 +42,9 @@ impl ReadOnlyCluster {
             Ok(false) => health::health(object),
             Err(error) => {
                 let known = health::health(object).err();
-                let known = known.as_ref().map_or("it has no status", Unhealthy::message);
+                let known = known
+                    .as_ref()
+                    .map_or("its status does not show its health", Unhealthy::message);
                 Err(Unhealthy::progressing(format!(
                     "{known}, and whether that is by design is not known: {error}"
                 )))

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{NOT_REPORTED, View, conventions, failed, items, progressing, require};
+use super::{NOT_REPORTED, View, conditions, conventions, failed, items, progressing, require};
+use crate::json::text;
 use crate::{Health, Ref};
 
 type Rule = fn(View) -> Health;
@@ -14,6 +15,10 @@ pub(super) fn rule(at: &Ref) -> Option<Rule> {
         ("argoproj.io", "Workflow" | "AnalysisRun" | "Experiment") => argo_run,
         ("postgresql.cnpg.io", "Cluster") => postgres_cluster,
         ("elasticsearch.k8s.elastic.co", "Elasticsearch") => elasticsearch,
+        ("ceph.rook.io", "CephCluster") => ceph_cluster,
+        ("gateway.solo.io" | "gloo.solo.io", _) => gloo,
+        ("keda.sh", "ScaledObject") => scaled_object,
+        ("serving.kserve.io", "InferenceService") => inference_service,
         // The CRD gives these a condition `Programmed` that is unknown by default, and no controller changes it.
         ("configuration.konghq.com", "KongPlugin" | "KongClusterPlugin") => |_| Ok(()),
         _ => return None,
@@ -33,9 +38,7 @@ fn route(view: View) -> Health {
     let has_gateway =
         named.iter().any(|parent| parent["kind"].as_str().is_none_or(|it| it == "Gateway"));
     require(!has_gateway || !parents.is_empty(), || NOT_REPORTED.into())?;
-    parents
-        .iter()
-        .try_for_each(|entry| conventions::by_conditions(view, items(&entry["conditions"])))
+    parents.iter().try_for_each(|entry| conditions::health(view, items(&entry["conditions"])))
 }
 
 /// A pause is a step of a canary, which waits for a person or a timer by design.
@@ -76,5 +79,46 @@ fn elasticsearch(view: View) -> Health {
     require(matches!(colour, Some("green" | "yellow")), || {
         colour.map_or(NOT_REPORTED.into(), |it| format!("its health is {it}"))
     })?;
-    require(phase == "Ready", || format!("its phase is {}", phase.as_str().unwrap_or_default()))
+    require(phase == "Ready", || format!("its phase is {}", phase.as_str().unwrap_or_default()))?;
+    let counts = items(&view.0["spec"]["nodeSets"]).iter().filter_map(|it| it["count"].as_i64());
+    view.at_least(counts.fold(0, i64::saturating_add), &["availableNodes"])
+}
+
+/// Rook's conditions are about its own work, and not about Ceph. With a warning, Ceph still serves its data.
+fn ceph_cluster(view: View) -> Health {
+    conventions::health(view)?;
+    let health = view.status()["ceph"]["health"].as_str();
+    require(matches!(health, Some("HEALTH_OK" | "HEALTH_WARN")), || {
+        health.map_or(NOT_REPORTED.into(), |it| format!("Ceph's health is {it}"))
+    })
+}
+
+/// Gloo reports once for each installation, and writes a state as its name or as its number.
+fn gloo(view: View) -> Health {
+    const STATES: [&str; 4] = ["Pending", "Accepted", "Rejected", "Warning"];
+    let of_installations = view.status()["statuses"].as_object().into_iter().flatten();
+    let reports = of_installations.map(|(_, it)| it).chain([view.status()]);
+    reports.filter(|it| !it["state"].is_null()).try_for_each(|report| {
+        let numbered = || STATES.get(usize::try_from(report["state"].as_u64()?).ok()?).copied();
+        let state = numbered().unwrap_or_else(|| text(&report["state"]));
+        require(state == "Accepted", || {
+            format!("its state is {state}: {}", text(&report["reason"]))
+        })
+    })
+}
+
+/// KEDA stays `Ready` while a trigger fails and a fixed count of replicas stands in for it.
+fn scaled_object(view: View) -> Health {
+    view.refuse("Fallback", "True", progressing)?;
+    view.expect("Ready")
+}
+
+/// KServe stays `Ready` with the last model while the new one loads, or cannot be loaded.
+fn inference_service(view: View) -> Health {
+    let transition = view.status()["modelStatus"]["transitionStatus"].as_str();
+    conventions::health(view)?;
+    view.expect("Ready")?;
+    require(transition.is_none_or(|it| it == "UpToDate"), || {
+        format!("the new model is {}", transition.unwrap_or_default())
+    })
 }

@@ -4,9 +4,11 @@
 //! one of a few widely used kinds that follow none.
 
 mod built_in;
+mod conditions;
 mod conventions;
 mod known_kinds;
 mod stability;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -17,25 +19,19 @@ pub use self::stability::{STABLE_AFTER, Stabilizing};
 use super::{identity, is_custom, is_terminating, job};
 use crate::{Failure, Health, Unhealthy};
 
-/// The names of the printer columns in which a CRD shows readiness, in lower case.
-const READINESS_COLUMNS: [&str; 10] = [
-    "ready",
-    "available",
-    "healthy",
-    "health",
-    "phase",
-    "state",
-    "status",
-    "synced",
-    "programmed",
-    "accepted",
-];
+/// The names of the printer columns in which a CRD sums a resource up, in lower case.
+const SUMMARY_COLUMNS: [&str; 4] = ["ready", "available", "healthy", "programmed"];
+/// These show readiness too, but some kinds leave them empty while all is well.
+const OTHER_READINESS_COLUMNS: [&str; 6] =
+    ["health", "phase", "state", "status", "synced", "accepted"];
 
-/// What only the cluster can tell about an object that has not reported anything yet.
+/// What only the cluster can tell about an object whose status does not show its health.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {
     /// Whether its kind has a printer column for readiness, which is still empty. It is then waited for.
     ReportsReadiness,
+    /// The same for an object that has begun to report. Only a column that sums it up counts.
+    ReportsSummary,
     /// Whether this StorageClass binds a claim only with its first Pod. The claim is then not waited for.
     BindsWithFirstPod(String),
 }
@@ -58,14 +54,30 @@ impl Question {
         let is_silent = view.status().as_object().is_none_or(|status| {
             status.iter().all(|(name, it)| name == "conditions" && items(it).is_empty())
         });
-        (is_custom(&at) && is_silent && known_kinds::rule(&at).is_none())
-            .then_some(Self::ReportsReadiness)
+        if !is_custom(&at) || known_kinds::rule(&at).is_some() {
+            return None;
+        }
+        // A column that counts the ready replicas stays empty if none is wanted.
+        let is_partial = || {
+            !conventions::shows_health(view)
+                && object["spec"]["replicas"] != 0
+                && health(object).is_ok()
+        };
+        match is_silent {
+            true => Some(Self::ReportsReadiness),
+            false => is_partial().then_some(Self::ReportsSummary),
+        }
+    }
+
+    /// Whether the answer is yes, given that the printer column `name` is empty.
+    pub fn is_answered_by_empty(&self, name: &str) -> bool {
+        *self == Self::ReportsReadiness || SUMMARY_COLUMNS.contains(&name.to_lowercase().as_str())
     }
 }
 
 /// Whether a printer column of this name shows an object's readiness.
 pub fn is_readiness_column(name: &str) -> bool {
-    READINESS_COLUMNS.contains(&name.to_lowercase().as_str())
+    SUMMARY_COLUMNS.iter().chain(&OTHER_READINESS_COLUMNS).any(|it| it.eq_ignore_ascii_case(name))
 }
 
 /// The health of `object`, where the answer to its [`Question`] is no, or not known.
@@ -91,6 +103,9 @@ pub fn health_given(object: &Value, question: &Question) -> Health {
     match question {
         _ if is_terminating(object) => health(object),
         Question::ReportsReadiness => Err(progressing(NOT_REPORTED.into())),
+        Question::ReportsSummary => {
+            Err(progressing("its controller has not said yet whether it is ready".into()))
+        }
         Question::BindsWithFirstPod(_) => Ok(()),
     }
 }

@@ -54,6 +54,8 @@ fn conditions(all: &[(&str, &str)]) -> Value {
 fn a_custom_resource_is_read_by_the_conventions() {
     let stale =
         json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
+    let unknown = "its phase is Humming, and Chary does not know whether that is healthy; \
+                   an Object or Bundle can say so in spec.readiness";
     let parents = |status| json!({"parents": [conditions(&[("Accepted", "True")]), conditions(&[("Accepted", status)])]});
     for (status, expected) in [
         (stale, Some(NOT_SEEN)),
@@ -89,7 +91,23 @@ fn a_custom_resource_is_read_by_the_conventions() {
             Some("its state is CREATE_FAILED: no quota"),
         ),
         (json!({"health": {"status": "Degraded"}}), Some("its health is Degraded")),
-        (json!({"phase": "Humming", "lastBackupState": "Failed"}), None),
+        (json!({"phase": "Running", "lastBackupState": "Failed"}), None),
+        (json!({"phase": "Humming"}), Some(unknown)),
+        (json!({"phase": "Humming", "ready": true}), None),
+        (json!({"phase": "Humming", "conditions": [{"type": "Available", "status": true}]}), None),
+        (json!({"state": "UP_TO_DATE"}), None),
+        (json!({"state": "NotConfigured"}), Some("its state is NotConfigured")),
+        (json!({"cacheState": "Warm"}), None),
+        (json!({"errorMessage": "no quota"}), Some("status.errorMessage is set: no quota")),
+        (json!({"phase": "Ready", "errorMessage": "of last week"}), None),
+        (json!({"workersReady": "1/3"}), Some("workersReady is 1 of 3")),
+        (json!({"workersReady": "3/3", "step": "1/3"}), None),
+        (json!({"expectedNodes": 2}), Some("availableNodes is 0 of 2")),
+        (conditions(&[("CopyCompleted", "False")]), Some("CopyCompleted is False")),
+        (conditions(&[("UpgradeInProgress", "True")]), Some("UpgradeInProgress is True")),
+        (conditions(&[("Progressing", "True")]), None),
+        (conditions(&[("Ready", "True"), ("InvalidSpec", "True")]), Some("InvalidSpec is True")),
+        (conditions(&[("Healthy", "True"), ("Installed", "False")]), Some("Installed is False")),
         (json!({"ready": false}), Some("status.ready is false")),
         (json!({"readyReplicas": 1}), Some("readyReplicas is 1 of 2")),
     ] {
@@ -131,6 +149,39 @@ fn the_known_kinds_have_their_own_rules() {
         (route, json!({"parentRefs": [{"kind": "Service", "name": "web"}]}), json!(null), true),
         ("argoproj.io/v1alpha1 Rollout", json!({}), json!({"phase": "Paused"}), true),
         ("argoproj.io/v1alpha1 Workflow", json!({}), json!({"phase": "Running"}), false),
+        ("gloo.solo.io/v1 Upstream", json!({}), json!({"state": 1}), true),
+        ("gloo.solo.io/v1 Upstream", json!({}), json!({"statuses": {"a": {"state": 3}}}), false),
+        ("keda.sh/v1alpha1 ScaledObject", json!({}), conditions(&[("Ready", "True")]), true),
+        (
+            "keda.sh/v1alpha1 ScaledObject",
+            json!({}),
+            conditions(&[("Ready", "True"), ("Fallback", "True")]),
+            false,
+        ),
+        (
+            "serving.kserve.io/v1beta1 InferenceService",
+            json!({}),
+            json!({"conditions": [{"type": "Ready", "status": "True"}], "modelStatus": {"transitionStatus": "InProgress"}}),
+            false,
+        ),
+        (
+            "elasticsearch.k8s.elastic.co/v1 Elasticsearch",
+            json!({"nodeSets": [{"count": 2}, {"count": 1}]}),
+            json!({"phase": "Ready", "health": "green", "availableNodes": 2}),
+            false,
+        ),
+        (
+            "ceph.rook.io/v1 CephCluster",
+            json!({}),
+            json!({"phase": "Ready", "ceph": {"health": "HEALTH_WARN"}}),
+            true,
+        ),
+        (
+            "ceph.rook.io/v1 CephCluster",
+            json!({}),
+            json!({"phase": "Ready", "ceph": {"health": "HEALTH_ERR"}}),
+            false,
+        ),
         ("postgresql.cnpg.io/v1 Cluster", json!({}), json!({"phase": "Setting up primary"}), false),
         (
             "elasticsearch.k8s.elastic.co/v1 Elasticsearch",
@@ -156,7 +207,7 @@ fn few_samples_are_misjudged() {
     let text = std::fs::read_to_string(std::env::var("HEALTH_SAMPLES").unwrap()).unwrap();
     let samples: Vec<Value> = serde_json::from_str(&text).unwrap();
     for (labels, is_healthy, most_percent) in
-        [(&["Degraded", "Progressing"][..], false, 30), (&["Healthy"], true, 6)]
+        [(&["Degraded", "Progressing"][..], false, 18), (&["Healthy"], true, 4)]
     {
         let group: Vec<_> = samples
             .iter()
@@ -166,10 +217,11 @@ fn few_samples_are_misjudged() {
             group.iter().filter(|it| health(&it["object"]).is_ok() != is_healthy).collect();
         for sample in &wrong {
             println!(
-                "{} {}: {:?}",
+                "{} {}: {:?} {}",
                 sample["expected"],
                 identity(&sample["object"]),
-                health(&sample["object"])
+                health(&sample["object"]),
+                sample["source"]
             );
         }
         println!("{labels:?}: {} of {} are misjudged", wrong.len(), group.len());

@@ -54,6 +54,30 @@ async fn a_kind_that_reports_readiness_is_waited_for_at_each_generation() {
 }
 
 #[tokio::test]
+async fn a_first_report_that_says_nothing_of_readiness_is_not_health() {
+    let t = Scenario::shared().await;
+    t.accounts().await;
+    let column = |name, path| json!({"name": name, "type": "string", "jsonPath": path});
+    let columns = [column("Ready", ".status.verdict"), column("Status", ".status.lastError")];
+    let (queue, manifest) = (install(&t, json!(columns)).await, widget(&t, "queue", json!({})));
+    t.apply(object("queue", manifest.clone(), json!({}))).await;
+    t.wait("Object/queue", "Ready=False").await;
+    for (status, cause) in [
+        (json!({"conditions": [{"type": "Synced", "status": "True"}]}), "whether it is ready"),
+        (json!({"phase": "Quarantined"}), "its phase is Quarantined"),
+    ] {
+        t.patch_status(&queue, json!({"status": status})).await;
+        t.wait_until("Object/queue", |it| message(it, "Ready").contains(cause)).await;
+        assert_mentions(wait_for(&t, std::slice::from_ref(&manifest), 2).await, &[cause]);
+    }
+    // The column `Status` stays empty, which is no reason to wait.
+    t.patch_status(&queue, json!({"status": {"phase": null, "verdict": "True"}})).await;
+    t.wait("Object/queue", "Ready=True").await;
+    wait_for(&t, &[manifest], 0).await;
+    t.finish().await;
+}
+
+#[tokio::test]
 async fn a_kind_that_never_reports_is_not_waited_for_and_a_refusal_is_seen() {
     let t = Scenario::shared().await;
     t.accounts().await;
