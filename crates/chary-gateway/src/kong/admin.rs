@@ -119,6 +119,16 @@ impl Admin {
         self.expect(StatusCode::OK, reply, Some(vault))?.json()
     }
 
+    /// Changes the fields in `changes` alone, towards `wanted`. `None` if the vault is gone.
+    pub async fn patch(&self, wanted: &Entity, changes: &Value) -> Result<Option<Entity>, Failure> {
+        let reply =
+            self.request(Method::PATCH, &["vaults", &wanted.id]).json(changes).send().await?;
+        if is_absence(&reply) {
+            return Ok(None);
+        }
+        self.expect(StatusCode::OK, reply, Some(wanted))?.json().map(Some)
+    }
+
     pub async fn delete(&self, id: &str) -> Result<(), Failure> {
         let reply = self.request(Method::DELETE, &["vaults", id]).send().await?;
         self.expect(StatusCode::NO_CONTENT, reply, None).map(drop)

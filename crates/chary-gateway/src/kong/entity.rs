@@ -39,6 +39,27 @@ impl Entity {
         })
     }
 
+    /// The body of a PATCH that makes `wanted`, which has the same backend, of this vault.
+    /// Kong merges `config` key by key, and null clears a field.
+    pub(super) fn changes_to(&self, wanted: &Self) -> Value {
+        let (old, new) = (json!(self), json!(wanted));
+        let mut changes = Map::new();
+        for field in ["prefix", "description", "tags"] {
+            if old[field] != new[field] {
+                changes.insert(field.into(), new[field].clone());
+            }
+        }
+        let (old, new) = (normalized(&self.config), normalized(&wanted.config));
+        let keys = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key));
+        let config: Map<_, _> = keys
+            .map(|key| (key.clone(), wanted.config.get(key).cloned().unwrap_or_default()))
+            .collect();
+        if !config.is_empty() {
+            changes.insert("config".into(), config.into());
+        }
+        changes.into()
+    }
+
     /// Whether some text of the vault has a NUL, which passes Kong's validation and which its database refuses.
     pub(super) fn has_nul(&self) -> bool {
         fn is_in(value: &Value) -> bool {
@@ -118,6 +139,22 @@ mod tests {
             let vault = Entity::deserialize(vault).unwrap();
             assert!(vault.config.is_empty() && vault.tags.is_empty());
         }
+    }
+
+    #[test]
+    fn a_patch_names_only_what_changes() {
+        let vault = |description: Option<&str>, config| Entity {
+            description: description.map(Into::into),
+            config: serde_json::from_value(config).unwrap(),
+            ..Entity::default()
+        };
+        let old = vault(Some("old"), json!({"host": "a", "port": 1, "ttl": 5, "mount": null}));
+        let new = vault(None, json!({"host": "a", "port": 2.0, "mount": []}));
+        assert_eq!(old.changes_to(&old), json!({}));
+        assert_eq!(
+            old.changes_to(&new),
+            json!({"description": null, "config": {"port": 2.0, "ttl": null}})
+        );
     }
 
     #[test]

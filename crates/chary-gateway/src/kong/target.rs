@@ -85,8 +85,12 @@ impl Target for Vaults {
         if self.read(&request.id).await? != planned {
             return Ok(Written::Moved);
         }
-        match self.view.gateway.admin.put(&request).await {
-            Ok(stored) => {
+        match self.store(&request, planned.as_ref()).await {
+            Ok(None) => {
+                self.view.gateway.vaults.remove(&request.id);
+                Ok(Written::Moved)
+            }
+            Ok(Some(stored)) => {
                 let result =
                     WriteResult { live: self.live(&stored), memo: Memo::new(), refusal: None };
                 self.view.gateway.vaults.put(stored.id.clone(), stored);
@@ -199,6 +203,24 @@ impl Vaults {
             None => self.view.gateway.vaults.remove(id),
         }
         Ok(vault)
+    }
+
+    /// Sends only the fields that the plan changes, so an edit of another field since the last read is not undone
+    /// unseen. `None` if the vault was deleted since then.
+    async fn store(
+        &self,
+        request: &Entity,
+        current: Option<&Entity>,
+    ) -> Result<Option<Entity>, Failure> {
+        let gateway = &self.view.gateway;
+        // Kong would merge the old backend's config into a new backend's.
+        match current.filter(|it| it.backend == request.backend) {
+            Some(current) => {
+                let changes = current.changes_to(&gateway.with_defaults(request).await?);
+                gateway.admin.patch(request, &changes).await
+            }
+            None => gateway.admin.put(request).await.map(Some),
+        }
     }
 
     fn request(&self, desired: &Desired, current: Option<&Entity>) -> Result<Entity, Failure> {

@@ -38,8 +38,48 @@ async fn a_vault_is_created_changed_and_deleted_by_its_id() {
         fixture.kong.writes().iter().map(|it| format!("{} {}", it.method, it.path)).collect();
     assert_eq!(
         writes,
-        ["PUT", "PUT", "DELETE"].map(|verb| format!("{verb} /vaults/{}", text(&stored["id"])))
+        ["PUT", "PATCH", "DELETE"].map(|verb| format!("{verb} /vaults/{}", text(&stored["id"])))
     );
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn an_edit_or_a_deletion_just_before_the_write_is_planned_anew() {
+    let t = Scenario::shared().await;
+    let fixture = Fixture::new(&t).await;
+    let at = fixture.add(&t, "team-a", json!({"config": {"prefix": "A_"}})).await;
+    t.wait(&at, "Ready=True").await;
+    let approve_and_hold = async || {
+        let waiting = t.wait(&at, "Stalled=True/ApprovalRequired").await;
+        let id = waiting["status"]["plan"]["id"].clone();
+        fixture.kong.clear_log();
+        fixture.kong.inject(Fault::Hang.on(Requests::method(reqwest::Method::PATCH)));
+        t.patch(&at, json!({"metadata": {"annotations": {"chary.dev/approve": id}}})).await;
+        fixture.kong.wait_until(|all| all.iter().any(|it| it.method == "PATCH")).await.unwrap();
+        id
+    };
+    let next_plan = async |approved: Value| {
+        fixture.kong.heal();
+        let is_new = |it: &Value| {
+            has_condition(it, "Stalled=True/ApprovalRequired")
+                && it["status"]["plan"]["id"] != approved
+        };
+        t.wait_until(&at, is_new).await["status"]["plan"]["resources"][0].take()
+    };
+
+    fixture.add(&t, "team-a", json!({"approval": "Required", "config": {"prefix": "B_"}})).await;
+    let approved = approve_and_hold().await;
+    let mut edited = fixture.kong.vault("team-a").unwrap();
+    edited["description"] = json!("by hand");
+    fixture.kong.put(edited).unwrap();
+    assert_eq!(next_plan(approved).await["changes"][0]["path"], "description");
+    let stored = fixture.kong.vault("team-a").unwrap();
+    assert_eq!([&stored["description"], &stored["config"]["prefix"]], ["by hand", "B_"]);
+
+    let approved = approve_and_hold().await;
+    fixture.kong.delete("team-a");
+    assert_eq!(next_plan(approved).await["action"], "create");
+    assert_eq!(fixture.kong.vault("team-a"), None);
     t.finish().await;
 }
 
