@@ -56,6 +56,29 @@ async fn not_to_another_namespace_whose_right_came_after_its_conflict() {
 }
 
 #[tokio::test]
+async fn not_to_another_namespace_that_is_suspended_waits_or_awaits_approval() {
+    for spec in [
+        json!({"suspend": true}),
+        json!({"dependsOn": [{"kind": "Bundle", "name": "absent"}]}),
+        json!({"approval": "Required"}),
+    ] {
+        let t = scenario().await;
+        let (before, other) = (giver(&t).await, t.new_namespace("other").await);
+        other.accounts().await;
+        let wanted = [within(&t.ns, at(1, "moving"))];
+        grant(&other, &wanted).await;
+        t.wait_allowed(&other.account_user("chary-manager"), "list", "persistentvolumeclaims")
+            .await;
+        other.apply(inline("shop", &wanted, spec.clone())).await;
+        other.wait_until(SHOP, |it| it["status"]["conditions"].is_array()).await;
+        drop_it(&t).await;
+        t.wait("Bundle/giver", "Ready=True").await;
+        assert_eq!(uid(&t, "ConfigMap/moving").await, before, "{spec}");
+        t.finish().await;
+    }
+}
+
+#[tokio::test]
 async fn an_observer_and_a_tenant_without_the_right_have_no_say() {
     let t = scenario().await;
     let (_, other) = (giver(&t).await, t.new_namespace("other").await);
