@@ -9,12 +9,33 @@ use testbed::Api;
 
 use super::meter::Meter;
 use super::objects::{self, Phases, Start};
-use super::subject::{Setup, Subject};
+use super::subject::{Running, Setup, Subject};
 use super::{Bench, work};
 
 pub async fn live(bench: &Bench) -> Result<Phases> {
+    let (setup, operator, first) = install(bench, |target| target).await?;
+    // ConfigMaps only: an edit of a Deployment also changes its health, and so the status.
+    let edited = (0..bench.size / 10).map(|edit| edit * 8);
+    let drift = objects::drift(&setup, "Bundle", edited).await?;
+    operator.terminate().await;
+    let (_, restart) = objects::restart_with(&setup, "Bundle", 1).await?;
+    Ok(Phases { first, drift, restart, restart_floor: None, idle_requests: None })
+}
+
+/// The same Bundle with a readiness probe on each container, so that its rollout does not wait for stable Pods.
+pub async fn with_probes(bench: &Bench) -> Result<Start> {
+    let probed = |mut target: Value| {
+        if let Some(container) = target.pointer_mut("/spec/template/spec/containers/0") {
+            container["readinessProbe"] = json!({"tcpSocket": {"port": 8080}});
+        }
+        target
+    };
+    Ok(install(bench, probed).await?.2)
+}
+
+async fn install(bench: &Bench, edit: fn(Value) -> Value) -> Result<(Setup<'_>, Running, Start)> {
     let setup = Setup::new(Subject::Chary(&bench.chary)).await?;
-    push(bench, &setup, (0..bench.size).map(|index| work::target(index, 0))).await?;
+    push(bench, &setup, (0..bench.size).map(|index| edit(work::target(index, 0)))).await?;
 
     let mut meter = Meter::start(&setup.plane)?;
     let operator = setup.start("")?;
@@ -23,12 +44,7 @@ pub async fn live(bench: &Bench) -> Result<Phases> {
         Err(error) = roll_out(&setup.api) => return Err(error),
     }
     let first = Start::of(&operator, meter.cost(setup.user()).await?, bench.size)?;
-    // ConfigMaps only: an edit of a Deployment also changes its health, and so the status.
-    let edited = (0..bench.size / 10).map(|edit| edit * 8);
-    let drift = objects::drift(&setup, "Bundle", edited).await?;
-    operator.terminate().await;
-    let (_, restart) = objects::restart_with(&setup, "Bundle", 1).await?;
-    Ok(Phases { first, drift, restart, restart_floor: None, idle_requests: None })
+    Ok((setup, operator, first))
 }
 
 pub async fn push(

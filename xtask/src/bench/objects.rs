@@ -38,12 +38,14 @@ pub struct Phases {
 
 pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let (mut chary, mut bundles, mut peer) = (Vec::new(), Vec::new(), Vec::new());
+    let mut probed = Vec::new();
     for _ in 0..bench.runs {
         chary.push(live(bench, Subject::Chary(&bench.chary)).await?);
         for subject in bench.peer.iter().map(Subject::Peer) {
             peer.push(live(bench, subject).await?);
         }
         bundles.push(bundle::live(bench).await?);
+        probed.push(bundle::with_probes(bench).await?.cost.seconds);
     }
     let (runs, size) = (Runs(&chary, &peer), bench.size);
     let (seconds, count, better) = (Unit::Seconds, Unit::Count, Goal::TimesBetter);
@@ -86,6 +88,13 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let runs = Runs(&bundles, &peer);
     table.section(format!("A Bundle of {size} to Ready"), &format!("{PEER}, {size} Objects"));
     table.row(runs.row("time", seconds, better(8.0), |it| it.first.cost.seconds));
+    let of_peer: Vec<_> = peer.iter().map(|it| it.first.cost.seconds).collect();
+    table.row(Runs(&probed, &of_peer).row(
+        "time, with readiness probes",
+        seconds,
+        better(8.0),
+        |it| *it,
+    ));
     table.row(runs.row("own CPU", seconds, Goal::None, |it| it.first.cpu_seconds));
     table.row(
         runs.row("API server's CPU", seconds, Goal::None, |it| it.first.cost.server_cpu_seconds),

@@ -312,4 +312,24 @@ mod tests {
             tokio::join!(biased; first.run(hanging), second.run(hold(item("large"), 50 * MIB)));
         assert!(matches!((first, second), (Err(Refusal::Yielded), Ok(()))));
     }
+
+    #[tokio::test]
+    async fn a_long_wait_for_memory_does_not_count_as_a_server_that_hangs() {
+        let budget = MemoryBudget::new(Some(128 * MIB));
+        let work = async |tenant, ticks, is_answered: bool| {
+            let work = async {
+                hold(item("large"), 50 * MIB).await;
+                for _ in 0..ticks {
+                    tokio::time::sleep(TICK).await;
+                    if is_answered {
+                        note_answer();
+                    }
+                }
+            };
+            budget.reservation(tenant, Priority::Usual).run(work).await.is_ok()
+        };
+        let ended =
+            tokio::join!(biased; work("a", IDLE_TICKS + 2, true), work("b", 3, false), work("c", 3, false));
+        assert_eq!(ended, (true, true, true));
+    }
 }

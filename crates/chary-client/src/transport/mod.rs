@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chary_plan::{Failure, Reason};
+use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
@@ -121,7 +122,16 @@ impl Transport {
     }
 
     /// `request` has a path, and no host. The body of any answer but a watch's has arrived whole.
-    pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Chunks>, Failure> {
+    ///
+    /// The future is boxed, because each crate that awaits an `async fn` compiles its own copy, here of HTTP/2 and TLS.
+    pub fn send(
+        &self,
+        request: Request<Bytes>,
+    ) -> BoxFuture<'_, Result<Response<Chunks>, Failure>> {
+        self.send_in_time(request).boxed()
+    }
+
+    async fn send_in_time(&self, request: Request<Bytes>) -> Result<Response<Chunks>, Failure> {
         let (request, last_refusal) = (self.addressed(request)?, Mutex::default());
         let limit = if let Timeout::Total(limit) = self.timeout { limit } else { Duration::MAX };
         tokio::select! {
