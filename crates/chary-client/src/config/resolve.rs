@@ -10,7 +10,7 @@ use super::access::Selection;
 use super::kubeconfig::{AuthProvider, Cluster, Exec, User};
 use super::{Config, Source};
 use crate::auth::{Auth, Interaction, Plugin, basic, bearer};
-use crate::transport::{ClientCertificate, Pem, Proxy, Trust, split_user};
+use crate::transport::{ClientCertificate, Pem, Proxy, Trust, is_loopback, split_user};
 use crate::{Timeout, place};
 
 const EXEC_V1: &str = "client.authentication.k8s.io/v1";
@@ -25,7 +25,11 @@ impl Selection {
         let (server, url_user) = split_user(server_url(&cluster.server)?);
         let trust = trust(&cluster)?;
         let certificate = client_certificate(&user)?;
-        let auth = match (url_user, auth(&cluster, &user, &trust, source)?) {
+        let auth = auth(&cluster, &user, &trust, source)?;
+        // A user's credentials never cross a network in the clear.
+        let is_private =
+            server.scheme() == "https" || is_loopback(&server) && cluster.proxy_url.is_empty();
+        let auth = match (url_user, if is_private { auth } else { Auth::None }) {
             (Some((name, password)), auth)
                 if source == Source::Process || matches!(auth, Auth::None) =>
             {

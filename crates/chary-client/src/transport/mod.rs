@@ -30,7 +30,7 @@ pub(crate) use self::fault::Chunks;
 use self::fault::Fault;
 pub use self::gate::WriteGate;
 use self::pool::Pool;
-pub(crate) use self::proxy::{Proxy, split_user};
+pub(crate) use self::proxy::{Proxy, is_loopback, split_user};
 use self::retry::Retries;
 pub(crate) use self::retry::is_watch;
 pub(crate) use self::tls::{ClientCertificate, Pem, Trust};

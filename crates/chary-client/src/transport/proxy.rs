@@ -31,8 +31,8 @@ impl Proxy {
         let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
         let name = if server.scheme() == "https" { "HTTPS_PROXY" } else { "HTTP_PROXY" };
         let exemptions = either_case("NO_PROXY").unwrap_or_default().to_lowercase();
-        let is_exempt = is_loopback(host(server))
-            || exemptions.split(',').any(|entry| exempts(entry.trim(), server));
+        let is_exempt =
+            is_loopback(server) || exemptions.split(',').any(|entry| exempts(entry.trim(), server));
         let Some(text) = either_case(name).filter(|_| !is_exempt) else { return Ok(None) };
         let text = if text.contains("://") { text } else { format!("http://{text}") };
         Self::parse(&text).map(Some).map_err(|cause| format!("{name} {cause}"))
@@ -54,7 +54,8 @@ pub(super) fn host(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-fn is_loopback(host: &str) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = host(url);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
 }
 

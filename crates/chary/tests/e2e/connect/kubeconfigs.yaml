@@ -75,6 +75,8 @@
 - {name: no scheme before a plain server, cluster: {server: $PLAIN}, expect: server plain; namespace shop; no authorization}
 - {name: a plain server by flag gets no token, flags: --server http://$PLAIN, expect: server plain; namespace shop; no authorization}
 - {name: a plain server in the file, cluster: {server: "http://$PLAIN"}, expect: no authorization, chary: Bearer own}
+- {name: a plain server on another host, cluster: {server: "http://api.example.test"}, env: {HTTP_PROXY: "http://$PLAIN"}, expect: server plain; namespace shop; no authorization}
+- {name: a plain server behind a proxy, cluster: {server: "http://$CLOSED", proxy-url: "http://$PLAIN"}, expect: server plain; namespace shop; no authorization}
 - {name: a user in the URL, cluster: {server: "https://me:p%40ss@$A"}, expect: authorization Basic bWU6cEBzcw==}
 - {name: only HTTP/1.1, cluster: {server: "https://$HTTP1"}, expect: server http1}
 
