@@ -1,5 +1,7 @@
 //! A Crossplane Composition, with Chary's Objects in the place of provider-kubernetes'.
 
+use std::collections::HashSet;
+
 use chary_plan::kubernetes;
 use serde_json::{Value, json};
 
@@ -33,10 +35,6 @@ pub(super) fn convert(from: &mut Conversion) -> Option<Value> {
         return None;
     }
     from.note("Crossplane needs a ClusterRole for chary.dev's objects and clusterobjects, with the label rbac.crossplane.io/aggregate-to-crossplane: \"true\"");
-    from.note(
-        "before a composite moves to this revision, give its old Objects `managementPolicies: [Observe]` in a revision of \
-         their own, since Crossplane deletes them and they would take their targets along",
-    );
     Some(
         json!({"apiVersion": from.source.value["apiVersion"], "kind": "Composition", "metadata": from.metadata(), "spec": spec}),
     )
@@ -45,12 +43,65 @@ pub(super) fn convert(from: &mut Conversion) -> Option<Value> {
 /// Converts the Objects among the `resources` of `holder`, and counts them.
 fn convert_resources(from: &mut Conversion, holder: &mut Value) -> usize {
     let sets = holder["patchSets"].clone();
-    let all = holder.get_mut("resources").and_then(Value::as_array_mut).into_iter().flatten();
+    let Some(all) = holder.get_mut("resources").and_then(Value::as_array_mut) else { return 0 };
     let is_object = |base: &Value| {
         [CLUSTER_GROUP, NAMESPACED_GROUP].contains(&group(base)) && base["kind"] == "Object"
     };
-    let objects = all.enumerate().filter(|(_, it)| is_object(&it["base"]));
-    objects.filter_map(|(index, resource)| convert_resource(from, resource, index, &sets)).count()
+    let mut names: HashSet<_> = all.iter().map(|it| text(&it["name"]).to_owned()).collect();
+    let (mut count, mut added) = (0, Vec::new());
+    for (index, old) in all.iter_mut().enumerate().filter(|(_, it)| is_object(&it["base"])) {
+        let mut new = old.clone();
+        if convert_resource(from, &mut new, index, &sets).is_none() {
+            continue;
+        }
+        count += 1;
+        let patches = inlined(&old["patches"], &sets);
+        if new["base"]["spec"]["deletionPolicy"] == "Retain" && !patches.iter().any(sets_a_policy) {
+            *old = new;
+            continue;
+        }
+        // Crossplane deletes an Object that a Composition drops, and that Object would delete its target. The new
+        // entries come last, because Crossplane tells entries without a name by their position.
+        if let Some(Value::String(name)) = new.get_mut("name") {
+            while !names.insert(name.clone()) {
+                name.push_str("-chary");
+            }
+        }
+        *old = observer(old, patches);
+        added.push(new);
+    }
+    if !added.is_empty() {
+        from.note(
+            "the old Objects stay with `managementPolicies: [Observe]`, since deleting them now would delete their targets; \
+             remove them in a later revision, once every composite has moved to this one",
+        );
+    }
+    all.extend(added);
+    count
+}
+
+/// The entry `resource` with an Object that writes and deletes nothing, and tells the composite nothing.
+fn observer(resource: &Value, mut patches: Vec<Value>) -> Value {
+    let mut base = resource["base"].clone();
+    match text(&base["apiVersion"]) == format!("{CLUSTER_GROUP}/v1alpha1") {
+        true => base["spec"]["managementPolicy"] = "Observe".into(),
+        false => base["spec"]["managementPolicies"] = json!(["Observe"]),
+    }
+    patches.retain(|it| !reads_resource(it) && !sets_a_policy(it));
+    compact(json!({
+        "name": resource["name"], "base": base, "patches": patches, "readinessChecks": [{"type": "None"}],
+    }))
+}
+
+fn sets_a_policy(patch: &Value) -> bool {
+    let path = patch["toFieldPath"].as_str().unwrap_or_else(|| text(&patch["fromFieldPath"]));
+    !reads_resource(patch)
+        && ["spec.managementPolic", "spec.deletionPolicy"].iter().any(|it| path.starts_with(it))
+}
+
+/// Whether `patch` copies from the composed resource, and not to it.
+fn reads_resource(patch: &Value) -> bool {
+    ["To", "CombineTo"].iter().any(|it| text(&patch["type"]).starts_with(it))
 }
 
 fn convert_resource(
@@ -143,8 +194,7 @@ impl Paths<'_> {
         if patch["toFieldPath"].is_null() && patch["fromFieldPath"].is_string() {
             patch["toFieldPath"] = patch["fromFieldPath"].clone();
         }
-        let type_ = text(&patch["type"]);
-        if !type_.starts_with("To") && !type_.starts_with("CombineTo") {
+        if !reads_resource(patch) {
             return patch.get_mut("toFieldPath").map_or(Some(()), |path| self.convert_write(path));
         }
         let variables = patch.pointer_mut("/combine/variables").and_then(Value::as_array_mut);

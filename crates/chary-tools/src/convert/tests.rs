@@ -321,7 +321,7 @@ fn a_compositions_objects_are_converted_with_the_paths_into_them() {
         let values = json!({"port": "spec.ports[0].port", "clusterIP": "spec.clusterIP"});
         let base = json!({"mode": "Manage", "deletionPolicy": "Delete", "manifest": {"apiVersion": "v1", "kind": "Service"}, "statusValues": values});
         let expected = json!({
-            "name": "db",
+            "name": "db-chary",
             "base": {"apiVersion": "chary.dev/v1alpha1", "kind": "ClusterObject", "spec": base},
             "patches": [
                 {"fromFieldPath": "spec.team", "toFieldPath": "spec.manifest.metadata.name"},
@@ -330,7 +330,8 @@ fn a_compositions_objects_are_converted_with_the_paths_into_them() {
             "readinessChecks": [{"type": "NonEmpty", "fieldPath": "status.values.clusterIP"}],
             "connectionDetails": [{"name": "host", "fromFieldPath": "status.values.clusterIP"}],
         });
-        assert_eq!(resources[1], expected);
+        assert_eq!(resources[2], expected);
+        assert_eq!(resources[1]["name"], "db");
         assert_notes(
             &generated,
             &[
@@ -341,5 +342,35 @@ fn a_compositions_objects_are_converted_with_the_paths_into_them() {
             generated.notes.to_string().contains("the step more still makes"),
             place != "/spec"
         );
+    }
+}
+
+#[test]
+fn no_object_that_deletes_its_target_leaves_a_composition() {
+    let policy = "{fromFieldPath: spec.deletionPolicy}";
+    let (observe, legacy) =
+        (("managementPolicies", json!(["Observe"])), ("managementPolicy", json!("Observe")));
+    for (version, spec, patch, kept) in [
+        ("v1alpha2", "", "", Some(&observe)),
+        ("v1alpha1", "", "", Some(&legacy)),
+        ("v1alpha2", "deletionPolicy: Orphan,", policy, Some(&observe)),
+        ("v1alpha2", "deletionPolicy: Orphan,", "", None),
+    ] {
+        let generated = run(&format!(
+            "{{apiVersion: apiextensions.crossplane.io/v1, kind: Composition, metadata: {{name: app}}, spec: {{resources: [
+              {{name: db, patches: [{patch}], base: {{apiVersion: kubernetes.crossplane.io/{version}, kind: Object,
+                spec: {{{spec} forProvider: {{manifest: {{apiVersion: v1, kind: Service}}}}}}}}}},
+              {{name: db-chary, base: {{apiVersion: example.com/v1, kind: Bucket}}}}]}}}}\n{LOCAL}"
+        ));
+        let resources = &generated.resources[0]["spec"]["resources"];
+        let Some((field, value)) = kept else {
+            assert_eq!(resources[0]["base"]["kind"], "ClusterObject");
+            assert!(resources[2].is_null());
+            continue;
+        };
+        assert_eq!(&resources[0]["base"]["spec"][field], value);
+        assert!(resources[0]["patches"].is_null());
+        assert_eq!(resources[2]["name"], "db-chary-chary");
+        assert_eq!(resources[2]["base"]["kind"], "ClusterObject");
     }
 }

@@ -45,11 +45,11 @@ async fn input_with_nothing_to_convert_is_an_error() {
 #[tokio::test]
 async fn the_manuals_composition_converts_as_it_shows_and_its_object_is_accepted() {
     let blocks = code_blocks(&repo("docs/guides/migrating.md"), "yml");
-    let [before, after] =
-        [0, 1].map(|index| serde_saphyr::from_str::<Value>(&blocks[index]).unwrap());
+    let [before, after, observer] =
+        [0, 1, 2].map(|index| serde_saphyr::from_str::<Value>(&blocks[index]).unwrap());
     let composition = json!({"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "app"}, "spec": {"resources": [before]}});
     let output = chary("convert -f -").stdin(composition).await.expect(0);
-    assert_eq!(documents(&output.stdout)[0]["spec"]["resources"], json!([after]));
+    assert_eq!(documents(&output.stdout)[0]["spec"]["resources"], json!([observer, after]));
 
     let (t, mut object) = (Scenario::shared().await, after["base"].clone());
     object["metadata"] = json!({"name": t.ns});
