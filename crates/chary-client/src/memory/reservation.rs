@@ -328,8 +328,7 @@ mod tests {
             };
             budget.reservation(tenant, Priority::Usual).run(work).await.is_ok()
         };
-        let ended =
-            tokio::join!(biased; work("a", IDLE_TICKS + 2, true), work("b", 3, false), work("c", 3, false));
+        let ended = tokio::join!(biased; work("a", IDLE_TICKS + 2, true), work("b", 3, false), work("c", 3, false));
         assert_eq!(ended, (true, true, true));
     }
 }

@@ -57,6 +57,11 @@ impl Runtime {
     pub fn ingest(self: &Arc<Self>, kind: &str, raw: Raw, source: Source) -> Arc<Stored> {
         let mut whole = Stored::new(kind, raw);
         let Some(kind) = self.kind(kind) else { return whole.into() };
+        // The watch repeats each of the operator's own writes, whose reply is in the store already.
+        let is_known = |old: Arc<Stored>| old.uid == whole.uid && old.version >= whole.version;
+        if source == Source::Watch && self.store.get(&whole.id).is_some_and(is_known) {
+            return whole.into();
+        }
         let [spec, status] = whole.lengths();
         let mut outline = (spec > SMALL_SPEC).then(|| whole.outline()).flatten();
         let keys =
