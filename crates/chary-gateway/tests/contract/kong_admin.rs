@@ -182,6 +182,21 @@ async fn a_list_spans_pages() {
 }
 
 #[tokio::test]
+async fn a_patch_clears_a_null_field_and_keeps_the_others() {
+    let Subject { admin, _stand_in, .. } = Subject::new().await;
+    let config = json!({"prefix": "A_"}).as_object().cloned().unwrap();
+    let tags = ["kept".to_owned()].into();
+    let vault = Entity { description: Some("old".into()), config, tags, ..vault() };
+    let changes = json!({"description": null, "config": {"prefix": null}});
+    assert!(admin.patch(&vault, &changes).await.unwrap().is_none());
+    admin.put(&vault).await.unwrap();
+    let stored = admin.patch(&vault, &changes).await.unwrap().unwrap();
+    admin.delete(&vault.id).await.unwrap();
+    assert_eq!((stored.description, &stored.config["prefix"]), (None, &Value::Null));
+    assert_eq!(stored.tags, vault.tags);
+}
+
+#[tokio::test]
 async fn post_and_patch_behave_as_other_clients_expect() {
     let kong = Subject::new().await;
     let Entity { id, prefix, .. } = vault();

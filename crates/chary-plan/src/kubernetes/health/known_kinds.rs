@@ -17,6 +17,9 @@ pub(super) fn rule(at: &Ref) -> Option<Rule> {
         ("elasticsearch.k8s.elastic.co", "Elasticsearch") => elasticsearch,
         ("ceph.rook.io", "CephCluster") => ceph_cluster,
         ("gateway.solo.io" | "gloo.solo.io", _) => gloo,
+        ("k8s.nginx.org", "VirtualServer" | "VirtualServerRoute" | "TransportServer") => nginx,
+        ("source.toolkit.fluxcd.io", "HelmRepository") => helm_repository,
+        ("opentelemetry.io", "OpenTelemetryCollector") => collector,
         ("keda.sh", "ScaledObject") => scaled_object,
         ("serving.kserve.io", "InferenceService") => inference_service,
         // The CRD gives these a condition `Programmed` that is unknown by default, and no controller changes it.
@@ -105,6 +108,29 @@ fn gloo(view: View) -> Health {
             format!("its state is {state}: {}", text(&report["reason"]))
         })
     })
+}
+
+/// NGINX serves a resource with a warning, and leaves out only the part that it warns of.
+fn nginx(view: View) -> Health {
+    match view.status()["state"].as_str() {
+        None | Some("") => Err(progressing(NOT_REPORTED.into())),
+        Some("Warning") => Ok(()),
+        Some(_) => conventions::health(view),
+    }
+}
+
+/// Flux never reports on a repository of the type `oci`, which only holds an address.
+fn helm_repository(view: View) -> Health {
+    if view.0["spec"]["type"] == "oci" {
+        return Ok(());
+    }
+    conventions::health(view).and(view.expect("Ready"))
+}
+
+/// The column `Ready` stays empty for a sidecar, and under older operators for a DaemonSet.
+fn collector(view: View) -> Health {
+    require(view.status()["version"].is_string(), || NOT_REPORTED.into())?;
+    conventions::health(view)
 }
 
 /// KEDA stays `Ready` while a trigger fails and a fixed count of replicas stands in for it.

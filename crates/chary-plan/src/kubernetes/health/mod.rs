@@ -57,10 +57,11 @@ impl Question {
         if !is_custom(&at) || known_kinds::rule(&at).is_some() {
             return None;
         }
-        // A column that counts the ready replicas stays empty if none is wanted.
+        // A column that counts the ready replicas stays empty if none is wanted, and Strimzi drops `Ready` in a pause.
         let is_partial = || {
             !conventions::shows_health(view)
                 && object["spec"]["replicas"] != 0
+                && view.condition("ReconciliationPaused", "True").is_none()
                 && health(object).is_ok()
         };
         match is_silent {

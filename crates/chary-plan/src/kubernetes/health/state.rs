@@ -72,7 +72,6 @@ const SETTLED_STATES: &[&str] = &[
     "healthy",
     "green",
     "ok",
-    "up",
     "online",
     "live",
     "operational",
@@ -136,6 +135,17 @@ const SETTLED_STATES: &[&str] = &[
     "disabled",
     "standby",
     "skipped",
+    "open",
+    "detached",
+    "propagated",
+    "subscribed",
+    "merged",
+    "released",
+    "signed",
+    "synchronised",
+    "inuse",
+    "insync",
+    "halted",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -154,10 +164,11 @@ impl Meaning {
         let state = state.to_snake_case();
         let has_any = |words: &[&str]| state.split('_').any(|it| words.contains(&it));
         let joined = state.replace('_', "");
-        let is_settled = has_any(SETTLED_STATES) || SETTLED_STATES.contains(&joined.as_str());
+        let is_settled =
+            has_any(SETTLED_STATES) || SETTLED_STATES.contains(&joined.as_str()) || joined == "up";
         if joined == "red"
             || FAILED_STATES.iter().chain(UNFINISHED_STATES).any(|part| joined.contains(part))
-            || is_settled && has_any(&["not", "non"])
+            || is_settled && has_any(&["not", "non", "never"])
         {
             Self::Trouble
         } else if is_settled {
@@ -180,8 +191,12 @@ fn states(status: &Value) -> impl Iterator<Item = (&str, &str, Meaning)> {
     })
 }
 
+/// The state of a part speaks for the whole object only if that has no state of its own.
 pub(super) fn is_settled(status: &Value) -> bool {
-    states(status).any(|(.., meaning)| meaning == Meaning::Settled)
+    let (main, parts): (Vec<_>, Vec<_>) =
+        states(status).partition(|(name, ..)| MAIN_FIELDS.contains(name));
+    let deciding = if main.is_empty() { parts } else { main };
+    deciding.iter().any(|(.., meaning)| *meaning == Meaning::Settled)
 }
 
 /// A failed state is not final for most controllers, so it is waited for like any other, up to the deadline.

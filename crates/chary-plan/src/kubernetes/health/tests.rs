@@ -95,7 +95,10 @@ fn a_custom_resource_is_read_by_the_conventions() {
         (json!({"phase": "Humming"}), Some(unknown)),
         (json!({"phase": "Humming", "ready": true}), None),
         (json!({"phase": "Humming", "conditions": [{"type": "Available", "status": true}]}), None),
+        (json!({"phase": "Humming", "backupState": "Disabled"}), Some(unknown)),
         (json!({"state": "UP_TO_DATE"}), None),
+        (json!({"state": "Up"}), None),
+        (json!({"state": "NeverStarted"}), Some("its state is NeverStarted")),
         (json!({"state": "NotConfigured"}), Some("its state is NotConfigured")),
         (json!({"cacheState": "Warm"}), None),
         (json!({"errorMessage": "no quota"}), Some("status.errorMessage is set: no quota")),
@@ -182,6 +185,23 @@ fn the_known_kinds_have_their_own_rules() {
             json!({"phase": "Ready", "ceph": {"health": "HEALTH_ERR"}}),
             false,
         ),
+        ("example.com/v1 Thing", json!({}), json!({"phase": "SettingUp"}), false),
+        ("k8s.nginx.org/v1 VirtualServer", json!({}), json!({"state": "Warning"}), true),
+        ("k8s.nginx.org/v1 VirtualServer", json!({}), json!({"state": "Invalid"}), false),
+        ("source.toolkit.fluxcd.io/v1 HelmRepository", json!({"type": "oci"}), json!({}), true),
+        ("source.toolkit.fluxcd.io/v1 HelmRepository", json!({}), json!({}), false),
+        (
+            "opentelemetry.io/v1beta1 OpenTelemetryCollector",
+            json!({}),
+            json!({"version": "1", "scale": {}}),
+            true,
+        ),
+        (
+            "opentelemetry.io/v1beta1 OpenTelemetryCollector",
+            json!({}),
+            json!({"version": "1", "scale": {"statusReplicas": "0/1"}}),
+            false,
+        ),
         ("postgresql.cnpg.io/v1 Cluster", json!({}), json!({"phase": "Setting up primary"}), false),
         (
             "elasticsearch.k8s.elastic.co/v1 Elasticsearch",
@@ -197,6 +217,21 @@ fn the_known_kinds_have_their_own_rules() {
         ),
     ] {
         assert_eq!(verdict(kind, spec, status).is_none(), is_healthy, "{kind}");
+    }
+}
+
+#[test]
+fn the_cluster_is_asked_only_about_a_status_that_does_not_show_health() {
+    for (spec, status, expected) in [
+        (json!({}), json!(null), Some(Question::ReportsReadiness)),
+        (json!({}), conditions(&[("Synced", "True")]), Some(Question::ReportsSummary)),
+        (json!({}), conditions(&[("Ready", "True")]), None),
+        (json!({}), json!({"phase": "Running"}), None),
+        (json!({}), conditions(&[("ReconciliationPaused", "True")]), None),
+        (json!({"replicas": 0}), json!({"replicas": 0}), None),
+    ] {
+        let object = json!({"apiVersion": "example.com/v1", "kind": "Thing", "spec": spec, "status": status});
+        assert_eq!(Question::about(&object), expected, "{object}");
     }
 }
 
