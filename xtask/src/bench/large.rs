@@ -8,7 +8,7 @@ use testbed::{Api, PATIENCE, PlaneOptions, address, has_condition, text};
 
 use super::subject::{Setup, Subject};
 use super::table::{Goal, Row, Table, Unit, percentile};
-use super::{Bench, work};
+use super::{Bench, memory, work};
 
 /// "At once", on a server that has no CPU to spare.
 const AT_ONCE: Goal = Goal::AtMost(1000.0);
@@ -27,7 +27,8 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     let mut row = |what: &str, unit, chary, goal| {
         table.row(Row { what: what.into(), unit, chary, other: None, goal });
     };
-    let (began, operator) = (Instant::now(), setup.start("")?);
+    let flags = format!("--memory-limit={}", memory::LIMIT);
+    let (began, operator) = (Instant::now(), setup.start(&flags)?);
     operator.until_objects_are_ready(size / 10, pause).await?;
     let meanwhile = repairs(&setup.api, edited).await?;
     operator.until_objects_are_ready(size, pause).await?;
@@ -38,7 +39,7 @@ pub async fn measure(bench: &Bench, table: &mut Table) -> Result<()> {
     row("peak memory", Unit::Megabytes, operator.peak_megabytes()?, LIMIT);
     operator.terminate().await;
 
-    let (began, operator) = (Instant::now(), setup.start("")?);
+    let (began, operator) = (Instant::now(), setup.start(&flags)?);
     operator.until_found_ready("Object", size, pause).await?;
     row("time for a restart", Unit::Seconds, began.elapsed().as_secs_f64(), Goal::None);
     row("peak memory after it", Unit::Megabytes, operator.peak_megabytes()?, LIMIT);

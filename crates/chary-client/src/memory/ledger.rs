@@ -123,15 +123,20 @@ impl Ledger {
         self.limit.map_or(usize::MAX / 2, |limit| limit.saturating_sub(taken))
     }
 
+    /// A store that has taken all the room of large work takes the caches' next. A long watch event needs the rest.
+    fn cache_share(&self) -> usize {
+        let taken = BASE + self.kept[Usage::Store as usize] + self.share(32);
+        let left = self.limit.map_or(usize::MAX, |limit| limit.saturating_sub(taken));
+        left.clamp(self.share(64), self.share(8))
+    }
+
     /// Counts `bytes` for `usage`, if its share has room.
     pub fn keep(&mut self, usage: Usage, bytes: usize) -> bool {
-        let [_, cache, buffers] = self.kept;
+        let ([_, cache, buffers], share) = (self.kept, self.cache_share());
         let fits = match usage {
             Usage::Store => true,
-            Usage::Cache => {
-                cache + bytes <= self.share(16) && cache + buffers + bytes <= self.share(8)
-            }
-            Usage::Buffer => cache + buffers + bytes <= self.share(8),
+            Usage::Cache => cache + bytes <= share / 2 && cache + buffers + bytes <= share,
+            Usage::Buffer => cache + buffers + bytes <= share,
         };
         self.kept[usage as usize] += if fits { bytes } else { 0 };
         fits
@@ -428,5 +433,16 @@ mod tests {
             asked.map(|(usage, size)| ledger.keep(usage, size * MIB)),
             [true, false, true, false]
         );
+    }
+
+    #[test]
+    fn a_large_store_takes_the_room_of_the_caches_and_small_work_goes_on() {
+        for (store, for_buffers) in [(384, 64), (420, 28), (470, 8)] {
+            let mut ledger = Ledger::new(Some(512 * MIB));
+            ledger.keep(Usage::Store, store * MIB);
+            assert!(ledger.keep(Usage::Buffer, for_buffers * MIB));
+            assert!(!ledger.keep(Usage::Buffer, 1));
+            assert_eq!(asking(&mut ledger, "a", 1).1, Answer::Granted);
+        }
     }
 }

@@ -16,8 +16,9 @@ use super::{Runtime, Source, worker};
 const PAGE_SIZE: u32 = 250;
 /// A spec up to this length always stays in the store.
 const SMALL_SPEC: usize = 16 << 10;
-/// What a resource takes besides its text: its worker, its watches and its entries in the indexes.
-const RESOURCE_BYTES: usize = 1536;
+/// What a resource takes besides its text: its worker, its watches and its entries in the indexes. The benchmark
+/// `large` measures this.
+const RESOURCE_BYTES: usize = 2816;
 /// A status lists the targets, each of which also has a watch, a claim and an entry in the cache of dry runs.
 const STATUS_COPIES: usize = 2;
 /// The API server takes no larger request.
