@@ -16,9 +16,9 @@ pub(super) fn convert(from: &mut Conversion) -> Option<Value> {
     let mut spec = from.spec.take();
     let mut count = convert_resources(from, &mut spec);
     for step in spec.get_mut("pipeline").and_then(Value::as_array_mut).into_iter().flatten() {
+        let needs_hand_work = mentions_other_objects(&step["input"]);
         count += step.get_mut("input").map_or(0, |input| convert_resources(from, input));
-        let input = step["input"].to_string();
-        if input.contains(CLUSTER_GROUP) || input.contains(NAMESPACED_GROUP) {
+        if needs_hand_work {
             from.note(format!(
                 "the step {} still makes Crossplane's Objects; change them by hand. apiVersion becomes {}, a cluster-scoped \
                  Object a ClusterObject, and {WANTED} spec.manifest. For each field that is read below {OBSERVED}, add \
@@ -40,13 +40,24 @@ pub(super) fn convert(from: &mut Conversion) -> Option<Value> {
     )
 }
 
+fn is_object(base: &Value) -> bool {
+    [CLUSTER_GROUP, NAMESPACED_GROUP].contains(&group(base)) && base["kind"] == "Object"
+}
+
+/// Whether a step's `input` mentions Crossplane's Objects other than as a `base`, as a template does.
+fn mentions_other_objects(input: &Value) -> bool {
+    let mut input = input.clone();
+    if let Some(resources) = input.get_mut("resources").and_then(Value::as_array_mut) {
+        resources.retain(|it| !is_object(&it["base"]));
+    }
+    let input = input.to_string();
+    input.contains(CLUSTER_GROUP) || input.contains(NAMESPACED_GROUP)
+}
+
 /// Converts the Objects among the `resources` of `holder`, and counts them.
 fn convert_resources(from: &mut Conversion, holder: &mut Value) -> usize {
     let sets = holder["patchSets"].clone();
     let Some(all) = holder.get_mut("resources").and_then(Value::as_array_mut) else { return 0 };
-    let is_object = |base: &Value| {
-        [CLUSTER_GROUP, NAMESPACED_GROUP].contains(&group(base)) && base["kind"] == "Object"
-    };
     let mut names: HashSet<_> = all.iter().map(|it| text(&it["name"]).to_owned()).collect();
     let (mut count, mut added) = (0, Vec::new());
     for (index, old) in all.iter_mut().enumerate().filter(|(_, it)| is_object(&it["base"])) {

@@ -342,6 +342,7 @@ fn a_compositions_objects_are_converted_with_the_paths_into_them() {
             generated.notes.to_string().contains("the step more still makes"),
             place != "/spec"
         );
+        assert!(!generated.notes.to_string().contains("the step all still makes"));
     }
 }
 
