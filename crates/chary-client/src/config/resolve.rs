@@ -26,7 +26,8 @@ impl Selection {
         let trust = trust(&cluster)?;
         let certificate = client_certificate(&user)?;
         let auth = auth(&cluster, &user, &trust, source)?;
-        // A user's credentials never cross a network in the clear.
+        // The credentials of the kubeconfig's user never cross a network in the clear. A name and password in the URL
+        // belong to that URL, and are sent.
         let is_private =
             server.scheme() == "https" || is_loopback(&server) && cluster.proxy_url.is_empty();
         let auth = match (url_user, if is_private { auth } else { Auth::None }) {

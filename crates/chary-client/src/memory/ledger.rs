@@ -119,15 +119,19 @@ impl Ledger {
 
     /// What all large work may hold together. An eighth of the limit is for caches, and a thirty-second for small work.
     pub fn room(&self) -> usize {
-        let taken = BASE + self.kept[Usage::Store as usize] + self.share(8) + self.share(32);
-        self.limit.map_or(usize::MAX / 2, |limit| limit.saturating_sub(taken))
+        self.beside_store().map_or(usize::MAX / 2, |left| left.saturating_sub(self.share(8)))
     }
 
-    /// A store that has taken all the room of large work takes the caches' next. A long watch event needs the rest.
+    /// The caches' share shrinks once the store has taken all the room of large work. A little always stays, for long
+    /// watch events.
     fn cache_share(&self) -> usize {
+        self.beside_store().unwrap_or(usize::MAX).clamp(self.share(64), self.share(8))
+    }
+
+    /// What the limit leaves for caches and large work. `None` without a limit.
+    fn beside_store(&self) -> Option<usize> {
         let taken = BASE + self.kept[Usage::Store as usize] + self.share(32);
-        let left = self.limit.map_or(usize::MAX, |limit| limit.saturating_sub(taken));
-        left.clamp(self.share(64), self.share(8))
+        Some(self.limit?.saturating_sub(taken))
     }
 
     /// Counts `bytes` for `usage`, if its share has room.

@@ -39,7 +39,7 @@ impl Entity {
         })
     }
 
-    /// The body of a PATCH that makes `wanted`, which has the same backend, of this vault.
+    /// The body of a PATCH that turns this vault into `wanted`, which has the same backend.
     /// Kong merges `config` key by key, and null clears a field.
     pub(super) fn changes_to(&self, wanted: &Self) -> Value {
         let (old, new) = (json!(self), json!(wanted));

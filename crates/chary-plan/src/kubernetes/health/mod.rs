@@ -30,7 +30,7 @@ const OTHER_READINESS_COLUMNS: [&str; 6] =
 pub enum Question {
     /// Whether its kind has a printer column for readiness, which is still empty. It is then waited for.
     ReportsReadiness,
-    /// The same for an object that has begun to report. Only a column that sums it up counts.
+    /// Whether an object that has begun to report still has an empty column such as `Ready`.
     ReportsSummary,
     /// Whether this StorageClass binds a claim only with its first Pod. The claim is then not waited for.
     BindsWithFirstPod(String),
