@@ -20,7 +20,7 @@ mod unchanged;
 mod unmanaged;
 mod write;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -32,6 +32,7 @@ use chary_plan::{
     Claim, Deleted, Desired, Doc, Failure, Listing, Live, Managers, Mark, Memo, Method, Path,
     Permit, Prediction, Reason, Record, Ref, Scope, Step, Target, Unhealthy, Written, kubernetes,
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use self::dependents::Dependents;
@@ -55,10 +56,12 @@ pub struct KubeTarget<W> {
 }
 
 /// Who wrote the targets' manifests.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Authorship {
     User,
-    Chary,
+    Chary {
+        /// The storage scopes in which a volume has an owner that could not be read.
+        untraced: Mutex<BTreeSet<Scope>>,
+    },
 }
 
 /// What differs between kubectl's apply and an owner's.
@@ -159,10 +162,22 @@ impl<W> KubeTarget<W> {
     }
 
     /// For targets that Chary derives itself, such as routes and roles. The operator may not read every kind that can own
-    /// a volume, and nothing makes such a target the owner of one of those.
+    /// a volume, and access must end even so. A target that may own a volume through such an owner is therefore deleted
+    /// without its dependents.
     #[must_use]
     pub fn for_derived_targets(self) -> Self {
-        Self { authorship: Authorship::Chary, ..self }
+        Self { authorship: Authorship::Chary { untraced: Mutex::default() }, ..self }
+    }
+
+    fn propagation_for(&self, at: &Ref) -> Propagation {
+        match &self.authorship {
+            Authorship::Chary { untraced }
+                if untraced.lock().contains(&Scope::Storage(at.namespace.clone())) =>
+            {
+                Propagation::Orphan
+            }
+            _ => self.propagation,
+        }
     }
 
     #[must_use]
@@ -319,8 +334,9 @@ where
     async fn survey(&self, scope: &Scope, deleted: &HashSet<String>) -> Result<Listing, Failure> {
         match scope {
             Scope::Storage(_) if self.propagation == Propagation::Orphan => Ok(Listing::default()),
-            Scope::Storage(_) if self.authorship == Authorship::Chary => {
+            Scope::Storage(_) if let Authorship::Chary { untraced } = &self.authorship => {
                 let listing = survey::look(&self.cluster, scope, deleted).await?;
+                untraced.lock().extend((!listing.unread.is_empty()).then(|| scope.clone()));
                 Ok(Listing { unread: Default::default(), ..listing })
             }
             Scope::Namespace(_) => Ok(survey::look(&self.cluster, scope, deleted)

@@ -134,11 +134,11 @@ where
     ) -> Result<Option<Deleted>, Error> {
         let (at, mut expected) =
             (kubernetes::identity(planned.whole.expose()), Some(planned.clone()));
+        let propagation = self.propagation_for(&at);
         for _ in 0..BUSY_RETRIES {
             let Some(live) = expected else { break };
             let unmoved = json!({"uid": live.id, "resourceVersion": version(live.whole.expose())});
-            match self.cluster.delete_if(&live.whole, unmoved, self.propagation, Effect::Real).await
-            {
+            match self.cluster.delete_if(&live.whole, unmoved, propagation, Effect::Real).await {
                 Err(error) if error.is_stale() => {
                     expected = self.refreshed(&at, &live, condition).await?
                 }

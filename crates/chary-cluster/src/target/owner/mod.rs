@@ -246,7 +246,7 @@ impl KubeTarget<Owner> {
         }
         let object = live.whole.expose();
         if live.verdict.is_none()
-            && self.authorship == Authorship::User
+            && matches!(self.authorship, Authorship::User)
             && Question::about(object).is_some()
         {
             live.verdict = Some(ReadOnlyCluster::from(&self.cluster).health(object).await);

@@ -175,11 +175,9 @@ async fn rbac_lets_a_plain_object_read_the_owners_of_claims() {
 }
 
 #[tokio::test]
-async fn a_derived_target_is_deleted_though_the_operator_cannot_read_the_owner_of_a_claim() {
+async fn a_derived_target_goes_without_a_claim_whose_owner_the_operator_cannot_read() {
     let (t, _operator) = own_cluster().await;
     testbed::kong::install_kong_vault(t.api()).await.unwrap();
-    let set = t.create(stateful_set("theirs", 1, json!({}))).await;
-    t.create(owned_by(&set, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
     t.apply(
         "{apiVersion: chary.dev/v1alpha1, kind: GatewayConnection, metadata: {name: kong},
           spec: {type: KongIngressController, ingressClass: kong}}",
@@ -191,8 +189,12 @@ async fn a_derived_target_is_deleted_though_the_operator_cannot_read_the_owner_o
     )
     .await;
     let target = "KongVault.configuration.konghq.com/env";
-    eventually(target, async || t.find(target).await).await;
+    let vault = eventually(target, async || t.find(target).await).await;
+    let set = t.create(owned_by(&vault, stateful_set("theirs", 1, json!({})))).await;
+    t.create(owned_by(&set, claim("data"))).await;
     t.delete("Vault/env").await;
     t.gone(target).await;
+    assert_eq!(t.get("StatefulSet/theirs").await["metadata"]["ownerReferences"], Value::Null);
+    assert!(lives(&t, "PersistentVolumeClaim/data").await);
     t.finish().await;
 }
