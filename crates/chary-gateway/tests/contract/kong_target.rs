@@ -113,6 +113,19 @@ async fn defaults_and_nulls_are_no_diff_but_a_dropped_key_is() {
 }
 
 #[tokio::test]
+async fn a_new_backend_gets_none_of_the_old_config_and_keeps_the_id_and_age() {
+    let kong = enterprise().await;
+    let target = vaults(&kong);
+    apply(&target, content("hcv", json!({"host": "vault"})).desired(&BTreeMap::new())).await;
+    let old = kong.vault("team-a").unwrap();
+    apply(&target, desired(json!({"prefix": "TEAM_"}))).await;
+    let new = kong.vault("team-a").unwrap();
+    assert_eq!((&new["name"], &new["config"]["prefix"]), (&json!("env"), &json!("TEAM_")));
+    assert_eq!(new["config"].get("host"), None);
+    assert_eq!((&new["id"], &new["created_at"]), (&old["id"], &old["created_at"]));
+}
+
+#[tokio::test]
 async fn adoption_is_held_and_keeps_the_id_and_age() {
     let kong = Kong::start().await.unwrap();
     let theirs = kong.put(json!({"name": "env", "prefix": "team-a", "created_at": 1000})).unwrap();
