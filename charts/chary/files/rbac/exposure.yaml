@@ -11,6 +11,13 @@
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+# Traefik does not report an `ExtensionRef` to a Middleware that is missing.
+- apiGroups: [traefik.io]
+  resources: [middlewares]
+  verbs: [get, list, watch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gateways, gatewayclasses]
   verbs: [get, list, watch]

@@ -93,7 +93,7 @@ impl Backend {
         self.service.as_ref().map_err(Clone::clone)
     }
 
-    fn is_external_name(&self) -> bool {
+    pub fn is_external_name(&self) -> bool {
         self.service.as_ref().is_ok_and(|spec| spec.type_.as_deref() == Some("ExternalName"))
     }
 

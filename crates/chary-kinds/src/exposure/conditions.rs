@@ -16,6 +16,7 @@ use super::prober::{self, Probe, ProbeResult, Prober};
 use super::proxies::TRAEFIK;
 use super::readiness::Attachment;
 use super::references::{FoundGateway, parse};
+use super::slices::Availability;
 use super::tls_policy::TlsPolicy;
 use crate::{Condition, ConditionStatus, Context, PlanResult, TargetResult, TargetState};
 
@@ -151,6 +152,9 @@ fn judge_route(
         }
     }
     said.extend(features::check(class, needs)?);
+    if matches!(role, Role::Serves { .. }) {
+        neighbours.extensions.clone()?;
+    }
     Ok(said.join("; "))
 }
 
@@ -185,6 +189,31 @@ pub fn tls_policy(
         }
     });
     Some(Finding::new("BackendTLSReady", "Accepted", followed))
+}
+
+pub fn endpoints(derived: Derived, neighbours: &Neighbours) -> Option<Finding> {
+    const TYPE: &str = "EndpointsReady";
+    let service = derived.references.backend.name();
+    Some(match neighbours.endpoints.clone()? {
+        Ok(Availability::Ready) => {
+            Finding::new(TYPE, "Available", Ok(format!("Service {service} has a ready endpoint")))
+        }
+        Ok(Availability::NoneReady) => {
+            let message = format!(
+                "Service {service} has no ready endpoint for the exposed port: check that it selects ready Pods \
+                 that have its targetPort"
+            );
+            let failure =
+                Failure::new(Reason::DependencyNotReady, message).labelled("NoReadyEndpoints");
+            Finding::new(TYPE, "", Err(failure.into()))
+        }
+        Ok(Availability::Unpublished) => {
+            let message = "this cluster runs no EndpointSlice controller";
+            let condition = Condition::new(TYPE, ConditionStatus::Unknown, "Unpublished", message);
+            Finding { condition, failure: None }
+        }
+        Err(failure) => Finding::new(TYPE, "", Err(failure.into())),
+    })
 }
 
 pub fn proxies(derived: Derived) -> Option<Finding> {

@@ -25,6 +25,7 @@ mod readiness;
 mod references;
 mod route;
 mod served;
+mod slices;
 mod tls_policy;
 
 use std::sync::Arc;
@@ -48,7 +49,7 @@ use crate::{
 const ROUTE: &str = "HTTPRoute";
 const POLICY: &str = "NetworkPolicy";
 
-/// How often to check for the Gateway API's CRDs while one is missing. A kind that is not served cannot be watched.
+/// How often to check for a CRD that is missing. A kind that is not served cannot be watched.
 const API_RECHECK: Duration = Duration::from_secs(10);
 
 pub(crate) fn registrations() -> Vec<Registration> {
@@ -161,6 +162,7 @@ impl Kind for ExposureKind {
             conditions::policy(derived, result),
             conditions::proxies(derived),
             conditions::health(derived, context),
+            conditions::endpoints(derived, &neighbours),
         ];
         let (conditions, failures): (Vec<_>, Vec<_>) =
             findings.into_iter().flatten().map(|found| (found.condition, found.failure)).unzip();
@@ -176,7 +178,7 @@ impl Kind for ExposureKind {
         let report = Report {
             health: gravest.map_or(Ok(()), Err),
             conditions,
-            recheck: references.missing_api().map(|_| API_RECHECK),
+            recheck: references.missing_api().or(neighbours.missing_api()).map(|_| API_RECHECK),
             ..Report::default()
         };
         let served = served::url(derived, result, context);

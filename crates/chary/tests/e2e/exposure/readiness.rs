@@ -2,7 +2,8 @@
 
 use testbed::Port;
 
-use super::fixture::{EXPOSURE, Fixture, GATEWAY, ROUTE, with};
+use super::fixture::{EXPOSURE, Fixture, GATEWAY, ROUTE, URLS, exposure, with};
+use crate::plan::assert_mentions;
 use crate::support::*;
 
 /// Waits for `HTTPRouteReady=<state>`, which `Ready` must echo, and returns its message.
@@ -82,20 +83,86 @@ async fn an_accepted_route_without_a_backend_is_not_ready() {
     route_is(&t, "False/BackendNotFound").await;
     t.answers(t.https("/"), 500).await;
 
-    // The Gateway has no complaint about endpoints that are not ready. A health check has.
-    t.apply(json!({
+    // The Gateway has no complaint about endpoints that are not ready.
+    t.apply(slice(&t, "api", false)).await;
+    t.wait(EXPOSURE, "HTTPRouteReady=True/Accepted").await;
+    t.answers(t.https("/"), 503).await;
+    t.wait(EXPOSURE, "Ready=False/NoReadyEndpoints").await;
+    t.expose(json!({"healthCheck": {}})).await;
+    t.wait(EXPOSURE, "Ready=False/Unreachable").await;
+    t.finish().await;
+}
+
+/// An EndpointSlice of the Service `web`, with one endpoint.
+fn slice(t: &Fixture, port: &str, is_ready: bool) -> Value {
+    json!({
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",
         "metadata": {"name": "web", "labels": {"kubernetes.io/service-name": "web"}},
         "addressType": "FQDN",
-        "ports": [{"name": "api", "port": t.port.number()}],
-        "endpoints": [{"addresses": ["127.0.0.1"], "conditions": {"ready": false}}],
-    }))
+        "ports": [{"name": port, "port": t.port.number()}],
+        "endpoints": [{"addresses": ["127.0.0.1"], "conditions": {"ready": is_ready}}],
+    })
+}
+
+#[tokio::test]
+async fn an_exposure_is_ready_only_while_its_port_has_a_ready_endpoint() {
+    let t = Fixture::serving().await;
+    t.expose(json!({"gateway": null, "configMapName": "urls"})).await;
+    t.wait(EXPOSURE, "EndpointsReady=Unknown/Unpublished").await;
+    for (port, is_ready, state) in [
+        ("api", false, "False/NoReadyEndpoints"),
+        ("api", true, "True"),
+        ("metrics", true, "False/NoReadyEndpoints"),
+    ] {
+        t.apply(slice(&t, port, is_ready)).await;
+        let exposure = t.wait(EXPOSURE, &format!("EndpointsReady={state}")).await;
+        assert!(has_condition(&exposure, &format!("Ready={state}")), "{exposure:#}");
+        assert_eq!(t.get(URLS).await["data"]["INTERNAL_URL"], t.internal(""));
+    }
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn a_service_without_a_slice_has_no_endpoints_where_the_cluster_makes_slices() {
+    let t = Scenario::exclusive().await;
+    let _operator = t.operator("").await;
+    t.apply("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}")
+        .await;
+    t.apply(exposure(json!({"service": {"name": "web", "port": 80}}))).await;
+    t.wait(EXPOSURE, "Ready=True").await;
+    t.apply(
+        "{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, endpoints: [],
+          metadata: {name: dns, namespace: kube-system, labels: {kubernetes.io/service-name: dns,
+            endpointslice.kubernetes.io/managed-by: endpointslice-controller.k8s.io}}}",
+    )
+    .await;
+    t.wait(EXPOSURE, "Ready=False/NoReadyEndpoints").await;
+    t.finish().await;
+}
+
+#[tokio::test]
+async fn an_extension_that_traefik_cannot_follow_is_reported() {
+    let t = Fixture::serving().await;
+    let through = |kind: &str| {
+        let reference = json!({"group": "traefik.io", "kind": kind, "name": "mark"});
+        json!({"gateway": {"filters": [{"type": "ExtensionRef", "extensionRef": reference}]}})
+    };
+    t.expose(through("Middleware")).await;
+    assert_mentions(route_is(&t, "False/ExtensionNotFound").await, &["Middleware", "/mark"]);
+    assert_ne!(t.client.get(t.https("/")).send().await.unwrap().status(), 200);
+
+    t.apply(
+        "{apiVersion: traefik.io/v1alpha1, kind: Middleware, metadata: {name: mark},
+          spec: {headers: {customRequestHeaders: {X-Test-Mark: traefik}}}}",
+    )
     .await;
     route_is(&t, "True/Accepted").await;
-    t.answers(t.https("/"), 503).await;
-    t.expose(json!({"healthCheck": {}})).await;
-    t.wait(EXPOSURE, "Ready=False/Unreachable").await;
+    t.answers(t.https("/"), 200).await;
+
+    t.expose(through("Plugin")).await;
+    route_is(&t, "False/InvalidKind").await;
+    t.answers(t.https("/"), 500).await;
     t.finish().await;
 }
 

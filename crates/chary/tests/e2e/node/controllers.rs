@@ -78,6 +78,11 @@ spec:
     t.patch("Exposure/web", json!({"spec": {"healthCheck": {"path": "/absent"}}})).await;
     let unhealthy = t.wait("Exposure/web", "Ready=False/Unhealthy").await;
     assert_mentions(message(&unhealthy, "Ready"), &["404"]);
+
+    t.patch("Exposure/web", json!({"spec": {"healthCheck": null}})).await;
+    t.wait("Exposure/web", "Ready=True").await;
+    t.patch("Deployment/web", json!({"spec": {"replicas": 0}})).await;
+    t.wait("Exposure/web", "Ready=False/NoReadyEndpoints").await;
     t.finish().await;
 }
 
