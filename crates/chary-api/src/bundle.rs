@@ -1,5 +1,7 @@
 //! `Bundle`: a whole application.
 
+use std::collections::BTreeSet;
+
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -264,6 +266,9 @@ pub struct BundleStatus {
     /// The applied revisions that never became healthy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub never_healthy: Vec<i64>,
+    /// The revisions that Chary 0.1.0 applied, which did not record health, and that have not been healthy since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_unknown: Vec<i64>,
     /// The CRDs from a chart's `crds/` folder. As in Helm, these CRDs are never deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chart_crds: Vec<String>,
@@ -291,6 +296,14 @@ impl BundleStatus {
             .flat_map(|it| [it.goal.revision, it.asked_revision()])
             .flatten();
         self.applied_revisions().chain(begun).any(|it| it == number)
+    }
+
+    /// What `health_unknown` lists, also for a status that Chary 0.1.0 wrote, which says nothing of health.
+    pub fn revisions_of_unknown_health(&self) -> Vec<i64> {
+        match (self.last_healthy_revision, &self.never_healthy[..]) {
+            (None, []) => Vec::from_iter(BTreeSet::from_iter(self.applied_revisions())),
+            _ => self.health_unknown.clone(),
+        }
     }
 
     /// The revisions that have been applied, in the order of time. One may be among them several times.

@@ -485,6 +485,14 @@ spec:
                   format: int64
                   type: integer
                 type: array
+              healthUnknown:
+                description: >-
+                  The revisions that Chary 0.1.0 applied, which did not record health, and that
+                  have not been healthy since.
+                items:
+                  format: int64
+                  type: integer
+                type: array
               inventory:
                 description: >-
                   The targets that this resource owns. Chary prunes and deletes only targets in

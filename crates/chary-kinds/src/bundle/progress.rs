@@ -15,6 +15,7 @@ pub(super) fn unknown(last: Option<&BundleStatus>) -> BundleStatus {
         earlier_revisions: last.earlier_revisions.clone(),
         last_healthy_revision: last.last_healthy_revision,
         never_healthy: last.never_healthy.clone(),
+        health_unknown: last.revisions_of_unknown_health(),
         chart_crds: last.chart_crds.clone(),
         ..BundleStatus::default()
     }
@@ -73,10 +74,14 @@ fn note_applied(status: &mut BundleStatus, rollout: &RolloutStatus) {
         let earlier = &mut status.earlier_revisions;
         earlier.extend(std::mem::replace(&mut status.applied_revision, revision));
         earlier.drain(..earlier.len().saturating_sub(REVISIONS_REMEMBERED));
-        status.never_healthy.retain(|it| Some(*it) == revision || earlier.contains(it));
+        for list in [&mut status.never_healthy, &mut status.health_unknown] {
+            list.retain(|it| Some(*it) == revision || earlier.contains(it));
+        }
     }
     if rollout.result == Some(RolloutResult::Succeeded) {
         status.last_healthy_revision = revision;
-        status.never_healthy.retain(|it| Some(*it) != revision);
+        for list in [&mut status.never_healthy, &mut status.health_unknown] {
+            list.retain(|it| Some(*it) != revision);
+        }
     }
 }

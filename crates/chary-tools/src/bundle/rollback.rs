@@ -17,6 +17,8 @@ pub enum Choice {
     CallsOff(i64),
     /// It is the last that was healthy before this one.
     HealthyBefore(i64),
+    /// It is the last that may have been healthy, and nothing tells whether it was.
+    HealthUnknown,
     /// No revision has been healthy, and it is the last that was applied.
     LastApplied,
     /// No revision has been applied, as under an observer.
@@ -34,6 +36,10 @@ impl fmt::Display for Choice {
             Self::HealthyBefore(wanted) => {
                 write!(f, "it is the last one that was healthy before revision {wanted}")
             }
+            Self::HealthUnknown => write!(
+                f,
+                "it is the last one that may have been healthy: Chary 0.1.0 applied it, and did not record that"
+            ),
             Self::LastApplied => {
                 write!(f, "no revision has been healthy, and it is the last one that was applied")
             }
@@ -107,6 +113,9 @@ fn choose(wanted: i64, status: &BundleStatus, stored: &[i64]) -> Option<(i64, Ch
     let mut applied = status.applied_revisions().rev().filter(is_choice);
     let healthy = applied.clone().find(|number| !status.never_healthy.contains(number));
     match (healthy, status.last_healthy_revision, status.applied_revision) {
+        (Some(number), ..) if status.revisions_of_unknown_health().contains(&number) => {
+            Some((number, Choice::HealthUnknown))
+        }
         (Some(number), ..) => Some((number, Choice::HealthyBefore(wanted))),
         (None, Some(_), _) => None,
         (None, None, Some(_)) => Some((applied.next()?, Choice::LastApplied)),
@@ -141,6 +150,17 @@ mod tests {
                 expected,
                 "{status}"
             );
+        }
+    }
+
+    #[test]
+    fn a_revision_of_unknown_health_is_not_called_healthy() {
+        for status in [
+            json!({"earlierRevisions": [1, 2], "appliedRevision": 3}),
+            json!({"earlierRevisions": [1, 2], "appliedRevision": 3, "lastHealthyRevision": 3, "healthUnknown": [1, 2]}),
+        ] {
+            let chosen = choose(3, &from_value(status).unwrap(), &[1, 2, 3]);
+            assert_eq!(chosen, Some((2, Choice::HealthUnknown)));
         }
     }
 }

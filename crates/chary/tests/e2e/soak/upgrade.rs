@@ -216,10 +216,13 @@ async fn its_bundles_keep_their_targets_and_run_no_hook_for_the_upgrade() {
     let [ready, unhealthy, running] = &namespaces[..] else { unreachable!() };
     assert_mentions(message(&running.settle(SHOP).await, "Ready"), &["/announce"]);
     end_job(running, "announce", "Complete").await;
-    assert!(has_condition(&unhealthy.settle(SHOP).await, "Ready=False/Progressing"));
+    let waiting = unhealthy.settle(SHOP).await;
+    assert!(has_condition(&waiting, "Ready=False/Progressing"));
+    assert_eq!(waiting["status"]["healthUnknown"], json!([1]));
     unhealthy.run_pods("Deployment/web").await;
     for app in [ready, unhealthy, running] {
-        app.wait_until(SHOP, |it| it["status"]["lastHealthyRevision"] == 1).await;
+        let bundle = app.wait_until(SHOP, |it| it["status"]["lastHealthyRevision"] == 1).await;
+        assert_eq!(bundle["status"]["healthUnknown"], Value::Null);
     }
     assert_eq!(uids().await, before);
     operator.kill();
