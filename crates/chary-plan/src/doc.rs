@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Lookup, Path, Scrubber, Segment, json};
+use crate::{Lookup, Path, Scrubber, Segment, credentials, json};
 
 /// The text that is shown in place of a secret value.
 pub const SENSITIVE: &str = "(sensitive)";
@@ -68,6 +68,16 @@ impl Doc {
         self.masked_with(&[]).into_owned()
     }
 
+    /// The document as a plan shows it: [`masked`](Self::masked), and without the credentials in its other fields.
+    pub(crate) fn shown(&self) -> Value {
+        self.shown_with(&[]).into_owned()
+    }
+
+    /// As [`shown`](Self::shown), and masked at `more` too.
+    pub(crate) fn shown_with(&self, more: &[Path]) -> Cow<'_, Value> {
+        credentials::masked(self.masked_with(more))
+    }
+
     /// As [`masked`](Self::masked), but without a copy if the document has no secret and is not shared.
     pub fn into_masked(self) -> Value {
         if self.sensitive.is_empty() { Arc::unwrap_or_clone(self.value) } else { self.masked() }
@@ -86,7 +96,7 @@ impl Doc {
 
     /// The document masked at its own secrets and also at `more`. A path that is secret in one revision of a document
     /// must be masked in the other revision too.
-    pub(crate) fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
+    fn masked_with(&self, more: &[Path]) -> Cow<'_, Value> {
         self.masked_by(more, |secret| if is_empty(secret) { EMPTY } else { SENSITIVE })
     }
 
@@ -118,9 +128,9 @@ impl Doc {
         places
     }
 
-    /// As [`masked_with`](Self::masked_with), as an owned value. A document without secrets is shared and not copied.
-    pub(crate) fn shared_masked_with(&self, more: &[Path]) -> Arc<Value> {
-        match self.masked_with(more) {
+    /// As [`shown_with`](Self::shown_with), as an owned value. A document without secrets is shared and not copied.
+    pub(crate) fn shared_shown_with(&self, more: &[Path]) -> Arc<Value> {
+        match self.shown_with(more) {
             Cow::Borrowed(_) => self.value.clone(),
             Cow::Owned(masked) => masked.into(),
         }
@@ -151,6 +161,17 @@ impl Doc {
             .iter()
             .filter_map(|path| lookup.get(path, &self.value))
             .for_each(|value| scrubber.add_value(value));
+        scrubber
+    }
+
+    /// As [`scrubber`](Self::scrubber), with the credentials in the document's other fields. One that the plan shows
+    /// anyway is left out, since a password such as `postgres` would take names and images out of messages.
+    pub(crate) fn scrubber_of_credentials_too(&self) -> Scrubber {
+        let (mut scrubber, shown) = (self.scrubber(), LazyCell::new(|| self.shown().to_string()));
+        let masked = self.masked_with(&[]);
+        credentials::all_in(&masked)
+            .filter(|it| !shown.contains(it))
+            .for_each(|it| scrubber.add(it));
         scrubber
     }
 }

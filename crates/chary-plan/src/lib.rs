@@ -10,6 +10,7 @@
 //! Content travels as a [`Doc`], which cannot be printed. The diff is the only way from a `Doc`
 //! to a [`ResourcePlan`], and it masks as it goes. Nothing here does I/O.
 
+mod credentials;
 mod diff;
 mod doc;
 mod effects;
@@ -52,7 +53,8 @@ pub use planner::{
 pub use resource_plan::{
     Action, Blocked, HookContainer, HookPlan, Plan, Ref, ResourcePlan, Summary,
 };
-pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan, manifest_digest};
+use review::manifest_digest;
+pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan};
 pub use scrub::Scrubber;
 pub use target::{
     Basis, Claim, Deleted, Desired, Live, Mark, Method, Prediction, Step, Target, WriteResult,

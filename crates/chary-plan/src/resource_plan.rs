@@ -297,7 +297,7 @@ impl ResourcePlan {
         };
         let shown = |side: Option<(&Doc, &Managers)>, other: Option<(&Doc, &Managers)>| {
             let (doc, _) = side.filter(|_| action != Action::Unchanged)?;
-            Some(doc.shared_masked_with(other.map_or(&[], |(other, _)| other.sensitive())))
+            Some(doc.shared_shown_with(other.map_or(&[], |(other, _)| other.sensitive())))
         };
         Self {
             changes,

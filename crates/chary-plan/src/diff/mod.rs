@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Doc, Managers, Path, Segment};
+use crate::{Doc, Managers, Path, Segment, credentials, is_mask};
 
 /// What a change does to one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +55,18 @@ impl FieldChange {
     pub fn digest(&self) -> &[u8] {
         &self.digest.0
     }
+
+    /// Masks the credentials that the values still show.
+    pub(crate) fn mask_credentials(&mut self) {
+        let real = [&self.before, &self.after].map(Option::as_ref);
+        let shown = real.map(|it| it.map(|it| credentials::masked_at(&self.path, it)));
+        let [before, after] = [0, 1].map(|side| {
+            Some(Node { real: real[side]?, shown: shown[side].as_ref()?, index: None })
+        });
+        self.sensitive |= before.into_iter().chain(after).any(|it| it.real != it.shown);
+        (self.before, self.after) =
+            (before.map(|it| it.shown.clone()), after.map(|it| it.shown_in_place_of(before)));
+    }
 }
 
 /// A digest of a change's unmasked values, which cannot be printed.
@@ -81,7 +93,7 @@ pub fn diff(
         return Vec::new();
     }
     let (before_shown, after_shown) =
-        (before.masked_with(after.sensitive()), after.masked_with(before.sensitive()));
+        (before.shown_with(after.sensitive()), after.shown_with(before.sensitive()));
     let mut differ = Differ { owners, next_owners, changes: Vec::new() };
     differ.compare(
         &Place::default(),
@@ -147,6 +159,18 @@ impl<'a> Node<'a> {
                 .then_some((key, item))
         };
         self.items()?.into_iter().map(keyed).collect()
+    }
+
+    /// How the value is shown where it replaces `old`. A partly masked text tells which of its credentials are new.
+    fn shown_in_place_of(self, old: Option<Self>) -> Value {
+        match (old.and_then(|it| it.real.as_str()), self.real, self.shown) {
+            (Some(old), Value::String(real), Value::String(shown))
+                if real != shown && !is_mask(shown) =>
+            {
+                credentials::masked_since(old, real).into()
+            }
+            _ => self.shown.clone(),
+        }
     }
 
     fn is_empty(self) -> bool {
@@ -243,7 +267,7 @@ impl Differ<'_> {
             path: path.clone(),
             op,
             before: before.map(|node| node.shown.clone()),
-            after: after.map(|node| node.shown.clone()),
+            after: after.map(|node| node.shown_in_place_of(before)),
             index: after.filter(|_| op == Op::Add).and_then(|node| node.index),
             owners: if op == Op::Add { Vec::new() } else { self.owners.owners(&place.before) },
             sensitive: before.into_iter().chain(after).any(|node| node.real != node.shown),

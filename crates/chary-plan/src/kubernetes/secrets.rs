@@ -5,7 +5,9 @@ use serde_json::Value;
 
 use super::is_secret;
 use crate::doc::places_where;
-use crate::{Doc, Failure, Lookup, Path, PathSet, SENSITIVE, Scrubber, Segment, is_mask};
+use crate::{
+    Doc, Failure, Lookup, Path, PathSet, SENSITIVE, Scrubber, Segment, credentials, is_mask,
+};
 
 /// Annotations with a token, or with a compressed copy of the manifest, by the start of their key.
 const COPY_KEYS: [&str; 4] = [
@@ -115,6 +117,7 @@ pub fn check_unmasked(manifest: &Doc, live: Option<&Value>) -> Result<(), Failur
             secret.covers(path) || path.get(object).is_some_and(|it| it == SENSITIVE)
         });
     }
+    suspects.extend(places_where(object, credentials::has_mask));
     let data = object["data"].as_object().filter(|_| is_secret(object)).into_iter().flatten();
     let encoded = data.filter(|(_, value)| value.as_str().is_some_and(is_encoded_mask));
     suspects.extend(encoded.map(|(key, _)| Path::of(["data", key])));
@@ -203,6 +206,8 @@ mod tests {
             (of("Secret", "data", &BASE64_STANDARD.encode(SENSITIVE)), true),
             (json!({"spec": {"manifests": [of("Secret", "stringData", EMPTY)]}}), true),
             (of("ConfigMap", "data", SENSITIVE), true),
+            (of("ConfigMap", "data", "user: app\npassword: (sensitive)\n"), true),
+            (of("ConfigMap", "data", "postgres://app:(sensitive, changed)@db"), true),
             (of("ConfigMap", "data", EMPTY), false),
             (of("Secret", "stringData", "not (sensitive)"), false),
         ] {

@@ -284,13 +284,13 @@ impl Scheduled {
         }
         let before = compared.map(|live| (&live.content, &live.managers));
         let mut plan = ResourcePlan::between(at, before, Some((&after, &Managers::default())));
-        plan.before = plan.before.or(compared.map(|live| live.content.masked().into()));
-        plan.after = plan.after.or_else(|| Some(after.masked().into()));
+        plan.before = plan.before.or(compared.map(|live| live.content.shown().into()));
+        plan.after = plan.after.or_else(|| Some(after.shown().into()));
         let plan = ResourcePlan {
             action: Action::Run,
             hook: Some(HookPlan {
                 event: self.event.into(),
-                containers: kubernetes::pods::containers(&manifest.masked()),
+                containers: kubernetes::pods::containers(&manifest.shown()),
                 replaces,
             }),
             blocked: prediction.refusal.as_ref().map(Into::into),

@@ -49,7 +49,7 @@ use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
     Action, Basis, Desired, Failure, Inventory, Live, Mark, Memo, Preconditions, Prediction,
-    Reason, Record, Ref, ResourcePlan, Step, kubernetes, manifest_digest,
+    Reason, Record, Ref, ResourcePlan, Step, kubernetes,
 };
 
 /// Why a change waits, if nothing about the change itself calls for a person.
@@ -218,7 +218,9 @@ impl Planner<'_> {
         }
         plan.preconditions = Preconditions::of(&plan, live.as_ref());
         // An estimate's values may differ from the server's, so a saved plan is compared by the manifest instead.
-        plan.preconditions.manifest = (!plan.validated).then(|| manifest_digest(desired));
+        if !plan.validated {
+            plan.preconditions.cover(desired);
+        }
         if plan.action != Action::Unchanged {
             plan.preconditions.empty_secrets = empty_secrets(desired);
         }

@@ -78,7 +78,9 @@ impl Difference {
         let only_reviewed = live.map(|live| undone(shown, now, live)).unwrap_or_default();
         let sets_a_secret = now.changes.iter().any(|it| it.sensitive && it.op != Op::Remove);
         let message = match (shown.action, now.action) {
-            _ if moved(&then.manifest, &is.manifest) => "its manifest has changed".into(),
+            _ if moved(&then.manifest, &is.manifest) && then.manifest != is.former_manifest => {
+                "its manifest has changed".into()
+            }
             _ if let Some(path) = emptied_or_filled(then, is) => {
                 format!("{path} is empty in one plan, and set in the other")
             }
@@ -177,7 +179,7 @@ fn undone(shown: &ResourcePlan, now: &ResourcePlan, live: &Doc) -> Vec<FieldChan
     if shown.action != Action::Update || !shown.validated {
         return Vec::new();
     }
-    let (live, left) = (live.masked(), now.changes.iter().map(essence).collect::<HashSet<_>>());
+    let (live, left) = (live.shown(), now.changes.iter().map(essence).collect::<HashSet<_>>());
     let lookup = Lookup::default();
     let is_undone = |change| {
         !left.contains(&essence(change))

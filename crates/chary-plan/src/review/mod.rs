@@ -10,6 +10,6 @@ mod saved;
 mod tests;
 
 pub use self::difference::Difference;
-pub(crate) use self::preconditions::empty_secrets;
-pub use self::preconditions::{Preconditions, manifest_digest};
+pub use self::preconditions::Preconditions;
+pub(crate) use self::preconditions::{empty_secrets, manifest_digest};
 pub use self::saved::{ClusterInfo, ClusterName, SavedPlan};

@@ -180,3 +180,35 @@ fn a_new_workload_is_the_reviewed_one_only_with_all_of_its_fields() {
         );
     }
 }
+
+#[test]
+fn a_plan_that_showed_credentials_still_matches() {
+    let settings = |password: &str| {
+        json!({
+            "env": [{"name": "DB_PASSWORD", "value": password}],
+            "data": {"app.conf": format!("user: app\npassword: {password}\n")},
+        })
+    };
+    let (live, wanted) = (settings("old-value"), settings("new-value"));
+    let manifest = crate::Desired::new(at(), Doc::new(wanted.clone()));
+    let mut now = change(&live, &wanted);
+    now.preconditions.cover(&manifest);
+
+    let mut former = now.clone();
+    for change in &mut former.changes {
+        let [before, after] = [&live, &wanted].map(|it| change.path.get(it).cloned());
+        (change.before, change.after, change.sensitive) = (before, after, false);
+    }
+    (former.before, former.after) = (Some(live.clone().into()), Some(wanted.clone().into()));
+    former.preconditions.manifest = Some(manifest_digest(&manifest));
+    assert_ne!(former.preconditions.manifest, now.preconditions.manifest);
+
+    let file = serde_json::to_vec(&saved(vec![former]).to_file()).unwrap();
+    let opened = SavedPlan::parse(&file).unwrap().plan.resources.remove(0);
+    assert_eq!(Difference::between(&opened, &now, doc(&live).as_ref()), None);
+    assert_eq!(
+        Difference::between(&opened, &change(&wanted, &wanted), doc(&wanted).as_ref()),
+        None
+    );
+    assert!(!json!(opened).to_string().contains("-value"));
+}

@@ -160,12 +160,13 @@ fn of_object(
             return Some(ResourcePlan::blocked(object.target(), Action::Update, &failure));
         }
     };
-    let (delays, digest) = (preview.delays("Object", &change), change.manifest_digest());
+    let (delays, desired) = (preview.delays("Object", &change), change.desired().cloned());
     let mut plan = preview.shown(change);
     if plan.blocked.as_ref().is_some_and(|it| it.reason == Reason::NotFound.as_str())
         && objects.is_waiting(object)
     {
-        (plan.blocked, plan.validated, plan.preconditions.manifest) = (None, false, digest);
+        (plan.blocked, plan.validated) = (None, false);
+        desired.iter().for_each(|it| plan.preconditions.cover(it));
     }
     if plan.blocked.is_none() {
         plan.warnings.extend(delays);

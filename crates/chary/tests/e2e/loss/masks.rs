@@ -114,3 +114,78 @@ async fn a_refusal_of_the_patch_that_follows_a_create_in_another_cluster_quotes_
     t.finish().await;
     remote.finish().await;
 }
+
+/// A ConfigMap, a Deployment and a hook, each with `password` outside any Secret.
+fn with_credentials(password: &str, level: &str) -> [Value; 3] {
+    let mut settings = at(1, "settings");
+    settings["data"] =
+        json!({"app.yaml": format!("level: {level}\ndb:\n  password: {password}\n")});
+    let pod = |restart: &str| {
+        let container = json!({
+            "name": "main", "image": "shop:1",
+            "args": [format!("--database=postgres://app:{password}@db/shop")],
+            "env": [{"name": "API_TOKEN", "value": password}, {"name": "LEVEL", "value": level}],
+        });
+        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"restartPolicy": restart, "containers": [container]}})
+    };
+    let web = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+        "spec": {"replicas": 0, "selector": {"matchLabels": {"app": "web"}}, "template": pod("Always")},
+    });
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}, "spec": {"template": pod("Never")}});
+    [settings, web, annotated(job, "helm.sh/hook", "pre-upgrade")]
+}
+
+#[tokio::test]
+async fn a_credential_outside_a_secret_is_in_no_format_and_is_still_written() {
+    let t = Scenario::bare().await;
+    let [old, new, other] =
+        ["old", "new", "other"].map(|it| with_credentials(&format!("canary-{it}"), it));
+    t.file("old.json", list(&old));
+    t.file("new.json", list(&new[..2]));
+    t.file("none.json", at(1, "other"));
+    let mut printed = t.chary("apply --yes -f old.json").await.expect(0).stdout;
+    for input in ["-f new.json", "-f none.json --base old.json"] {
+        for format in ["text --full", "json", "markdown", "html"] {
+            printed += &t.chary(&format!("plan {input} -o {format}")).await.expect(1).stdout;
+        }
+    }
+    // The server's refusal of a Job's new template quotes all of that template.
+    printed += &t.chary("plan -f - -o json").stdin(&other[2]).await.expect(2).stdout;
+    assert!(!printed.contains("canary-"), "{printed}");
+    assert_mentions(
+        t.chary("plan -f new.json").await.expect(1).stdout,
+        &["level: new", "password: (sensitive, changed)", "postgres://app:(sensitive)@db/shop"],
+    );
+
+    let saved = t.chary("plan -f new.json -o json").await.expect(1).stdout;
+    let twin = list(&with_credentials("canary-twin", "new")[..2]);
+    assert_eq!(t.chary("plan -f - -o json").stdin(twin).await.expect(1).stdout, saved);
+    t.file("plan.json", saved);
+    t.chary("apply -f - --plan plan.json").stdin(list(&other[..2])).await.expect(3);
+    for _ in 0..2 {
+        t.chary("apply -f new.json --plan plan.json").await.expect(0);
+    }
+    assert_eq!(t.get("ConfigMap/settings").await["data"], new[0]["data"]);
+}
+
+#[tokio::test]
+async fn a_bundles_status_and_record_hold_no_credential_and_an_approval_is_bound_to_it() {
+    let t = scenario().await;
+    install(&t, &with_credentials("canary-old", "info")[..2]).await;
+    t.patch(SHOP, json!({"spec": {"approval": "Required"}})).await;
+    let first = held(&t, &with_credentials("canary-one", "info")).await;
+    let shown = t.chary("diff bundle/shop --full").await.expect(1).stdout;
+    assert_mentions(&shown, &["migrate", "API_TOKEN"]);
+    let id = text(&first["status"]["plan"]["id"]);
+    let record = t.chary(&format!("history bundle/shop --id {id} -o json")).await.expect(0).stdout;
+    for printed in [first["status"].to_string(), shown, record] {
+        assert!(!printed.contains("canary-"), "{printed}");
+    }
+
+    let second = with_credentials("canary-two", "info");
+    t.file("plan.json", preview(&t, &second).await);
+    assert_ne!(held(&t, &second).await["status"]["plan"]["id"], id);
+    t.chary("approve bundle/shop --plan plan.json").await.expect(0);
+    t.finish().await;
+}
