@@ -266,7 +266,7 @@ pub struct BundleStatus {
     /// The applied revisions that never became healthy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub never_healthy: Vec<i64>,
-    /// The revisions that Chary 0.1.0 applied, which did not record health, and that have not been healthy since.
+    /// The revisions whose health is unknown, because Chary 0.1.0 applied them and did not record it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub health_unknown: Vec<i64>,
     /// The CRDs from a chart's `crds/` folder. As in Helm, these CRDs are never deleted.
@@ -300,8 +300,8 @@ impl BundleStatus {
 
     /// What `health_unknown` lists, also for a status that Chary 0.1.0 wrote, which says nothing of health.
     pub fn revisions_of_unknown_health(&self) -> Vec<i64> {
-        match (self.last_healthy_revision, &self.never_healthy[..]) {
-            (None, []) => Vec::from_iter(BTreeSet::from_iter(self.applied_revisions())),
+        match (&self.common.rollout, self.last_healthy_revision) {
+            (None, None) => Vec::from_iter(BTreeSet::from_iter(self.applied_revisions())),
             _ => self.health_unknown.clone(),
         }
     }

@@ -175,7 +175,9 @@ pub fn unpack(id: &str, sha256: &str, mut parts: Vec<PlanRecordSpec>) -> Result<
         decoded.map(|it| it.concat()).filter(|it| checksum(id, it) == sha256).and_then(|packed| {
             let mut json = Vec::new();
             GzDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut json).ok()?;
-            serde_json::from_slice(&json).ok()
+            let mut plan: Plan = serde_json::from_slice(&json).ok()?;
+            plan.mask_credentials();
+            Some(plan)
         });
     plan.ok_or_else(|| {
         Failure::invalid(format!(

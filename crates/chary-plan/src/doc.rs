@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -76,6 +77,11 @@ impl Doc {
     /// As [`shown`](Self::shown), and masked at `more` too.
     pub(crate) fn shown_with(&self, more: &[Path]) -> Cow<'_, Value> {
         credentials::masked(self.masked_with(more))
+    }
+
+    /// Whether a plan masks more of the document than its secrets.
+    pub(crate) fn has_credentials(&self) -> bool {
+        credentials::all_in(&self.masked_with(&[])).next().is_some()
     }
 
     /// As [`masked`](Self::masked), but without a copy if the document has no secret and is not shared.
@@ -154,24 +160,23 @@ impl Doc {
         paths.into_iter().map(lasting).collect()
     }
 
-    /// Removes this document's secrets from text that may quote them.
+    /// Removes this document's secrets and credentials from text that may quote them.
     pub fn scrubber(&self) -> Scrubber {
         let (mut scrubber, lookup) = (Scrubber::default(), Lookup::default());
         self.sensitive
             .iter()
             .filter_map(|path| lookup.get(path, &self.value))
             .for_each(|value| scrubber.add_value(value));
-        scrubber
-    }
-
-    /// As [`scrubber`](Self::scrubber), with the credentials in the document's other fields. One that the plan shows
-    /// anyway is left out, since a password such as `postgres` would take names and images out of messages.
-    pub(crate) fn scrubber_of_credentials_too(&self) -> Scrubber {
-        let (mut scrubber, shown) = (self.scrubber(), LazyCell::new(|| self.shown().to_string()));
-        let masked = self.masked_with(&[]);
-        credentials::all_in(&masked)
-            .filter(|it| !shown.contains(it))
-            .for_each(|it| scrubber.add(it));
+        // A word that a plan shows anyway stays, since a password such as `postgres` would take names and images out of
+        // messages.
+        let words = LazyCell::new(|| {
+            let mut shown = self.shown();
+            Path::of(["status"]).remove(&mut shown);
+            let text = shown.to_string();
+            text.split(|c: char| !c.is_alphanumeric()).map(String::from).collect::<HashSet<_>>()
+        });
+        let hidden = credentials::all_in(&self.value).filter(|it| !words.contains(*it));
+        hidden.for_each(|it| scrubber.add(it));
         scrubber
     }
 }

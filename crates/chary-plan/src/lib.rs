@@ -53,8 +53,7 @@ pub use planner::{
 pub use resource_plan::{
     Action, Blocked, HookContainer, HookPlan, Plan, Ref, ResourcePlan, Summary,
 };
-use review::manifest_digest;
-pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan};
+pub use review::{ClusterInfo, ClusterName, Difference, Preconditions, SavedPlan, manifest_digest};
 pub use scrub::Scrubber;
 pub use target::{
     Basis, Claim, Deleted, Desired, Live, Mark, Method, Prediction, Step, Target, WriteResult,

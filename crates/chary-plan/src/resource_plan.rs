@@ -1,5 +1,6 @@
 //! What would happen to each resource. A plan holds masked values only, so all of it can be printed.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::kubernetes::{self, ASSIGNED};
 use crate::schema::Finding;
 use crate::{
     Doc, Effects, Failure, FieldChange, Lookup, Loss, Managers, Op, Path, PathSet, Pattern,
-    Preconditions, diff,
+    Preconditions, credentials, diff,
 };
 
 /// Names a target. For one outside Kubernetes, `api_version` names the system.
@@ -367,6 +368,19 @@ impl Serialize for Plan {
 }
 
 impl Plan {
+    /// Masks the credentials that a plan from before 0.2.0 shows, so that it reads and compares as a new plan does.
+    pub fn mask_credentials(&mut self) {
+        for resource in &mut self.resources {
+            for document in resource.before.iter_mut().chain(&mut resource.after) {
+                if let Cow::Owned(masked) = credentials::masked(Cow::Borrowed(document)) {
+                    *document = masked.into();
+                }
+            }
+            let clear = resource.changes.iter_mut().filter(|it| !it.sensitive);
+            clear.for_each(FieldChange::mask_credentials);
+        }
+    }
+
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::default();
         for resource in &self.resources {

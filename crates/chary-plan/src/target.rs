@@ -165,9 +165,8 @@ impl Desired {
 
     /// Removes the secrets of this manifest, and of the `live` target, from text that may quote them.
     pub fn scrubber(&self, live: Option<&Live>) -> Scrubber {
-        let manifest = crate::kubernetes::with_secrets_marked(self.doc.clone());
-        let mut secrets = manifest.scrubber_of_credentials_too();
-        live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber_of_credentials_too()));
+        let mut secrets = crate::kubernetes::with_secrets_marked(self.doc.clone()).scrubber();
+        live.into_iter().for_each(|live| secrets.merge(live.whole.scrubber()));
         secrets
     }
 

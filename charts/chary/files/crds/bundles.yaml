@@ -487,8 +487,8 @@ spec:
                 type: array
               healthUnknown:
                 description: >-
-                  The revisions that Chary 0.1.0 applied, which did not record health, and that
-                  have not been healthy since.
+                  The revisions whose health is unknown, because Chary 0.1.0 applied them and did
+                  not record it.
                 items:
                   format: int64
                   type: integer

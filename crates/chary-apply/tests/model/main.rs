@@ -120,9 +120,9 @@ proptest! {
     fn the_id_differs_with_the_place_a_target_or_a_change(mut state in states()) {
         (state.policy.approval, state.inventory) = (Approval::Required, Inventory::default());
         let extra = Ref::new("v1", "ConfigMap", None, "extra");
-        let with = |name: &str, password: &str| {
+        let with = |name: &str, pin: &str| {
             let mut state = state.clone();
-            let content = serde_json::json!({"login": {"password": password}});
+            let content = serde_json::json!({"login": {"pin": pin}});
             state.desired.push((Ref { name: name.into(), ..extra.clone() }, content));
             state
         };

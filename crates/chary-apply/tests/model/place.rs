@@ -41,9 +41,9 @@ pub struct State {
 }
 
 fn content() -> impl Strategy<Value = Value> {
-    (0..2, prop::option::of(0..2)).prop_map(|(size, password)| match password {
-        Some(password) => {
-            json!({"size": size, "login": {"password": format!("{SECRET}{password}")}})
+    (0..2, prop::option::of(0..2)).prop_map(|(size, pin)| match pin {
+        Some(pin) => {
+            json!({"size": size, "login": {"pin": format!("{SECRET}{pin}")}})
         }
         None => json!({"size": size}),
     })

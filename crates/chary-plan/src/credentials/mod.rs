@@ -1,7 +1,7 @@
 //! Credentials outside Secrets, such as a password in `env` or in a ConfigMap's text, told by their name or shape.
 //!
-//! They are masked only where a plan shows them. To everything else, such as a Job's digest or `bundle get`, they are
-//! ordinary values.
+//! That is a guess, so they are masked only where a plan or a message shows them. To everything else, such as a
+//! manifest's digest or `bundle get`, they are ordinary values.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -15,7 +15,7 @@ use crate::{Path, SENSITIVE, Segment};
 
 /// The mask of a credential within a text, if the text had another one before. Without it, a line whose only change is
 /// masked would read as unchanged.
-const CHANGED: &str = "(sensitive, changed)";
+pub(crate) const CHANGED: &str = "(sensitive, changed)";
 
 /// The endings of the names of credentials, in lower case and without separators.
 const NAMES: [&str; 13] = [
@@ -35,24 +35,39 @@ const NAMES: [&str; 13] = [
 ];
 /// Fields with these endings name a Secret or its key at least as often as they hold a credential.
 const NAMES_OF_REFERENCES_TOO: [&str; 2] = ["secret", "secretkey"];
-/// Labels decide what selects what, so a reviewer and the plan's effects must see them.
-const NEVER_MASKED: [&str; 5] =
-    ["labels", "managedFields", "matchLabels", "nodeSelector", "selector"];
+/// These fields decide what runs, who has access and what selects what, so a reviewer and the plan's effects must see
+/// them. A schema only describes fields, in a great deal of prose.
+const NEVER_MASKED: [&str; 10] = [
+    "hostPath",
+    "image",
+    "labels",
+    "managedFields",
+    "matchLabels",
+    "nodeSelector",
+    "openAPIV3Schema",
+    "resourceNames",
+    "selector",
+    "subjects",
+];
 
-/// The end of what may be a credential's name, and what separates that from a value. The first separator is that of a
-/// `name` and `value` pair in embedded YAML or JSON.
+/// The end of what may be a credential's name, and what separates that from a value.
 static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = "(?i-u:pass(?:word|wd|phrase)?|pwd|token|secret|key|masterauth)";
-    let separator = r#"["']?,?[ \t\r\n]*"?value"?:[ \t]*|["']?[ \t]*[:=][ \t]*|[ \t]+"#;
-    Regex::new(&format!("{name}({separator})")).ok()
+    // The first alternative is for a `name` and `value` pair in embedded YAML or JSON. A bare colon separates nothing,
+    // as it is that of a port or a tag.
+    let assignment =
+        r#"["']?,?[ \t\r\n]*"?value"?:[ \t]*|["']?[ \t]*=[ \t]*|["'][ \t]*:[ \t]*|[ \t]*:[ \t]+"#;
+    let next_argument = r#"",[ \t\r\n]*|\n[ \t]*- |[ \t]+"#;
+    Regex::new(&format!("{name}(?:({assignment})|({next_argument}))")).ok()
 });
 
-/// Credentials that their shape gives away: a URL's password, a private key, and an `Authorization` header's value.
+/// Credentials that their shape gives away: a URL's password, a private key, and an `Authorization` header's value,
+/// which has a capital or a digit where a word of prose has none.
 static SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let shapes = [
         r#"://[^ \t\r\n/:"']*:([^ \t\r\n/"']+)@"#,
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----[ \t\r\n]*([^-]*[^- \t\r\n])",
-        r"(?:Bearer|Basic) ([A-Za-z0-9_.~+/=-]{16,})",
+        r"(?:Bearer|Basic) ([A-Za-z0-9][a-z_.~+/-]*[A-Z0-9][A-Za-z0-9_.~+/=-]*)",
     ];
     Regex::new(&shapes.join("|")).ok()
 });
@@ -88,7 +103,7 @@ pub(crate) fn masked_at<'a>(path: &Path, value: &'a Value) -> Cow<'a, Value> {
 
 fn masked_as<'a>(name: &str, mut value: Cow<'a, Value>) -> Cow<'a, Value> {
     let edit = |Found { upwards, text, parts }| {
-        (Path::from_iter(upwards.into_iter().rev()), replaced(text, &parts, |_| SENSITIVE))
+        (Path::from_iter(upwards.into_iter().rev()), replaced(text, &parts, |_, _| SENSITIVE))
     };
     let edits: Vec<_> = find(name, &value).into_iter().map(edit).collect();
     for (path, text) in edits {
@@ -97,10 +112,18 @@ fn masked_as<'a>(name: &str, mut value: Cow<'a, Value>) -> Cow<'a, Value> {
     value
 }
 
-/// The text `after` with its credentials masked, and those marked as changed that `before` lacks.
+/// The text `after` with its credentials masked, and those marked as changed that are not as in `before`.
 pub(crate) fn masked_since(before: &str, after: &str) -> String {
-    let old: HashSet<_> = in_text(before).into_iter().map(|part| &before[part]).collect();
-    replaced(after, &in_text(after), |it| if old.contains(it) { SENSITIVE } else { CHANGED })
+    let old: Vec<_> = in_text(before).into_iter().map(|part| &before[part]).collect();
+    let (known, new) = (HashSet::<_>::from_iter(&old), in_text(after));
+    replaced(after, &new, |index, credential| {
+        let is_kept = if old.len() == new.len() {
+            old[index] == credential
+        } else {
+            known.contains(&credential)
+        };
+        if is_kept { SENSITIVE } else { CHANGED }
+    })
 }
 
 /// The credentials of `document`.
@@ -119,10 +142,14 @@ pub(crate) fn has_mask(text: &str) -> bool {
     text.contains(CHANGED) || text.contains(SENSITIVE) && is_masked()
 }
 
-fn replaced(text: &str, parts: &[Range<usize>], mask: impl Fn(&str) -> &'static str) -> String {
+fn replaced(
+    text: &str,
+    parts: &[Range<usize>],
+    mask: impl Fn(usize, &str) -> &'static str,
+) -> String {
     let (mut shown, mut done) = (String::new(), 0);
-    for part in parts {
-        shown.extend([&text[done..part.start], mask(&text[part.clone()])]);
+    for (index, part) in parts.iter().enumerate() {
+        shown.extend([&text[done..part.start], mask(index, &text[part.clone()])]);
         done = part.end;
     }
     shown + &text[done..]
@@ -151,8 +178,6 @@ fn find<'a>(name: &str, value: &'a Value) -> Vec<Found<'a>> {
             };
             items.iter().enumerate().flat_map(of).collect()
         }
-        // A schema only describes fields, in a great deal of prose.
-        Value::Object(_) if value["kind"] == "CustomResourceDefinition" => Vec::new(),
         Value::Object(fields) => {
             let of = |(key, field): (&'a String, _)| {
                 let name = value["name"].as_str().filter(|_| key == "value").unwrap_or(key);
@@ -185,29 +210,42 @@ fn in_text(text: &str) -> Vec<Range<usize>> {
 fn settings(text: &str) -> Vec<Range<usize>> {
     let (mut parts, mut from) = (Vec::new(), 0);
     let regex = SETTING.as_ref().filter(|it| it.is_match(text));
-    while let Some(separator) = regex.and_then(|it| it.captures_at(text, from)?.get(1)) {
+    while let Some(found) = regex.and_then(|it| it.captures_at(text, from)) {
+        let Some(separator) = found.get(1).or(found.get(2)) else { break };
         let before = text[..separator.start()].trim_end_matches(is_of_a_name);
-        let name = &text[before.len()..separator.start()];
+        let (name, is_assignment) =
+            (&text[before.len()..separator.start()], found.get(1).is_some());
         from = separator.end();
-        let is_set = !separator.as_str().trim().is_empty()
-            || is_flag(name) && !text[from..].starts_with('-')
-            || ["masterauth", "requirepass"].contains(&name);
+        let has_argument = is_flag(name) && !text[from..].trim_start_matches('"').starts_with('-');
+        let is_set = is_assignment || has_argument || ["masterauth", "requirepass"].contains(&name);
         if !is_set || Name::of(name) == Name::Other {
             continue;
         }
-        let indent = before.trim_end_matches([' ', '\t', '-']);
-        let ends: &[char] = match (indent.is_empty() || indent.ends_with('\n'), separator.as_str())
-        {
-            (false, _) => &[' ', '\t', ',', ';', '&', '"', '\'', '}'],
-            // A shell command may go on after the value.
-            (true, "=") => &[' ', '\t'],
-            (true, _) => &[],
+        let above = before.trim_end_matches([' ', '\t', '-']);
+        let value = if !above.is_empty() && !above.ends_with('\n') {
+            value_at(text, from, &[' ', '\t', ',', ';', '&', '"', '\'', '}'])
+        } else if has_argument || separator.as_str() == "=" {
+            // A command goes on after the value.
+            value_at(text, from, &[' ', '\t'])
+        } else {
+            let rest_of_line = value_at(text, from, &[]);
+            block_after(text, &rest_of_line, before.len() - above.len()).unwrap_or(rest_of_line)
         };
-        let value = value_at(text, from, ends);
         from = value.end;
         parts.extend(is_credential(name, &text[value.clone()]).then_some(value));
     }
     parts
+}
+
+/// The content of the YAML block that `header` opens, if it is the header of one. Its key has `indent`.
+fn block_after(text: &str, header: &Range<usize>, indent: usize) -> Option<Range<usize>> {
+    let is_header = ["|", "|-", "|+", ">", ">-", ">+"].contains(&text[header.clone()].trim_end());
+    let rest = is_header.then(|| &text[header.end..])?;
+    let is_inside =
+        |line: &&str| line.trim().is_empty() || line.len() - line.trim_start().len() > indent;
+    let block = &rest[..rest.split_inclusive('\n').take_while(is_inside).map(str::len).sum()];
+    let start = header.end + block.len() - block.trim_start().len();
+    Some(start..start + block.trim().len())
 }
 
 /// The value that begins at `start`: what is in its quotes, or else all before the line's end or one of `ends`.
@@ -248,9 +286,10 @@ impl Name {
                 .all(|it| letters.next().is_some_and(|c| c.eq_ignore_ascii_case(&it)))
         };
         let is_variable = || !name.bytes().any(|it| it.is_ascii_lowercase());
-        if name.starts_with("checksum/") {
+        let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
+        if name.starts_with("checksum/") || name == "proxy_pass" {
             Self::Other
-        } else if NAMES.iter().any(ends_in) || name.ends_with("_PASS") {
+        } else if NAMES.iter().any(ends_in) || last_word.eq_ignore_ascii_case("pass") {
             Self::Credential
         } else if NAMES_OF_REFERENCES_TOO.iter().any(ends_in) {
             if is_variable() { Self::Credential } else { Self::CredentialOrReference }
@@ -274,11 +313,14 @@ fn is_credential(name: &str, value: &str) -> bool {
     is_named_so && value.contains(char::is_alphanumeric) && !is_switch() && !is_reference(value)
 }
 
-/// Whether `value` only says where a credential is, or is a mask already.
+/// Whether `value` only says where a credential is, as a variable or a script's call does, or is a mask already.
 fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_');
     let starts = ["$(", "${", "{{", "{vault:", "(sensitive", "(empty)", "(assigned on apply)"];
+    let is_call = value.trim_start_matches(is_of_a_name).starts_with(['(', '['])
+        && value.trim_end_matches([';', ',']).ends_with([')', ']']);
     starts.iter().any(|it| value.starts_with(it))
+        || is_call
         || value.strip_prefix('$').is_some_and(is_variable)
 }
 

@@ -35,6 +35,13 @@ fn of_a_text_only_the_credential_is_masked() {
         "PGPASSWORD=s3cr3t psql -h db",
         "migrate --password s3cr3t --verbose",
         "--db-password=s3cr3t",
+        "--password s3cr3t --drop-all",
+        r#"{"args":["--password","s3cr3t","--token","--quiet"]}"#,
+        "args:\n- --password\n- s3cr3t\n- --quiet\n",
+        "db:\n  password: |\n    s3cr3t\n  user: app\n",
+        "smtp_pass: s3cr3t",
+        "Basic s3cr3t",
+        "https://x-access-token:s3cr3t@example.com/org/repo",
         "port 6379\nrequirepass s3cr3t\n",
         "postgres://app:s3cr3t@db:5432/shop?sslmode=require",
         "jdbc:mysql://db/shop?password=s3cr3t&user=app",
@@ -47,7 +54,7 @@ fn of_a_text_only_the_credential_is_masked() {
         ("password: two words; more", "password: (sensitive)"),
         (r#"{"token": "a\"b", "c": 1}"#, r#"{"token": "(sensitive)", "c": 1}"#),
         ("amqp://app:p@ss@queue/", "amqp://app:(sensitive)@queue/"),
-        ("Authorization: Bearer abc.def.ghi.jkl.mno", "Authorization: Bearer (sensitive)"),
+        ("Authorization: Bearer eyJ0.eyJ1.c2ln", "Authorization: Bearer (sensitive)"),
     ] {
         assert_eq!(*masked(Cow::Owned(text.into())), shown);
     }
@@ -68,7 +75,10 @@ fn what_only_leads_to_a_credential_stays_visible() {
             {"name": "URL", "value": "postgres://app:${PASSWORD}@db:5432/a@b"},
         ],
         "script": "if token == nil then\nproxy_pass http://web;\nenter your password here\npassword: $PASSWORD",
-        "crd": {"kind": "CustomResourceDefinition", "description": "password: the user's"},
+        "code": "token = os.environ['TOKEN']\n  password = read_file(path);\n",
+        "openAPIV3Schema": {"description": "password: the user's"},
+        "texts": ["example.com/auth-token:1.2.3", "http://auth-token:8080/v1", "Basic Authentication"],
+        "subjects": [{"name": "token=reader"}],
     }));
 }
 
@@ -76,12 +86,22 @@ fn what_only_leads_to_a_credential_stays_visible() {
 fn a_credential_that_has_changed_within_a_text_says_so() {
     let shown = masked_since("password: a1\ntoken: b1\n", "password: a2\ntoken: b1\n");
     assert_eq!(shown, "password: (sensitive, changed)\ntoken: (sensitive)\n");
+    let swapped = masked_since("token=a1 token=b1", "token=b1 token=a1");
+    assert_eq!(swapped.matches(CHANGED).count(), 2);
+}
+
+#[test]
+fn a_message_loses_a_credential_but_not_a_word_that_the_plan_shows() {
+    let spec = json!({"image": "postgres:17", "password": "hunter22", "adminPassword": "postgres"});
+    let message = "postgres refused hunter22";
+    let doc = crate::Doc::new(json!({"spec": spec, "status": {"message": message}}));
+    assert_eq!(doc.scrubber().scrub(message), "postgres refused (sensitive)");
 }
 
 proptest! {
     #[test]
     fn any_text_can_be_masked(
-        pieces in prop::collection::vec(r#"password|--token|://|Bearer |[:=@"' \n\\]|.{0,3}"#, 0..20),
+        pieces in prop::collection::vec(r#"password|--token|://|: \||Bearer |[:=@"' \n\\]|.{0,3}"#, 0..20),
     ) {
         let shown = masked(Cow::Owned(format!("{}\npassword: canary", pieces.concat()).into()));
         prop_assert!(!shown.to_string().contains("canary"));

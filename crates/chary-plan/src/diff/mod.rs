@@ -56,6 +56,12 @@ impl FieldChange {
         &self.digest.0
     }
 
+    /// Whether a masked value may be among what changes. A partly masked text tells when that is not so.
+    pub(crate) fn may_change_a_secret(&self) -> bool {
+        let text = self.after.as_ref().and_then(Value::as_str);
+        self.sensitive && text.is_none_or(|it| is_mask(it) || it.contains(credentials::CHANGED))
+    }
+
     /// Masks the credentials that the values still show.
     pub(crate) fn mask_credentials(&mut self) {
         let real = [&self.before, &self.after].map(Option::as_ref);
@@ -63,7 +69,7 @@ impl FieldChange {
         let [before, after] = [0, 1].map(|side| {
             Some(Node { real: real[side]?, shown: shown[side].as_ref()?, index: None })
         });
-        self.sensitive |= before.into_iter().chain(after).any(|it| it.real != it.shown);
+        self.sensitive = before.into_iter().chain(after).any(|it| it.real != it.shown);
         (self.before, self.after) =
             (before.map(|it| it.shown.clone()), after.map(|it| it.shown_in_place_of(before)));
     }

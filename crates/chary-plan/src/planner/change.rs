@@ -171,9 +171,8 @@ impl Change {
         self.write()?.approval.as_deref()
     }
 
-    /// The manifest that the change writes, to a target or as a hook.
-    pub fn desired(&self) -> Option<&crate::Desired> {
-        Some(&self.write()?.operation.step()?.desired)
+    pub fn manifest_digest(&self) -> Option<String> {
+        Some(crate::manifest_digest(&self.write()?.operation.step()?.desired))
     }
 
     pub fn is_hook(&self) -> bool {

@@ -12,7 +12,6 @@ use crate::kubernetes::health::Stabilizing;
 use crate::kubernetes::hook::{DeleteWhen, Dialect, is_hook};
 use crate::kubernetes::{self, Keep, job, managers};
 use crate::render::truncate;
-use crate::review::empty_secrets;
 use crate::{
     Action, Basis, Failure, HookPlan, InventoryState, Live, Managers, Mark, Memo, Method,
     Preconditions, Prediction, Reason, Record, Ref, ResourcePlan, Step, Unhealthy,
@@ -116,7 +115,7 @@ impl Planner<'_> {
         let stranger = step.live.as_ref().filter(|live| !schedule.may_take(live));
         plan.adopt = stranger.is_some();
         plan.preconditions = Preconditions::of(&plan, stranger);
-        plan.preconditions.empty_secrets = empty_secrets(desired);
+        plan.preconditions.cover_masked(desired);
 
         let of_stranger =
             stranger.map(|_| "something that is no hook of this Bundle has its name".to_owned());

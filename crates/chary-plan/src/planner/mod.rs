@@ -45,11 +45,10 @@ pub use self::rollout::{Approvals, Approved, ApprovedRun, Permit, Rejection, Rol
 pub use self::schedule::{Hook, HookObservation, Inquiry, RolloutRequest, Schedule, Scheduled};
 pub use self::stage::{Phase, RolloutStep, Stage};
 use crate::kubernetes::job::{self, Absence, Ending};
-use crate::review::empty_secrets;
 use crate::schema::Class;
 use crate::{
     Action, Basis, Desired, Failure, Inventory, Live, Mark, Memo, Preconditions, Prediction,
-    Reason, Record, Ref, ResourcePlan, Step, kubernetes,
+    Reason, Record, Ref, ResourcePlan, Step, kubernetes, manifest_digest,
 };
 
 /// Why a change waits, if nothing about the change itself calls for a person.
@@ -218,11 +217,9 @@ impl Planner<'_> {
         }
         plan.preconditions = Preconditions::of(&plan, live.as_ref());
         // An estimate's values may differ from the server's, so a saved plan is compared by the manifest instead.
-        if !plan.validated {
-            plan.preconditions.cover(desired);
-        }
+        plan.preconditions.manifest = (!plan.validated).then(|| manifest_digest(desired));
         if plan.action != Action::Unchanged {
-            plan.preconditions.empty_secrets = empty_secrets(desired);
+            plan.preconditions.cover_masked(desired);
         }
         let needs_write = plan.action != Action::Unchanged || plan.adopt || prediction.rewrite;
         let is_allowed = self.policy.mode.allows(plan.action);

@@ -22,7 +22,7 @@ pub(super) fn is_under_way(step: &Step) -> bool {
 impl Change {
     /// This replacement after its delete, and `record` with a note of that.
     pub fn half_replaced(&self, mut record: Option<Record>) -> (Self, Option<Record>) {
-        if let Some((record, digest)) = record.as_mut().zip(self.desired().map(manifest_digest)) {
+        if let Some((record, digest)) = record.as_mut().zip(self.manifest_digest()) {
             record.memo.insert(REPLACING.into(), digest);
         }
         let mut change = Self { role: Role::FollowUp, ..self.clone() };

@@ -78,9 +78,7 @@ impl Difference {
         let only_reviewed = live.map(|live| undone(shown, now, live)).unwrap_or_default();
         let sets_a_secret = now.changes.iter().any(|it| it.sensitive && it.op != Op::Remove);
         let message = match (shown.action, now.action) {
-            _ if moved(&then.manifest, &is.manifest) && then.manifest != is.former_manifest => {
-                "its manifest has changed".into()
-            }
+            _ if moved(&then.manifest, &is.manifest) => "its manifest has changed".into(),
             _ if let Some(path) = emptied_or_filled(then, is) => {
                 format!("{path} is empty in one plan, and set in the other")
             }

@@ -10,6 +10,5 @@ mod saved;
 mod tests;
 
 pub use self::difference::Difference;
-pub use self::preconditions::Preconditions;
-pub(crate) use self::preconditions::{empty_secrets, manifest_digest};
+pub use self::preconditions::{Preconditions, manifest_digest};
 pub use self::saved::{ClusterInfo, ClusterName, SavedPlan};

@@ -1,23 +1,19 @@
 //! What a plan depends on that its changes do not show.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Action, Desired, Live, Path, PathSet, ResourcePlan, credentials, kubernetes};
+use crate::{Action, Desired, Doc, FieldChange, Live, Path, PathSet, ResourcePlan, kubernetes};
 
-/// What must still be true of a resource for its saved plan to be applied. None of it is a secret, or a digest of one.
+/// What must still be true of a resource for its saved plan to be applied. None of it is a Secret's value, or a digest
+/// of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preconditions {
-    /// The [`manifest_digest`], without the manifest's credentials. It is set for a resource of the input, for an
-    /// estimate, and in a PlanRecord.
+    /// The [`manifest_digest`]. It is set for a resource of the input, for an estimate, for a manifest with
+    /// credentials, and in a PlanRecord.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest: Option<String>,
-    /// If the manifest has credentials, its digest with them, as a plan from before 0.2.0 has it. It is never written.
-    #[serde(skip)]
-    pub(super) former_manifest: Option<String>,
     /// The uid of the target that is changed. A target that was deleted and made again has another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
@@ -33,7 +29,7 @@ pub struct Preconditions {
 impl Preconditions {
     pub(crate) fn of(plan: &ResourcePlan, live: Option<&Live>) -> Self {
         let live = live.filter(|_| plan.action != Action::Unchanged);
-        let has_secrets = plan.changes.iter().any(|change| change.sensitive);
+        let has_secrets = plan.changes.iter().any(FieldChange::may_change_a_secret);
         let version = |live: &Live| {
             let metadata = &live.whole.expose()["metadata"];
             // The generation is preferred, because unlike the resourceVersion it does not change with the status.
@@ -44,12 +40,13 @@ impl Preconditions {
         Self { uid, version: live.filter(|_| has_secrets).and_then(version), ..Self::default() }
     }
 
-    /// Makes the plan depend on the manifest of `desired`.
-    pub fn cover(&mut self, desired: &Desired) {
-        let manifest = without_secrets(desired);
-        let masked = credentials::masked(Cow::Borrowed(&manifest));
-        self.manifest = Some(short_digest(&masked));
-        self.former_manifest = matches!(masked, Cow::Owned(_)).then(|| short_digest(&manifest));
+    /// Adds what can be compared of the values of `desired` that a plan masks.
+    pub(crate) fn cover_masked(&mut self, desired: &Desired) {
+        let doc = kubernetes::with_secrets_marked(desired.doc.clone());
+        self.empty_secrets = empty_secrets(desired, &doc);
+        if doc.has_credentials() {
+            self.manifest = Some(manifest_digest(desired));
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -57,21 +54,17 @@ impl Preconditions {
     }
 }
 
-/// A digest of the manifest, without its secrets and its ignored paths.
-pub(crate) fn manifest_digest(desired: &Desired) -> String {
-    short_digest(&without_secrets(desired))
-}
-
-fn without_secrets(desired: &Desired) -> Value {
+/// A digest of the manifest, without its secrets and its ignored paths. It covers what only looks like a credential,
+/// since a wrong guess must not let an unreviewed value through.
+pub fn manifest_digest(desired: &Desired) -> String {
     let mut manifest = kubernetes::with_secrets_marked(desired.doc.clone()).masked_alike();
     let ignored: Vec<_> = desired.ignored(&manifest, &manifest).collect();
     Path::remove_all(&ignored, &mut manifest);
-    manifest
+    short_digest(&manifest)
 }
 
 /// The paths of the manifest's secrets that are empty. `None` if the manifest has no secret.
-pub(crate) fn empty_secrets(desired: &Desired) -> Option<Vec<Path>> {
-    let doc = kubernetes::with_secrets_marked(desired.doc.clone());
+fn empty_secrets(desired: &Desired, doc: &Doc) -> Option<Vec<Path>> {
     let mut empty = (!doc.sensitive().is_empty()).then(|| doc.empty_secrets())?;
     let ignored: Vec<_> = desired.ignored(doc.expose(), doc.expose()).collect();
     let ignored = PathSet::from_iter(&ignored);

@@ -1,6 +1,5 @@
 //! A plan as a file. docs/guides/plan.md describes the format.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
@@ -8,10 +7,7 @@ use serde_json::{Value, json};
 
 use super::Difference;
 use super::preconditions::short_digest;
-use crate::{
-    Action, Doc, Failure, FieldChange, Loss, Plan, Ref, ResourcePlan, TargetSet, credentials,
-    kubernetes,
-};
+use crate::{Action, Doc, Failure, Loss, Plan, Ref, ResourcePlan, TargetSet, kubernetes};
 
 const FORMAT_VERSION: u64 = 1;
 const CHECKSUM: &str = "checksum";
@@ -123,7 +119,7 @@ impl SavedPlan {
         let mut saved = Self::deserialize(file)
             .map_err(|_| refused("it is not a plan that chary has written"))?;
         saved.plan.resources.iter_mut().for_each(migrate_loss);
-        saved.plan.resources.iter_mut().for_each(migrate_credentials);
+        saved.plan.mask_credentials();
         Ok(saved)
     }
 
@@ -201,20 +197,6 @@ fn migrate_loss(resource: &mut ResourcePlan) {
     if kubernetes::is_container(&resource.at) && !resource.effects.data_losses().is_empty() {
         resource.loss.get_or_insert_with(Loss::of_anything);
     }
-}
-
-/// Before 0.2.0 a plan showed the credentials outside Secrets. They are masked here as a new plan masks them, so that
-/// the two can be compared.
-fn migrate_credentials(resource: &mut ResourcePlan) {
-    if kubernetes::is_crd(&resource.at) {
-        return;
-    }
-    for document in resource.before.iter_mut().chain(&mut resource.after) {
-        if let Cow::Owned(masked) = credentials::masked(Cow::Borrowed(document)) {
-            *document = masked.into();
-        }
-    }
-    resource.changes.iter_mut().for_each(FieldChange::mask_credentials);
 }
 
 impl std::fmt::Display for ClusterInfo {

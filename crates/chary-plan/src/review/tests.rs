@@ -8,7 +8,7 @@ fn at() -> Ref {
 }
 
 fn doc(content: &Value) -> Option<Doc> {
-    (!content.is_null()).then(|| Doc::new(content.clone()).masking([Path::of(["password"])]))
+    (!content.is_null()).then(|| Doc::new(content.clone()).masking([Path::of(["pin"])]))
 }
 
 /// Null is absence.
@@ -87,10 +87,7 @@ fn an_estimate_covers_the_fields_that_it_showed_in_any_spelling() {
 fn a_secret_that_was_written_since_needs_a_new_review() {
     let at_version = |version: &str| {
         let preconditions = Preconditions { version: Some(version.into()), ..Default::default() };
-        ResourcePlan {
-            preconditions,
-            ..change(&json!({"password": "a"}), &json!({"password": "b"}))
-        }
+        ResourcePlan { preconditions, ..change(&json!({"pin": "a"}), &json!({"pin": "b"})) }
     };
     assert_eq!(Difference::between(&at_version("1"), &at_version("1"), None), None);
     assert!(Difference::between(&at_version("1"), &at_version("2"), None).is_some());
@@ -109,11 +106,11 @@ fn a_reviewed_delete_is_done_only_if_the_base_still_asks_for_it() {
 
 #[test]
 fn the_id_follows_the_cluster_and_the_changes_but_no_secret() {
-    let id = |after| saved(vec![change(&json!({"a": 1, "password": "old"}), &after)]).id;
-    let usual = id(json!({"a": 2, "password": "one"}));
-    assert_eq!(id(json!({"a": 2, "password": "two"})), usual);
-    assert_ne!(id(json!({"a": 2, "password": "old"})), usual);
-    assert_ne!(id(json!({"a": 3, "password": "one"})), usual);
+    let id = |after| saved(vec![change(&json!({"a": 1, "pin": "old"}), &after)]).id;
+    let usual = id(json!({"a": 2, "pin": "one"}));
+    assert_eq!(id(json!({"a": 2, "pin": "two"})), usual);
+    assert_ne!(id(json!({"a": 2, "pin": "old"})), usual);
+    assert_ne!(id(json!({"a": 3, "pin": "one"})), usual);
     let elsewhere = SavedPlan::new(cluster("two"), "kubectl".into(), Plan::default());
     assert_ne!(elsewhere.id, saved(Vec::new()).id);
 }
@@ -190,18 +187,13 @@ fn a_plan_that_showed_credentials_still_matches() {
         })
     };
     let (live, wanted) = (settings("old-value"), settings("new-value"));
-    let manifest = crate::Desired::new(at(), Doc::new(wanted.clone()));
-    let mut now = change(&live, &wanted);
-    now.preconditions.cover(&manifest);
-
+    let now = change(&live, &wanted);
     let mut former = now.clone();
     for change in &mut former.changes {
         let [before, after] = [&live, &wanted].map(|it| change.path.get(it).cloned());
         (change.before, change.after, change.sensitive) = (before, after, false);
     }
     (former.before, former.after) = (Some(live.clone().into()), Some(wanted.clone().into()));
-    former.preconditions.manifest = Some(manifest_digest(&manifest));
-    assert_ne!(former.preconditions.manifest, now.preconditions.manifest);
 
     let file = serde_json::to_vec(&saved(vec![former]).to_file()).unwrap();
     let opened = SavedPlan::parse(&file).unwrap().plan.resources.remove(0);

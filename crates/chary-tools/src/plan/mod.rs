@@ -24,6 +24,7 @@ use chary_plan::kubernetes::Keep;
 use chary_plan::{
     Basis, ChangeSet, ClusterInfo, DeletionPolicy, Desired, Doubt, Failure, Inventory, Method,
     Observed, Pattern, Plan, Policy, PruneRule, Reason, Record, Ref, Strategy, Target, TargetSet,
+    manifest_digest,
 };
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
@@ -184,7 +185,7 @@ async fn plan_as(
         Purpose::Apply => changes.changes.iter().map(|change| change.plan().clone()).collect(),
     };
     for (resource, desired) in resources.iter_mut().zip(&desired) {
-        resource.preconditions.cover(desired);
+        resource.preconditions.manifest = Some(manifest_digest(desired));
     }
     if applier == Applier::Kubectl {
         autoscalers::warn(&entries, &mut resources);

@@ -160,13 +160,12 @@ fn of_object(
             return Some(ResourcePlan::blocked(object.target(), Action::Update, &failure));
         }
     };
-    let (delays, desired) = (preview.delays("Object", &change), change.desired().cloned());
+    let (delays, digest) = (preview.delays("Object", &change), change.manifest_digest());
     let mut plan = preview.shown(change);
     if plan.blocked.as_ref().is_some_and(|it| it.reason == Reason::NotFound.as_str())
         && objects.is_waiting(object)
     {
-        (plan.blocked, plan.validated) = (None, false);
-        desired.iter().for_each(|it| plan.preconditions.cover(it));
+        (plan.blocked, plan.validated, plan.preconditions.manifest) = (None, false, digest);
     }
     if plan.blocked.is_none() {
         plan.warnings.extend(delays);

@@ -231,7 +231,7 @@ impl<'a> Records<'a> {
                 plan.action != chary_plan::Action::Create
                     || !chary_plan::kubernetes::pods::makes_pods(&plan.at)
             });
-            change.desired().into_iter().for_each(|it| plan.preconditions.cover(it));
+            plan.preconditions.manifest = change.manifest_digest();
             let blocked = plan.blocked.iter_mut().map(|it| &mut it.message);
             blocked.chain(&mut plan.warnings).for_each(|text| *text = scrubber.scrub(text));
             plan

@@ -14,12 +14,12 @@ fn at() -> Ref {
     Ref::new("v1", "ConfigMap", Some("shop"), "settings")
 }
 
-fn doc(password: &str) -> Doc {
-    Doc::new(json!({"password": password})).masking([Path::of(["password"])])
+fn doc(pin: &str) -> Doc {
+    Doc::new(json!({"pin": pin})).masking([Path::of(["pin"])])
 }
 
-fn live(password: &str, mark: Mark) -> Live {
-    Live { id: "1".into(), content: doc(password), mark, ..Live::default() }
+fn live(pin: &str, mark: Mark) -> Live {
+    Live { id: "1".into(), content: doc(pin), mark, ..Live::default() }
 }
 
 fn planned(observation: Observation, policy: &Policy) -> Outcome {
@@ -128,9 +128,9 @@ fn conditions_follow_from_the_holds() {
 fn an_approval_is_spent_once_its_plan_is_known_to_be_gone() {
     let (policy, scrubber) =
         (Policy { approval: Approval::Required, ..Policy::default() }, Scrubber::default());
-    let at = |password| {
+    let at = |pin| {
         planned(
-            Observation::predicted(Some(live(password, Mark::Ours)), Prediction::of(doc("new"))),
+            Observation::predicted(Some(live(pin, Mark::Ours)), Prediction::of(doc("new"))),
             &policy,
         )
     };

@@ -158,15 +158,19 @@ async fn a_credential_outside_a_secret_is_in_no_format_and_is_still_written() {
         &["level: new", "password: (sensitive, changed)", "postgres://app:(sensitive)@db/shop"],
     );
 
-    let saved = t.chary("plan -f new.json -o json").await.expect(1).stdout;
-    let twin = list(&with_credentials("canary-twin", "new")[..2]);
-    assert_eq!(t.chary("plan -f - -o json").stdin(twin).await.expect(1).stdout, saved);
-    t.file("plan.json", saved);
-    t.chary("apply -f - --plan plan.json").stdin(list(&other[..2])).await.expect(3);
+    t.file("plan.json", t.chary("plan -f new.json -o json").await.expect(1).stdout);
+    let unreviewed = list(&with_credentials("canary-unreviewed", "new")[..2]);
+    t.chary("apply -f - --plan plan.json").stdin(unreviewed).await.expect(3);
     for _ in 0..2 {
         t.chary("apply -f new.json --plan plan.json").await.expect(0);
     }
     assert_eq!(t.get("ConfigMap/settings").await["data"], new[0]["data"]);
+
+    // A plan that leaves the credential of a text as it is does not depend on other writes.
+    t.file("level.json", &with_credentials("canary-new", "debug")[0]);
+    t.file("plan.json", t.chary("plan -f level.json -o json").await.expect(1).stdout);
+    t.patch("ConfigMap/settings", json!({"metadata": {"annotations": {"note": "theirs"}}})).await;
+    t.chary("apply -f level.json --plan plan.json").await.expect(0);
 }
 
 #[tokio::test]
@@ -183,7 +187,14 @@ async fn a_bundles_status_and_record_hold_no_credential_and_an_approval_is_bound
         assert!(!printed.contains("canary-"), "{printed}");
     }
 
+    // The reviewed plan differs from the waiting one in the credential of a single resource, or of the hook.
     let second = with_credentials("canary-two", "info");
+    for (position, other) in second.iter().enumerate() {
+        let mut reviewed = with_credentials("canary-one", "info");
+        reviewed[position] = other.clone();
+        t.file("plan.json", preview(&t, &reviewed).await);
+        t.chary("approve bundle/shop --plan plan.json").await.expect(3);
+    }
     t.file("plan.json", preview(&t, &second).await);
     assert_ne!(held(&t, &second).await["status"]["plan"]["id"], id);
     t.chary("approve bundle/shop --plan plan.json").await.expect(0);

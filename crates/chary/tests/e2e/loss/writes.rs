@@ -59,9 +59,9 @@ async fn a_create_whose_follow_up_is_refused_counts_as_created_and_its_refusal_q
     let t = scenario().await;
     let canary = t.canary();
     t.apply(secret("source", "stringData", json!({"password": canary}))).await;
-    refuse(&t, &["UPDATE"], "configmaps", "false", "'it is write-once: ' + object.data.password")
+    refuse(&t, &["UPDATE"], "configmaps", "false", "'it is write-once: ' + object.data.login")
         .await;
-    t.create(config_map("probe", json!({"password": "none"}))).await;
+    t.create(config_map("probe", json!({"login": "none"}))).await;
     eventually("the policy", async || {
         t.try_patch("ConfigMap/probe", json!({"data": {"a": "b"}})).await.err()
     })
@@ -69,7 +69,7 @@ async fn a_create_whose_follow_up_is_refused_counts_as_created_and_its_refusal_q
 
     let source =
         json!({"apiVersion": "v1", "kind": "Secret", "name": "source", "path": "data.password"});
-    let filled = json!({"valuesFrom": [{"source": source, "to": "data.password"}]});
+    let filled = json!({"valuesFrom": [{"source": source, "to": "data.login"}]});
     t.apply(object("login", config_map("login", json!({})), filled)).await;
     let refused = t.wait("Object/login", "Stalled=True").await;
     assert_mentions(message(&refused, "Stalled"), &["it is write-once: (sensitive)"]);

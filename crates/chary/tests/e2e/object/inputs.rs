@@ -70,7 +70,7 @@ async fn values_follow_their_source_and_secrets_stay_masked_wherever_they_land()
     let container = "spec.template.spec.containers[0]";
     let manifest = deployment("web", 1, web());
     let values = json!({"valuesFrom": [
-        from("Secret", "db", "data.password", &format!("{container}.env[name=PASSWORD].value")),
+        from("Secret", "db", "data.password", &format!("{container}.env[name=LOGIN].value")),
         from("ConfigMap", "db", "data.host", &format!("{container}.env[name=HOST].value")),
     ]});
     t.apply(object("web", manifest.clone(), values)).await;
@@ -81,7 +81,7 @@ async fn values_follow_their_source_and_secrets_stay_masked_wherever_they_land()
     let env = |live: &Value| live["spec"]["template"]["spec"]["containers"][0]["env"].clone();
     assert_eq!(
         env(&t.get("Deployment/web").await),
-        json!([{"name": "PASSWORD", "value": first}, {"name": "HOST", "value": "db.internal"}])
+        json!([{"name": "LOGIN", "value": first}, {"name": "HOST", "value": "db.internal"}])
     );
 
     t.apply(secret("db", json!({"password": second}))).await;
@@ -135,16 +135,16 @@ async fn a_secret_stays_masked_in_a_shifted_list_and_in_gos_spelling() {
     };
     let to = "spec.template.spec.containers[0].args[1]";
     let values = json!({"valuesFrom": [from("Secret", "db", "data.password", to)]});
-    t.apply(object("a", job("run:1", json!(["--password", ""])), values.clone())).await;
+    t.apply(object("a", job("run:1", json!(["--login", ""])), values.clone())).await;
     t.wait("Object/a", "UpToDate=True").await;
-    t.apply(object("a", job("run:2", json!(["--password", ""])), values.clone())).await;
+    t.apply(object("a", job("run:2", json!(["--login", ""])), values.clone())).await;
     let refused = t.wait("Object/a", "Stalled=True/Invalid").await;
     assert!(message(&refused, "Ready").contains("immutable"), "{refused:#}");
 
     let with =
         |args: Value| deployment("b", 1, json!({"name": "web", "image": "web:1", "args": args}));
-    t.apply(with(json!(["--verbose", "--password", password, "--port=1"]))).await;
-    t.apply(object("b", with(json!(["--password", ""])), values)).await;
+    t.apply(with(json!(["--verbose", "--login", password, "--port=1"]))).await;
+    t.apply(object("b", with(json!(["--login", ""])), values)).await;
     let held = t.wait("Object/b", "Stalled=True/ApprovalRequired").await;
     assert!(message(&held, "UpToDate").contains("(sensitive)"), "{held:#}");
     t.finish().await;

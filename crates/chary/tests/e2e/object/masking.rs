@@ -3,7 +3,7 @@
 use super::*;
 use crate::plan::assert_mentions;
 
-const VALUE: &str = "spec.template.spec.containers[name=web].env[name=TOKEN].value";
+const VALUE: &str = "spec.template.spec.containers[name=web].env[name=SETTING].value";
 
 fn with_env(name: &str, env: Value) -> Value {
     let mut container = web();
@@ -34,7 +34,7 @@ async fn a_field_stays_masked_for_as_long_as_it_may_hold_the_secret() {
     let t = scenario().await;
     let canary = t.canary();
     t.apply(secret("db", json!({"k": canary}))).await;
-    let slot = json!([{"name": "TOKEN"}]);
+    let slot = json!([{"name": "SETTING"}]);
     for name in ["ignored", "retained", "shared"] {
         let own = format!("Object/{name}");
         let step = async |env: &Value, spec| {
@@ -52,12 +52,15 @@ async fn a_field_stays_masked_for_as_long_as_it_may_hold_the_secret() {
                 assert_mentions(output(&t, &canary, &command, &slot).await, &["from a Secret"]);
             }
             _ => {
-                t.apply_as("sidecar", with_env(name, json!([{"name": "TOKEN", "value": canary}])))
-                    .await;
+                t.apply_as(
+                    "sidecar",
+                    with_env(name, json!([{"name": "SETTING", "value": canary}])),
+                )
+                .await;
                 step(&Value::Null, json!({})).await;
             }
         }
-        let literal = json!([{"name": "TOKEN", "value": "public-1"}]);
+        let literal = json!([{"name": "SETTING", "value": "public-1"}]);
         let plans = ["plan -f -", "plan -o json -f -"];
         for input in [
             with_env(name, literal.clone()),
@@ -68,7 +71,7 @@ async fn a_field_stays_masked_for_as_long_as_it_may_hold_the_secret() {
 
         // Once the manifest's own value has replaced it, there is nothing left to hide.
         step(&literal, json!({})).await;
-        let next = with_env(name, json!([{"name": "TOKEN", "value": "public-2"}]));
+        let next = with_env(name, json!([{"name": "SETTING", "value": "public-2"}]));
         assert_mentions(output(&t, &canary, &plans, &next).await, &["public-1", "public-2"]);
     }
     t.finish().await;
