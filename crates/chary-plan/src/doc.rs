@@ -175,8 +175,8 @@ impl Doc {
             let text = shown.to_string();
             text.split(|c: char| !c.is_alphanumeric()).map(String::from).collect::<HashSet<_>>()
         });
-        let hidden = credentials::all_in(&self.value).filter(|it| !words.contains(*it));
-        hidden.for_each(|it| scrubber.add(it));
+        let hidden = credentials::all_in(&self.value).filter(|it| !words.contains(it));
+        hidden.for_each(|it| scrubber.add(&it));
         scrubber
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::backend::Backend;
 use crate::Context;
 
+const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 const CONTROLLER: &str = "endpointslice-controller.k8s.io";
 
 /// What the cluster says of the endpoints of a Service's port.
@@ -16,7 +17,7 @@ const CONTROLLER: &str = "endpointslice-controller.k8s.io";
 pub enum Availability {
     Ready,
     NoneReady,
-    /// The cluster makes no EndpointSlices, as a control plane without nodes does not.
+    /// The cluster runs no EndpointSlice controller, like some control planes without nodes.
     Unpublished,
 }
 
@@ -55,8 +56,8 @@ struct Slice {
     service: String,
     /// The names of the slice's ports, if any of its endpoints is ready.
     ready_ports: Vec<String>,
-    /// Whether the slice shows that the EndpointSlice controller runs. Only those of `kube-system` are taken for that,
-    /// where the cluster's DNS has one, so that few changes wake the readers who ask.
+    /// Whether the slice shows that the EndpointSlice controller runs. Only slices in `kube-system` count, where
+    /// the cluster's DNS has a slice, so that few changes wake an Exposure that looks for this proof.
     proves_controller: bool,
 }
 
@@ -64,19 +65,19 @@ impl Indexed for Slice {
     const COLLECTION: Collection = Collection {
         api_version: "discovery.k8s.io/v1",
         kind: "EndpointSlice",
-        labels: "kubernetes.io/service-name",
+        labels: SERVICE_LABEL,
         detail: Detail::Whole,
     };
 
     fn read(slice: &Value) -> Option<Self> {
         let (namespace, labels) =
             (text(&slice["metadata"]["namespace"]), &slice["metadata"]["labels"]);
-        // The API says to take an endpoint without the condition for ready.
+        // By the API's rule, an endpoint without the condition `ready` is ready.
         let is_ready =
             items(&slice["endpoints"]).iter().any(|it| it["conditions"]["ready"] != false);
         let ports = items(&slice["ports"]).iter().filter(|_| is_ready);
         Some(Self {
-            service: service_key(namespace, labels[Self::COLLECTION.labels].as_str()?),
+            service: service_key(namespace, labels[SERVICE_LABEL].as_str()?),
             ready_ports: ports.map(|it| text(&it["name"]).into()).collect(),
             proves_controller: namespace == "kube-system"
                 && labels["endpointslice.kubernetes.io/managed-by"] == CONTROLLER,

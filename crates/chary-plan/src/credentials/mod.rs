@@ -1,7 +1,7 @@
 //! Credentials outside Secrets, such as a password in `env` or in a ConfigMap's text, told by their name or shape.
 //!
-//! That is a guess, so they are masked only where a plan or a message shows them. To everything else, such as a
-//! manifest's digest or `bundle get`, they are ordinary values.
+//! A name or a shape can mislead, so these credentials are masked only in plans and messages. Everything else, such as
+//! a manifest's digest or `bundle get`, treats them as ordinary values.
 
 mod names;
 #[cfg(test)]
@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use self::names::{is_credential, is_flag};
-pub(crate) use self::text::{CHANGED, has_mask, masked_since};
+use self::names::{Name, is_credential, is_flag};
+pub(crate) use self::text::{has_mask, masked_since};
 use self::text::{in_text, replaced};
 use crate::{Path, SENSITIVE, Segment};
 
@@ -33,11 +33,11 @@ const NEVER_MASKED: [&str; 10] = [
     "subjects",
 ];
 
-/// A string of a document, and the parts of it that are credentials.
+/// A string or number of a document, and the parts of its text that are credentials.
 struct Found<'a> {
-    /// The string's path, from its last segment to its first.
+    /// The value's path, from its last segment to its first.
     upwards: Vec<Segment>,
-    text: &'a str,
+    text: Cow<'a, str>,
     parts: Vec<Range<usize>>,
 }
 
@@ -64,7 +64,7 @@ pub(crate) fn masked_at<'a>(path: &Path, value: &'a Value) -> Cow<'a, Value> {
 
 fn masked_as<'a>(name: &str, mut value: Cow<'a, Value>) -> Cow<'a, Value> {
     let edit = |Found { upwards, text, parts }| {
-        (Path::from_iter(upwards.into_iter().rev()), replaced(text, &parts, |_, _| SENSITIVE))
+        (Path::from_iter(upwards.into_iter().rev()), replaced(&text, &parts, |_, _| SENSITIVE))
     };
     let edits: Vec<_> = find(name, &value).into_iter().map(edit).collect();
     for (path, text) in edits {
@@ -74,23 +74,28 @@ fn masked_as<'a>(name: &str, mut value: Cow<'a, Value>) -> Cow<'a, Value> {
 }
 
 /// The credentials of `document`.
-pub(crate) fn all_in(document: &Value) -> impl Iterator<Item = &str> {
-    let of = |Found { text, parts, .. }| parts.into_iter().map(move |part| &text[part]);
-    find("", document).into_iter().flat_map(of)
+pub(crate) fn all_in(document: &Value) -> impl Iterator<Item = String> {
+    find("", document).into_iter().flat_map(|Found { text, parts, .. }| {
+        parts.into_iter().map(move |part| text[part].to_owned())
+    })
 }
 
-/// The strings with credentials in `value`, which goes by `name`.
+/// The strings and numbers with credentials in `value`, which goes by `name`.
 fn find<'a>(name: &str, value: &'a Value) -> Vec<Found<'a>> {
     let below = |segment: &dyn Fn() -> Segment, name, child| {
         let mut found = find(name, child);
         found.iter_mut().for_each(|it| it.upwards.push(segment()));
         found
     };
+    let in_scalar = |text: Cow<'a, str>| {
+        let is_whole = is_credential(name, &text);
+        let parts = if is_whole { Vec::from_iter(Some(0..text.len())) } else { in_text(&text) };
+        Vec::from_iter((!parts.is_empty()).then(|| Found { upwards: Vec::new(), text, parts }))
+    };
     match value {
-        Value::String(text) => {
-            let is_whole = is_credential(name, text);
-            let parts = if is_whole { Vec::from_iter(Some(0..text.len())) } else { in_text(text) };
-            Vec::from_iter((!parts.is_empty()).then(|| Found { upwards: Vec::new(), text, parts }))
+        Value::String(text) => in_scalar(text.into()),
+        Value::Number(number) if Name::of(name) == Name::Credential => {
+            in_scalar(number.to_string().into())
         }
         Value::Array(items) => {
             let flag_before = |index: usize| {
@@ -104,7 +109,7 @@ fn find<'a>(name: &str, value: &'a Value) -> Vec<Found<'a>> {
         }
         Value::Object(fields) => {
             let of = |(key, field): (&'a String, _)| {
-                let name = value["name"].as_str().filter(|_| key == "value").unwrap_or(key);
+                let name = if key == "value" { value["name"].as_str().unwrap_or(key) } else { key };
                 below(&|| Segment::Field(key.clone()), name, field)
             };
             let maskable = fields.iter().filter(|(key, _)| !NEVER_MASKED.contains(&key.as_str()));

@@ -1,5 +1,8 @@
 //! Whether a name and its value are those of a credential.
 
+use crate::EMPTY;
+use crate::kubernetes::ASSIGNED;
+
 /// The endings of the names of credentials, in lower case and without separators.
 const NAMES: [&str; 13] = [
     "accesskey",
@@ -27,7 +30,7 @@ pub(super) fn is_flag(word: &str) -> bool {
     word.starts_with("--") && word.chars().all(is_of_a_name)
 }
 
-/// What a name says of its value.
+/// What the name of a field, variable or flag says of its value.
 #[derive(PartialEq)]
 pub(super) enum Name {
     Credential,
@@ -72,13 +75,11 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
     is_named_so && value.contains(char::is_alphanumeric) && !is_switch() && !is_reference(value)
 }
 
-/// Whether `value` only says where a credential is, as a variable or a script's call does, or is a mask already.
+/// Whether `value` only names a variable or a store that has the credential, or is a placeholder of a plan.
 pub(super) fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_');
-    let starts = ["$(", "${", "{{", "{vault:", "(sensitive", "(empty)", "(assigned on apply)"];
-    let is_call = value.trim_start_matches(is_of_a_name).starts_with(['(', '['])
-        && value.trim_end_matches([';', ',']).ends_with([')', ']']);
-    starts.iter().any(|it| value.starts_with(it))
-        || is_call
+    // A text's syntax may end a mask early, as the comma in `(sensitive, changed)` does.
+    ["$(", "${", "{{", "{vault:", "(sensitive"].iter().any(|it| value.starts_with(it))
+        || [EMPTY, ASSIGNED].contains(&value)
         || value.strip_prefix('$').is_some_and(is_variable)
 }

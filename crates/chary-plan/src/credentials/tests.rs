@@ -19,6 +19,9 @@ fn a_value_is_masked_by_its_name() {
         assert_masks_the_marked(json!({"env": [{"name": name, "value": "s3cr3t"}]}));
     }
     assert_masks_the_marked(json!(["--user", "app", "--password", "s3cr3t", "--token", "--quiet"]));
+    for value in [json!(123456), json!("Tr0ub(4)")] {
+        assert_eq!(masked(Cow::Owned(json!({"password": value})))["password"], SENSITIVE);
+    }
     for value in ["Zm9vYmFy", "0123456789abcdef0123"] {
         assert_eq!(masked(Cow::Owned(json!({"cookieSecret": value})))["cookieSecret"], SENSITIVE);
     }
@@ -53,6 +56,8 @@ fn of_a_text_only_the_credential_is_masked() {
     for (text, shown) in [
         ("password: two words; more", "password: (sensitive)"),
         (r#"{"token": "a\"b", "c": 1}"#, r#"{"token": "(sensitive)", "c": 1}"#),
+        ("password: 'Tr0ub(4)'", "password: '(sensitive)'"),
+        ("redis://:Tr0ub(4)@cache", "redis://:(sensitive)@cache"),
         ("amqp://app:p@ss@queue/", "amqp://app:(sensitive)@queue/"),
         ("Authorization: Bearer eyJ0.eyJ1.c2ln", "Authorization: Bearer (sensitive)"),
     ] {
@@ -87,7 +92,7 @@ fn a_credential_that_has_changed_within_a_text_says_so() {
     let shown = masked_since("password: a1\ntoken: b1\n", "password: a2\ntoken: b1\n");
     assert_eq!(shown, "password: (sensitive, changed)\ntoken: (sensitive)\n");
     let swapped = masked_since("token=a1 token=b1", "token=b1 token=a1");
-    assert_eq!(swapped.matches(CHANGED).count(), 2);
+    assert_eq!(swapped.matches("(sensitive, changed)").count(), 2);
 }
 
 #[test]

@@ -9,15 +9,15 @@ use regex::Regex;
 use super::names::{Name, is_credential, is_flag, is_of_a_name, is_reference};
 use crate::SENSITIVE;
 
-/// The mask of a credential within a text, if the text had another one before. Without it, a line whose only change is
-/// masked would read as unchanged.
-pub(crate) const CHANGED: &str = "(sensitive, changed)";
+/// The mask of a credential that is new in a text. With the usual mask, a line whose only change is its credential would
+/// read as unchanged.
+const CHANGED: &str = "(sensitive, changed)";
 
-/// The end of what may be a credential's name, and what separates that from a value.
+/// The end of what may be a credential's name, and what separates the name from a value.
 static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = "(?i-u:pass(?:word|wd|phrase)?|pwd|token|secret|key|masterauth)";
-    // The first alternative is for a `name` and `value` pair in embedded YAML or JSON. A bare colon separates nothing,
-    // as it is that of a port or a tag.
+    // The first alternative is for a `name` and `value` pair in embedded YAML or JSON. A colon without a space or
+    // a quote separates nothing, since such a colon introduces a port or a tag.
     let assignment =
         r#"["']?,?[ \t\r\n]*"?value"?:[ \t]*|["']?[ \t]*=[ \t]*|["'][ \t]*:[ \t]*|[ \t]*:[ \t]+"#;
     let next_argument = r#"",[ \t\r\n]*|\n[ \t]*- |[ \t]+"#;
@@ -35,7 +35,7 @@ static SHAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&shapes.join("|")).ok()
 });
 
-/// The text `after` with its credentials masked, and those marked as changed that are not as in `before`.
+/// The text `after` with its credentials masked. A credential that `before` lacks is marked as changed.
 pub(crate) fn masked_since(before: &str, after: &str) -> String {
     let old: Vec<_> = in_text(before).into_iter().map(|part| &before[part]).collect();
     let (known, new) = (HashSet::<_>::from_iter(&old), in_text(after));
@@ -114,12 +114,19 @@ fn settings(text: &str) -> Vec<Range<usize>> {
             block_after(text, &rest_of_line, before.len() - above.len()).unwrap_or(rest_of_line)
         };
         from = value.end;
-        parts.extend(is_credential(name, &text[value.clone()]).then_some(value));
+        let is_code = value.start == separator.end() && is_call(&text[value.clone()]);
+        parts.extend((!is_code && is_credential(name, &text[value.clone()])).then_some(value));
     }
     parts
 }
 
-/// The content of the YAML block that `header` opens, if it is the header of one. Its key has `indent`.
+/// Whether an unquoted `value` is a script's call or lookup, such as `os.environ['TOKEN']`.
+fn is_call(value: &str) -> bool {
+    value.trim_start_matches(is_of_a_name).starts_with(['(', '['])
+        && value.trim_end_matches([';', ',']).ends_with([')', ']'])
+}
+
+/// The content of the YAML block that `header` opens, whose key has `indent`. `None` for any other value.
 fn block_after(text: &str, header: &Range<usize>, indent: usize) -> Option<Range<usize>> {
     let is_header = ["|", "|-", "|+", ">", ">-", ">+"].contains(&text[header.clone()].trim_end());
     let rest = is_header.then(|| &text[header.end..])?;

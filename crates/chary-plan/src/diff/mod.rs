@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Doc, Managers, Path, Segment, credentials, is_mask};
+use crate::{Doc, Managers, Path, SENSITIVE, Segment, credentials, is_mask};
 
 /// What a change does to one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,10 +56,13 @@ impl FieldChange {
         &self.digest.0
     }
 
-    /// Whether a masked value may be among what changes. A partly masked text tells when that is not so.
+    /// Whether the change may replace or remove a masked value. A text that keeps each of its credentials does neither.
     pub(crate) fn may_change_a_secret(&self) -> bool {
-        let text = self.after.as_ref().and_then(Value::as_str);
-        self.sensitive && text.is_none_or(|it| is_mask(it) || it.contains(credentials::CHANGED))
+        let [old, kept] = [&self.before, &self.after].map(|side| {
+            let text = side.as_ref()?.as_str().filter(|it| !is_mask(it))?;
+            Some(text.matches(SENSITIVE).count())
+        });
+        self.sensitive && (old.is_none() || old != kept)
     }
 
     /// Masks the credentials that the values still show.

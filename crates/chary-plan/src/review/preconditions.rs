@@ -40,7 +40,7 @@ impl Preconditions {
         Self { uid, version: live.filter(|_| has_secrets).and_then(version), ..Self::default() }
     }
 
-    /// Adds what can be compared of the values of `desired` that a plan masks.
+    /// Records which secrets of `desired` are empty, and covers its other masked values with the manifest's digest.
     pub(crate) fn cover_masked(&mut self, desired: &Desired) {
         let doc = kubernetes::with_secrets_marked(desired.doc.clone());
         self.empty_secrets = empty_secrets(desired, &doc);
@@ -54,8 +54,8 @@ impl Preconditions {
     }
 }
 
-/// A digest of the manifest, without its secrets and its ignored paths. It covers what only looks like a credential,
-/// since a wrong guess must not let an unreviewed value through.
+/// A digest of the manifest, without its secrets and its ignored paths. The digest covers credentials outside
+/// Secrets, since a value that is masked by mistake must not change unreviewed.
 pub fn manifest_digest(desired: &Desired) -> String {
     let mut manifest = kubernetes::with_secrets_marked(desired.doc.clone()).masked_alike();
     let ignored: Vec<_> = desired.ignored(&manifest, &manifest).collect();

@@ -204,3 +204,19 @@ fn a_plan_that_showed_credentials_still_matches() {
     );
     assert!(!json!(opened).to_string().contains("-value"));
 }
+
+#[test]
+fn a_plan_depends_on_the_live_version_unless_it_keeps_every_credential() {
+    let text = |text: &str| json!({"app.conf": text});
+    for (before, after, depends) in [
+        (json!({"password": "a1"}), json!({"password": "$(FROM_SECRET)"}), true),
+        (text("level: 1\ntoken: a1"), text("level: 1"), true),
+        (text("level: 1\ntoken: a1"), text("level: 1\ntoken: a2"), true),
+        (text("level: 1\ntoken: a1"), text("level: 2\ntoken: a1"), false),
+    ] {
+        let whole = Doc::new(json!({"metadata": {"resourceVersion": "7"}}));
+        let live = crate::Live { whole, ..Default::default() };
+        let version = Preconditions::of(&change(&before, &after), Some(&live)).version;
+        assert_eq!(version.is_some(), depends, "{before} -> {after}");
+    }
+}

@@ -17,7 +17,7 @@ pub enum Choice {
     CallsOff(i64),
     /// It is the last that was healthy before this one.
     HealthyBefore(i64),
-    /// It is the last that may have been healthy, and nothing tells whether it was.
+    /// The revision is the last that may have been healthy, but its health was not recorded.
     HealthUnknown,
     /// No revision has been healthy, and it is the last that was applied.
     LastApplied,
@@ -38,7 +38,7 @@ impl fmt::Display for Choice {
             }
             Self::HealthUnknown => write!(
                 f,
-                "it is the last one that may have been healthy: Chary 0.1.0 applied it, and did not record that"
+                "it is the last one that may have been healthy: Chary 0.1.0 applied it, and did not record its health"
             ),
             Self::LastApplied => {
                 write!(f, "no revision has been healthy, and it is the last one that was applied")

@@ -192,6 +192,7 @@ async fn a_derived_target_goes_without_a_claim_whose_owner_the_operator_cannot_r
     let vault = eventually(target, async || t.find(target).await).await;
     let set = t.create(owned_by(&vault, stateful_set("theirs", 1, json!({})))).await;
     t.create(owned_by(&set, claim("data"))).await;
+    t.create(owned_by(&set, annotated(claim("kept"), "chary.dev/prune", "never"))).await;
     t.delete("Vault/env").await;
     t.gone(target).await;
     assert_eq!(t.get("StatefulSet/theirs").await["metadata"]["ownerReferences"], Value::Null);
